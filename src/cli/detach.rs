@@ -1,0 +1,75 @@
+//! `--detach`: the same command again, in a process that has no terminal to lose.
+//!
+//! The child prints one line once its run is on disk, or else its error, so the
+//! parent can still tell the user of a busy session or a missing key.
+
+use std::io::Read;
+use std::process::{Command, Stdio};
+
+use super::Shell;
+use super::terminal::{PLAIN, tell};
+use crate::engine::{Error, Result, Run, SessionRef};
+
+const CHILD_VARIABLE: &str = "ROUNDTABLE_DETACHED";
+
+pub fn is_child() -> bool {
+    std::env::var_os(CHILD_VARIABLE).is_some()
+}
+
+pub fn spawn(shell: &mut Shell) -> Result<()> {
+    let failed = |error: std::io::Error| {
+        Error::Invalid(format!("Cannot start a detached process: {error}. Leave out --detach."))
+    };
+    let mut command = Command::new(std::env::current_exe().map_err(failed)?);
+    command.args(std::env::args_os().skip(1)).env(CHILD_VARIABLE, "1");
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS: u32 = 0x8;
+        std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
+    }
+    let mut child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .map_err(failed)?;
+
+    let mut lines = String::new();
+    if let Some(stdout) = child.stdout.take() {
+        std::io::BufRead::read_line(&mut std::io::BufReader::new(stdout), &mut lines)
+            .map_err(failed)?;
+    }
+    let Ok((id, notices)) = serde_json::from_str::<(String, Vec<String>)>(&lines) else {
+        let mut said = String::new();
+        child
+            .stderr
+            .take()
+            .map(|mut stderr| stderr.read_to_string(&mut said))
+            .transpose()
+            .map_err(failed)?;
+        child.wait().map_err(failed)?;
+        let said = anstream::adapter::strip_str(&said).to_string();
+        return Err(Error::Invalid(
+            said.split_once("error: ").map_or(&*said, |(_, error)| error).trim().into(),
+        ));
+    };
+    notices.into_iter().for_each(|notice| shell.caller.notify(notice));
+    if shell.json {
+        let mut report =
+            crate::report::session(&shell.engine.read(&shell.caller, SessionRef::any(&id))?);
+        report.insert("pid".into(), child.id().into());
+        shell.out.json(report);
+    } else {
+        shell.out.line(PLAIN, &id);
+        tell(&format!("Running in process {}. Follow it with: roundtable watch {id}", child.id()));
+    }
+    Ok(())
+}
+
+pub fn drive(shell: &mut Shell, mut run: Run) -> Result<()> {
+    #[cfg(unix)]
+    let _ = rustix::process::setsid();
+    run.announce()?;
+    shell.out.json_line(serde_json::json!([run.id(), shell.caller.take_notices()]));
+    run.drive(|_, _| {}).map(drop)
+}

@@ -1,0 +1,182 @@
+//! The commands that read sessions and personas, or steer a run, and call no model.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Shell;
+use super::narrator::Narrator;
+use super::terminal::{self, ALERT, BOLD, DIM, PLAIN, tell};
+use crate::engine::{Result, SessionRef, Standing, View};
+use crate::session::{Overview, Status};
+use crate::{report, text};
+
+const WATCH_POLL: Duration = Duration::from_millis(50);
+
+impl Shell {
+    pub fn list(&mut self, all: bool) -> Result<()> {
+        let mut sessions = self.engine.list(&self.caller, &[])?;
+        let ended = sessions.extract_if(.., |(overview, _)| overview.ended && !all).count();
+        if self.json {
+            let rows = sessions.iter().map(|(overview, standing)| {
+                let mut row = report::object(json!({"id": overview.id}));
+                row.extend(report::overview(overview, standing));
+                row
+            });
+            self.out.json(rows.collect::<Vec<_>>());
+        } else if sessions.is_empty() {
+            let hint = match ended {
+                0 => "Start one with: roundtable discuss \"Should we raise now?\" --agents cfo,skeptic".into(),
+                ended => format!("--all shows the {}.", text::counted(ended, "ended one")),
+            };
+            tell(&format!("No open sessions in {}. {hint}", self.engine.store.root()));
+        } else {
+            let row = |(overview, standing): &(Overview, Standing)| {
+                let needs_care = standing.interrupted.is_some() || standing.fault.is_some();
+                vec![
+                    (DIM, overview.id.to_string()),
+                    (PLAIN, overview.started_at.to_minute()),
+                    (if needs_care { ALERT } else { PLAIN }, state(overview, standing)),
+                    (PLAIN, text::one_line(&overview.seat_names().join(", "), 32)),
+                    (PLAIN, text::one_line(&overview.topic, 60)),
+                ]
+            };
+            let rows: Vec<_> = sessions.iter().map(row).collect();
+            terminal::table(&mut self.out, &["ID", "STARTED", "STATUS", "SEATS", "TOPIC"], &rows);
+        }
+        Ok(())
+    }
+
+    pub fn show(&mut self, id: &str) -> Result<()> {
+        let view = self.engine.read(&self.caller, SessionRef::any(id))?;
+        if self.json {
+            self.print_session(&view);
+            return Ok(());
+        }
+        Narrator::header(&mut self.out, view.session());
+        Narrator::from_the_start().catch_up(&mut self.out, view.session());
+        tell(&format!("\nStatus: {}", state(&view.session().overview, &view.standing)));
+        Ok(())
+    }
+
+    /// An idle session that can still go on is waited for, so that `watch` may start first.
+    pub fn watch(&mut self, id: &str, follow: bool) -> Result<()> {
+        let mut view = self.engine.read(&self.caller, SessionRef::any(id))?;
+        let mut narrator = Narrator::from_the_start();
+        if !self.json {
+            Narrator::header(&mut self.out, view.session());
+        }
+        let (turns_at_first, mut printed) = (view.session().overview.turns, 0);
+        let (mut saw_a_run, mut said_idle) = (false, false);
+        loop {
+            let session = view.session();
+            if self.json {
+                for message in session.messages.iter().skip(printed) {
+                    self.out.json_line(report::message(message, message.text()));
+                }
+                printed = session.messages.len();
+            } else {
+                narrator.catch_up(&mut self.out, session);
+            }
+            let (status, busy) = (session.overview.status(), view.standing.busy);
+            saw_a_run |= busy || session.overview.turns != turns_at_first;
+            let is_over = status == Status::Ended
+                || (!follow && !busy && (saw_a_run || status == Status::Completed));
+            if is_over || self.engine.is_unwanted(&self.caller) {
+                tell(&format!("\nStatus: {}", state(&session.overview, &view.standing)));
+                return Ok(());
+            }
+            if !busy && !std::mem::replace(&mut said_idle, true) {
+                tell("\nNobody is running this session. Waiting for its next run; Ctrl-C stops.");
+            }
+            std::thread::sleep(WATCH_POLL);
+            view = view.refresh()?;
+        }
+    }
+
+    pub fn personas(&mut self) {
+        let listing = self.engine.personas.list();
+        listing.problems.iter().for_each(|problem| terminal::warn(&problem.to_string()));
+        let personas = listing.personas.iter();
+        if self.json {
+            return self.out.json(
+                personas.map(|(name, persona)| report::persona(name, persona)).collect::<Vec<_>>(),
+            );
+        }
+        let rows: Vec<_> = personas
+            .map(|(name, persona)| {
+                let about = text::one_line(persona.description().unwrap_or(persona.prompt()), 80);
+                vec![
+                    (BOLD, text::one_line(name, 80)),
+                    (DIM, text::one_line(&persona.source, 200)),
+                    (PLAIN, about),
+                ]
+            })
+            .collect();
+        terminal::table(&mut self.out, &["NAME", "SOURCE", "DESCRIPTION"], &rows);
+    }
+
+    pub fn nudge(&mut self, id: &str, message: &str) -> Result<()> {
+        let view = self.engine.nudge(&self.caller, SessionRef::any(id), message)?;
+        self.confirm(
+            &view,
+            &format!(
+                "Nudged {}. Every seat sees it from its next turn.",
+                view.session().overview.id
+            ),
+        );
+        Ok(())
+    }
+
+    pub fn pause(&mut self, id: &str) -> Result<()> {
+        let view = self.engine.pause(&self.caller, SessionRef::any(id))?;
+        let overview = &view.session().overview;
+        let done = match (overview.status(), view.standing.busy) {
+            (Status::Completed, _) => "has no round left to pause",
+            (_, true) => "pauses after the turn in flight",
+            (_, false) => "is paused",
+        };
+        self.confirm(&view, &format!("{} {done}.", overview.id));
+        Ok(())
+    }
+
+    pub fn stop(&mut self, id: &str) -> Result<()> {
+        let (view, stopped) = self.engine.stop(&self.caller, SessionRef::any(id))?;
+        let done = if stopped { "was stopped" } else { "had no turn in flight" };
+        self.confirm(&view, &format!("{} {done}.", view.session().overview.id));
+        Ok(())
+    }
+
+    pub(super) fn confirm(&mut self, view: &View, sentence: &str) {
+        if self.json {
+            self.out.json(report::session(view))
+        } else {
+            self.out.line(PLAIN, sentence)
+        }
+    }
+
+    pub(super) fn print_session(&mut self, view: &View) {
+        let messages =
+            view.session().messages.iter().map(|message| report::message(message, message.text()));
+        let mut session = report::session(view);
+        session.insert("messages".into(), messages.collect::<Vec<_>>().into());
+        self.out.json(session);
+    }
+}
+
+/// The tools say `running` for any session that can go on; people read that as "at work now".
+fn state(overview: &Overview, standing: &Standing) -> String {
+    let word = match (overview.status(), standing.interrupted) {
+        _ if standing.fault.is_some() => "damaged".into(),
+        (_, Some(owed)) => format!("interrupted, owes {}", text::counted(owed, "turn")),
+        (Status::Running, _) if overview.run.as_ref().is_some_and(|run| run.error.is_some()) => {
+            "failed".into()
+        }
+        (Status::Running, _) if !standing.busy => "idle".into(),
+        (status, _) => status.name().to_owned(),
+    };
+    match overview.max_rounds {
+        Some(cap) => format!("{word} ({}/{cap})", overview.finished_rounds()),
+        None => word,
+    }
+}

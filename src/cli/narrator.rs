@@ -1,0 +1,179 @@
+//! Prints a session for a person, each entry once, with text appearing as it is written.
+
+use ulid::Ulid;
+
+use super::terminal::{self, ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
+use crate::engine::Progress;
+use crate::projection::transcript;
+use crate::provider::Live;
+use crate::session::{Asked, Entry, Message, Origin, Session};
+
+/// Text is indented under its speaker, so that none of it can pass for a speaker's line.
+const INDENT: &str = "  ";
+
+pub struct Narrator {
+    /// How many entries of the timeline have been dealt with.
+    told: usize,
+    speaking: Option<Speaking>,
+    /// The caller is at this terminal, and learns of its own messages and errors otherwise.
+    is_driver: bool,
+    section: Option<String>,
+    at_line_start: bool,
+}
+
+struct Speaking {
+    turn: Ulid,
+    seat: usize,
+    shown: String,
+}
+
+impl Narrator {
+    pub fn from_the_start() -> Self {
+        Self { told: 0, speaking: None, is_driver: false, section: None, at_line_start: true }
+    }
+
+    /// For a run that this process is about to drive.
+    pub fn from_now(session: &Session) -> Self {
+        Self { told: session.timeline.len(), is_driver: true, ..Self::from_the_start() }
+    }
+
+    pub fn header(out: &mut Out, session: &Session) {
+        let overview = &session.overview;
+        out.line(BOLD, &crate::text::one_line(&session.topic, 200));
+        out.line(DIM, &format!("{}, started {}", overview.id, overview.started_at.to_minute()));
+    }
+
+    pub fn observe(&mut self, out: &mut Out, progress: Progress, session: &Session) {
+        match progress {
+            Progress::Recorded => {
+                self.catch_up(out, session);
+                if let ([asked], None) = (&session.open_turns[..], &self.speaking) {
+                    self.announce(out, session, asked);
+                }
+            }
+            Progress::Live { seat, news: Live::Text(text) } => {
+                if let Some(speaking) =
+                    self.speaking.as_mut().filter(|speaking| speaking.seat == seat)
+                {
+                    speaking.shown.push_str(text);
+                    self.indented(out, text);
+                }
+            }
+            Progress::Live { seat, news: Live::Retrying { cause, wait } } => {
+                self.end_line(out);
+                self.speaking.iter_mut().for_each(|speaking| speaking.shown.clear());
+                let name = session.seat_name(seat);
+                terminal::warn(&format!(
+                    "{cause} Asking {name} again in {:.1} s.",
+                    wait.as_secs_f64()
+                ));
+            }
+            Progress::Waiting => {}
+        }
+    }
+
+    /// Prints what is new. Whatever arrived during a turn that is being shown waits for its end.
+    pub fn catch_up(&mut self, out: &mut Out, session: &Session) {
+        if self
+            .speaking
+            .as_ref()
+            .is_some_and(|speaking| session.open_turn_with(speaking.turn).is_some())
+        {
+            return;
+        }
+        let spoken = self.speaking.take();
+        let is_spoken = |message: &Message| {
+            message
+                .turn()
+                .zip(spoken.as_ref())
+                .is_some_and(|(turn, spoken)| turn.asked.id == spoken.turn)
+        };
+        if let (Some(message), Some(spoken)) =
+            (session.messages.iter().rfind(|message| is_spoken(message)), &spoken)
+        {
+            let rest = message.text().strip_prefix(&spoken.shown).unwrap_or_else(|| {
+                self.end_line(out);
+                out.line(DIM, "(That included reasoning. The reply is:)");
+                message.text()
+            });
+            self.indented(out, rest);
+        }
+        self.end_line(out);
+        for entry in session.timeline.iter().skip(self.told) {
+            match entry {
+                Entry::Message(index) if is_spoken(&session.messages[*index]) => {}
+                Entry::TurnFailed { .. } if self.is_driver => {}
+                entry => self.entry(out, session, entry),
+            }
+        }
+        self.told = session.timeline.len();
+    }
+
+    pub fn entry(&mut self, out: &mut Out, session: &Session, entry: &Entry) {
+        if let Entry::Message(index) = entry {
+            let message = &session.messages[*index];
+            if self.is_driver && matches!(message.origin, Origin::Caller(_)) {
+                return;
+            }
+            self.open_section(out, transcript::section(message));
+            match message.turn() {
+                Some(turn) => speaker(out, session, &turn.asked),
+                None => out.line(BOLD, &format!("\n{}", transcript::heading(message))),
+            }
+            self.indented(out, message.text());
+            self.end_line(out);
+        }
+        for note in transcript::notes(session, entry) {
+            out.line(DIM, &format!("\n({})", crate::text::one_line(&note, 1000)));
+        }
+        for line in transcript::persona_diff(session, entry).iter().flat_map(|diff| diff.lines()) {
+            let style = [('+', ADDED), ('-', REMOVED)]
+                .into_iter()
+                .find(|(mark, _)| line.starts_with(*mark));
+            out.line(style.map_or(DIM, |(_, style)| style), &format!("{INDENT}{line}"));
+        }
+    }
+
+    fn announce(&mut self, out: &mut Out, session: &Session, asked: &Asked) {
+        let is_summary = session.overview.open_run().is_some_and(|run| run.summary);
+        self.open_section(
+            out,
+            transcript::section_name(is_summary, session.overview.round_about_to_open()),
+        );
+        speaker(out, session, asked);
+        self.speaking = Some(Speaking { turn: asked.id, seat: asked.seat, shown: String::new() });
+    }
+
+    fn open_section(&mut self, out: &mut Out, section: Option<String>) {
+        if let Some(name) = section.as_ref().filter(|_| section != self.section) {
+            out.line(DIM, &format!("\n── {name} ──"));
+            self.section = section;
+        }
+    }
+
+    pub fn indented(&mut self, out: &mut Out, text: &str) {
+        let mut indented = String::new();
+        for line in crate::text::printable(text).split_inclusive('\n') {
+            if self.at_line_start && line != "\n" {
+                indented.push_str(INDENT);
+            }
+            indented.push_str(line);
+            self.at_line_start = line.ends_with('\n');
+        }
+        out.put(PLAIN, &indented);
+    }
+
+    pub fn end_line(&mut self, out: &mut Out) {
+        if !std::mem::replace(&mut self.at_line_start, true) {
+            out.line(PLAIN, "");
+        }
+    }
+}
+
+fn speaker(out: &mut Out, session: &Session, asked: &Asked) {
+    out.put(
+        seat_style(asked.seat),
+        &format!("\n{}", crate::text::one_line(session.seat_name(asked.seat), 200)),
+    );
+    out.line(DIM, &format!(" ({})", crate::text::one_line(&asked.target.to_string(), 200)));
+}

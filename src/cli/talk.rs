@@ -1,0 +1,227 @@
+//! The commands that call models.
+
+use std::io::{BufRead, IsTerminal, Read, Write};
+
+use super::args::{Chat, Continue, Discuss, Setup};
+use super::narrator::Narrator;
+use super::terminal::{self, tell};
+use super::{Shell, detach};
+use crate::disk;
+use crate::engine::{Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, View};
+use crate::limits;
+use crate::session::decide::Goal;
+use crate::session::event::Halt;
+use crate::session::{Choice, Kind, Status};
+
+impl Shell {
+    pub fn discuss(
+        &mut self,
+        Discuss { topic, agents, rounds, max_rounds, setup }: Discuss,
+    ) -> Result<()> {
+        let agents = agents.into_iter().filter(|agent| !agent.trim().is_empty()).collect();
+        let start = self.start(Kind::Collab, agents, topic, setup)?;
+        let run = self.engine.start(
+            &self.caller,
+            Start { rounds, max_rounds: max_rounds.unwrap_or(rounds), ..start },
+        )?;
+        self.run_and_report(run)
+    }
+
+    pub fn resume(&mut self, args: Continue) -> Result<()> {
+        let mut resume = Resume {
+            goal: args.rounds.map_or(Goal::Owed, Goal::Rounds),
+            max_rounds: args.max_rounds,
+            moves: args.seat,
+            base_url: args.base_url,
+        };
+        if args.detach && !detach::is_child() {
+            return detach::spawn(self);
+        }
+        let view = self.engine.read(&self.caller, SessionRef::any(&args.id))?;
+        let overview = &view.session().overview;
+        // `discuss` sets the cap to its rounds, and asking for more is asking to raise it.
+        if let (Some(rounds), None, Some(cap)) = (args.rounds, args.max_rounds, overview.max_rounds)
+            && overview.status() == Status::Completed
+        {
+            resume.max_rounds = Some(cap.saturating_add(rounds));
+        }
+        let id = overview.id.to_string();
+        drop(view);
+        let run = self.engine.resume(&self.caller, SessionRef::any(&id), resume)?;
+        if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
+    }
+
+    pub fn end(&mut self, id: &str, summary: bool) -> Result<()> {
+        if summary {
+            let run =
+                self.engine.resume(&self.caller, SessionRef::any(id), Goal::Summary.into())?;
+            return self.run_and_report(run);
+        }
+        let view = self.engine.end(&self.caller, SessionRef::any(id))?;
+        self.confirm(&view, &format!("Ended {}.", view.session().overview.id));
+        Ok(())
+    }
+
+    pub fn chat(&mut self, Chat { seat, agenda, resume, setup }: Chat) -> Result<()> {
+        let view = match resume {
+            Some(id) => {
+                let view = self.engine.read(
+                    &self.caller,
+                    SessionRef { given: &id, kinds: &[Kind::Meeting, Kind::Local] },
+                )?;
+                if !self.json {
+                    Narrator::from_the_start().catch_up(&mut self.out, view.session());
+                }
+                view
+            }
+            None => {
+                let start = self.start(
+                    Kind::Meeting,
+                    seat.into_iter().collect(),
+                    agenda.unwrap_or_default(),
+                    setup,
+                )?;
+                self.answer(self.engine.start(&self.caller, start)?)?
+            }
+        };
+        let id = view.session().overview.id.to_string();
+        drop(view);
+        let is_interactive = std::io::stdin().is_terminal();
+        if is_interactive {
+            tell(
+                "\nType a message. /end ends the meeting with a summary; /quit or Ctrl-D leaves it open.",
+            );
+        }
+        while let Some(line) = self.read_line(is_interactive)? {
+            let goal = match line.trim() {
+                "" => continue,
+                "/quit" | "/exit" => break,
+                "/end" => Goal::Summary,
+                message => Goal::Answer(message.to_owned()),
+            };
+            match self
+                .engine
+                .resume(&self.caller, SessionRef::any(&id), goal.into())
+                .and_then(|run| self.answer(run))
+            {
+                Ok(view) if view.session().overview.ended => break,
+                Ok(_) => {}
+                Err(error) if is_interactive && !self.engine.is_unwanted(&self.caller) => {
+                    terminal::error(&error.to_string())
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let view = self.engine.read(&self.caller, SessionRef::any(&id))?;
+        self.report(&view);
+        Ok(())
+    }
+
+    /// `None` at the end of input, or on a signal.
+    fn read_line(&self, prompt: bool) -> Result<Option<String>> {
+        if self.engine.is_unwanted(&self.caller) {
+            return Ok(None);
+        }
+        if prompt {
+            let _ = write!(std::io::stderr(), "\n> ");
+        }
+        let reading = async {
+            let read = tokio::task::spawn_blocking(|| {
+                let mut line = Vec::new();
+                let _ = std::io::stdin()
+                    .lock()
+                    .take(limits::MESSAGE.max as u64 + 1)
+                    .read_until(b'\n', &mut line);
+                line
+            });
+            self.engine.shutdown().run_until_cancelled(read).await
+        };
+        let line =
+            self.engine.block_on(reading).and_then(Result::ok).filter(|line| !line.is_empty());
+        Ok(line
+            .map(|line| disk::read_text_from(&line[..], "the message".into(), limits::MESSAGE))
+            .transpose()?)
+    }
+
+    fn start(&self, kind: Kind, seats: Vec<String>, topic: String, setup: Setup) -> Result<Start> {
+        let context = match setup.context_file.as_deref() {
+            None => setup.context.unwrap_or_default(),
+            Some("-") => disk::read_text_from(
+                std::io::stdin().lock(),
+                "standard input".into(),
+                limits::CONTEXT,
+            )?,
+            Some(path) => {
+                disk::read_text(&self.engine.config.places.resolve(path), limits::CONTEXT)?
+            }
+        };
+        let choice = Choice {
+            provider: setup.provider,
+            model: setup.model.filter(|model| !model.trim().is_empty()),
+        };
+        let models = ModelChoice { choice, base_url: setup.base_url, detect: true };
+        Ok(Start {
+            kind,
+            seats,
+            topic,
+            context,
+            files: setup.files,
+            models,
+            scope: setup.scope,
+            max_rounds: 0,
+            rounds: 0,
+        })
+    }
+
+    fn drive(&mut self, run: Run) -> Result<Outcome> {
+        self.flush_notices();
+        let mut narrator = Narrator::from_now(run.session());
+        let outcome = run.drive(|progress, session| {
+            if !self.json {
+                narrator.observe(&mut self.out, progress, session);
+            }
+        });
+        narrator.end_line(&mut self.out);
+        self.flush_notices();
+        outcome
+    }
+
+    fn answer(&mut self, run: Run) -> Result<View> {
+        let outcome = self.drive(run)?;
+        if outcome.halt != Some(Halt::Cancelled) {
+            outcome.answer()?;
+        }
+        Ok(outcome.view)
+    }
+
+    fn run_and_report(&mut self, run: Run) -> Result<()> {
+        let Outcome { view, halt, .. } = self.drive(run)?;
+        self.report(&view);
+        if halt == Some(Halt::Shutdown) {
+            return Err(Error::Invalid("Interrupted. Every finished turn is saved.".into()));
+        }
+        Ok(())
+    }
+
+    /// Where the session stands after a run, and how to go on.
+    fn report(&mut self, view: &View) {
+        if self.json {
+            self.print_session(view);
+        }
+        let overview = &view.session().overview;
+        let id = overview.id;
+        let next = match overview.status() {
+            Status::Ended => String::new(),
+            _ if !overview.format.is_group() => {
+                format!("\nGo on with: roundtable chat --resume {id}")
+            }
+            Status::Completed => format!(
+                "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
+            ),
+            Status::Running | Status::Paused => format!("\nGo on with: roundtable continue {id}"),
+        };
+        let path = view.transcript_path();
+        let path = path.strip_prefix(&self.engine.config.places.working).unwrap_or(&path);
+        tell(&format!("\nTranscript: {path}{next}"));
+    }
+}

@@ -1,0 +1,129 @@
+//! Output that honours `NO_COLOR` and closed pipes, and lets no text drive the terminal.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::text;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const ADDED: Style = AnsiColor::Green.on_default();
+pub const REMOVED: Style = AnsiColor::Red.on_default();
+pub const ALERT: Style = AnsiColor::Yellow.on_default();
+
+pub fn seat_style(seat: usize) -> Style {
+    use AnsiColor::{Blue, Cyan, Green, Magenta, Red, Yellow};
+    let colours = [Cyan, Magenta, Green, Yellow, Blue, Red];
+    colours[seat % colours.len()].on_default().bold()
+}
+
+/// Standard output. After a failed write it goes quiet and cancels `closed`, so that nobody pays
+/// for turns that nobody reads.
+pub struct Out {
+    stream: anstream::Stdout,
+    closed: CancellationToken,
+    error: Option<io::Error>,
+}
+
+impl Out {
+    pub fn new(closed: CancellationToken) -> Self {
+        Self { stream: anstream::stdout(), closed, error: None }
+    }
+
+    pub fn put(&mut self, style: Style, text: &str) {
+        self.write(format_args!("{style}{}{style:#}", text::printable(text)));
+    }
+
+    pub fn line(&mut self, style: Style, text: &str) {
+        self.write(format_args!("{style}{}{style:#}\n", text::printable(text)));
+    }
+
+    pub fn json(&mut self, value: impl Into<Value>) {
+        self.write(format_args!("{}\n", inert_json(&format!("{:#}", value.into()))));
+    }
+
+    pub fn json_line(&mut self, value: impl Into<Value>) {
+        self.write(format_args!("{}\n", inert_json(&value.into().to_string())));
+    }
+
+    fn write(&mut self, text: std::fmt::Arguments) {
+        if self.error.is_none()
+            && let Err(error) = self
+                .stream
+                .write_all(text.to_string().as_bytes())
+                .and_then(|()| self.stream.flush())
+        {
+            self.error = Some(error);
+            self.closed.cancel();
+        }
+    }
+
+    /// A closed pipe is no error; a full disk is.
+    pub fn finish(self) -> io::Result<()> {
+        self.error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
+    }
+}
+
+/// JSON leaves these raw, and terminals and line readers act on them.
+fn inert_json(json: &str) -> String {
+    let mut inert = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' => {
+                inert += &format!("\\u{:04x}", u32::from(c))
+            }
+            c => inert.push(c),
+        }
+    }
+    inert
+}
+
+/// Progress and hints, on standard error.
+pub fn tell(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", text::printable(text));
+}
+
+pub fn note(text: &str) {
+    labelled(AnsiColor::Cyan.on_default(), "note", text);
+}
+
+pub fn warn(text: &str) {
+    labelled(ALERT, "warning", text);
+}
+
+pub fn error(text: &str) {
+    labelled(REMOVED, "error", text);
+}
+
+fn labelled(style: Style, label: &str, text: &str) {
+    let style = style.bold();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::printable(text));
+}
+
+/// Pads every column but the last to its widest cell.
+pub fn table(out: &mut Out, header: &[&str], rows: &[Vec<(Style, String)>]) {
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].1.chars().count())
+            .chain([header[column].len()])
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..header.len() - 1).map(width).collect();
+    let header = header.iter().map(|title| (BOLD, (*title).to_owned())).collect();
+    let mut text = String::new();
+    for row in std::iter::once(&header).chain(rows) {
+        for (column, (style, cell)) in row.iter().enumerate() {
+            let cell = text::printable(cell);
+            text += &match widths.get(column) {
+                Some(width) => format!("{style}{cell:width$}{style:#}  "),
+                None => format!("{style}{cell}{style:#}\n"),
+            };
+        }
+    }
+    out.write(format_args!("{text}"));
+}

@@ -1,0 +1,139 @@
+//! File operations whose errors name the path, and that never leave half a file.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::time::UNIX_EPOCH;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use crate::limits::{Limit, OverLimit};
+use crate::text::{self, DecodeError};
+
+#[derive(Debug, thiserror::Error)]
+#[error("Cannot {action} {path}: {source}.{}", remedy(.source))]
+pub struct DiskError {
+    action: &'static str,
+    path: Utf8PathBuf,
+    source: io::Error,
+}
+
+impl DiskError {
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.source.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    }
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            " Free some disk space and try again."
+        }
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            " Fix its permissions, or use another folder."
+        }
+        ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory => {
+            " Check the path."
+        }
+        _ => "",
+    }
+}
+
+pub trait IoContext<T> {
+    fn doing(self, action: &'static str, path: &Utf8Path) -> Result<T, DiskError>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn doing(self, action: &'static str, path: &Utf8Path) -> Result<T, DiskError> {
+        self.map_err(|source| DiskError { action, path: path.to_owned(), source })
+    }
+}
+
+/// Whether a write must survive a power loss before the call returns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    Synced,
+    /// For what can be rebuilt, or what a later sync will cover.
+    Buffered,
+}
+
+/// What tells, without reading it, that a file has changed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    pub len: u64,
+    pub modified_ns: u64,
+}
+
+impl Stamp {
+    pub fn of(path: &Utf8Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::from)
+    }
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(metadata: &fs::Metadata) -> Self {
+        let modified = metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let modified_ns = modified.and_then(|since| since.as_nanos().try_into().ok());
+        Self { len: metadata.len(), modified_ns: modified_ns.unwrap_or(0) }
+    }
+}
+
+/// Puts a whole file in place by rename, creating its folder if need be.
+pub fn replace(path: &Utf8Path, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
+    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".into());
+    create_folder(folder, durability)?;
+    let mut builder = tempfile::Builder::new();
+    // The default of 0600 would hide the file from teammates who share the folder.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.prefix(".tmp-").tempfile_in(folder).doing("write in", folder)?;
+    file.as_file_mut().write_all(bytes).doing("write", path)?;
+    if durability == Durability::Synced {
+        file.as_file().sync_data().doing("sync", path)?;
+    }
+    file.persist(path).map_err(io::Error::from).doing("write", path)?;
+    sync_folder(folder, durability)
+}
+
+pub fn create_folder(folder: &Utf8Path, durability: Durability) -> Result<(), DiskError> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let parent = folder.parent().filter(|parent| *parent != "").unwrap_or(".".into());
+    create_folder(parent, durability)?;
+    match fs::create_dir(folder) {
+        Err(_) if folder.is_dir() => Ok(()),
+        result => result.doing("create the folder", folder),
+    }?;
+    sync_folder(parent, durability)
+}
+
+fn sync_folder(folder: &Utf8Path, durability: Durability) -> Result<(), DiskError> {
+    // Windows cannot open a folder as a file.
+    if cfg!(unix) && durability == Durability::Synced {
+        File::open(folder).and_then(|folder| folder.sync_all()).doing("sync", folder)?;
+    }
+    Ok(())
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Disk(#[from] DiskError),
+    #[error(transparent)]
+    TooLarge(#[from] OverLimit),
+    #[error("Cannot read {0}: {1}.")]
+    Undecodable(Utf8PathBuf, DecodeError),
+}
+
+/// Reads a text file that a person wrote, never more of it than `limit` allows.
+pub fn read_text(path: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
+    read_text_from(File::open(path).doing("read", path)?, path, limit)
+}
+
+pub fn read_text_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
+    let mut bytes = Vec::new();
+    from.take(limit.max as u64 + 1).read_to_end(&mut bytes).doing("read", name)?;
+    limit.check(name.as_str(), bytes.len())?;
+    text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
+}

@@ -1,0 +1,62 @@
+//! One model call that belongs to no session.
+
+use camino::Utf8PathBuf;
+
+use super::seating::check_base_url;
+use super::{Caller, Engine, Error, ModelChoice, Result};
+use crate::chat::{ChatMessage, Provider, Reply, Request, Role, Target};
+use crate::disk::{self, Durability};
+use crate::limits;
+use crate::session::Script;
+
+impl Engine {
+    /// The provider of [`Self::chat`] when the call names none.
+    pub fn default_chat_provider(&self) -> Provider {
+        self.config.provider.unwrap_or(Provider::Openai)
+    }
+
+    pub fn chat(
+        &self,
+        caller: &Caller,
+        mut messages: Vec<ChatMessage>,
+        models: &ModelChoice,
+        max_tokens: Option<u32>,
+        temperature: Option<f64>,
+    ) -> Result<(Target, Reply)> {
+        let _work = self.begin_work()?;
+        messages
+            .iter()
+            .try_for_each(|message| limits::MESSAGE.check("A message", message.content.len()))?;
+        if messages.iter().all(|message| message.role == Role::System) {
+            return Err(Error::Invalid(
+                "`messages` has nothing to answer. Add a message with the role `user`.".into(),
+            ));
+        }
+        let provider = models.choice.provider.unwrap_or_else(|| self.default_chat_provider());
+        let target =
+            self.target(provider, models.choice.model.as_deref(), models.base_url.as_deref())?;
+        check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
+        if provider.is_cli() {
+            messages = Script::default().flatten(&messages, "");
+        }
+        let max_tokens = max_tokens.filter(|cap| *cap > 0).unwrap_or(self.config.max_tokens);
+        let request = Request { target, messages, max_tokens, temperature, cache_key: None };
+        // With no log to keep it in, a reply that nobody waits for is not worth finishing.
+        let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
+        let reply = self
+            .block_on(self.shutdown.run_until_cancelled(call))
+            .flatten()
+            .ok_or(Error::ShuttingDown)??;
+        reply.caveats().for_each(|caveat| caller.notify(caveat));
+        Ok((request.target, reply))
+    }
+
+    /// Keeps a paid text that is too long for a result, and is in no log.
+    pub fn keep_overflow(&self, text: &str) -> Result<Utf8PathBuf> {
+        self.store.prepare()?;
+        let path =
+            self.store.local(&format!("replies/{}.md", self.new_id().to_string().to_lowercase()));
+        disk::replace(&path, text.as_bytes(), Durability::Synced)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,124 @@
+//! What can be done to a session that exists.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{Caller, Engine, Error, Result, Run, SessionRef, View};
+use crate::limits;
+use crate::session::decide::{self, Decision, Goal};
+use crate::session::{SeatMove, Session};
+
+/// A driver notices a stop within one tick; this only bounds the wait for one that is stuck.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone)]
+pub struct Resume {
+    pub goal: Goal,
+    pub max_rounds: Option<u32>,
+    /// Each `name=spec`.
+    pub moves: Vec<String>,
+    pub base_url: Option<String>,
+}
+
+impl From<Goal> for Resume {
+    fn from(goal: Goal) -> Self {
+        Self { goal, max_rounds: None, moves: Vec::new(), base_url: None }
+    }
+}
+
+impl Engine {
+    /// Takes the session over and opens a run, which has yet to be driven.
+    pub fn resume(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+        resume: Resume,
+    ) -> Result<Run> {
+        let work = self.begin_work()?;
+        let Resume { mut goal, max_rounds, moves, base_url } = resume;
+        match &mut goal {
+            Goal::Answer(text) => *text = self.admit_message("The message", text)?,
+            Goal::Rounds(rounds) => {
+                limits::ROUNDS.check("The number of rounds", *rounds as usize)?
+            }
+            Goal::Owed | Goal::Summary => {}
+        }
+        limits::ROUNDS.check("max_rounds", max_rounds.unwrap_or(0) as usize)?;
+        limits::SEATS.check("The number of seats to move", moves.len())?;
+        let moves = moves.iter().map(|text| text.parse()).collect::<Result<Vec<SeatMove>, _>>()?;
+
+        let mut journal = self.open(caller, session)?;
+        let wheel = self.take_wheel(journal.id())?;
+        journal.commit(caller, |session| {
+            let run = decide::plan(session, &goal, max_rounds)?;
+            let moves = self.resolve_moves(session, &moves, base_url.as_deref())?;
+            for seat in run.iter().flat_map(|run| decide::seats_due(session, run)) {
+                let moved = moves.targets.iter().rfind(|(moved, _)| *moved == seat).map(|(_, target)| target);
+                self.providers.check(moved.unwrap_or(&session.overview.seats[seat].target)).map_err(|cause| {
+                    let name = session.seat_name(seat);
+                    Error::Invalid(format!("{cause} To move its seat instead, continue with `{name}=provider:model`."))
+                })?;
+            }
+            let mut changes = decide::recast(session, moves.recasts);
+            changes.extend(moves.targets.into_iter().filter_map(|(seat, target)| decide::move_seat(session, seat, target)));
+            Ok(decide::begin(session, changes, run, max_rounds)?)
+        })?;
+        Ok(Run::new(journal, wheel, caller, work))
+    }
+
+    pub fn nudge(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+        text: &str,
+    ) -> Result<View> {
+        let text = self.admit_message("The message", text)?;
+        self.interject(caller, session, |session| decide::nudge(session, &text))
+    }
+
+    pub fn pause(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
+        self.interject(caller, session, decide::pause)
+    }
+
+    /// Aborts the turn in flight, in whichever process. Also says whether there was one.
+    pub fn stop(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<(View, bool)> {
+        let mut was_running = false;
+        let view = self.interject(caller, session, |session| {
+            was_running =
+                session.overview.open_run().is_some() && self.is_driven(session.overview.id);
+            Ok(if was_running { decide::stop(session) } else { Vec::new() })
+        })?;
+        let id = view.session().overview.id.to_string();
+        Ok((self.wait(caller, SessionRef::any(&id), STOP_PATIENCE)?, was_running))
+    }
+
+    /// Ends a session without a summary; for one, resume with [`Goal::Summary`].
+    pub fn end(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
+        let mut journal = self.open(caller, session)?;
+        let wheel = self.take_wheel(journal.id())?;
+        journal.commit(caller, |session| Ok(decide::end(session, false)?))?;
+        drop(wheel);
+        View::of(journal)
+    }
+
+    /// Goes in at once, whoever is driving.
+    fn interject(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+        mut decide: impl FnMut(&Session) -> Decision,
+    ) -> Result<View> {
+        let mut journal = self.open(caller, session)?;
+        self.store.prepare()?;
+        journal.commit(caller, |session| Ok(decide(session)?))?;
+        View::of(journal)
+    }
+
+    /// The process does not exit while the token lives.
+    pub(super) fn begin_work(&self) -> Result<TaskTrackerToken> {
+        let token = self.work.token();
+        if self.shutdown.is_cancelled() { Err(Error::ShuttingDown) } else { Ok(token) }
+    }
+}

@@ -1,0 +1,81 @@
+//! Everything that can go wrong, each with its cause and its remedy, in words that suit both
+//! the tools and the command line.
+
+use crate::chat::UnknownProvider;
+use crate::disk::{DiskError, ReadError};
+use crate::limits::OverLimit;
+use crate::log::LogError;
+use crate::persona::PersonaError;
+use crate::provider::Failure;
+use crate::session::decide::Refusal;
+use crate::session::{SeatError, SessionId};
+use crate::store::StoreError;
+use crate::text::counted;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{noun} not found: {given}. {hint}")]
+    NotFound { noun: &'static str, given: String, hint: String },
+    #[error(
+        "{0} is busy: another call or process is running its turns. Wait for it, or pause or stop it first."
+    )]
+    Busy(SessionId),
+    #[error("The server is shutting down. Try again once it has restarted.")]
+    ShuttingDown,
+    #[error(
+        "The log of {0} was replaced or taken over by another process during a turn. Read it before going on."
+    )]
+    Displaced(SessionId),
+    #[error("{cause} {}", kept(*.id, *.finished))]
+    RunFailed { id: SessionId, finished: u32, cause: Box<Error> },
+    #[error("{cause} This reply from {seat} was received but could not be stored:\n\n{text}\n")]
+    Unstored { seat: String, text: String, cause: Box<Error> },
+    #[error("The turn was {how} before its reply came. Nothing was added to {id}; try again.")]
+    Unanswered { id: SessionId, how: &'static str },
+    #[error(
+        "Internal error: {0}. This is a bug in roundtable; finished turns are safe in the log."
+    )]
+    Internal(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Seat(#[from] SeatError),
+    #[error(transparent)]
+    UnknownProvider(#[from] UnknownProvider),
+    #[error(transparent)]
+    Persona(#[from] PersonaError),
+    #[error(transparent)]
+    Provider(#[from] Failure),
+    #[error(transparent)]
+    Log(#[from] LogError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Disk(#[from] DiskError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    TooLarge(#[from] OverLimit),
+}
+
+impl Error {
+    /// Whether the message carries a reply that was paid for and is in no log.
+    pub fn holds_a_reply(&self) -> bool {
+        match self {
+            Self::RunFailed { cause, .. } => cause.holds_a_reply(),
+            other => matches!(other, Self::Unstored { .. }),
+        }
+    }
+}
+
+fn kept(id: SessionId, finished: u32) -> String {
+    let saved = match finished {
+        0 => String::new(),
+        finished => format!("Saved before that: {}. ", counted(finished, "turn")),
+    };
+    format!("{saved}The session {id} keeps its place, so continuing it repeats no finished turn.")
+}

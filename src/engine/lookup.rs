@@ -1,0 +1,191 @@
+//! Finds and reads sessions. This is the one place that decides who may see which.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use camino::Utf8PathBuf;
+
+use super::journal::Journal;
+use super::{Caller, Engine, Error, Result};
+use crate::projection::catalog;
+use crate::session::{Kind, Overview, Scope, Session, SessionId};
+use crate::store::Shelved;
+use crate::text;
+
+const WAIT_POLL: Duration = Duration::from_millis(20);
+
+/// A session as a caller names it: its id, a unique ending of that, or `last`.
+#[derive(Debug, Clone, Copy)]
+pub struct SessionRef<'a> {
+    pub given: &'a str,
+    /// The kinds that the caller may mean; the first names them in errors. Empty for any.
+    pub kinds: &'a [Kind],
+}
+
+impl<'a> SessionRef<'a> {
+    pub fn any(given: &'a str) -> Self {
+        Self { given, kinds: &[] }
+    }
+
+    fn admits(&self, id: SessionId) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&id.kind)
+    }
+
+    fn not_found(&self, hint: impl Into<String>) -> Error {
+        let noun = self.kinds.first().map_or("Session", |kind| kind.noun());
+        Error::NotFound { noun, given: text::one_line(self.given, 80), hint: hint.into() }
+    }
+}
+
+/// What only the locks and the file can tell about a session.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Standing {
+    pub scope: Scope,
+    /// Some process is running its turns now.
+    pub busy: bool,
+    /// The turns still owed by a run whose process died.
+    pub interrupted: Option<u32>,
+    /// Why its log takes no new events.
+    pub fault: Option<String>,
+}
+
+/// A session as it was when it was read.
+pub struct View {
+    journal: Journal,
+    pub standing: Standing,
+}
+
+impl View {
+    pub(super) fn of(mut journal: Journal) -> Result<Self> {
+        let (busy, interrupted) = loop {
+            let run = journal.session().overview.run.clone();
+            let busy = journal.engine.is_driven(journal.id());
+            // A run that began or ended around the probe must not look dead.
+            journal.catch_up()?;
+            let overview = &journal.session().overview;
+            if busy || overview.run == run {
+                break (busy, overview.interrupted_run(busy).map(|run| overview.turns_owed(run)));
+            }
+        };
+        let fault = journal.fault().map(|fault| fault.to_string());
+        Ok(Self {
+            standing: Standing { scope: journal.at().scope, busy, interrupted, fault },
+            journal,
+        })
+    }
+
+    pub fn session(&self) -> &Session {
+        self.journal.session()
+    }
+
+    pub fn transcript_path(&self) -> Utf8PathBuf {
+        self.journal.engine.store.transcript(self.journal.at())
+    }
+
+    pub fn refresh(self) -> Result<Self> {
+        Self::of(self.journal)
+    }
+}
+
+pub type Listing = Vec<(Overview, Standing)>;
+
+impl Engine {
+    pub fn read(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
+        let mut journal = self.open(caller, session)?;
+        journal.refresh_transcript();
+        let view = View::of(journal)?;
+        view.standing.fault.iter().for_each(|fault| caller.notify(fault));
+        Ok(view)
+    }
+
+    /// Reads the session once nobody is driving it, or when `timeout` has passed.
+    pub fn wait(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+        timeout: Duration,
+    ) -> Result<View> {
+        let view = self.read(caller, session)?;
+        let deadline = Instant::now() + timeout;
+        while self.is_driven(view.journal.id())
+            && Instant::now() < deadline
+            && !self.is_unwanted(caller)
+        {
+            std::thread::sleep(WAIT_POLL);
+        }
+        view.refresh()
+    }
+
+    pub fn is_unwanted(&self, caller: &Caller) -> bool {
+        caller.cancelled.is_cancelled() || self.shutdown.is_cancelled()
+    }
+
+    /// The sessions of these kinds that the caller may see, newest first. Empty `kinds` means all.
+    pub fn list(self: &Arc<Self>, caller: &Caller, kinds: &[Kind]) -> Result<Listing> {
+        let wanted = SessionRef { given: "", kinds };
+        let mut listing = Vec::new();
+        for catalog::Listed { at, overview, problem } in catalog::list(&self.store)? {
+            if !wanted.admits(at.id)
+                || overview.as_ref().is_some_and(|overview| !may_see(caller, at, overview))
+            {
+                continue;
+            }
+            let fault = problem.map(|problem| problem.to_string());
+            fault.iter().for_each(|fault| caller.notify(fault));
+            let Some(overview) = overview else { continue };
+            // Only a session with an unfinished run can be busy or interrupted.
+            let view =
+                overview.interrupted_run(false).map(|_| Journal::open(self, at).and_then(View::of));
+            listing.push(match view {
+                Some(Ok(view)) => (view.session().overview.clone(), view.standing.clone()),
+                _ => {
+                    (overview, Standing { scope: at.scope, busy: false, interrupted: None, fault })
+                }
+            });
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn open(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<Journal> {
+        const LIST_THEM: &str = "List the sessions to see their ids.";
+        let given = session.given.trim().to_ascii_lowercase();
+        let candidates = match given.parse::<SessionId>() {
+            Ok(id) if !session.admits(id) => {
+                let noun = id.kind.noun().to_lowercase();
+                return Err(session.not_found(format!(
+                    "That is the id of a {noun}: use the tools for that kind."
+                )));
+            }
+            Ok(id) => self.store.find(id).into_iter().collect(),
+            Err(_) if given.is_empty() => Vec::new(),
+            Err(_) => {
+                let mut all = self.store.sessions()?;
+                all.retain(|at| {
+                    session.admits(at.id)
+                        && (given == "last" || at.id.to_string().ends_with(&given))
+                });
+                all
+            }
+        };
+        let is_visible = |at: &Shelved| {
+            at.scope == Scope::Shared
+                || Journal::open(self, *at)
+                    .map_or(true, |journal| may_see(caller, *at, &journal.session().overview))
+        };
+        let mut visible = candidates.into_iter().filter(is_visible);
+        let found = visible.next().ok_or_else(|| session.not_found(LIST_THEM))?;
+        if given != "last"
+            && let Some(other) = visible.next()
+        {
+            let (one, other) = (found.id, other.id);
+            return Err(Error::Invalid(format!(
+                "`{given}` is ambiguous: it ends both {one} and {other}. Give more of the id."
+            )));
+        }
+        Journal::open(self, found)
+    }
+}
+
+fn may_see(caller: &Caller, at: Shelved, overview: &Overview) -> bool {
+    at.scope == Scope::Shared || overview.user == caller.actor.user
+}

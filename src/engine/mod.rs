@@ -1,0 +1,134 @@
+//! The only place where logs, rules, personas and providers meet.
+//!
+//! Everything here blocks, and reads top to bottom; only model calls run on the async runtime.
+//! Call it from a thread that may wait.
+
+mod chat;
+mod control;
+mod error;
+mod files;
+mod journal;
+mod lookup;
+mod run;
+mod seating;
+mod start;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use ulid::Ulid;
+
+pub use control::Resume;
+pub use error::{Error, Result};
+pub use lookup::{SessionRef, Standing, View};
+pub use run::{Outcome, Progress, Run};
+pub use seating::ModelChoice;
+pub use start::Start;
+
+use crate::config::Config;
+use crate::identity::Actor;
+use crate::limits::Limit;
+use crate::persona::Library;
+use crate::provider::Providers;
+use crate::session::Scope;
+use crate::store::Store;
+
+pub struct Engine {
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub personas: Library,
+    pub providers: Providers,
+    runtime: Handle,
+    shutdown: CancellationToken,
+    /// Runs, and whatever else must finish before the process exits.
+    work: TaskTracker,
+    cache: Mutex<journal::Cache>,
+    ids: Mutex<ulid::Generator>,
+}
+
+/// One request: who makes it, whether they are still waiting, and what they should be told.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub actor: Actor,
+    /// Of the sessions that it starts, unless it or the configuration names one.
+    pub default_scope: Scope,
+    pub cancelled: CancellationToken,
+    notices: Arc<Mutex<Vec<String>>>,
+}
+
+impl Caller {
+    pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
+        Self { actor, default_scope: Scope::Shared, cancelled, notices: Arc::default() }
+    }
+
+    /// Something that is not the result, but that the caller should know.
+    pub fn notify(&self, notice: impl Into<String>) {
+        let (notice, mut notices) = (notice.into(), locked(&self.notices));
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut locked(&self.notices))
+    }
+}
+
+impl Engine {
+    /// Reads no log and opens no connection.
+    pub fn new(config: Config, runtime: Handle) -> Arc<Self> {
+        let config = Arc::new(config);
+        let work = TaskTracker::new();
+        Arc::new(Self {
+            store: Store::at(config.places.store.clone()),
+            personas: Library::new(&config),
+            providers: Providers::new(config.clone(), work.clone()),
+            config,
+            runtime,
+            shutdown: CancellationToken::new(),
+            work,
+            cache: Mutex::default(),
+            ids: Mutex::default(),
+        })
+    }
+
+    /// Cancel it to abort every model call; each run then records why it ended.
+    pub fn shutdown(&self) -> &CancellationToken {
+        &self.shutdown
+    }
+
+    /// Completes when no run is left and every abandoned call has been cleaned up.
+    pub async fn drained(&self) {
+        self.work.close();
+        self.work.wait().await;
+    }
+
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+
+    /// Increasing within this process, so that sessions started in one millisecond keep their order.
+    fn new_id(&self) -> Ulid {
+        locked(&self.ids).generate().unwrap_or_else(|_| Ulid::generate())
+    }
+
+    /// Text on its way into a log: within its limit, and with no key in it.
+    fn admit(&self, what: &str, text: &str, limit: Limit) -> Result<String> {
+        limit.check(what, text.len())?;
+        Ok(self.config.secrets.scrub(text))
+    }
+
+    fn admit_message(&self, what: &str, text: &str) -> Result<String> {
+        if text.trim().is_empty() {
+            return Err(Error::Invalid(format!("{what} is empty. Give it some text.")));
+        }
+        self.admit(what, text, crate::limits::MESSAGE)
+    }
+}
+
+/// A panic in one request must not take the others with it, and no update here is half-done.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,175 @@
+//! Turns seats as callers write them into personas on providers.
+
+use super::{Caller, Engine, Error, Result};
+use crate::chat::{Provider, Target};
+use crate::persona::Persona;
+use crate::provider;
+use crate::session::decide::Recast;
+use crate::session::event::PersonaText;
+use crate::session::{Choice, SeatMove, SeatSpec, Session};
+
+/// The `provider`, `model` and `base_url` of a call.
+#[derive(Debug, Clone, Default)]
+pub struct ModelChoice {
+    pub choice: Choice,
+    pub base_url: Option<String>,
+    /// With no provider named or configured, take the first that this machine can use.
+    pub detect: bool,
+}
+
+pub(super) struct Seating {
+    /// Not yet unique.
+    pub name: String,
+    pub source: String,
+    pub text: PersonaText,
+    pub target: Target,
+}
+
+/// What a list of moves comes to.
+#[derive(Default)]
+pub(super) struct Moves {
+    pub targets: Vec<(usize, Target)>,
+    pub recasts: Vec<Recast>,
+}
+
+impl Engine {
+    pub(super) fn seat(
+        &self,
+        caller: &Caller,
+        specs: &[SeatSpec],
+        models: &ModelChoice,
+    ) -> Result<Vec<Seating>> {
+        let mut found = Vec::new();
+        for spec in specs {
+            let persona = self.personas.find(&spec.persona)?;
+            // The frontmatter may name another tool's provider; that matters only if it is used.
+            let is_overridden = spec.choice.provider.or(models.choice.provider).is_some();
+            let frontmatter = persona
+                .choice()
+                .or_else(|error| if is_overridden { Ok(Choice::default()) } else { Err(error) })?;
+            found.push((spec, persona, frontmatter));
+        }
+        let needs_default = found.iter().any(|(spec, _, frontmatter)| {
+            spec.choice.provider.or(models.choice.provider).or(frontmatter.provider).is_none()
+        });
+        let (default, default_model) = match self.config.provider {
+            _ if models.detect && models.base_url.is_some() => (Provider::OpenaiCompatible, None),
+            Some(configured) => (configured, None),
+            None if models.detect && needs_default => self.detect(caller, models)?,
+            None => (Provider::Anthropic, None),
+        };
+
+        let mut seats = Vec::new();
+        for (spec, persona, frontmatter) in found {
+            let (provider, model) =
+                spec.choice.clone().settle(&models.choice, &frontmatter, default);
+            let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
+            let target = self.target(provider, model.as_deref(), models.base_url.as_deref())?;
+            let (source, text) = self.admit_persona(persona);
+            seats.push(Seating { name: self.speaker_name(&spec.persona), source, text, target });
+        }
+        check_base_url(models.base_url.as_deref(), seats.iter().map(|seat| &seat.target))?;
+        seats.iter().try_for_each(|seat| self.providers.check(&seat.target))?;
+        Ok(seats)
+    }
+
+    fn detect(&self, caller: &Caller, models: &ModelChoice) -> Result<(Provider, Option<String>)> {
+        let provider::Usable { provider, model, reason } =
+            self.block_on(self.providers.first_usable())?;
+        let target =
+            self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
+        caller.notify(format!(
+            "Using {target}, because {reason}. Choose another with --provider and --model."
+        ));
+        Ok((provider, model))
+    }
+
+    pub(super) fn target(
+        &self,
+        provider: Provider,
+        model: Option<&str>,
+        base_url: Option<&str>,
+    ) -> Result<Target> {
+        let scrub = |text: Option<&str>| text.map(|text| self.config.secrets.scrub(text));
+        Ok(provider::target(
+            &self.config.env,
+            provider,
+            scrub(model).as_deref(),
+            scrub(base_url).as_deref(),
+        )?)
+    }
+
+    /// As given, except that a log holds no absolute path where a relative one will do.
+    fn speaker_name(&self, given: &str) -> String {
+        let path = camino::Utf8Path::new(given);
+        if path.is_absolute() { self.config.places.portable(path) } else { given.to_owned() }
+    }
+
+    fn admit_persona(&self, Persona { source, text, .. }: Persona) -> (String, PersonaText) {
+        let secrets = &self.config.secrets;
+        (
+            source,
+            PersonaText {
+                frontmatter: secrets.scrub(text.frontmatter),
+                body: secrets.scrub(text.body),
+            },
+        )
+    }
+
+    /// The seat's persona as its file has it now, if that file can be followed.
+    pub(super) fn reload(&self, session: &Session, seat: usize) -> Option<Recast> {
+        let (source, text) = self.admit_persona(self.personas.reload(&session.roles[seat].source)?);
+        Some(Recast { seat, source, text })
+    }
+
+    pub(super) fn resolve_moves(
+        &self,
+        session: &Session,
+        moves: &[SeatMove],
+        base_url: Option<&str>,
+    ) -> Result<Moves> {
+        let mut resolved = Moves::default();
+        for SeatMove { seat: name, persona, choice } in moves {
+            let overview = &session.overview;
+            let any_case =
+                || overview.seats.iter().position(|seat| seat.name.eq_ignore_ascii_case(name));
+            let seat = overview.seat_index(name).or_else(any_case).ok_or_else(|| {
+                Error::Invalid(format!(
+                    "{} has no seat `{name}`. Its seats are {}.",
+                    overview.id,
+                    overview.seat_names().join(", ")
+                ))
+            })?;
+            if let Some(provider) = choice.provider {
+                let base_url = base_url.or(overview.seats[seat].target.base_url.as_deref());
+                resolved
+                    .targets
+                    .push((seat, self.target(provider, choice.model.as_deref(), base_url)?));
+            }
+            // `cfo-2=cfo@ollama` repeats the seat's own persona, whose file may not be here.
+            let is_own = |persona: &&String| {
+                let rest = session.seat_name(seat).strip_prefix(persona.as_str());
+                rest.is_some_and(|rest| {
+                    rest.is_empty()
+                        || rest.strip_prefix('-').is_some_and(|n| n.parse::<u8>().is_ok())
+                })
+            };
+            if let Some(persona) = persona.as_ref().filter(|persona| !is_own(persona)) {
+                let (source, text) = self.admit_persona(self.personas.find(persona)?);
+                resolved.recasts.push(Recast { seat, source, text });
+            }
+        }
+        check_base_url(base_url, resolved.targets.iter().map(|(_, target)| target))?;
+        Ok(resolved)
+    }
+}
+
+pub(super) fn check_base_url<'a>(
+    base_url: Option<&str>,
+    mut targets: impl Iterator<Item = &'a Target>,
+) -> Result<()> {
+    if base_url.is_some() && !targets.any(|target| target.provider == Provider::OpenaiCompatible) {
+        return Err(Error::Invalid("Only the provider openai_compatible takes base_url. Name that provider, or leave base_url out.".into()));
+    }
+    Ok(())
+}

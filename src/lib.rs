@@ -1,0 +1,30 @@
+//! An MCP server and command line where personas meet on any model, with every turn kept in a
+//! JSONL log.
+//!
+//! The library reads stores ([`Store`]) and runs the command ([`run_cli`]). `docs/architecture.md`
+//! is the map of the rest.
+
+#![forbid(unsafe_code)]
+
+mod api;
+mod chat;
+mod cli;
+mod config;
+mod disk;
+mod engine;
+mod event;
+mod identity;
+mod limits;
+mod log;
+mod mcp;
+mod persona;
+mod projection;
+mod provider;
+mod report;
+mod session;
+mod store;
+mod text;
+mod time;
+
+pub use api::{Error, Store};
+pub use cli::run_cli;

@@ -1,0 +1,58 @@
+//! Every size limit, by name. `docs/configuration.md` lists them.
+
+const MIB: usize = 1024 * 1024;
+
+pub const MESSAGE: Limit = Limit::bytes("MAX_MESSAGE_BYTES", 4 * MIB);
+pub const CONTEXT: Limit = Limit::bytes("MAX_CONTEXT_BYTES", 4 * MIB);
+pub const FILE: Limit = Limit::bytes("MAX_FILE_BYTES", MIB);
+pub const PERSONA: Limit = Limit::bytes("MAX_PERSONA_BYTES", MIB);
+pub const REPLY: Limit = Limit::bytes("MAX_REPLY_BYTES", 16 * MIB);
+pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
+/// Room for a message and a context at their limits, with heavy JSON escaping.
+pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);
+/// Room for a reply at its limit in which every byte needs a `\u` escape.
+pub const EVENT: Limit = Limit::bytes("MAX_EVENT_BYTES", 128 * MIB);
+pub const SEATS: Limit = Limit::count("MAX_SEATS", 32, "seats");
+pub const ROUNDS: Limit = Limit::count("MAX_ROUNDS", 1000, "rounds");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limit {
+    name: &'static str,
+    unit: &'static str,
+    pub max: usize,
+}
+
+impl Limit {
+    const fn bytes(name: &'static str, max: usize) -> Self {
+        Self::count(name, max, "bytes")
+    }
+
+    const fn count(name: &'static str, max: usize, unit: &'static str) -> Self {
+        Self { name, unit, max }
+    }
+
+    pub fn check(self, what: &str, size: usize) -> Result<(), OverLimit> {
+        if size <= self.max { Ok(()) } else { Err(self.exceeded_by(what)) }
+    }
+
+    pub fn exceeded_by(self, what: &str) -> OverLimit {
+        OverLimit { what: what.to_owned(), limit: self }
+    }
+}
+
+impl std::fmt::Display for Limit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.max.is_multiple_of(MIB) {
+            write!(f, "{} MiB ({})", self.max / MIB, self.name)
+        } else {
+            write!(f, "{} {} ({})", self.max, self.unit, self.name)
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{what} is over the limit of {limit}. Reduce it to fit.")]
+pub struct OverLimit {
+    what: String,
+    limit: Limit,
+}

@@ -1,0 +1,245 @@
+//! Append-only JSONL files: envelopes, locks and bytes, and nothing of meetings.
+//!
+//! The interface is "read from a position" and "append if the log is still at this position".
+
+mod lock;
+mod record;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+pub use lock::Lock;
+pub use record::{Draft, Record, VERSION, json_problem};
+pub use scan::{Ending, Fault, Position, Problem, Sink};
+
+use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
+use crate::limits::{self, OverLimit};
+
+/// Writers hold the lock for one append, so a wait this long means that one is stuck.
+const APPEND_PATIENCE: Duration = Duration::from_secs(10);
+const READ_BUFFER_BYTES: usize = 64 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error(transparent)]
+    Disk(#[from] DiskError),
+    #[error("{}", explain(.0, .1))]
+    Faulty(Utf8PathBuf, Fault),
+    #[error("{0} holds the events of {1}. Name the file after that, or delete it if it is a copy.")]
+    Misnamed(Utf8PathBuf, String),
+    #[error("{0} changed while it was being written. Try again.")]
+    Moved(Utf8PathBuf),
+    #[error(
+        "Another process has held {0} for {secs} s. Resume or end that process and try again.",
+        secs = APPEND_PATIENCE.as_secs()
+    )]
+    Stuck(Utf8PathBuf),
+    #[error(transparent)]
+    TooLarge(#[from] OverLimit),
+    #[error("Cannot encode an event: {0}")]
+    Encode(#[from] serde_json::Error),
+}
+
+fn explain(path: &Utf8Path, Fault { line, problem }: &Fault) -> String {
+    match problem {
+        Problem::Damage(why) => format!(
+            "The log is damaged at {path}:{line}: {why}. It can be read up to there but takes no \
+             new events. Restore the file from git, or mend that line."
+        ),
+        Problem::Newer(what) => format!(
+            "The log is read-only: {path}:{line} holds {what}. Upgrade roundtable to go on with it."
+        ),
+    }
+}
+
+/// How far a reader has come, and what the file looked like then.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    position: Position,
+    pub stamp: Stamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct Log {
+    path: Utf8PathBuf,
+}
+
+impl Log {
+    pub fn at(path: Utf8PathBuf) -> Self {
+        Self { path }
+    }
+
+    pub fn path(&self) -> &Utf8Path {
+        &self.path
+    }
+
+    pub fn faulty(&self, fault: Fault) -> LogError {
+        LogError::Faulty(self.path.clone(), fault)
+    }
+
+    /// Writes a new log. It appears whole and synced, or not at all.
+    pub fn create(&self, drafts: &[Draft]) -> Result<(), LogError> {
+        Ok(disk::replace(&self.path, &encode(0, drafts)?, Durability::Synced)?)
+    }
+
+    /// Feeds `sink` the events after `cursor`. Needs no lock: an append under way looks torn.
+    ///
+    /// `None` means that the file is no longer the one that the cursor was taken from, and
+    /// the caller must fold it again from the start.
+    pub fn read(&self, cursor: &mut Cursor, sink: impl Sink) -> Result<Option<Ending>, DiskError> {
+        File::open(&self.path)
+            .and_then(|file| read_file(&file, cursor, sink))
+            .doing("read", &self.path)
+    }
+
+    /// Takes the short lock under which a writer catches up, decides and appends.
+    pub fn lock(&self, lock_path: &Utf8Path) -> Result<AppendLock, LogError> {
+        Lock::acquire(lock_path, APPEND_PATIENCE)?
+            .map(AppendLock)
+            .ok_or_else(|| LogError::Stuck(lock_path.to_owned()))
+    }
+
+    /// Appends all of `drafts` or none, provided that the log still ends at `cursor`. A torn
+    /// tail is first moved into `salvage`, and the file that holds it is returned.
+    pub fn append(
+        &self,
+        lock: &AppendLock,
+        cursor: &Cursor,
+        drafts: &[Draft],
+        durability: Durability,
+        salvage: &Utf8Path,
+    ) -> Result<Option<Utf8PathBuf>, LogError> {
+        let path = &self.path;
+        let mut bytes = encode(cursor.position.seq, drafts)?;
+        let mut file = File::options().read(true).append(true).open(path).doing("write", path)?;
+        let mut now = *cursor;
+        let ending = read_file(&file, &mut now, |_, _| Ok(())).doing("read", path)?;
+        let ending = ending
+            .filter(|_| now.position == cursor.position && lock.0.is_intact())
+            .ok_or_else(|| LogError::Moved(path.clone()))?;
+        let (end, salvaged) = match ending {
+            Ending::Clean => (now.stamp.len, None),
+            Ending::Torn(_) => {
+                (now.position.offset, Some(self.set_aside(&file, now.position.offset, salvage)?))
+            }
+            Ending::Damaged(fault) => return Err(self.faulty(fault)),
+        };
+        if !ends_a_line(&file, end).doing("read", path)? {
+            bytes.insert(0, b'\n');
+        }
+        let written = file.write_all(&bytes).and_then(|()| match durability {
+            Durability::Synced => file.sync_data(),
+            Durability::Buffered => Ok(()),
+        });
+        if written.is_err() {
+            // If this fails too, the next writer finds a torn tail and deals with it.
+            let _ = self.truncate(end);
+        }
+        written.doing("write", path)?;
+        Ok(salvaged)
+    }
+
+    /// Makes earlier buffered appends durable.
+    pub fn sync(&self) -> Result<(), DiskError> {
+        File::options()
+            .append(true)
+            .open(&self.path)
+            .and_then(|file| file.sync_data())
+            .doing("sync", &self.path)
+    }
+
+    /// The copy is synced before the cut, so a crash leaves the bytes twice and never nowhere.
+    fn set_aside(
+        &self,
+        mut file: &File,
+        from: u64,
+        salvage: &Utf8Path,
+    ) -> Result<Utf8PathBuf, DiskError> {
+        let mut tail = Vec::new();
+        file.seek(SeekFrom::Start(from))
+            .and_then(|_| file.read_to_end(&mut tail))
+            .doing("read", &self.path)?;
+        let kept = self.keep_in(salvage, &tail, "torn")?;
+        self.truncate(from)?;
+        Ok(kept)
+    }
+
+    fn keep_in(
+        &self,
+        salvage: &Utf8Path,
+        bytes: &[u8],
+        suffix: &str,
+    ) -> Result<Utf8PathBuf, DiskError> {
+        let stem = self.path.file_stem().unwrap_or("log");
+        let mut number = 1;
+        loop {
+            let kept = salvage.join(format!("{stem}.{number}.{suffix}"));
+            if !kept.exists() {
+                return disk::replace(&kept, bytes, Durability::Synced).map(|()| kept);
+            }
+            number += 1;
+        }
+    }
+
+    /// Through a handle of its own, because Windows cannot shorten a file opened for appending.
+    fn truncate(&self, len: u64) -> Result<(), DiskError> {
+        File::options()
+            .write(true)
+            .open(&self.path)
+            .and_then(|file| file.set_len(len))
+            .doing("shorten", &self.path)
+    }
+}
+
+/// Proof that the holder may append.
+#[derive(Debug)]
+pub struct AppendLock(Lock);
+
+fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
+    let mut bytes = Vec::new();
+    for (count, draft) in (1..).zip(drafts) {
+        let line = draft.to_line(last_seq + count, count < drafts.len() as u64)?;
+        limits::EVENT.check("The event", line.len())?;
+        bytes.extend_from_slice(line.as_bytes());
+        bytes.push(b'\n');
+    }
+    Ok(bytes)
+}
+
+fn read_file(mut file: &File, cursor: &mut Cursor, sink: impl Sink) -> io::Result<Option<Ending>> {
+    let stamp = Stamp::from(&file.metadata()?);
+    let Position { offset, last_start, last_id, .. } = cursor.position;
+    let rewritten = stamp.len == cursor.stamp.len && stamp != cursor.stamp;
+    if offset > 0 && (rewritten || stamp.len < offset) {
+        return Ok(None);
+    }
+    file.seek(SeekFrom::Start(last_start))?;
+    let mut bytes = BufReader::with_capacity(READ_BUFFER_BYTES, file);
+    if offset > 0 {
+        let mut last = Vec::new();
+        bytes.by_ref().take(offset.saturating_sub(last_start)).read_to_end(&mut last)?;
+        let last = last.trim_ascii_end();
+        let named = memchr::memmem::find(last, last_id.to_string().as_bytes()).is_some();
+        if !named || !last.ends_with(b"}") || memchr::memchr(b'\n', last).is_some() {
+            return Ok(None);
+        }
+    }
+    cursor.stamp = stamp;
+    scan::scan(bytes, &mut cursor.position, sink).map(Some)
+}
+
+fn ends_a_line(mut file: &File, end: u64) -> io::Result<bool> {
+    let mut last = [b'\n'];
+    if end > 0 {
+        file.seek(SeekFrom::Start(end - 1))?;
+        file.read_exact(&mut last)?;
+    }
+    Ok(last == [b'\n'])
+}

@@ -1,0 +1,128 @@
+//! One line of a log: an envelope around a payload that this layer does not read.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use ulid::Ulid;
+
+use crate::chat::is_default;
+use crate::identity::Actor;
+use crate::time::Time;
+
+/// The envelope version that this build writes and understands.
+pub const VERSION: u32 = 1;
+
+/// The field order here is the key order on disk.
+#[derive(Serialize, Deserialize)]
+struct Envelope<'a> {
+    v: u32,
+    seq: u64,
+    id: Ulid,
+    at: Time,
+    by: Actor,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(borrow)]
+    data: &'a RawValue,
+    #[serde(default, skip_serializing_if = "is_default")]
+    more: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    optional: bool,
+}
+
+/// An event that has yet to get its place in a log.
+#[derive(Debug, Clone)]
+pub struct Draft {
+    pub id: Ulid,
+    pub at: Time,
+    pub by: Actor,
+    pub kind: &'static str,
+    pub data: Box<RawValue>,
+}
+
+impl Draft {
+    pub(super) fn to_line(&self, seq: u64, more: bool) -> serde_json::Result<String> {
+        let Self { id, at, by, kind, data } = self;
+        let envelope = Envelope {
+            v: VERSION,
+            seq,
+            id: *id,
+            at: *at,
+            by: by.clone(),
+            kind: (*kind).to_owned(),
+            data,
+            more,
+            optional: false,
+        };
+        serde_json::to_string(&envelope).map(crate::text::single_line_json)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Record {
+    pub version: u32,
+    pub seq: u64,
+    pub id: Ulid,
+    pub at: Time,
+    pub by: Actor,
+    pub kind: String,
+    /// Further events of the same batch follow.
+    pub more: bool,
+    /// A reader that does not know this kind may skip it.
+    pub optional: bool,
+    json: String,
+    data: Range<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Unreadable {
+    /// Written in a later envelope format.
+    Newer(u32),
+    Malformed(String),
+}
+
+impl Record {
+    pub fn parse(line: &[u8]) -> Result<Self, Unreadable> {
+        let json = str::from_utf8(line).map_err(|_| describe(line, "it is not UTF-8".into()))?;
+        let Envelope { v, seq, id, at, by, kind, data, more, optional } =
+            serde_json::from_str(json).map_err(|error| describe(line, json_problem(&error)))?;
+        // `data` is borrowed from `json`, so the addresses give its place.
+        let start = data.get().as_ptr().addr() - json.as_ptr().addr();
+        let data = start..start + data.get().len();
+        Ok(Self { version: v, seq, id, at, by, kind, more, optional, json: json.to_owned(), data })
+    }
+
+    /// The whole event as it was written, unknown fields included.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    pub fn data(&self) -> &str {
+        &self.json[self.data.clone()]
+    }
+}
+
+/// A JSON error without its position, which is relative to one line and would mislead.
+pub fn json_problem(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    crate::text::one_line(text.rsplit_once(" at line ").map_or(&text, |(what, _)| what), 200)
+}
+
+fn describe(line: &[u8], problem: String) -> Unreadable {
+    #[derive(Deserialize)]
+    struct Versioned {
+        v: u32,
+    }
+    if let Ok(Versioned { v }) = serde_json::from_slice(line)
+        && v > VERSION
+    {
+        return Unreadable::Newer(v);
+    }
+    Unreadable::Malformed(match line {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "the file was saved as UTF-16, not UTF-8".into(),
+        _ if line.contains(&0) => "it holds NUL bytes".into(),
+        _ if line.starts_with(b"<<<<<<<") => "it is a git conflict marker".into(),
+        _ => format!("it is not a whole event ({problem})"),
+    })
+}

@@ -1,0 +1,246 @@
+//! A tool's arguments: declared once, and read as leniently as models write them.
+
+use serde_json::{Map, Value, json};
+
+use crate::engine::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Text,
+    OneOf(&'static [&'static str]),
+    Number,
+    Flag,
+    List,
+    ChatMessages,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Param {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub required: bool,
+    pub about: &'static str,
+}
+
+impl Param {
+    pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Self {
+        Self { name, shape, required: true, about }
+    }
+
+    pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Self {
+        Self { name, shape, required: false, about }
+    }
+
+    /// Flat and inline: some hosts drop every tool of a server over one `$ref` or `true`.
+    fn schema(&self) -> Value {
+        let mut schema = match self.shape {
+            Shape::Text => json!({"type": "string"}),
+            Shape::OneOf(values) => json!({"type": "string", "enum": values}),
+            Shape::Number => json!({"type": "number"}),
+            Shape::Flag => json!({"type": "boolean"}),
+            Shape::List => json!({"type": "array", "items": {"type": "string"}}),
+            Shape::ChatMessages => json!({"type": "array", "items": {
+                "type": "object",
+                "properties": {
+                    "role": {"type": "string", "enum": ["system", "user", "assistant"]},
+                    "content": {"type": "string"},
+                },
+                "required": ["role", "content"],
+            }}),
+        };
+        if !self.about.is_empty() {
+            schema["description"] = self.about.into();
+        }
+        schema
+    }
+}
+
+pub fn schema(params: &[Param]) -> Map<String, Value> {
+    let properties: Map<_, _> =
+        params.iter().map(|param| (param.name.into(), param.schema())).collect();
+    let required: Vec<_> =
+        params.iter().filter(|param| param.required).map(|param| param.name).collect();
+    let required = Some(required).filter(|required| !required.is_empty());
+    crate::report::object(json!({"type": "object", "properties": properties, "required": required}))
+}
+
+/// Unknown arguments are ignored, and null counts as absent.
+pub struct Args {
+    values: Map<String, Value>,
+    params: &'static [Param],
+}
+
+impl Args {
+    pub fn new(values: Map<String, Value>, params: &'static [Param]) -> Result<Self> {
+        let args = Self { values, params };
+        // All are checked now, so that no mistake is found after something has been started.
+        for &Param { name, shape, required, .. } in params {
+            match shape {
+                _ if required && args.get(name).is_none() => {
+                    return Err(Error::Invalid(format!(
+                        "The argument `{name}` is missing. Pass it and call again."
+                    )));
+                }
+                Shape::Number => _ = args.number(name)?,
+                Shape::Flag => _ = args.flag(name)?,
+                Shape::Text | Shape::OneOf(_) | Shape::List | Shape::ChatMessages => {}
+            }
+        }
+        Ok(args)
+    }
+
+    /// Only declared arguments exist, so that tools can share the code that reads them.
+    fn get(&self, name: &str) -> Option<&Value> {
+        self.values
+            .get(name)
+            .filter(|value| !value.is_null() && self.params.iter().any(|param| param.name == name))
+    }
+
+    /// For all but text, a blank string is how a model says "nothing".
+    fn filled(&self, name: &str) -> Option<&Value> {
+        self.get(name).filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()))
+    }
+
+    /// Empty if absent.
+    pub fn text(&self, name: &str) -> Result<String> {
+        self.get(name).map_or(Ok(String::new()), |value| {
+            as_text(value).ok_or_else(|| wrong(name, "text", value))
+        })
+    }
+
+    pub fn word(&self, name: &str) -> Result<Option<String>> {
+        Ok(Some(self.text(name)?.trim().to_owned()).filter(|word| !word.is_empty()))
+    }
+
+    pub fn parsed<T: std::str::FromStr<Err: std::fmt::Display>>(
+        &self,
+        name: &str,
+    ) -> Result<Option<T>> {
+        self.word(name)?
+            .map(|word| word.parse().map_err(|error: T::Err| Error::Invalid(error.to_string())))
+            .transpose()
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<f64>> {
+        let read = |value: &Value| {
+            let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+            number
+                .filter(|number| number.is_finite() && *number >= 0.0)
+                .ok_or_else(|| wrong(name, "a number, zero or more", value))
+        };
+        self.filled(name).map(read).transpose()
+    }
+
+    /// A number too large to hold saturates, so that the limit it breaks is the one named.
+    pub fn count(&self, name: &str) -> Result<Option<u32>> {
+        match self.number(name)? {
+            Some(number) if number.fract() != 0.0 => {
+                Err(wrong(name, "a whole number", &number.into()))
+            }
+            number => Ok(number.map(|number| number as u32)),
+        }
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        Ok(self.optional_flag(name)?.unwrap_or(false))
+    }
+
+    pub fn optional_flag(&self, name: &str) -> Result<Option<bool>> {
+        let read = |value: &Value| match as_text(value)
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase()
+            .as_str()
+        {
+            "true" | "1" | "yes" => Ok(true),
+            "false" | "0" | "no" => Ok(false),
+            _ => Err(wrong(name, "true or false", value)),
+        };
+        self.filled(name).map(read).transpose()
+    }
+
+    /// An array, JSON text of one, a comma list, or an object as `key=value` items.
+    pub fn list(&self, name: &str) -> Result<Vec<String>> {
+        let Some(value) = self.json(name) else { return Ok(Vec::new()) };
+        let items: Option<Vec<String>> = match &value {
+            Value::Array(items) => items.iter().map(as_text).collect(),
+            Value::Object(pairs) => pairs
+                .iter()
+                .map(|(key, value)| Some(format!("{key}={}", as_text(value)?)))
+                .collect(),
+            other => as_text(other).map(|text| text.split(',').map(Into::into).collect()),
+        };
+        let items = items.ok_or_else(|| wrong(name, "a list of strings", &value))?;
+        Ok(items
+            .iter()
+            .map(|item| item.trim().to_owned())
+            .filter(|item| !item.is_empty())
+            .collect())
+    }
+
+    /// The value, decoded once more if it is an array or object that was sent as text.
+    pub fn json(&self, name: &str) -> Option<Value> {
+        let value = self.filled(name)?;
+        let inner = value.as_str().filter(|text| text.trim_start().starts_with(['[', '{']));
+        Some(
+            inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.clone()),
+        )
+    }
+}
+
+fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+pub fn wrong(name: &str, expected: &str, got: &Value) -> Error {
+    let got = match got {
+        Value::Array(_) => "this array".into(),
+        Value::Object(_) => "an object".into(),
+        // Long text is not repeated: cutting it could leave part of a key that scrubbing misses.
+        Value::String(text) if text.len() > 40 => "this text".into(),
+        other => other.to_string(),
+    };
+    Error::Invalid(format!(
+        "The argument `{name}` must be {expected}, not {got}. Correct it and call again."
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arg(value: Value) -> Args {
+        const PARAMS: &[Param] = &[Param::optional("x", Shape::Text, "")];
+        Args::new([("x".to_owned(), value)].into_iter().collect(), PARAMS).unwrap()
+    }
+
+    #[test]
+    fn counts_come_in_many_spellings() {
+        for value in [json!(3), json!(3.0), json!("3"), json!(" 3.0 ")] {
+            assert_eq!(arg(value).count("x").unwrap(), Some(3));
+        }
+        for value in [json!(null), json!("")] {
+            assert_eq!(arg(value).count("x").unwrap(), None);
+        }
+        for value in [json!(2.5), json!(-1), json!("many"), json!("NaN"), json!([3]), json!(true)] {
+            assert!(arg(value).count("x").unwrap_err().to_string().contains("`x`"));
+        }
+    }
+
+    #[test]
+    fn lists_come_in_many_spellings() {
+        for value in [
+            json!(["a=1", " b=2"]),
+            json!("a=1, b=2,"),
+            json!("[\"a=1\",\"b=2\"]"),
+            json!({"a": 1, "b": "2"}),
+        ] {
+            assert_eq!(arg(value).list("x").unwrap(), ["a=1", "b=2"]);
+        }
+        assert!(arg(json!([{"name": "a"}])).list("x").is_err());
+    }
+}

@@ -1,0 +1,37 @@
+//! The MCP face: parse a request, call the engine, shape the result. rmcp's types stay in here.
+
+mod args;
+mod page;
+mod server;
+mod stdio;
+mod tool;
+mod tools;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::ServiceExt;
+
+use crate::engine::Engine;
+use server::Server;
+use stdio::Stdio;
+
+/// For a client that has stopped reading.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Serves one client until its input ends or the engine shuts down.
+pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl Fn(&str)) {
+    let mut warnings = Vec::new();
+    let toolsets = tool::enabled(tools::TOOLSETS, &engine.config.env, &mut warnings);
+    warnings.iter().for_each(|warning| warn(warning));
+
+    let shutdown = engine.shutdown().clone();
+    let (transport, output) = Stdio::open(shutdown.clone());
+    match Server::new(engine, toolsets, agent).serve(transport).await {
+        Ok(service) => _ = service.waiting().await,
+        // Input that ends before the first request is a host probing, not a failure.
+        Err(_) if shutdown.is_cancelled() => {}
+        Err(error) => warn(&format!("The MCP handshake failed: {error}")),
+    }
+    let _ = tokio::time::timeout(FLUSH_PATIENCE, output.flushed()).await;
+}

@@ -1,0 +1,281 @@
+//! The protocol's requests and notifications, for clients of both generations.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rmcp::model::{
+    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+    GetPromptRequestParams, GetPromptResponse, GetPromptResult, Implementation,
+    InitializeRequestParams, InitializeResult, ListPromptsResult, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, Prompt, PromptMessage, Role,
+    ServerCapabilities, ServerConfig, SubscriptionFilter, ToolAnnotations,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::{mpsc, watch};
+
+use super::args::{self, Args};
+use super::page;
+use super::tool::{Call, Effect, Step, Tool, Toolset};
+use super::tools::TOOLSETS;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::identity::Actor;
+use crate::{persona, report, text};
+
+const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
+    Every turn is saved in the project, so sessions survive restarts: after an error or a restart, continue a session \
+    rather than starting it again. Wherever an id is taken, so is a unique ending of it, or `last`.";
+/// Some hosts give up on a call that has been quiet for 30 s.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const MAX_NOTICES: usize = 10;
+
+pub struct Server {
+    engine: Arc<Engine>,
+    toolsets: Vec<&'static Toolset>,
+    /// From `--agent` or `ROUNDTABLE_AGENT`; else the client's name is used.
+    agent: Option<String>,
+    persona_changes: OnceLock<watch::Receiver<()>>,
+}
+
+impl Server {
+    pub fn new(
+        engine: Arc<Engine>,
+        toolsets: Vec<&'static Toolset>,
+        agent: Option<String>,
+    ) -> Self {
+        Self { engine, toolsets, agent, persona_changes: OnceLock::new() }
+    }
+
+    /// Every change since the first call, which must come before the client can have seen a list.
+    fn persona_changes(&self) -> watch::Receiver<()> {
+        let changes = self.persona_changes.get_or_init(|| {
+            let (changed, changes) = watch::channel(());
+            persona::watch(self.engine.personas.folders().to_vec(), move || {
+                changed.send(()).is_ok()
+            });
+            changes
+        });
+        changes.clone()
+    }
+
+    fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
+        let client = || {
+            context.client_info().map(|client| client.name).filter(|name| !name.trim().is_empty())
+        };
+        let agent = self.agent.clone().or_else(client).unwrap_or_else(|| "mcp-client".into());
+        let actor =
+            Actor { user: self.engine.config.user.clone(), agent: text::one_line(&agent, 100) };
+        Caller::new(actor, context.ct.clone())
+    }
+
+    fn tool(&self, name: &str) -> Result<&'static Tool> {
+        let enabled = || self.toolsets.iter().flat_map(|toolset| toolset.tools());
+        enabled().find(|tool| tool.name == name).ok_or_else(|| {
+            let name = text::one_line(name, 80);
+            let toolset =
+                TOOLSETS.iter().find(|toolset| toolset.tools().any(|tool| tool.name == name));
+            let remedy =
+                match (toolset, text::near_names(&name, enabled().map(|tool| tool.name)).first()) {
+                    (Some(toolset), _) => format!(
+                        "Its toolset is off: add `{}` to ROUNDTABLE_TOOLSETS.",
+                        toolset.name
+                    ),
+                    (None, Some(near)) => format!("Did you mean {near}?"),
+                    (None, None) => "List the tools to see their names.".into(),
+                };
+            Error::Invalid(format!("Unknown tool: {name}. {remedy}"))
+        })
+    }
+
+    /// The tool runs on a thread of its own, so it outlives a cancelled request and a panic in it
+    /// is only an error.
+    async fn run(
+        &self,
+        request: CallToolRequestParams,
+        caller: Caller,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<String> {
+        let tool = self.tool(&request.name)?;
+        let args = Args::new(request.arguments.unwrap_or_default(), tool.params)?;
+        let (steps, taken) = mpsc::unbounded_channel();
+        let call = Call { engine: self.engine.clone(), caller, args, steps };
+        let running = tokio::task::spawn_blocking(move || (tool.run)(&call));
+        send_progress(context, tool.name, taken).await;
+        running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Arc<Engine>) -> T + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let engine = self.engine.clone();
+        let done = tokio::task::spawn_blocking(move || work(&engine)).await;
+        done.map_err(|panic| {
+            ErrorData::internal_error(Error::Internal(panic.to_string()).to_string(), None)
+        })
+    }
+}
+
+/// Until the call drops its end of `steps`.
+async fn send_progress(
+    context: &RequestContext<RoleServer>,
+    tool: &str,
+    mut steps: mpsc::UnboundedReceiver<Step>,
+) {
+    let Some(token) = context.meta.get_progress_token() else { return };
+    let mut step = Step { done: 0, total: None, message: format!("{tool} is running") };
+    let mut repeats = 0.0;
+    loop {
+        match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
+            Ok(None) => return,
+            Ok(Some(next)) => {
+                repeats = if next.done > step.done { 0.0 } else { repeats };
+                step = next;
+            }
+            Err(_) => {}
+        }
+        // The number must rise with every notification, and stay short of the next turn.
+        let progress = f64::from(step.done) + repeats / (repeats + 10.0);
+        repeats += 1.0;
+        let mut notification =
+            ProgressNotificationParam::new(token.clone(), progress).with_message(&step.message);
+        notification.total = step.total.map(f64::from);
+        let _ = context.peer.notify_progress(notification).await;
+    }
+}
+
+pub fn definition(tool: &Tool) -> model::Tool {
+    let hints = ToolAnnotations::new();
+    let writes = |destructive, open_world| {
+        hints.clone().read_only(false).destructive(destructive).open_world(open_world)
+    };
+    let annotations = match tool.effect {
+        Effect::Reads => hints.clone().read_only(true).open_world(false),
+        Effect::Appends => writes(false, false),
+        Effect::Sets => writes(false, false).idempotent(true),
+        Effect::Spends => writes(false, true),
+        Effect::Aborts => writes(true, false).idempotent(true),
+        Effect::Ends => writes(true, true),
+    };
+    model::Tool::new(tool.name, tool.description, args::schema(tool.params))
+        .with_annotations(annotations)
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_prompts()
+            .enable_prompts_list_changed();
+        let guidance = self.toolsets.iter().map(|toolset| toolset.guidance);
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("roundtable", env!("CARGO_PKG_VERSION")))
+            .with_instructions(
+                std::iter::once(INTRODUCTION).chain(guidance).collect::<Vec<_>>().join("\n"),
+            )
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        self.persona_changes();
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
+    }
+
+    /// Clients up to 2025-11-25 are told of changes unasked.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut changes = self.persona_changes();
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok()
+                && context.peer.notify_prompt_list_changed().await.is_ok()
+            {}
+        });
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        self.persona_changes();
+        Some(SubscriptionFilter::builder().prompts_list_changed().build())
+    }
+
+    /// Later clients ask.
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.persona_changes();
+        loop {
+            tokio::select! {
+                () = context.cancelled() => return Ok(()),
+                () = self.engine.shutdown().cancelled() => return Ok(()),
+                // The sink refuses what the client did not ask for.
+                Ok(()) = changes.changed() => drop(context.sink().notify_prompt_list_changed().await),
+            }
+        }
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(
+            self.toolsets.iter().flat_map(|toolset| toolset.tools()).map(definition).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let caller = self.caller(&context);
+        let outcome = self.run(request, caller.clone(), &context).await;
+        let mut notices = caller.take_notices();
+        if notices.len() > MAX_NOTICES {
+            let left_out = notices.drain(MAX_NOTICES - 2..notices.len() - 1).count();
+            notices.push(format!(
+                "{left_out} more notices were left out; the command line shows them all."
+            ));
+        }
+        let block = |text: String| ContentBlock::text(self.engine.config.secrets.scrub(text));
+        let blocks = |first| std::iter::once(first).chain(notices).map(block).collect();
+        Ok(match outcome {
+            Ok(text) => CallToolResult::success(blocks(text)),
+            // That text exists nowhere else.
+            Err(error) if error.holds_a_reply() => {
+                CallToolResult::error(blocks(format!("Error: {error}")))
+            }
+            Err(error) => CallToolResult::error(blocks(format!(
+                "Error: {}",
+                page::head(&error.to_string(), page::RESULT_CHARS)
+            ))),
+        }
+        .into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.persona_changes();
+        let listing = self.blocking(|engine| engine.personas.list()).await?;
+        let prompt = |(name, persona): &(String, persona::Persona)| {
+            Prompt::new(name, report::description(persona), None)
+        };
+        Ok(ListPromptsResult::with_all_items(listing.personas.iter().map(prompt).collect()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let found = self.blocking(move |engine| engine.personas.find(&request.name)).await?;
+        let persona = found.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
+        let text = self.engine.config.secrets.scrub(persona.prompt());
+        let mut result = GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]);
+        result.description = report::description(&persona);
+        Ok(result.into())
+    }
+}

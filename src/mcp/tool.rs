@@ -1,0 +1,185 @@
+//! What a tool is, and what its code is given.
+
+use std::sync::Arc;
+
+use super::args::{Args, Param, Shape};
+use crate::config::Env;
+use crate::engine::{
+    Caller, Engine, ModelChoice, Outcome, Progress, Result, Run, SessionRef, Start,
+};
+use crate::session::{Choice, Kind};
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub params: &'static [Param],
+    pub effect: Effect,
+    /// Runs on a thread that may block, and returns the first text block.
+    pub run: fn(&Call) -> Result<String>,
+}
+
+/// What a call does to the world, from which its annotations follow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// Adds to a log, each time it is called.
+    Appends,
+    /// Changes a state; calling it again changes nothing more.
+    Sets,
+    /// Calls a model, and so may cost money.
+    Spends,
+    /// Throws away a turn in flight.
+    Aborts,
+    /// Cannot be undone, and may call a model.
+    Ends,
+}
+
+pub struct Toolset {
+    pub name: &'static str,
+    pub on_by_default: bool,
+    /// For the server's instructions: which tool suits which need.
+    pub guidance: &'static str,
+    pub tools: &'static [&'static [Tool]],
+}
+
+impl Toolset {
+    pub fn tools(&self) -> impl Iterator<Item = &'static Tool> + use<> {
+        self.tools.iter().copied().flatten()
+    }
+}
+
+/// The toolsets that `ROUNDTABLE_TOOLSETS` asks for.
+pub fn enabled(
+    all: &'static [Toolset],
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Vec<&'static Toolset> {
+    let names: Vec<&str> = all.iter().map(|toolset| toolset.name).collect();
+    let mut wanted: Vec<String> =
+        env.list("ROUNDTABLE_TOOLSETS").map(str::to_ascii_lowercase).collect();
+    for unknown in wanted.extract_if(.., |name| name != "all" && !names.contains(&name.as_str())) {
+        warnings.push(format!(
+            "ROUNDTABLE_TOOLSETS: `{unknown}` is ignored. Use `all`, or any of {}.",
+            names.join(", ")
+        ));
+    }
+    let is_wanted = |toolset: &&Toolset| match wanted.is_empty() {
+        true => toolset.on_by_default,
+        false => wanted.iter().any(|name| name == "all" || name == toolset.name),
+    };
+    all.iter().filter(is_wanted).collect()
+}
+
+/// How far a call has come.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Step {
+    pub done: u32,
+    pub total: Option<u32>,
+    pub message: String,
+}
+
+pub struct Call {
+    pub engine: Arc<Engine>,
+    pub caller: Caller,
+    pub args: Args,
+    pub steps: tokio::sync::mpsc::UnboundedSender<Step>,
+}
+
+pub const PROVIDER: Param = Param::optional("provider", Shape::OneOf(&PROVIDER_NAMES), "");
+pub const MODEL: Param = Param::optional("model", Shape::Text, "Model id, or opus/sonnet");
+pub const BASE_URL: Param =
+    Param::optional("base_url", Shape::Text, "For openai_compatible, with /v1");
+pub const CONTEXT: Param = Param::optional("context", Shape::Text, "Background text");
+pub const FILES: Param =
+    Param::optional("files", Shape::List, "Project files to add to the context");
+pub const SCOPE: Param = Param::optional("scope", Shape::OneOf(&["shared", "personal"]), "");
+pub const BACKGROUND: Param =
+    Param::optional("background", Shape::Flag, "Return at once; then use session_wait");
+pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
+pub const REQUEST_SUMMARY: Param =
+    Param::optional("request_summary", Shape::Flag, "Costs one model call");
+
+const PROVIDER_NAMES: [&str; crate::chat::Provider::ALL.len()] = {
+    let mut names = [""; _];
+    let mut index = 0;
+    while index < names.len() {
+        names[index] = crate::chat::Provider::ALL[index].name();
+        index += 1;
+    }
+    names
+};
+
+impl Call {
+    pub fn models(&self) -> Result<ModelChoice> {
+        let choice =
+            Choice { provider: self.args.parsed("provider")?, model: self.args.word("model")? };
+        Ok(ModelChoice { choice, base_url: self.args.word("base_url")?, detect: false })
+    }
+
+    /// From the arguments that every tool which starts a session shares.
+    pub fn start(&self, kind: Kind, seats: Vec<String>, topic: String) -> Result<Start> {
+        Ok(Start {
+            kind,
+            seats,
+            topic,
+            context: self.args.text("context")?,
+            files: self.args.list("files")?,
+            models: self.models()?,
+            scope: self.args.parsed("scope")?,
+            max_rounds: self.args.count("max_rounds")?.unwrap_or(0),
+            rounds: self.args.count("auto_run_rounds")?.unwrap_or(0),
+        })
+    }
+
+    /// Does something to the session that the argument `name` names.
+    pub fn on<T>(
+        &self,
+        name: &str,
+        kinds: &[Kind],
+        act: impl FnOnce(&Arc<Engine>, &Caller, SessionRef) -> Result<T>,
+    ) -> Result<T> {
+        act(&self.engine, &self.caller, SessionRef { given: &self.args.text(name)?, kinds })
+    }
+
+    pub fn from(&self) -> Result<usize> {
+        Ok(self.args.count("from")?.unwrap_or(0) as usize)
+    }
+
+    /// Drives a run to its end, telling the client who is speaking.
+    pub fn drive(&self, run: Run) -> Result<Outcome> {
+        let overview = &run.session().overview;
+        let (before, total) =
+            (overview.turns, overview.open_run().map(|run| overview.turns_owed(run)));
+        run.drive(|progress, session| {
+            if matches!(progress, Progress::Recorded) && !session.open_turns.is_empty() {
+                let speakers: Vec<_> =
+                    session.open_turns.iter().map(|asked| session.seat_name(asked.seat)).collect();
+                let message =
+                    format!("Waiting for {} in {}", speakers.join(", "), session.overview.id);
+                let _ = self.steps.send(Step {
+                    done: session.overview.turns.saturating_sub(before),
+                    total,
+                    message,
+                });
+            }
+        })
+    }
+
+    /// As [`Self::drive`], or at once if the caller asked for `background`.
+    pub fn drive_or_detach(&self, run: Run) -> Result<Outcome> {
+        if !self.args.flag("background")? {
+            return self.drive(run);
+        }
+        let id = run.id().to_string();
+        let first_message = run.session().messages.len();
+        run.detach()?;
+        self.caller.notify(format!(
+            "Running in the background. Call session_wait with session_id {id} for the turns."
+        ));
+        Ok(Outcome {
+            view: self.engine.read(&self.caller, SessionRef::any(&id))?,
+            first_message,
+            halt: None,
+        })
+    }
+}

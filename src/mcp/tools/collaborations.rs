@@ -1,0 +1,259 @@
+//! Discussions among several personas.
+
+use serde_json::{Value, json};
+
+use crate::engine::{Engine, Outcome, Result, Resume};
+use crate::mcp::args::{Param, Shape};
+use crate::mcp::page::{self, Piece};
+use crate::mcp::tool::{
+    BACKGROUND, BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, PROVIDER, REQUEST_SUMMARY,
+    SCOPE, Tool,
+};
+use crate::projection::markdown;
+use crate::report;
+use crate::session::decide::Goal;
+use crate::session::event::Halt;
+use crate::session::{Kind, ORCHESTRATOR, Session, Status};
+
+const ID: &str = "collaboration_id";
+const COLLABORATION_ID: Param = Param::required(ID, Shape::Text, "");
+const KINDS: &[Kind] = &[Kind::Collab];
+/// A nudge may be megabytes long, and its sender has it already.
+const ECHO_CHARS: usize = 16_000;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "start_collaboration",
+        description: "Start a discussion among 2 to 32 personas (default provider anthropic). In a round each speaks once, at one model call each. Returns {collaborationId, messages, status}. For one persona use start_meeting.",
+        params: &[
+            Param::required("agents", Shape::List, "Each persona[@provider[:model]]"),
+            Param::required("topic", Shape::Text, ""),
+            CONTEXT,
+            FILES,
+            Param::optional("max_rounds", Shape::Number, "Cap; default 5, at most 1000"),
+            Param::optional(
+                "auto_run_rounds",
+                Shape::Number,
+                "Rounds to run now; without it only the first agent speaks",
+            ),
+            PROVIDER,
+            MODEL,
+            BASE_URL,
+            SCOPE,
+            BACKGROUND,
+        ],
+        effect: Effect::Spends,
+        run: start,
+    },
+    Tool {
+        name: "continue_collaboration",
+        description: "Run more rounds of a collaboration, also after a pause, failure or restart. Costs one model call per turn and never repeats a finished one. Returns {newMessages, status, currentRound, maxRounds}.",
+        params: &[
+            COLLABORATION_ID,
+            Param::optional(
+                "rounds",
+                Shape::Number,
+                "Default 1; an open round counts as the first",
+            ),
+            Param::optional("max_rounds", Shape::Number, "Raises the cap"),
+            Param::optional("seats", Shape::List, "Seats to move, each name=provider[:model]"),
+            BASE_URL,
+            BACKGROUND,
+        ],
+        effect: Effect::Spends,
+        run: resume,
+    },
+    Tool {
+        name: "nudge_collaboration",
+        description: "Add an ORCHESTRATOR message that all seats see from their next turn. Free: it runs no turn and does not resume; use continue_collaboration for that. Returns a confirmation.",
+        params: &[COLLABORATION_ID, Param::required("message", Shape::Text, "")],
+        effect: Effect::Appends,
+        run: nudge,
+    },
+    Tool {
+        name: "pause_collaboration",
+        description: "Pause a collaboration after the turn in flight (session_stop aborts that turn). Free. Returns the round. continue_collaboration resumes it.",
+        params: &[COLLABORATION_ID],
+        effect: Effect::Sets,
+        run: pause,
+    },
+    Tool {
+        name: "end_collaboration",
+        description: "End a collaboration for good; its transcript stays readable. Returns the transcript, and the summary if requested. To go on later use pause_collaboration.",
+        params: &[COLLABORATION_ID, REQUEST_SUMMARY],
+        effect: Effect::Ends,
+        run: end,
+    },
+    Tool {
+        name: "get_collaboration_transcript",
+        description: "Return a collaboration's messages as Markdown, even after it ended. Free. For JSON with its status use session_get.",
+        params: &[COLLABORATION_ID, FROM],
+        effect: Effect::Reads,
+        run: transcript,
+    },
+    Tool {
+        name: "list_collaborations",
+        description: "List open collaborations, newest first, with ids, rounds and status. Free. One marked interrupted lost its process: continue it.",
+        params: &[FROM],
+        effect: Effect::Reads,
+        run: list,
+    },
+];
+
+fn start(call: &Call) -> Result<String> {
+    let start = call.start(Kind::Collab, call.args.list("agents")?, call.args.text("topic")?)?;
+    let outcome = call.drive_or_detach(call.engine.start(&call.caller, start)?)?;
+    let overview = &outcome.view.session().overview;
+    let result =
+        json!({"collaborationId": overview.id, "messages": [], "status": overview.status()});
+    Ok(run_result(call, &outcome, result, "messages"))
+}
+
+fn resume(call: &Call) -> Result<String> {
+    let resume = Resume {
+        goal: Goal::Rounds(call.args.count("rounds")?.unwrap_or(1)),
+        max_rounds: call.args.count("max_rounds")?.filter(|cap| *cap > 0),
+        moves: call.args.list("seats")?,
+        base_url: call.args.word("base_url")?,
+    };
+    let run = call.on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, resume))?;
+    if run.session().overview.status() == Status::Completed {
+        call.caller.notify("All its rounds are done. To go on, pass a higher max_rounds.");
+    }
+    let outcome = call.drive_or_detach(run)?;
+    let overview = &outcome.view.session().overview;
+    let result = json!({
+        "collaborationId": call.args.flag("background")?.then_some(overview.id),
+        "newMessages": [],
+        "status": overview.status(),
+        "currentRound": overview.finished_rounds(),
+        "maxRounds": overview.max_rounds,
+    });
+    Ok(run_result(call, &outcome, result, "newMessages"))
+}
+
+fn run_result(call: &Call, outcome: &Outcome, result: Value, key: &str) -> String {
+    let session = outcome.view.session();
+    if let Some(halt) = outcome.halt {
+        let cause = match halt {
+            Halt::Paused => "it was paused",
+            Halt::Shutdown => "the server is shutting down",
+            _ => "it was stopped",
+        };
+        call.caller.notify(format!(
+            "The run ended early, because {cause}. continue_collaboration goes on from here."
+        ));
+    }
+    let new = page::pieces(session).skip_while(|piece| piece.index < outcome.first_message);
+    page::with_messages(&call.caller, session, report::object(result), key, new)
+}
+
+fn nudge(call: &Call) -> Result<String> {
+    let message = call.args.text("message")?;
+    let view = call.on(ID, KINDS, |engine, caller, id| engine.nudge(caller, id, &message))?;
+    let echo =
+        crate::text::clip(&call.engine.config.secrets.scrub(message), ECHO_CHARS).into_owned();
+    Ok(format!("Injected orchestrator message into {}:\n\n{echo}", view.session().overview.id))
+}
+
+fn pause(call: &Call) -> Result<String> {
+    let view = call.on(ID, KINDS, Engine::pause)?;
+    let overview = &view.session().overview;
+    let cap = overview.max_rounds.unwrap_or(0);
+    Ok(format!(
+        "Collaboration {} paused at round {}/{cap}",
+        overview.id,
+        overview.finished_rounds()
+    ))
+}
+
+fn end(call: &Call) -> Result<String> {
+    let view = if call.args.flag("request_summary")? {
+        let run = call
+            .on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, Goal::Summary.into()))?;
+        let outcome = call.drive(run)?;
+        outcome.answer()?;
+        outcome.view
+    } else {
+        call.on(ID, KINDS, Engine::end)?
+    };
+    let session = view.session();
+    // The summary has just been paid for, so it is the transcript that gives way.
+    let summary = session.messages.iter().rposition(|message| message.is_summary());
+    let summary = summary.map_or_else(String::new, |index| {
+        page::one_message(&call.caller, session, index, |text| format!("\n\n## Summary\n\n{text}"))
+    });
+    let budget = page::RESULT_CHARS.saturating_sub(page::size(&summary) + 40);
+    let turns = page::pieces(session).filter(|piece| !piece.message.is_summary());
+    let (mut text, mut next) = as_markdown(session, turns, budget);
+    if page::size(&text) > budget {
+        (text, next) = ("(Too long to show here.)".into(), Some(0));
+    }
+    next.into_iter().for_each(|from| page::point_to_rest(&call.caller, session, from));
+    Ok(format!("## Collaboration Transcript\n\n{text}{summary}"))
+}
+
+fn transcript(call: &Call) -> Result<String> {
+    let view = call.on(ID, KINDS, Engine::read)?;
+    let (text, next) = as_markdown(
+        view.session(),
+        page::pieces(view.session()).skip(call.from()?),
+        page::RESULT_CHARS,
+    );
+    if let Some(next) = next {
+        call.caller.notify(format!(
+            "This transcript was shortened to fit. For the rest, call again with from {next}."
+        ));
+    }
+    Ok(text)
+}
+
+/// With the number of the first piece that did not fit.
+fn as_markdown<'a>(
+    session: &Session,
+    pieces: impl Iterator<Item = Piece<'a>>,
+    budget: usize,
+) -> (String, Option<usize>) {
+    let mut speakers = session.overview.seat_names();
+    speakers.push(ORCHESTRATOR);
+    let (blocks, next) = page::fit(pieces, budget, |piece| {
+        let heading = if piece.message.is_summary() { "## Summary\n\n" } else { "" };
+        let block = format!(
+            "{heading}{}",
+            markdown::labelled(&piece.message.speaker, piece.text, &speakers)
+        );
+        let cost = page::size(&block) + 2;
+        (block, cost)
+    });
+    let text = if blocks.is_empty() { "No messages yet.".into() } else { blocks.join("\n\n") };
+    (text, next.map(|piece| piece.number))
+}
+
+fn list(call: &Call) -> Result<String> {
+    let mut collaborations = call.engine.list(&call.caller, KINDS)?;
+    collaborations.retain(|(overview, _)| !overview.ended);
+    if collaborations.is_empty() {
+        return Ok("No active collaborations.".into());
+    }
+    let rows = collaborations.iter().map(|(overview, standing)| {
+        let mut row = report::object(json!({
+            "id": overview.id,
+            "agents": overview.seat_names(),
+            "topic": overview.topic,
+            "messageCount": overview.messages,
+            "currentRound": overview.finished_rounds(),
+            "maxRounds": overview.max_rounds,
+            "status": overview.status(),
+            "startedAt": overview.started_at,
+        }));
+        row.extend(
+            overview.seats.first().into_iter().flat_map(|seat| report::target(&seat.target)),
+        );
+        if overview.seats.windows(2).any(|pair| pair[0].target != pair[1].target) {
+            row.insert("seats".into(), report::seats(overview).into());
+        }
+        row.extend(report::alerts(overview, standing));
+        row
+    });
+    Ok(page::list(&call.caller, rows, call.from()?))
+}

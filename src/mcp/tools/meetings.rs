@@ -1,0 +1,137 @@
+//! Meetings with one persona, over an API or on the claude CLI.
+
+use serde_json::json;
+
+use crate::engine::{Engine, Outcome, Result};
+use crate::mcp::args::{Param, Shape};
+use crate::mcp::page;
+use crate::mcp::tool::{
+    BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, PROVIDER, REQUEST_SUMMARY, SCOPE, Tool,
+};
+use crate::report;
+use crate::session::Kind;
+use crate::session::decide::Goal;
+
+const AGENT: Param = Param::required("agent", Shape::Text, "Persona name or path");
+const AGENDA: Param = Param::required("agenda", Shape::Text, "The opening question");
+const MEETING_ID: Param = Param::required("meeting_id", Shape::Text, "");
+const MESSAGE: Param = Param::required("message", Shape::Text, "");
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "start_meeting",
+        description: "Start a one-to-one meeting with a persona (default provider anthropic). Costs one model call. Returns {meetingId, response}. For several personas use start_collaboration.",
+        params: &[AGENT, AGENDA, CONTEXT, FILES, PROVIDER, MODEL, BASE_URL, SCOPE],
+        effect: Effect::Spends,
+        run: |call| start(call, Kind::Meeting),
+    },
+    Tool {
+        name: "say",
+        description: "Send a message in a meeting from start_meeting. Costs one model call; safe to retry if it fails. Returns the reply.",
+        params: &[MEETING_ID, MESSAGE],
+        effect: Effect::Spends,
+        run: |call| say(call, Kind::Meeting),
+    },
+    Tool {
+        name: "end_meeting",
+        description: "End a meeting from start_meeting for good; session_get can still read it. Returns the summary if requested.",
+        params: &[MEETING_ID, REQUEST_SUMMARY],
+        effect: Effect::Ends,
+        run: |call| end(call, Kind::Meeting),
+    },
+    Tool {
+        name: "list_meetings",
+        description: "List open meetings from start_meeting, newest first, with ids and models. Free.",
+        params: &[FROM],
+        effect: Effect::Reads,
+        run: |call| list(call, Kind::Meeting),
+    },
+    Tool {
+        name: "start_local_meeting",
+        description: "Like start_meeting, but on the user's claude CLI and subscription, with no API key. The persona can read project files but not change them. Returns {meetingId, response}.",
+        params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE],
+        effect: Effect::Spends,
+        run: |call| start(call, Kind::Local),
+    },
+    Tool {
+        name: "say_local",
+        description: "Send a message in a meeting from start_local_meeting. Costs one claude CLI call. Returns the reply.",
+        params: &[MEETING_ID, MESSAGE],
+        effect: Effect::Spends,
+        run: |call| say(call, Kind::Local),
+    },
+    Tool {
+        name: "end_local_meeting",
+        description: "End a meeting from start_local_meeting for good; session_get can still read it. Returns the summary if requested.",
+        params: &[MEETING_ID, REQUEST_SUMMARY],
+        effect: Effect::Ends,
+        run: |call| end(call, Kind::Local),
+    },
+    Tool {
+        name: "list_local_meetings",
+        description: "List open meetings from start_local_meeting, newest first, with ids. Free.",
+        params: &[FROM],
+        effect: Effect::Reads,
+        run: |call| list(call, Kind::Local),
+    },
+];
+
+fn start(call: &Call, kind: Kind) -> Result<String> {
+    let start = call.start(kind, vec![call.args.text("agent")?], call.args.text("agenda")?)?;
+    let outcome = call.drive(call.engine.start(&call.caller, start)?)?;
+    let id = outcome.view.session().overview.id;
+    reply(call, &outcome, |text| report::pretty(json!({"meetingId": id, "response": text})))
+}
+
+fn say(call: &Call, kind: Kind) -> Result<String> {
+    ask(call, kind, Goal::Answer(call.args.text("message")?))
+}
+
+fn end(call: &Call, kind: Kind) -> Result<String> {
+    if call.args.flag("request_summary")? {
+        return ask(call, kind, Goal::Summary);
+    }
+    let view = call.on("meeting_id", &[kind], Engine::end)?;
+    Ok(format!(
+        "{} {} with {} ended.",
+        kind.noun(),
+        view.session().overview.id,
+        view.session().seat_name(0)
+    ))
+}
+
+fn ask(call: &Call, kind: Kind, goal: Goal) -> Result<String> {
+    let run = call
+        .on("meeting_id", &[kind], |engine, caller, id| engine.resume(caller, id, goal.into()))?;
+    reply(call, &call.drive(run)?, str::to_owned)
+}
+
+fn reply(call: &Call, outcome: &Outcome, wrap: impl Fn(&str) -> String) -> Result<String> {
+    Ok(page::one_message(&call.caller, outcome.view.session(), outcome.answer()?.0, wrap))
+}
+
+fn list(call: &Call, kind: Kind) -> Result<String> {
+    let mut meetings = call.engine.list(&call.caller, &[kind])?;
+    meetings.retain(|(overview, _)| !overview.ended);
+    if meetings.is_empty() {
+        return Ok(format!("No active {}s.", kind.noun().to_lowercase()));
+    }
+    let rows = meetings.iter().map(|(overview, standing)| {
+        let seat = overview.seats.first();
+        let mut row = report::object(json!({
+            "id": overview.id,
+            "agent": seat.map(|seat| &seat.name),
+            "messageCount": overview.messages,
+            "startedAt": overview.started_at,
+            "type": (kind == Kind::Local).then_some("local"),
+        }));
+        row.extend(
+            seat.filter(|_| kind != Kind::Local)
+                .into_iter()
+                .flat_map(|seat| report::target(&seat.target)),
+        );
+        row.extend(report::alerts(overview, standing));
+        row
+    });
+    Ok(page::list(&call.caller, rows, call.from()?))
+}

@@ -1,0 +1,28 @@
+//! Every tool, by toolset. Descriptions spend the user's context, so each word must earn its place.
+
+mod collaborations;
+mod direct;
+mod meetings;
+mod sessions;
+
+use super::tool::Toolset;
+
+pub static TOOLSETS: &[Toolset] = &[
+    Toolset {
+        name: "meetings",
+        on_by_default: true,
+        guidance: "For one specialist's opinion use start_meeting, then say (start_local_meeting does the same on the \
+                   user's Claude subscription, with no API key). To have several discuss among themselves use \
+                   start_collaboration, then continue_collaboration. For a model with no persona use chat_completion. \
+                   A seat is persona[@provider[:model]], such as cfo or skeptic@ollama:qwen3:14b. Pass project files in \
+                   `files` rather than retyping them. If a provider fails, debug_env shows what is configured.",
+        tools: &[meetings::TOOLS, collaborations::TOOLS, direct::TOOLS],
+    },
+    Toolset {
+        name: "sessions",
+        on_by_default: true,
+        guidance: "list_personas shows who can be seated. session_get reads any session for free. For a run that may \
+                   take minutes, pass background: true and call session_wait; session_stop aborts it.",
+        tools: &[sessions::TOOLS],
+    },
+];

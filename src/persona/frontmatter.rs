@@ -1,0 +1,156 @@
+//! The header of an agent file, which is often not valid YAML.
+//!
+//! A bare value runs to the end of its line, because YAML rejects `Call me. Example: x` and,
+//! worse, silently reads `ticket #12` as `ticket`. Quoted, block and list values go to YAML.
+
+use std::collections::BTreeMap;
+
+use yaml_serde::Value;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Frontmatter {
+    fields: BTreeMap<String, String>,
+    /// The keys whose values YAML would have rejected or misread.
+    pub repaired: Vec<String>,
+}
+
+impl Frontmatter {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.fields.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// A value that is a name, so that a `#` after it can only start a comment.
+    pub fn word(&self, key: &str) -> Option<&str> {
+        let word = self.get(key)?.split(" #").next()?.trim();
+        Some(word).filter(|word| !word.starts_with('#'))
+    }
+}
+
+/// The header's fields, and the offset at which the body starts. A block with no `key: value`
+/// line is a pair of horizontal rules, and part of the body.
+pub fn parse(text: &str) -> (Frontmatter, usize) {
+    let mut offset = 0;
+    let mut lines = text
+        .split_inclusive('\n')
+        .map(|line| {
+            offset += line.len();
+            (line.trim_end(), offset)
+        })
+        .skip_while(|(line, _)| line.is_empty());
+    if lines.next().is_none_or(|(line, _)| line != "---") {
+        return (Frontmatter::default(), 0);
+    }
+    let mut entries: Vec<(&str, String)> = Vec::new();
+    for (line, end) in lines {
+        if line == "---" {
+            let body_start = if entries.is_empty() { 0 } else { end };
+            return (interpret(entries), body_start);
+        }
+        match (key_and_value(line), entries.last_mut()) {
+            (_, Some((_, value))) if is_inside_example(value) => *value += &format!("\n{line}"),
+            (Some((key, value)), _) => entries.push((key, value.to_owned())),
+            (None, Some((_, value))) if !line.starts_with('#') => *value += &format!("\n{line}"),
+            (None, _) => {}
+        }
+    }
+    (Frontmatter::default(), 0)
+}
+
+fn key_and_value(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once(':')?;
+    let key = key.trim_end();
+    let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    (is_key && (value.is_empty() || value.starts_with(char::is_whitespace))).then_some((key, value))
+}
+
+/// Claude Code writes sample dialogues, `user: ...` lines and all, into descriptions.
+fn is_inside_example(value: &str) -> bool {
+    value.lines().last().is_some_and(|line| line.ends_with("<example>"))
+        || (value.len() < 8192
+            && value.rfind("<example>") > value.rfind("</example>")
+            && value.contains('\n'))
+}
+
+fn interpret(entries: Vec<(&str, String)>) -> Frontmatter {
+    let mut frontmatter = Frontmatter::default();
+    for (key, raw) in entries {
+        let key = key.to_ascii_lowercase();
+        if frontmatter.fields.contains_key(&key) {
+            continue;
+        }
+        let as_yaml = read_yaml(&raw);
+        let is_bare = !raw.trim_start().starts_with(['"', '\'', '|', '>', '[', '{', '-']);
+        let literal = || raw.lines().map(str::trim).collect::<Vec<_>>().join(" ").trim().to_owned();
+        let value = as_yaml.clone().filter(|_| !is_bare).unwrap_or_else(literal);
+        let is_nested = raw.starts_with('\n');
+        if as_yaml.as_ref() != Some(&value) && !is_nested {
+            frontmatter.repaired.push(key.clone());
+        }
+        frontmatter.fields.insert(key, value);
+    }
+    frontmatter
+}
+
+/// Lists come back as comma strings, the other way in which people write them.
+fn read_yaml(raw: &str) -> Option<String> {
+    fn flatten(value: &Value) -> Option<String> {
+        match value {
+            Value::Null => Some(String::new()),
+            Value::Bool(flag) => Some(flag.to_string()),
+            Value::Number(number) => Some(number.to_string()),
+            Value::String(text) => Some(text.trim().to_owned()),
+            Value::Sequence(items) => {
+                Some(items.iter().map(flatten).collect::<Option<Vec<_>>>()?.join(", "))
+            }
+            Value::Mapping(_) | Value::Tagged(_) => None,
+        }
+    }
+    // The YAML scanner's time grows with the square of the nesting.
+    if raw.matches(['[', '{']).count() > 256 {
+        return None;
+    }
+    flatten(yaml_serde::from_str::<Value>(&format!("key:{raw}")).ok()?.get("key")?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_values_as_their_author_meant() {
+        for (field, value, repaired) in [
+            ("x: plain words", "plain words", false),
+            ("x: Call me. Example: a tier", "Call me. Example: a tier", true),
+            ("x: ticket #12", "ticket #12", true),
+            ("x: \"quoted: \\\"so\\\"\"", "quoted: \"so\"", false),
+            ("x: \"Quoted\" and then bare", "\"Quoted\" and then bare", true),
+            ("x: >-\n  folded\n  lines", "folded lines", false),
+            ("x: wrapped\n  line", "wrapped line", false),
+            ("x: [Read, Glob]", "Read, Glob", false),
+            ("x:\n  - Read\n  - Glob", "Read, Glob", false),
+            (
+                "x: Asks.<example>\nuser: hi\nmodel: no\n</example>",
+                "Asks.<example> user: hi model: no </example>",
+                true,
+            ),
+        ] {
+            let (frontmatter, _) = parse(&format!("---\n{field}\n---\nBody"));
+            assert_eq!(frontmatter.get("x"), Some(value), "{field}");
+            assert_eq!(!frontmatter.repaired.is_empty(), repaired, "{field}");
+        }
+    }
+
+    #[test]
+    fn a_comment_after_a_name_is_a_comment() {
+        assert_eq!(parse("---\nmodel: opus # best\n---\n").0.word("model"), Some("opus"));
+    }
+
+    #[test]
+    fn an_unclosed_or_keyless_block_is_body() {
+        for text in ["---\nname: x\nBody", "---\nJust a rule.\n---\nBody", "Body\n---\na: b\n---\n"]
+        {
+            assert_eq!(parse(text), (Frontmatter::default(), 0), "{text}");
+        }
+    }
+}

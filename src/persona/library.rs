@@ -1,0 +1,215 @@
+//! Finds personas by name. Nothing is cached: every use reads the file, so no edit is missed.
+
+use std::collections::HashSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Persona, PersonaError, frontmatter, has_persona_extension, read_file};
+use crate::config::{Config, Places, slashed};
+use crate::text;
+
+const BUILTIN_PREFIX: &str = "builtin:";
+const BUILTIN: [(&str, &str); 5] = [
+    ("cfo", include_str!("../../personas/cfo.md")),
+    ("engineer", include_str!("../../personas/engineer.md")),
+    ("moderator", include_str!("../../personas/moderator.md")),
+    ("product-lead", include_str!("../../personas/product-lead.md")),
+    ("skeptic", include_str!("../../personas/skeptic.md")),
+];
+const MAX_DEPTH: usize = 8;
+const NOT_PERSONAS: [&str; 4] = ["readme", "license", "changelog", "contributing"];
+
+#[derive(Debug, Clone)]
+pub struct Library {
+    places: Places,
+    /// In order of precedence.
+    folders: Vec<Utf8PathBuf>,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Each with a name that finds it.
+    pub personas: Vec<(String, Persona)>,
+    pub problems: Vec<PersonaError>,
+}
+
+/// A file in a persona folder, and what it answers to.
+struct Candidate {
+    path: Utf8PathBuf,
+    /// Its path in the folder, without extension or decoration: `web/reviewer`.
+    qualified: String,
+    declared: Option<String>,
+}
+
+impl Candidate {
+    fn new(folder: &Utf8Path, path: Utf8PathBuf) -> Self {
+        let relative = slashed(&path.strip_prefix(folder).unwrap_or(&path).with_extension(""));
+        let plain = relative.strip_suffix("/AGENT").unwrap_or(&relative);
+        let qualified = plain.strip_prefix("subagent-").unwrap_or(plain).to_owned();
+        let text = read_file(&path).unwrap_or_default();
+        let declared = frontmatter::parse(&text).0.word("name").map(Into::into);
+        Self { path, qualified, declared }
+    }
+
+    fn short(&self) -> &str {
+        let last = self.qualified.rsplit('/').next().unwrap_or(&self.qualified);
+        last.strip_prefix("subagent-").unwrap_or(last)
+    }
+
+    /// Best first.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.declared.as_deref().into_iter().chain([self.short(), &self.qualified])
+    }
+}
+
+/// The files that `name` means: by their path if any is, else by file or frontmatter name.
+fn matching<'a>(candidates: &'a [Candidate], name: &str) -> Vec<&'a Candidate> {
+    let path = Utf8Path::new(name);
+    let bare = if has_persona_extension(path) { path.with_extension("") } else { path.to_owned() };
+    let wanted = slashed(&bare).to_lowercase();
+    let by_path: Vec<_> =
+        candidates.iter().filter(|c| c.qualified.to_lowercase() == wanted).collect();
+    if !by_path.is_empty() {
+        return by_path;
+    }
+    candidates.iter().filter(|c| c.names().any(|name| name.to_lowercase() == wanted)).collect()
+}
+
+impl Library {
+    pub fn new(config: &Config) -> Self {
+        let places = config.places.clone();
+        let mut folders = vec![config.agents_folder.clone()];
+        let in_home = places.home.as_ref().map(|home| home.join(".claude/agents"));
+        for folder in [Some(places.project.join("personas")), in_home].into_iter().flatten() {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        Self { places, folders }
+    }
+
+    pub fn folders(&self) -> &[Utf8PathBuf] {
+        &self.folders
+    }
+
+    pub fn find(&self, name: &str) -> Result<Persona, PersonaError> {
+        let literal = self.places.resolve(name);
+        if has_persona_extension(&literal) && literal.is_file() {
+            return self.load(&literal);
+        }
+        let mut known = Vec::new();
+        for folder in &self.folders {
+            if let Some(path) = self.usual_paths(folder, name).iter().find(|path| path.is_file()) {
+                return self.load(path);
+            }
+            let candidates = candidates(folder);
+            match matching(&candidates, name)[..] {
+                [] => known.extend(candidates),
+                [only] => return self.load(&only.path),
+                ref several => {
+                    let files = several.iter().map(|candidate| candidate.path.clone()).collect();
+                    return Err(PersonaError::Ambiguous { name: name.to_owned(), files });
+                }
+            }
+        }
+        if let Some(builtin) = builtins().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            return Ok(builtin.1);
+        }
+        if literal.is_file() {
+            return Err(PersonaError::WrongKind(literal));
+        }
+        let names =
+            known.iter().flat_map(Candidate::names).chain(BUILTIN.iter().map(|(name, _)| *name));
+        Err(PersonaError::NotFound {
+            name: name.to_owned(),
+            near: text::near_names(name, names).into_iter().map(Into::into).collect(),
+            tried: std::iter::once(literal)
+                .chain(self.usual_paths(&self.folders[0], name))
+                .collect(),
+            folders: self.folders.clone(),
+        })
+    }
+
+    /// What a seat's file says now. `None` leaves the seat with its logged text: a source comes
+    /// from a log, which anyone may have written, so only our own folders are followed.
+    pub fn reload(&self, source: &str) -> Option<Persona> {
+        let path = self.places.local(source);
+        let is_ours = self.folders.iter().any(|folder| path.starts_with(folder));
+        let text =
+            read_file(Some(&path).filter(|_| is_ours && !source.starts_with(BUILTIN_PREFIX))?);
+        Persona::parse(source.to_owned(), &text.ok()?).ok()
+    }
+
+    /// Every persona that can be seated, by name.
+    pub fn list(&self) -> Listing {
+        let mut listing = Listing::default();
+        let mut shadowed = HashSet::new();
+        for folder in &self.folders {
+            let candidates = candidates(folder);
+            for candidate in &candidates {
+                let finds_it = |name: &&str| {
+                    !shadowed.contains(&name.to_lowercase())
+                        && match self.usual_paths(folder, name).iter().find(|path| path.is_file()) {
+                            Some(path) => *path == candidate.path,
+                            None => {
+                                matches!(matching(&candidates, name)[..], [only] if only.path == candidate.path)
+                            }
+                        }
+                };
+                match (candidate.names().find(finds_it), self.load(&candidate.path)) {
+                    (Some(name), Ok(persona)) => listing.personas.push((name.to_owned(), persona)),
+                    (_, Err(problem)) => listing.problems.push(problem),
+                    (None, Ok(_)) => {}
+                }
+            }
+            shadowed.extend(candidates.iter().flat_map(Candidate::names).map(str::to_lowercase));
+        }
+        let unshadowed = builtins().filter(|(name, _)| !shadowed.contains(*name));
+        listing.personas.extend(unshadowed.map(|(name, persona)| (name.to_owned(), persona)));
+        listing.personas.sort_by_key(|(name, _)| name.to_lowercase());
+        listing
+    }
+
+    fn usual_paths(&self, folder: &Utf8Path, name: &str) -> [Utf8PathBuf; 3] {
+        [format!("{name}.md"), format!("subagent-{name}.md"), format!("{name}/AGENT.md")]
+            .map(|file| self.places.resolve(folder.join(file).as_str()))
+    }
+
+    fn load(&self, path: &Utf8Path) -> Result<Persona, PersonaError> {
+        Persona::parse(self.places.portable(path), &read_file(path)?)
+    }
+}
+
+fn builtins() -> impl Iterator<Item = (&'static str, Persona)> {
+    BUILTIN.into_iter().filter_map(|(name, text)| {
+        // A checkout on Windows may have given the files CRLF.
+        let text = text::decode(text.as_bytes()).ok()?;
+        Some((name, Persona::parse(format!("{BUILTIN_PREFIX}{name}"), &text).ok()?))
+    })
+}
+
+fn candidates(folder: &Utf8Path) -> Vec<Candidate> {
+    files_under(folder).into_iter().map(|path| Candidate::new(folder, path)).collect()
+}
+
+/// The persona files in a folder and its subfolders, in a fixed order.
+pub(super) fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let is_persona = |path: &Utf8Path| {
+        let stem = path.file_stem().unwrap_or("").to_ascii_lowercase();
+        has_persona_extension(path) && !NOT_PERSONAS.contains(&stem.as_str())
+    };
+    let mut files: Vec<Utf8PathBuf> = walkdir::WalkDir::new(folder)
+        .follow_links(true)
+        .max_depth(MAX_DEPTH)
+        .into_iter()
+        .filter_entry(|entry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        })
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok())
+        .filter(|path| is_persona(path))
+        .collect();
+    files.sort();
+    files
+}

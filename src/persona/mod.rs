@@ -1,0 +1,114 @@
+//! Persona files: reading one, finding one by name, and noticing when they change.
+
+mod frontmatter;
+mod library;
+mod watch;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub use frontmatter::Frontmatter;
+pub use library::Library;
+pub use watch::watch;
+
+use crate::disk::{self, ReadError};
+use crate::limits;
+use crate::session::Choice;
+use crate::session::event::PersonaText;
+
+const EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum PersonaError {
+    #[error("{}", not_found(.name, .near, .tried, .folders))]
+    NotFound { name: String, near: Vec<String>, tried: Vec<Utf8PathBuf>, folders: Vec<Utf8PathBuf> },
+    #[error("The persona name `{name}` is ambiguous: it fits {}. Name one by its folder too.", join(.files, " and "))]
+    Ambiguous { name: String, files: Vec<Utf8PathBuf> },
+    #[error(
+        "The persona {0} has no text: it is empty apart from any frontmatter. Write its instructions in it."
+    )]
+    Empty(String),
+    #[error(
+        "{0} cannot be a persona: only .md, .markdown and .txt files can. Copy its text into one."
+    )]
+    WrongKind(Utf8PathBuf),
+    #[error("In the frontmatter of {0}: {1}")]
+    Provider(String, crate::chat::UnknownProvider),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+fn not_found(
+    name: &str,
+    near: &[String],
+    tried: &[Utf8PathBuf],
+    folders: &[Utf8PathBuf],
+) -> String {
+    let suggestion = match near {
+        [] => String::new(),
+        near => format!(" Did you mean {}?", join(near, " or ")),
+    };
+    format!(
+        "Persona not found: {name}.{suggestion} Tried {}; then everything under {}, and the \
+         built-in ones. Create one of those files, or list the personas to see their names.",
+        join(tried, ", "),
+        join(folders, ", ")
+    )
+}
+
+fn join(items: &[impl ToString], separator: &str) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Persona {
+    /// The file in its portable form, or `builtin:<name>`.
+    pub source: String,
+    pub text: PersonaText,
+    pub frontmatter: Frontmatter,
+}
+
+impl Persona {
+    pub fn parse(source: String, text: &str) -> Result<Self, PersonaError> {
+        let (frontmatter, body_start) = frontmatter::parse(text);
+        let (header, body) = text.split_at(body_start);
+        if body.trim().is_empty() {
+            return Err(PersonaError::Empty(source));
+        }
+        let text = PersonaText { frontmatter: header.to_owned(), body: body.to_owned() };
+        Ok(Self { source, text, frontmatter })
+    }
+
+    pub fn prompt(&self) -> &str {
+        self.text.body.trim()
+    }
+
+    pub fn description(&self) -> Option<&str> {
+        self.frontmatter.get("description")
+    }
+
+    /// The provider and model that the frontmatter asks for.
+    pub fn choice(&self) -> Result<Choice, PersonaError> {
+        let set =
+            |key| self.frontmatter.word(key).filter(|word| !word.eq_ignore_ascii_case("inherit"));
+        let provider = set("provider").map(str::parse).transpose();
+        Ok(Choice {
+            provider: provider
+                .map_err(|error| PersonaError::Provider(self.source.clone(), error))?,
+            model: set("model").map(Into::into),
+        })
+    }
+}
+
+fn has_persona_extension(path: &Utf8Path) -> bool {
+    path.extension()
+        .is_some_and(|found| EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(found)))
+}
+
+/// A persona's text goes to a provider and into a log, so a link must not lead to a key file.
+fn read_file(path: &Utf8Path) -> Result<String, PersonaError> {
+    let real = path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned());
+    if !has_persona_extension(&real) || (real.exists() && !real.is_file()) {
+        return Err(PersonaError::WrongKind(real));
+    }
+    Ok(disk::read_text(path, limits::PERSONA)?)
+}

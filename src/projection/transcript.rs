@@ -1,0 +1,222 @@
+//! The transcript in the store: Markdown made for `git diff`. It follows the log's order and
+//! only grows at its end, so nothing that changes later, such as status, is in its header.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::Write as _;
+
+use camino::Utf8Path;
+use similar::TextDiff;
+
+use super::markdown::{inline, quote};
+use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
+use crate::session::event::Halt;
+use crate::session::{Entry, Message, Origin, Session};
+use crate::text;
+
+/// The number changes whenever the same log would give other bytes.
+pub const RENDERER: &str = "<!-- roundtable transcript 1 -->";
+const TITLE_CHARS: usize = 120;
+const NAME_CHARS: usize = 200;
+/// Beyond this a diff could take long, and would not be read.
+const MAX_DIFF_LINES: usize = 4000;
+
+pub fn render(session: &Session) -> String {
+    header(session) + &render_from(session, 0)
+}
+
+fn render_from(session: &Session, first_entry: usize) -> String {
+    session.timeline[first_entry..].iter().map(|entry| render_entry(session, entry)).collect()
+}
+
+fn header(session: &Session) -> String {
+    let overview = &session.overview;
+    let title = inline(&session.topic, TITLE_CHARS);
+    let mut out = format!(
+        "{RENDERER}\n# {title}\n\n- {}: `{}`\n- Started: {} by {}\n",
+        overview.id.kind.noun(),
+        overview.id,
+        overview.started_at.to_minute(),
+        inline(&overview.user, NAME_CHARS),
+    );
+    for (seat, target) in overview.seats.iter().zip(&session.first_targets) {
+        let _ = writeln!(
+            out,
+            "- Seat: {}",
+            inline(&format!("{} on {target}", seat.name), 2 * NAME_CHARS)
+        );
+    }
+    for file in &session.files {
+        let _ = writeln!(
+            out,
+            "- File: {} ({})",
+            inline(&file.path, NAME_CHARS),
+            text::counted(file.text.len(), "byte")
+        );
+    }
+    if title != session.topic && !overview.format.topic_is_a_message() {
+        let _ = write!(out, "\n## Topic\n\n{}", quote(&session.topic));
+    }
+    if !session.context.is_empty() {
+        let _ = write!(out, "\n## Context\n\n{}", quote(&session.context));
+    }
+    out
+}
+
+fn render_entry(session: &Session, entry: &Entry) -> String {
+    let mut out = String::new();
+    if let Entry::Message(index) = entry {
+        let message = &session.messages[*index];
+        if let Some(section) = section(message) {
+            let _ = write!(out, "\n## {section}\n");
+        }
+        let _ = write!(
+            out,
+            "\n### {}\n\n{}",
+            inline(&heading(message), NAME_CHARS),
+            quote(message.text())
+        );
+    }
+    for note in notes(session, entry) {
+        let _ = write!(out, "\n*{}*\n", inline(&note, 1000));
+    }
+    if let Some(diff) = persona_diff(session, entry) {
+        let longest_run = diff.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        let _ = write!(out, "\n{fence}diff\n{diff}{fence}\n");
+    }
+    out
+}
+
+/// The part of the session that this message begins.
+pub fn section(message: &Message) -> Option<String> {
+    message.turn().and_then(|turn| section_name(turn.summary, turn.opens_round))
+}
+
+pub fn section_name(is_summary: bool, opens_round: Option<u32>) -> Option<String> {
+    if is_summary {
+        Some("Summary".into())
+    } else {
+        opens_round.map(|round| format!("Round {round}"))
+    }
+}
+
+/// A caller picks its own name, so it is marked apart from the seats.
+pub fn heading(message: &Message) -> String {
+    match message.origin {
+        Origin::Agenda(_) | Origin::Caller(_) => {
+            format!("{} (caller)", text::one_line(&message.speaker, 60))
+        }
+        Origin::Nudge(_) | Origin::Turn(_) => message.speaker.clone(),
+    }
+}
+
+/// What there is to say about an entry in our own voice, as plain text.
+pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
+    let name = |seat: &usize| session.seat_name(*seat);
+    vec![match entry {
+        Entry::Message(index) => {
+            let turn = session.messages[*index].turn();
+            return turn.iter().flat_map(|turn| turn.reply.caveats()).map(Into::into).collect();
+        }
+        Entry::PersonaChanged { seat, .. } => format!("The persona of {} changed.", name(seat)),
+        Entry::SeatMoved { seat, target } => format!("{} moved to {target}.", name(seat)),
+        Entry::TurnFailed { seat, error: Some(error), .. } => {
+            format!("The turn of {} failed: {error}", name(seat))
+        }
+        Entry::TurnFailed { seat, reason: Halt::Stopped, .. } => {
+            format!("The turn of {} was stopped.", name(seat))
+        }
+        Entry::TurnFailed { seat, .. } => format!("The turn of {} was interrupted.", name(seat)),
+        Entry::Paused => "Paused.".into(),
+        Entry::Resumed => "Resumed.".into(),
+        Entry::CapRaised(cap) => format!("The cap was raised to {cap} rounds."),
+        Entry::Ended(at) => format!("Ended {}.", at.to_minute()),
+    }]
+}
+
+/// A unified diff, in which every line starts with a mark of the diff's own.
+pub fn persona_diff(session: &Session, entry: &Entry) -> Option<String> {
+    let Entry::PersonaChanged { from, to, .. } = entry else { return None };
+    let lines = |index: &usize| {
+        format!("{}\n", text::printable(&session.personas[*index].verbatim()).trim_end())
+    };
+    let (old, new) = (lines(from), lines(to));
+    if old.lines().count() + new.lines().count() > MAX_DIFF_LINES {
+        return None;
+    }
+    Some(TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).to_string())
+        .filter(|diff| !diff.is_empty())
+}
+
+/// Remembers what a transcript file holds, so that a turn costs one small append.
+#[derive(Debug, Default)]
+pub struct TranscriptFile {
+    written: Option<(usize, Stamp)>,
+}
+
+impl TranscriptFile {
+    pub fn is_current(&self, path: &Utf8Path, session: &Session) -> bool {
+        self.entries_in(path) == Some(session.timeline.len())
+    }
+
+    /// `None` if anyone else has touched the file.
+    fn entries_in(&self, path: &Utf8Path) -> Option<usize> {
+        self.written
+            .filter(|(_, stamp)| Stamp::of(path) == Some(*stamp))
+            .map(|(entries, _)| entries)
+    }
+
+    /// Only under the log's append lock.
+    pub fn update(&mut self, path: &Utf8Path, session: &Session) -> Result<(), DiskError> {
+        let entries = self.entries_in(path);
+        self.written = None;
+        match entries {
+            Some(entries) => append(path, render_from(session, entries).as_bytes())?,
+            None => {
+                let whole = render(session);
+                let present = std::fs::read(path).ok();
+                match present.and_then(|present| whole.as_bytes().strip_prefix(&present[..])) {
+                    Some(missing) => append(path, missing)?,
+                    None => disk::replace(path, whole.as_bytes(), Durability::Buffered)?,
+                }
+            }
+        }
+        self.written = Stamp::of(path).map(|stamp| (session.timeline.len(), stamp));
+        Ok(())
+    }
+}
+
+fn append(path: &Utf8Path, bytes: &[u8]) -> Result<(), DiskError> {
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    File::options()
+        .append(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(bytes))
+        .doing("write", path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::decide::Goal;
+    use crate::session::tests::Table;
+
+    #[test]
+    fn reads_in_the_order_of_the_log() {
+        let mut table = Table::pair(1);
+        table.begin(Goal::Rounds(1), None);
+        table.ask();
+        table.answer("Wait.\n\n### b\n\nI agree.");
+        table.nudge("Be concrete.");
+        table.rewrite_persona(&[1], "Be ```bold```.\n");
+        table.ask();
+        table.answer("No.");
+        table.begin(Goal::Summary, None);
+        table.ask();
+        table.answer("Split.");
+        assert_eq!(render(&table.session), include_str!("../../tests/fixtures/transcript.md"));
+    }
+}

@@ -1,0 +1,237 @@
+//! Asks a model. Wire formats stay in here; what leaves is a [`Reply`] or a [`Failure`], with no
+//! key in either. Dropping a call's future abandons it and cleans up.
+
+mod anthropic;
+mod child;
+mod claude;
+mod endpoint;
+mod failure;
+mod framing;
+mod http;
+mod ollama;
+mod openai;
+mod reasoning;
+mod replicate;
+mod retry;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+pub use endpoint::{default_model, target};
+pub use failure::{Failure, FailureKind};
+
+use crate::chat::{Provider, Reply, Request, Target};
+use crate::config::Config;
+use crate::{limits, text};
+use endpoint::{Endpoint, profile};
+use http::Http;
+use replicate::Replicate;
+use retry::Attempts;
+use stream::{Answer, Fold};
+
+/// No real context window is smaller, so a lower count is not the sign of a cut.
+const SMALLEST_WINDOW_TOKENS: u64 = 256;
+
+/// News of a call under way.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Live {
+    Text(String),
+    /// The text so far is void.
+    Retrying {
+        cause: String,
+        wait: Duration,
+    },
+}
+
+pub type Listener = dyn Fn(Live) + Send + Sync;
+
+pub struct Providers {
+    config: Arc<Config>,
+    http: Arc<Http>,
+    replicate: Replicate,
+}
+
+impl Providers {
+    /// Work that must finish before the process exits is tracked in `cleanup`.
+    pub fn new(config: Arc<Config>, cleanup: TaskTracker) -> Self {
+        let http = Arc::new(Http::new(config.idle_timeout));
+        Self { replicate: Replicate::new(http.clone(), cleanup), http, config }
+    }
+
+    /// What can be known to fail without spending anything.
+    pub fn check(&self, target: &Target) -> Result<(), Failure> {
+        match target.provider {
+            Provider::Claude => self.claude_path().map(drop),
+            _ => self.endpoint(target).map(drop),
+        }
+    }
+
+    pub async fn complete(&self, request: &Request, listener: &Listener) -> Result<Reply, Failure> {
+        let provider = request.target.provider;
+        let timeout = if provider.is_cli() { self.config.cli_timeout } else { self.config.timeout };
+        let deadline = Instant::now() + timeout;
+        let answer = tokio::time::timeout_at(deadline, self.ask(request, deadline, listener)).await;
+        let answer =
+            answer.unwrap_or_else(|_| Err(Failure::timed_out(profile(provider).label, timeout)));
+        answer.and_then(|answer| self.tidy(request, answer)).map_err(|failure| Failure {
+            message: self.config.secrets.scrub(failure.message),
+            ..failure
+        })
+    }
+
+    async fn ask(
+        &self,
+        request: &Request,
+        deadline: Instant,
+        listener: &Listener,
+    ) -> Result<Answer, Failure> {
+        let provider = request.target.provider;
+        if provider == Provider::Claude {
+            return claude::ask(&self.config, request).await;
+        }
+        let (http, endpoint) = (&self.http, &self.endpoint(&request.target)?);
+        if provider == Provider::Replicate {
+            return self.replicate.predict(endpoint, request, deadline, listener).await;
+        }
+        let mut attempts = Attempts::new(deadline, listener);
+        let mut ask_usage = true;
+        loop {
+            let (post, fold): (_, Fold) = match provider {
+                Provider::Anthropic => {
+                    (anthropic::request(http, endpoint, request), anthropic::fold)
+                }
+                Provider::Ollama => (
+                    ollama::request(http, endpoint, request, self.config.ollama_context_tokens),
+                    ollama::fold,
+                ),
+                _ => (openai::request(http, endpoint, request, ask_usage), openai::fold),
+            };
+            match stream::attempt(endpoint, post?, fold, listener).await {
+                Ok(answer) => return Ok(answer),
+                Err(failure) if ask_usage && openai::rejects_stream_options(&failure) => {
+                    ask_usage = false
+                }
+                Err(failure) => attempts.after(failure).await?,
+            }
+        }
+    }
+
+    fn tidy(
+        &self,
+        request: &Request,
+        Answer { mut reply, refusal, .. }: Answer,
+    ) -> Result<Reply, Failure> {
+        let provider = request.target.provider;
+        let secrets = &self.config.secrets;
+        limits::REPLY.check("The reply", reply.text.len())?;
+        reply.text = secrets.scrub(if provider.serves_claude() {
+            reply.text.trim().to_owned()
+        } else {
+            reasoning::strip(&reply.text, reply.truncated)
+        });
+        for label in [&mut reply.model, &mut reply.stop_reason].into_iter().flatten() {
+            *label = text::one_line(&secrets.scrub(label.as_str()), 200);
+        }
+        if reply.text.is_empty() {
+            return Err(empty_reply(provider, &reply, &secrets.scrub(refusal)));
+        }
+        // Ollama's other two APIs cut a long prompt and say nothing. A word is at least a token.
+        if matches!(provider, Provider::OpenaiCompatible | Provider::Anthropic)
+            && let Some(counted @ SMALLEST_WINDOW_TOKENS..) =
+                reply.usage.map(|usage| usage.input_tokens)
+        {
+            let words = request
+                .messages
+                .iter()
+                .map(|message| message.content.split_ascii_whitespace().count());
+            reply.prompt_cut = counted < words.sum::<usize>() as u64;
+        }
+        Ok(reply)
+    }
+
+    fn endpoint(&self, target: &Target) -> Result<Endpoint, Failure> {
+        Endpoint::resolve(&self.config, target.provider, target.base_url.as_deref())
+    }
+
+    /// The configured URL of a provider, fit to be shown.
+    pub fn url(&self, provider: Provider) -> Option<String> {
+        Endpoint::resolve(&self.config, provider, None).ok().map(|endpoint| endpoint.shown_url())
+    }
+
+    pub fn claude_path(&self) -> Result<Utf8PathBuf, Failure> {
+        claude::locate(&self.config)
+    }
+
+    pub async fn ollama_models(&self) -> Result<Vec<String>, Failure> {
+        ollama::models(&self.http, &Endpoint::resolve(&self.config, Provider::Ollama, None)?).await
+    }
+
+    /// The first provider that this machine can use, for a person who named none.
+    pub async fn first_usable(&self) -> Result<Usable, Failure> {
+        let env = &self.config.env;
+        let usable = |provider, model, reason| Ok(Usable { provider, model, reason });
+        for provider in Provider::ALL {
+            let variable = match provider {
+                Provider::OpenaiCompatible => Some("OPENAI_COMPATIBLE_BASE_URL"),
+                _ => profile(provider).key_variable,
+            };
+            if let Some(variable) = variable.filter(|variable| env.get(variable).is_some()) {
+                return usable(provider, None, format!("{variable} is set"));
+            }
+        }
+        if claude::is_usable(&self.config).await {
+            return usable(Provider::Claude, None, "the claude CLI is installed".into());
+        }
+        let models = self.ollama_models().await;
+        let preferred = default_model(env, Provider::Ollama);
+        let is_preferred = |model: &&String| {
+            *model == preferred || model.strip_suffix(":latest") == Some(preferred)
+        };
+        if let Some(model) =
+            models.iter().flatten().find(is_preferred).or(models.iter().flatten().next())
+        {
+            return usable(
+                Provider::Ollama,
+                Some(model.clone()),
+                "Ollama is running and has it".into(),
+            );
+        }
+        let ollama =
+            if models.is_ok() { "give Ollama a model" } else { "start Ollama and give it a model" };
+        Err(Failure::rejected(format!(
+            "No provider is usable here. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, TOGETHER_API_KEY, \
+             REPLICATE_API_TOKEN or OPENAI_COMPATIBLE_BASE_URL; or log in to the claude CLI; or \
+             {ollama} (`ollama pull {preferred}`)."
+        )))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Usable {
+    pub provider: Provider,
+    pub model: Option<String>,
+    pub reason: String,
+}
+
+fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
+    let reason = reply.stop_reason.as_deref().unwrap_or("none given");
+    let advice = if reply.truncated {
+        "The token cap was reached before any answer, as when reasoning uses it up: raise ROUNDTABLE_MAX_TOKENS, or max_tokens.".into()
+    } else if refusal.is_empty() {
+        "Try again, or use another model.".into()
+    } else {
+        format!("It refused: {} Rephrase the request.", text::one_line(refusal, 600))
+    };
+    let label = profile(provider).label;
+    Failure::new(
+        FailureKind::Unavailable,
+        format!("{label} gave an empty reply (finish reason: {reason}). {advice}"),
+    )
+}

@@ -1,0 +1,48 @@
+//! Trying again, within one deadline for the whole call.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Failure, Listener, Live};
+
+const MAX_ATTEMPTS: u32 = 4;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+
+pub struct Attempts<'a> {
+    deadline: Instant,
+    made: u32,
+    listener: &'a Listener,
+}
+
+impl<'a> Attempts<'a> {
+    pub fn new(deadline: Instant, listener: &'a Listener) -> Self {
+        Self { deadline, made: 0, listener }
+    }
+
+    /// Returns when it is time for the next attempt, or gives the failure back if there is none.
+    pub async fn after(&mut self, mut failure: Failure) -> Result<(), Failure> {
+        self.made += 1;
+        let Some(asked) = failure.retry else { return Err(failure) };
+        if self.made == MAX_ATTEMPTS {
+            failure.message += &format!(" (Tried {MAX_ATTEMPTS} times.)");
+            return Err(failure);
+        }
+        let wait = if asked.is_zero() { backoff(self.made) } else { asked };
+        if wait >= self.deadline.saturating_duration_since(Instant::now()) {
+            let seconds = wait.as_secs_f64();
+            failure.message +=
+                &format!(" (A wait of {seconds:.1} s would pass ROUNDTABLE_LLM_TIMEOUT_MS.)");
+            return Err(failure);
+        }
+        (self.listener)(Live::Retrying { cause: failure.message, wait });
+        tokio::time::sleep(wait).await;
+        Ok(())
+    }
+}
+
+/// Doubles each time, less up to a quarter, so that seats which failed together come back apart.
+fn backoff(failures: u32) -> Duration {
+    let jitter = f64::from(ulid::Ulid::generate().random() as u8) / 1024.0;
+    (FIRST_BACKOFF * 2_u32.pow(failures - 1)).mul_f64(1.0 - jitter)
+}

@@ -1,0 +1,239 @@
+//! From a session and a request to the events that follow, or a refusal.
+
+use super::event::{
+    CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Resumed, RunHalted,
+    RunStarted, SeatMoved, SessionEnded, StopRequested, TurnCompleted, TurnFailed, TurnStarted,
+};
+use super::format::{Ask, SUMMARY_CUE, Step};
+use super::{Asked, Overview, Session, SessionId, Status};
+use crate::chat::{Reply, Target};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{noun} not found: {0}. It has ended: its transcript stays readable, but it takes no more turns. Start a new one.", noun = .0.kind.noun())]
+    Ended(SessionId),
+    #[error("{0} is a meeting of two, which has no rounds to {1}. Say something in it instead.")]
+    NotAGroup(SessionId, &'static str),
+    #[error("{0} has several seats. Nudge it instead.")]
+    NotAMeeting(SessionId),
+    #[error("max_rounds can only raise the cap, which is {0}. To run fewer rounds, give `rounds`.")]
+    CapLowered(u32),
+}
+
+pub type Decision = Result<Vec<Event>, Refusal>;
+
+/// What a run is for.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Goal {
+    /// To the end of this many rounds, an open round counting as the first.
+    Rounds(u32),
+    /// What an interrupted run still owes, else one round.
+    Owed,
+    Answer(String),
+    /// A summary, and with it the end of the session.
+    Summary,
+}
+
+/// The run with which a session starts: its first turn alone, or whole rounds.
+pub fn first_run(seats: u32, rounds: u32, max_rounds: Option<u32>) -> RunStarted {
+    let rounds = rounds.min(max_rounds.unwrap_or(0));
+    RunStarted { until_turn: (rounds * seats).max(1), ..RunStarted::default() }
+}
+
+/// The run that reaches `goal`, or `None` if there is nothing to do. Only for whoever holds the
+/// right to drive.
+pub fn plan(
+    session: &Session,
+    goal: &Goal,
+    cap: Option<u32>,
+) -> Result<Option<RunStarted>, Refusal> {
+    let overview = live(session)?;
+    let is_group = overview.format.is_group();
+    let cap = match (cap, overview.max_rounds) {
+        (Some(new), Some(old)) if new < old => return Err(Refusal::CapLowered(old)),
+        (Some(_), None) => return Err(Refusal::NotAGroup(overview.id, "add")),
+        (new, old) => new.or(old).unwrap_or(0),
+    };
+    let until = |until_turn| RunStarted { until_turn, ..RunStarted::default() };
+    let rounds = |rounds: u32| {
+        let last_round = overview.finished_rounds().saturating_add(rounds).min(cap);
+        until(last_round.saturating_mul(overview.turns_per_round()))
+    };
+    let run = match (goal, overview.interrupted_run(false)) {
+        (Goal::Summary, _) => RunStarted { summary: true, ..until(overview.turns) },
+        (Goal::Answer(_), _) if is_group => return Err(Refusal::NotAMeeting(overview.id)),
+        (Goal::Answer(text), _) => {
+            RunStarted { message: Some(text.clone()), ..until(overview.turns + 1) }
+        }
+        (Goal::Owed, Some(run)) => RunStarted {
+            until_turn: run.until_turn,
+            summary: run.summary,
+            message: session.pending.as_ref().map(|message| message.text().to_owned()),
+        },
+        (Goal::Owed, None) => rounds(1),
+        (Goal::Rounds(count), _) => rounds(*count),
+    };
+    Ok((run.summary || run.until_turn > overview.turns).then_some(run))
+}
+
+/// The seats that `run` will ask.
+pub fn seats_due(session: &Session, run: &RunStarted) -> Vec<usize> {
+    let per_round = session.overview.turns_per_round();
+    let turns = (session.overview.turns..run.until_turn).take(per_round as usize);
+    turns.map(|turn| (turn % per_round) as usize).chain(run.summary.then_some(0)).collect()
+}
+
+/// Opens `run`, after closing whatever a dead process left open and making `changes` to the seats.
+pub fn begin(
+    session: &Session,
+    changes: Vec<Event>,
+    run: Option<RunStarted>,
+    cap: Option<u32>,
+) -> Decision {
+    let overview = live(session)?;
+    let mut events = fail_open_turns(session, Halt::Crashed);
+    events.extend(changes);
+    let raised = cap.filter(|_| cap > overview.max_rounds);
+    events.extend(raised.map(|max_rounds| CapRaised { max_rounds }.into()));
+    match run {
+        Some(run) => {
+            events.extend((overview.paused && !run.summary).then(|| Resumed {}.into()));
+            events.push(run.into());
+        }
+        // Or whoever drives next would take the dead run for its own.
+        None => events.extend(overview.open_run().map(|_| halt(Halt::Crashed))),
+    }
+    Ok(events)
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Next {
+    Ask(Vec<Ask>),
+    Halt(Halt),
+    Done,
+}
+
+/// What the open run does next, once no turn is in flight.
+pub fn next(session: &Session) -> Next {
+    let overview = &session.overview;
+    match overview.open_run() {
+        None => Next::Done,
+        Some(run) if run.stop_requested => Next::Halt(Halt::Stopped),
+        Some(run) if run.summary => Next::Ask(vec![Ask { seat: 0, cue: Some(SUMMARY_CUE) }]),
+        Some(_) if overview.paused => Next::Halt(Halt::Paused),
+        Some(_) => match overview.format.next(session) {
+            Step::Ask(asks) => Next::Ask(asks),
+            Step::Wait | Step::Conclude => Next::Done,
+        },
+    }
+}
+
+pub fn start_turn(session: &Session, ask: &Ask, max_tokens: u32) -> Event {
+    let seat = session.seat_name(ask.seat).to_owned();
+    TurnStarted { seat, cue: ask.cue.map(Into::into), max_tokens }.into()
+}
+
+/// A summary and the end of its session are one batch, so that neither exists without the other.
+pub fn complete_turn(
+    session: &Session,
+    asked: &Asked,
+    reply: Reply,
+    elapsed_ms: u64,
+) -> Vec<Event> {
+    let summary = session.overview.open_run().is_some_and(|run| run.summary);
+    let seat = session.seat_name(asked.seat).to_owned();
+    let completed = TurnCompleted { seat, turn: asked.id, summary, reply, elapsed_ms }.into();
+    let ended = summary.then(|| SessionEnded { abandoned: false }.into());
+    std::iter::once(completed).chain(ended).collect()
+}
+
+pub fn fail_turn(session: &Session, asked: &Asked, reason: Halt, error: Option<String>) -> Event {
+    TurnFailed { seat: session.seat_name(asked.seat).to_owned(), turn: asked.id, reason, error }
+        .into()
+}
+
+fn fail_open_turns(session: &Session, reason: Halt) -> Vec<Event> {
+    session.open_turns.iter().map(|asked| fail_turn(session, asked, reason, None)).collect()
+}
+
+pub fn halt(reason: Halt) -> Event {
+    RunHalted { reason }.into()
+}
+
+/// Ends the open run after a failure, leaving no turn open.
+pub fn give_up(session: &Session) -> Vec<Event> {
+    let mut events = fail_open_turns(session, Halt::Failed);
+    events.push(halt(Halt::Failed));
+    events
+}
+
+/// A seat's persona as it is now.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recast {
+    pub seat: usize,
+    pub source: String,
+    pub text: PersonaText,
+}
+
+/// Logs what has changed, each new text once.
+pub fn recast(session: &Session, recasts: Vec<Recast>) -> Vec<Event> {
+    let mut added: Vec<PersonaText> = Vec::new();
+    let mut events = Vec::new();
+    for Recast { seat, source, text } in recasts {
+        let role = &session.roles[seat];
+        let known = session.personas.iter().chain(&added).position(|known| *known == text);
+        let source = (source != role.source).then_some(source);
+        if known == Some(role.persona) && source.is_none() {
+            continue;
+        }
+        let persona = known.unwrap_or(session.personas.len() + added.len());
+        let text = known.is_none().then_some(text);
+        added.extend(text.clone());
+        events.push(
+            PersonaChanged { seat: session.seat_name(seat).into(), persona, text, source }.into(),
+        );
+    }
+    events
+}
+
+pub fn move_seat(session: &Session, seat: usize, target: Target) -> Option<Event> {
+    let seated = &session.overview.seats[seat];
+    (seated.target != target).then(|| SeatMoved { seat: seated.name.clone(), target }.into())
+}
+
+pub fn nudge(session: &Session, text: &str) -> Decision {
+    group(session, "nudge")?;
+    Ok(vec![Nudged { text: text.to_owned() }.into()])
+}
+
+pub fn pause(session: &Session) -> Decision {
+    let is_running = group(session, "pause")?.status() == Status::Running;
+    Ok(is_running.then(|| Paused {}.into()).into_iter().collect())
+}
+
+pub fn stop(session: &Session) -> Vec<Event> {
+    let wanted = session.overview.open_run().is_some_and(|run| !run.stop_requested);
+    wanted.then(|| StopRequested {}.into()).into_iter().collect()
+}
+
+/// Only for whoever holds the right to drive.
+pub fn end(session: &Session, abandoned: bool) -> Decision {
+    live(session)?;
+    let mut events = fail_open_turns(session, Halt::Crashed);
+    events.push(SessionEnded { abandoned }.into());
+    Ok(events)
+}
+
+fn live(session: &Session) -> Result<&Overview, Refusal> {
+    let overview = &session.overview;
+    if overview.ended { Err(Refusal::Ended(overview.id)) } else { Ok(overview) }
+}
+
+fn group<'a>(session: &'a Session, verb: &'static str) -> Result<&'a Overview, Refusal> {
+    let overview = live(session)?;
+    if overview.format.is_group() {
+        Ok(overview)
+    } else {
+        Err(Refusal::NotAGroup(overview.id, verb))
+    }
+}

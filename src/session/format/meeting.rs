@@ -1,0 +1,19 @@
+//! One persona answers the caller.
+
+use super::{Ask, Opening, SUMMARY_CUE, Step};
+use crate::session::{Session, Wording};
+
+pub fn next(session: &Session) -> Step {
+    if session.overview.turns == 0 || session.pending.is_some() {
+        Step::Ask(vec![Ask { seat: 0, cue: None }])
+    } else {
+        Step::Wait
+    }
+}
+
+pub fn wording(opening: Opening) -> Wording {
+    let summary = "This meeting is over. Write a short summary of it: the conclusions reached \
+                   and the action items.";
+    let template = if opening.has_context { "{topic}\n\n---\n\n{context}" } else { "{topic}" };
+    super::wording(template, "{text}", &[(SUMMARY_CUE, summary)])
+}

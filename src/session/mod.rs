@@ -1,0 +1,22 @@
+//! The rules of a session, as pure functions: no I/O, no clock, no provider.
+//!
+//! [`decide`] turns a request into events, [`Session::evolve`] folds events into state, and a
+//! [`Format`] says who speaks next.
+
+pub mod decide;
+pub mod event;
+mod format;
+mod id;
+mod overview;
+mod prompt;
+mod seat;
+mod state;
+#[cfg(test)]
+pub mod tests;
+
+pub use format::{Format, Opening};
+pub use id::{Kind, Scope, SessionId};
+pub use overview::{Overview, Status};
+pub use prompt::{Script, Wording};
+pub use seat::{Choice, SeatError, SeatMove, SeatSpec, unique_names};
+pub use state::{Asked, Entry, Message, ORCHESTRATOR, Origin, Session};

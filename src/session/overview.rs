@@ -1,0 +1,188 @@
+//! Where a session stands, without what was said. It folds on its own and stays small, so that
+//! listings can cache it and read only new events.
+
+use serde::{Deserialize, Serialize};
+use ulid::Ulid;
+
+use super::event::{Event, Halt, SessionStarted};
+use super::{Format, SessionId};
+use crate::chat::Target;
+use crate::event::Meta;
+use crate::text;
+use crate::time::Time;
+
+const EXCERPT_CHARS: usize = 500;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    Paused,
+    Completed,
+    Ended,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Completed => "completed",
+            Self::Ended => "ended",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    pub id: SessionId,
+    pub format: Format,
+    pub user: String,
+    pub started_at: Time,
+    /// Its opening words, if it is long.
+    pub topic: String,
+    pub seats: Vec<Seated>,
+    pub max_rounds: Option<u32>,
+    /// Finished turns, a summary aside.
+    pub turns: u32,
+    pub messages: u32,
+    pub paused: bool,
+    pub ended: bool,
+    /// The latest run, unless it did all that it set out to do.
+    pub run: Option<Run>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Seated {
+    pub name: String,
+    pub target: Target,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// The id of its `run_started`.
+    pub id: Ulid,
+    pub until_turn: u32,
+    pub summary: bool,
+    has_message: bool,
+    pub stop_requested: bool,
+    pub halted: Option<Halt>,
+    pub error: Option<String>,
+}
+
+impl Overview {
+    pub fn start(meta: &Meta, started: &SessionStarted) -> Self {
+        let seated = |seat: &super::event::Seat| Seated {
+            name: seat.name.clone(),
+            target: seat.target.clone(),
+        };
+        Self {
+            id: started.session,
+            format: started.format,
+            user: meta.by.user.clone(),
+            started_at: meta.at,
+            topic: text::clip(&started.topic, EXCERPT_CHARS).into_owned(),
+            seats: started.seats.iter().map(seated).collect(),
+            max_rounds: started.max_rounds,
+            turns: 0,
+            messages: started.format.topic_is_a_message().into(),
+            paused: false,
+            ended: false,
+            run: None,
+        }
+    }
+
+    pub fn evolve(&mut self, meta: &Meta, event: &Event) {
+        match event {
+            Event::RunStarted(run) => {
+                self.run = Some(Run {
+                    id: meta.id,
+                    until_turn: run.until_turn,
+                    summary: run.summary,
+                    has_message: run.message.is_some(),
+                    stop_requested: false,
+                    halted: None,
+                    error: None,
+                });
+            }
+            Event::RunHalted(halt) => self.update_run(|run| run.halted = Some(halt.reason)),
+            Event::StopRequested(_) => self.update_run(|run| run.stop_requested = true),
+            Event::TurnFailed(failed) => self.update_run(|run| run.error.clone_from(&failed.error)),
+            Event::TurnCompleted(turn) => {
+                self.turns += u32::from(!turn.summary);
+                self.messages +=
+                    1 + u32::from(self.run.as_ref().is_some_and(|run| run.has_message));
+                self.update_run(|run| run.has_message = false);
+                self.run.take_if(|run| self.turns >= run.until_turn && run.summary == turn.summary);
+            }
+            Event::Nudged(_) => self.messages += 1,
+            Event::Paused(_) => self.paused = true,
+            Event::Resumed(_) => self.paused = false,
+            Event::CapRaised(cap) => self.max_rounds = Some(cap.max_rounds),
+            Event::SeatMoved(moved) => {
+                if let Some(seat) = self.seat_index(&moved.seat) {
+                    self.seats[seat].target = moved.target.clone();
+                }
+            }
+            Event::SessionEnded(_) => (self.ended, self.run) = (true, None),
+            Event::SessionStarted(_) | Event::TurnStarted(_) | Event::PersonaChanged(_) => {}
+        }
+    }
+
+    fn update_run(&mut self, update: impl FnOnce(&mut Run)) {
+        if let Some(run) = &mut self.run {
+            update(run);
+        }
+    }
+
+    pub fn seat_index(&self, name: &str) -> Option<usize> {
+        self.seats.iter().position(|seat| seat.name == name)
+    }
+
+    pub fn seat_names(&self) -> Vec<&str> {
+        self.seats.iter().map(|seat| seat.name.as_str()).collect()
+    }
+
+    pub fn turns_per_round(&self) -> u32 {
+        u32::try_from(self.seats.len()).unwrap_or(u32::MAX).max(1)
+    }
+
+    pub fn finished_rounds(&self) -> u32 {
+        self.turns / self.turns_per_round()
+    }
+
+    /// The round that the next turn would be the first of.
+    pub fn round_about_to_open(&self) -> Option<u32> {
+        let is_between_rounds = self.turns.is_multiple_of(self.turns_per_round());
+        (self.max_rounds.is_some() && is_between_rounds).then(|| self.finished_rounds() + 1)
+    }
+
+    pub fn status(&self) -> Status {
+        if self.ended {
+            Status::Ended
+        } else if self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap) {
+            Status::Completed
+        } else if self.paused {
+            Status::Paused
+        } else {
+            Status::Running
+        }
+    }
+
+    /// The run that some process should be driving, though it may have died.
+    pub fn open_run(&self) -> Option<&Run> {
+        self.run.as_ref().filter(|run| run.halted.is_none())
+    }
+
+    /// The run that its process did not live to finish. `busy` says whether any process is
+    /// driving the session now.
+    pub fn interrupted_run(&self, busy: bool) -> Option<&Run> {
+        self.run.as_ref().filter(|run| {
+            !busy && matches!(run.halted, None | Some(Halt::Shutdown | Halt::Crashed))
+        })
+    }
+
+    pub fn turns_owed(&self, run: &Run) -> u32 {
+        run.until_turn.saturating_sub(self.turns) + u32::from(run.summary)
+    }
+}

@@ -1,0 +1,245 @@
+//! How a seat is written, and which provider and model it ends up with.
+
+use std::str::FromStr;
+
+use super::ORCHESTRATOR;
+use crate::chat::{Provider, UnknownProvider};
+use crate::limits::{self, OverLimit};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SeatError {
+    #[error(
+        "`{0}` is not a seat. Write persona[@provider[:model]], such as `cfo@ollama:qwen3:14b`."
+    )]
+    Malformed(String),
+    #[error(
+        "`{0}` does not move a seat. Write name=provider[:model], such as `cfo=ollama:qwen3:14b`."
+    )]
+    MalformedMove(String),
+    #[error(transparent)]
+    Provider(#[from] UnknownProvider),
+    #[error(transparent)]
+    TooLong(#[from] OverLimit),
+}
+
+/// A provider and a model, either of which may be left open.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Choice {
+    pub provider: Option<Provider>,
+    pub model: Option<String>,
+}
+
+impl Choice {
+    /// Fills what is open from `weaker`. A model chosen for one provider never goes to another.
+    pub fn or(self, weaker: &Self) -> Self {
+        let provider = self.provider.or(weaker.provider);
+        let fits = weaker.provider.is_none() || weaker.provider == provider;
+        Self { provider, model: self.model.or_else(|| weaker.model.clone().filter(|_| fits)) }
+    }
+
+    /// The precedence of seat, call, frontmatter and default. Agent files written for Claude
+    /// Code say `model: sonnet`, which means nothing anywhere else.
+    pub fn settle(
+        self,
+        call: &Self,
+        frontmatter: &Self,
+        default: Provider,
+    ) -> (Provider, Option<String>) {
+        let asked = self.or(call);
+        let provider = asked.provider.or(frontmatter.provider).unwrap_or(default);
+        let applies = |model: &String| {
+            provider.serves_claude()
+                || !(is_claude_alias(model)
+                    || (model.starts_with("claude-") && frontmatter.provider.is_none()))
+        };
+        let frontmatter = Self { model: frontmatter.model.clone().filter(applies), ..*frontmatter };
+        (provider, asked.or(&frontmatter).model)
+    }
+}
+
+fn is_claude_alias(model: &str) -> bool {
+    let model = model.to_ascii_lowercase();
+    matches!(model.trim_end_matches("[1m]"), "opus" | "sonnet" | "haiku" | "opusplan")
+}
+
+impl FromStr for Choice {
+    type Err = UnknownProvider;
+
+    /// `provider[:model]`. Model names have colons of their own.
+    fn from_str(text: &str) -> Result<Self, UnknownProvider> {
+        let (provider, model) = text.split_once(':').unwrap_or((text, ""));
+        let model = Some(model.trim().to_owned()).filter(|model| !model.is_empty());
+        Ok(Self { provider: Some(provider.parse()?), model })
+    }
+}
+
+/// `persona[@provider[:model]]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SeatSpec {
+    pub persona: String,
+    pub choice: Choice,
+}
+
+impl FromStr for SeatSpec {
+    type Err = SeatError;
+
+    fn from_str(text: &str) -> Result<Self, SeatError> {
+        limits::NAME.check("A seat's name", text.len())?;
+        let text = text.trim();
+        // Paths and model names may hold `@` too: the one that counts has a provider after it.
+        let mut splits = text.match_indices('@').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let found = splits.clone().find_map(|(persona, rest)| Some((persona, rest.parse().ok()?)));
+        let is_path = [".md", ".markdown", ".txt"].iter().any(|ending| text.ends_with(ending));
+        let (persona, choice) = match (found, splits.next()) {
+            (Some(found), _) => found,
+            // Hosts write a mention of an agent as `@cfo`.
+            (None, Some(("", name))) if !name.contains('@') => (name, Choice::default()),
+            (None, Some((persona, rest))) if !is_path => (persona, rest.parse()?),
+            (None, _) => (text, Choice::default()),
+        };
+        if persona.trim().is_empty() || text.contains(char::is_control) {
+            return Err(SeatError::Malformed(crate::text::one_line(text, 80)));
+        }
+        Ok(Self { persona: persona.trim().to_owned(), choice })
+    }
+}
+
+/// `name=provider[:model]`, or `name=` and a whole seat.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SeatMove {
+    pub seat: String,
+    pub persona: Option<String>,
+    pub choice: Choice,
+}
+
+impl FromStr for SeatMove {
+    type Err = SeatError;
+
+    fn from_str(text: &str) -> Result<Self, SeatError> {
+        limits::NAME.check("A seat's name", text.len())?;
+        let malformed = || SeatError::MalformedMove(crate::text::one_line(text, 80));
+        let (seat, spec) = text.split_once('=').ok_or_else(malformed)?;
+        let (seat, spec) = (seat.trim().to_owned(), spec.trim());
+        if seat.is_empty() || spec.is_empty() || spec.contains(char::is_control) {
+            return Err(malformed());
+        }
+        match spec.trim_start_matches('@').parse() {
+            Ok(choice) => Ok(Self { seat, persona: None, choice }),
+            Err(unknown)
+                if spec.starts_with('@') || (spec.contains(':') && !spec.contains(['@', '\\'])) =>
+            {
+                Err(unknown.into())
+            }
+            Err(_) => {
+                let SeatSpec { persona, choice } = spec.parse()?;
+                Ok(Self { seat, persona: Some(persona), choice })
+            }
+        }
+    }
+}
+
+/// Numbers the repeats: `cfo`, `cfo-2`.
+pub fn unique_names(wanted: &[String]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for name in wanted {
+        let mut candidate = name.clone();
+        let mut number = 1;
+        while candidate == ORCHESTRATOR
+            || names.contains(&candidate)
+            || (number > 1 && wanted.contains(&candidate))
+        {
+            number += 1;
+            candidate = format!("{name}-{number}");
+        }
+        names.push(candidate);
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Provider::*;
+
+    fn choice(provider: Option<Provider>, model: Option<&str>) -> Choice {
+        Choice { provider, model: model.map(Into::into) }
+    }
+
+    #[test]
+    fn parses_seats() {
+        for (text, persona, provider, model) in [
+            (" cfo ", "cfo", None, None),
+            ("@cfo", "cfo", None, None),
+            ("cfo@OpenAI", "cfo", Some(Openai), None),
+            ("skeptic@ollama:qwen3:14b", "skeptic", Some(Ollama), Some("qwen3:14b")),
+            ("pkg/@acme/cfo.md", "pkg/@acme/cfo.md", None, None),
+            (
+                "a@b/cfo.md@openai_compatible:@cf/x",
+                "a@b/cfo.md",
+                Some(OpenaiCompatible),
+                Some("@cf/x"),
+            ),
+        ] {
+            let expected = SeatSpec { persona: persona.into(), choice: choice(provider, model) };
+            assert_eq!(text.parse(), Ok(expected));
+        }
+        assert!(matches!("cfo@gpt".parse::<SeatSpec>(), Err(SeatError::Provider(_))));
+        for text in ["", "@ollama", "a\nb"] {
+            assert!(matches!(text.parse::<SeatSpec>(), Err(SeatError::Malformed(_))), "{text}");
+        }
+    }
+
+    #[test]
+    fn parses_moves() {
+        for (text, persona) in [
+            ("cfo=ollama:a:b", None),
+            ("cfo = @ollama:a:b", None),
+            ("cfo=cfo@ollama:a:b", Some("cfo")),
+        ] {
+            let expected = SeatMove {
+                seat: "cfo".into(),
+                persona: persona.map(Into::into),
+                choice: choice(Some(Ollama), Some("a:b")),
+            };
+            assert_eq!(text.parse(), Ok(expected));
+        }
+        assert!(matches!("cfo=olama:x".parse::<SeatMove>(), Err(SeatError::Provider(_))));
+        assert!(matches!("ollama".parse::<SeatMove>(), Err(SeatError::MalformedMove(_))));
+    }
+
+    #[test]
+    fn seat_beats_call_beats_frontmatter_beats_default() {
+        let none = || choice(None, None);
+        let on = |provider, model| choice(Some(provider), Some(model));
+        for (seat, call, frontmatter, provider, model) in [
+            (on(Openai, "s"), on(Ollama, "c"), on(Together, "f"), Openai, Some("s")),
+            (none(), on(Ollama, "c"), on(Together, "f"), Ollama, Some("c")),
+            (none(), none(), on(Together, "f"), Together, Some("f")),
+            (none(), none(), none(), Anthropic, None),
+            (choice(Some(Openai), None), on(Ollama, "c"), on(Together, "f"), Openai, None),
+            (choice(Some(Ollama), None), choice(None, Some("c")), none(), Ollama, Some("c")),
+            (none(), none(), choice(None, Some("sonnet")), Anthropic, Some("sonnet")),
+            (none(), choice(Some(Claude), None), choice(None, Some("Opus")), Claude, Some("Opus")),
+            (none(), choice(Some(Ollama), None), choice(None, Some("sonnet")), Ollama, None),
+            (none(), choice(Some(Ollama), None), choice(None, Some("claude-opus-5")), Ollama, None),
+            (
+                none(),
+                none(),
+                on(OpenaiCompatible, "claude-opus-5"),
+                OpenaiCompatible,
+                Some("claude-opus-5"),
+            ),
+        ] {
+            assert_eq!(
+                seat.settle(&call, &frontmatter, Anthropic),
+                (provider, model.map(Into::into))
+            );
+        }
+    }
+
+    #[test]
+    fn repeats_are_numbered_around_names_that_exist() {
+        let wanted = ["cfo", "cfo", "cfo-2", "ORCHESTRATOR"].map(String::from);
+        assert_eq!(unique_names(&wanted), ["cfo", "cfo-3", "cfo-2", "ORCHESTRATOR-2"]);
+    }
+}

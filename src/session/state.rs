@@ -1,0 +1,278 @@
+//! A whole session, folded from its events.
+
+use ulid::Ulid;
+
+use super::event::{
+    ContextFile, Event, Halt, PersonaChanged, PersonaText, SessionStarted, TurnCompleted,
+    TurnStarted,
+};
+use super::{Overview, Wording};
+use crate::chat::{Reply, Target};
+use crate::event::Meta;
+use crate::time::Time;
+
+/// The speaker of a nudge.
+pub const ORCHESTRATOR: &str = "ORCHESTRATOR";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Session {
+    pub overview: Overview,
+    pub topic: String,
+    pub context: String,
+    pub files: Vec<ContextFile>,
+    pub wording: Wording,
+    /// In the order of the overview's seats.
+    pub roles: Vec<SeatRole>,
+    /// Every persona text that the session has used.
+    pub personas: Vec<PersonaText>,
+    pub messages: Vec<Message>,
+    /// All that a reader should see, in the log's order. It only grows.
+    pub timeline: Vec<Entry>,
+    pub open_turns: Vec<Asked>,
+    /// What the caller said in the current run, while it has no answer.
+    pub pending: Option<Message>,
+    /// The seats' targets at the start.
+    pub first_targets: Vec<Target>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SeatRole {
+    pub source: String,
+    pub persona: usize,
+    pub briefing: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Message {
+    pub seq: u64,
+    pub at: Time,
+    pub speaker: String,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Origin {
+    /// The agenda that opens a meeting.
+    Agenda(String),
+    Caller(String),
+    Nudge(String),
+    Turn(Box<Turn>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Turn {
+    pub asked: Asked,
+    pub reply: Reply,
+    pub summary: bool,
+    /// The round that this turn is the first of.
+    pub opens_round: Option<u32>,
+}
+
+/// All that fixes the request of one turn, as it stood when the turn started.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Asked {
+    pub id: Ulid,
+    pub seat: usize,
+    pub cue: Option<String>,
+    /// How many messages the seat was shown.
+    pub seen: usize,
+    pub persona: usize,
+    pub target: Target,
+    pub max_tokens: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Entry {
+    /// An index into the messages.
+    Message(usize),
+    PersonaChanged {
+        seat: usize,
+        from: usize,
+        to: usize,
+    },
+    SeatMoved {
+        seat: usize,
+        target: Target,
+    },
+    TurnFailed {
+        seat: usize,
+        reason: Halt,
+        error: Option<String>,
+    },
+    Paused,
+    Resumed,
+    CapRaised(u32),
+    Ended(Time),
+}
+
+impl Message {
+    fn new(meta: &Meta, speaker: &str, origin: Origin) -> Self {
+        Self { seq: meta.seq, at: meta.at, speaker: speaker.to_owned(), origin }
+    }
+
+    pub fn text(&self) -> &str {
+        match &self.origin {
+            Origin::Agenda(text) | Origin::Caller(text) | Origin::Nudge(text) => text,
+            Origin::Turn(turn) => &turn.reply.text,
+        }
+    }
+
+    pub fn turn(&self) -> Option<&Turn> {
+        match &self.origin {
+            Origin::Turn(turn) => Some(turn),
+            _ => None,
+        }
+    }
+
+    pub fn is_summary(&self) -> bool {
+        self.turn().is_some_and(|turn| turn.summary)
+    }
+}
+
+/// An event that cannot follow those before it, as after a hand edit.
+pub type Inconsistency = &'static str;
+
+impl Session {
+    pub fn start(meta: &Meta, started: SessionStarted) -> Result<Self, Inconsistency> {
+        if started.seats.is_empty() {
+            return Err("the session has no seats");
+        }
+        if started.seats.iter().any(|seat| seat.persona >= started.personas.len()) {
+            return Err("a seat has a persona that the log does not hold");
+        }
+        let overview = Overview::start(meta, &started);
+        let (roles, first_targets) = started
+            .seats
+            .into_iter()
+            .map(|seat| {
+                (
+                    SeatRole {
+                        source: seat.source,
+                        persona: seat.persona,
+                        briefing: seat.briefing,
+                    },
+                    seat.target,
+                )
+            })
+            .unzip();
+        let mut session = Self {
+            overview,
+            topic: started.topic,
+            context: started.context,
+            files: started.files,
+            wording: *started.wording,
+            roles,
+            personas: started.personas,
+            messages: Vec::new(),
+            timeline: Vec::new(),
+            open_turns: Vec::new(),
+            pending: None,
+            first_targets,
+        };
+        if started.format.topic_is_a_message() {
+            session.say(Message::new(meta, &meta.by.agent, Origin::Agenda(session.topic.clone())));
+        }
+        Ok(session)
+    }
+
+    /// An inconsistent event leaves the session as it was.
+    pub fn evolve(&mut self, meta: &Meta, event: &Event) -> Result<(), Inconsistency> {
+        match event {
+            Event::SessionStarted(_) => return Err("the session starts a second time"),
+            Event::RunStarted(run) => {
+                let said = |text| Message::new(meta, &meta.by.agent, Origin::Caller(text));
+                self.pending = run.message.clone().map(said);
+            }
+            Event::TurnStarted(turn) => self.open_turn(meta, turn)?,
+            Event::TurnCompleted(turn) => self.complete_turn(meta, turn)?,
+            Event::TurnFailed(failed) => {
+                let seat = self.close_turn(failed.turn)?.seat;
+                self.timeline.push(Entry::TurnFailed {
+                    seat,
+                    reason: failed.reason,
+                    error: failed.error.clone(),
+                });
+            }
+            Event::Nudged(nudge) => {
+                self.say(Message::new(meta, ORCHESTRATOR, Origin::Nudge(nudge.text.clone())));
+            }
+            Event::PersonaChanged(change) => self.change_persona(change)?,
+            Event::SeatMoved(moved) => {
+                let seat = self.seat(&moved.seat)?;
+                self.timeline.push(Entry::SeatMoved { seat, target: moved.target.clone() });
+            }
+            Event::Paused(_) => self.timeline.push(Entry::Paused),
+            Event::Resumed(_) => self.timeline.push(Entry::Resumed),
+            Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),
+            Event::SessionEnded(_) => self.timeline.push(Entry::Ended(meta.at)),
+            Event::RunHalted(_) | Event::StopRequested(_) => {}
+        }
+        self.overview.evolve(meta, event);
+        Ok(())
+    }
+
+    pub fn seat_name(&self, seat: usize) -> &str {
+        &self.overview.seats[seat].name
+    }
+
+    pub fn open_turn_with(&self, id: Ulid) -> Option<&Asked> {
+        self.open_turns.iter().find(|asked| asked.id == id)
+    }
+
+    fn seat(&self, name: &str) -> Result<usize, Inconsistency> {
+        self.overview.seat_index(name).ok_or("it names a seat that the session does not have")
+    }
+
+    fn say(&mut self, message: Message) {
+        self.timeline.push(Entry::Message(self.messages.len()));
+        self.messages.push(message);
+    }
+
+    fn open_turn(&mut self, meta: &Meta, turn: &TurnStarted) -> Result<(), Inconsistency> {
+        let seat = self.seat(&turn.seat)?;
+        self.open_turns.push(Asked {
+            id: meta.id,
+            seat,
+            cue: turn.cue.clone(),
+            seen: self.messages.len(),
+            persona: self.roles[seat].persona,
+            target: self.overview.seats[seat].target.clone(),
+            max_tokens: turn.max_tokens,
+        });
+        Ok(())
+    }
+
+    fn close_turn(&mut self, id: Ulid) -> Result<Asked, Inconsistency> {
+        let index = self.open_turns.iter().position(|asked| asked.id == id);
+        Ok(self.open_turns.remove(index.ok_or("it ends a turn that is not open")?))
+    }
+
+    fn complete_turn(&mut self, meta: &Meta, turn: &TurnCompleted) -> Result<(), Inconsistency> {
+        let mut asked = self.close_turn(turn.turn)?;
+        if let Some(message) = self.pending.take() {
+            self.say(message);
+            asked.seen = self.messages.len();
+        }
+        let opens_round = self.overview.round_about_to_open().filter(|_| !turn.summary);
+        let speaker = self.seat_name(asked.seat).to_owned();
+        let turn = Turn { asked, reply: turn.reply.clone(), summary: turn.summary, opens_round };
+        self.say(Message::new(meta, &speaker, Origin::Turn(Box::new(turn))));
+        Ok(())
+    }
+
+    fn change_persona(&mut self, change: &PersonaChanged) -> Result<(), Inconsistency> {
+        let seat = self.seat(&change.seat)?;
+        match &change.text {
+            Some(text) if change.persona == self.personas.len() => self.personas.push(text.clone()),
+            None if change.persona < self.personas.len() => {}
+            _ => return Err("it names a persona that the log does not hold"),
+        }
+        let role = &mut self.roles[seat];
+        let from = std::mem::replace(&mut role.persona, change.persona);
+        if let Some(source) = &change.source {
+            role.source.clone_from(source);
+        }
+        self.timeline.push(Entry::PersonaChanged { seat, from, to: change.persona });
+        Ok(())
+    }
+}

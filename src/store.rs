@@ -1,0 +1,188 @@
+//! Where each file of a store lives. `docs/store.md` describes the format.
+
+use std::fs;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+
+use crate::disk::{self, DiskError, Durability, IoContext};
+use crate::log::{Log, LogError};
+use crate::session::{Scope, SessionId};
+
+const FORMAT: u32 = 1;
+const MARKER: &str = "store.json";
+
+const GITIGNORE: &[&str] = &["/local/", "/personal/", "/salvage/", ".tmp-*"];
+const GITATTRIBUTES: &[&str] = &[
+    "*.jsonl text eol=lf",
+    "/transcripts/*.md text eol=lf",
+    "/collections/*.jsonl merge=union",
+    "/usage/*.jsonl merge=union",
+    "/workspace.jsonl merge=union",
+];
+
+/// The format version of the store at `root`, if there is one.
+pub fn format_of(root: &Utf8Path) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Marker {
+        format: u32,
+    }
+    let text = disk::read_text(&root.join(MARKER), crate::limits::FILE).ok()?;
+    serde_json::from_str::<Marker>(&text).ok().map(|marker| marker.format)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Disk(#[from] DiskError),
+    #[error(
+        "The store at {0} has format {1}, and this build writes format {FORMAT}. Upgrade roundtable."
+    )]
+    Newer(Utf8PathBuf, u32),
+    #[error(
+        "{0} is not a roundtable store marker. Choose another folder, or restore it to {{\"format\": {FORMAT}}}."
+    )]
+    Foreign(Utf8PathBuf),
+}
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    root: Utf8PathBuf,
+}
+
+/// A session's identity and which half of the store it is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shelved {
+    pub id: SessionId,
+    pub scope: Scope,
+}
+
+impl Store {
+    pub fn at(root: Utf8PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn root(&self) -> &Utf8Path {
+        &self.root
+    }
+
+    /// Creates whatever is missing of the store itself. Called before a write, never at start-up.
+    pub fn prepare(&self) -> Result<(), StoreError> {
+        let marker = self.root.join(MARKER);
+        let marked = marker.exists();
+        match format_of(&self.root) {
+            Some(format) if format > FORMAT => {
+                return Err(StoreError::Newer(self.root.clone(), format));
+            }
+            None if marked => return Err(StoreError::Foreign(marker)),
+            _ => {}
+        }
+        for (name, rules) in [(".gitignore", GITIGNORE), (".gitattributes", GITATTRIBUTES)] {
+            let path = self.root.join(name);
+            // Once the store exists, these files are the user's to edit.
+            if !marked || !path.exists() {
+                add_missing_lines(&path, rules)?;
+            }
+        }
+        if !marked {
+            disk::replace(
+                &marker,
+                format!("{{\"format\": {FORMAT}}}\n").as_bytes(),
+                Durability::Synced,
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.root.join(MARKER).exists()
+    }
+
+    fn shelf(&self, scope: Scope) -> Utf8PathBuf {
+        match scope {
+            Scope::Shared => self.root.clone(),
+            Scope::Personal => self.root.join("personal"),
+        }
+    }
+
+    pub fn log(&self, Shelved { id, scope }: Shelved) -> Log {
+        Log::at(self.shelf(scope).join(format!("sessions/{id}.jsonl")))
+    }
+
+    pub fn transcript(&self, Shelved { id, scope }: Shelved) -> Utf8PathBuf {
+        self.shelf(scope).join(format!("transcripts/{id}.md"))
+    }
+
+    pub fn salvage(&self) -> Utf8PathBuf {
+        self.root.join("salvage")
+    }
+
+    /// A path in the disposable folder.
+    pub fn local(&self, name: &str) -> Utf8PathBuf {
+        self.root.join("local").join(name)
+    }
+
+    /// Held for each append.
+    pub fn append_lock(&self, id: SessionId) -> Utf8PathBuf {
+        self.local(&format!("locks/{id}.append"))
+    }
+
+    /// Held by whoever is running the session's turns.
+    pub fn drive_lock(&self, id: SessionId) -> Utf8PathBuf {
+        self.local(&format!("locks/{id}.drive"))
+    }
+
+    pub fn find(&self, id: SessionId) -> Option<Shelved> {
+        Scope::ALL
+            .map(|scope| Shelved { id, scope })
+            .into_iter()
+            .find(|at| self.log(*at).path().exists())
+    }
+
+    /// A log that was copied or renamed must not pass for the session that its name says.
+    pub fn check_name(&self, at: Shelved, recorded: SessionId) -> Result<(), LogError> {
+        if recorded == at.id {
+            Ok(())
+        } else {
+            Err(LogError::Misnamed(self.log(at).path().into(), recorded.to_string()))
+        }
+    }
+
+    /// Every session, newest first. The logs decide what exists; no index does.
+    pub fn sessions(&self) -> Result<Vec<Shelved>, DiskError> {
+        let mut sessions = Vec::new();
+        for scope in Scope::ALL {
+            let folder = self.shelf(scope).join("sessions");
+            let entries = match fs::read_dir(&folder).doing("list", &folder) {
+                Err(error) if error.is_not_found() => continue,
+                entries => entries?,
+            };
+            for entry in entries {
+                let name = entry.doing("list", &folder)?.file_name();
+                let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
+                sessions.extend(id.map(|id| Shelved { id, scope }));
+            }
+        }
+        sessions.sort_by_key(|at| std::cmp::Reverse(at.id));
+        sessions.dedup_by_key(|at| at.id);
+        Ok(sessions)
+    }
+}
+
+/// The folder may be one that already has rules of its own.
+fn add_missing_lines(path: &Utf8Path, lines: &[&str]) -> Result<(), DiskError> {
+    let mut text = match fs::read_to_string(path).doing("read", path) {
+        Err(error) if error.is_not_found() => String::new(),
+        text => text?,
+    };
+    for line in lines {
+        if !text.lines().any(|present| present == *line) {
+            if !text.is_empty() && !text.ends_with('\n') {
+                text.push('\n');
+            }
+            text.push_str(line);
+            text.push('\n');
+        }
+    }
+    disk::replace(path, text.as_bytes(), Durability::Synced)
+}
