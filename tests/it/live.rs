@@ -1,0 +1,120 @@
+//! Against real models. `tests/live/run` sets up what the ignored tests need.
+
+use crate::support::*;
+
+const MODEL: &str = "smol";
+
+fn on_ollama(provider: &str) -> Sandbox {
+    let url = std::env::var("ROUNDTABLE_LIVE_OLLAMA_URL").expect("run this through tests/live/run");
+    let mut sandbox = Sandbox::new();
+    sandbox.set("OLLAMA_URL", &url);
+    sandbox.set("ANTHROPIC_BASE_URL", &url);
+    sandbox.set("OPENAI_COMPATIBLE_BASE_URL", format!("{url}/v1"));
+    sandbox.set("ROUNDTABLE_PROVIDER", provider);
+    sandbox.set("ROUNDTABLE_MAX_TOKENS", 48);
+    // The server's own default, so that the three APIs share one loaded model.
+    sandbox.set("ROUNDTABLE_OLLAMA_NUM_CTX", 4096);
+    sandbox
+}
+
+fn survives_a_kill_in_mid_round(provider: &str) {
+    let sandbox = on_ollama(provider);
+    sandbox.git(&["init"]);
+    let mut first = sandbox.serve();
+    first.begin(
+        "start_collaboration",
+        pair(json!({"model": MODEL, "max_rounds": 2, "auto_run_rounds": 2})),
+    );
+    first.receive(|message| {
+        message["params"]["message"].as_str().is_some_and(|text| text.contains("skeptic"))
+    });
+    first.process.kill();
+
+    let mut second = sandbox.serve();
+    let row = second.listed();
+    assert_eq!(
+        (&row["interrupted"], &row["turnsOwed"], &row["provider"]),
+        (&json!(true), &json!(3), &json!(provider))
+    );
+    let id = string(&row["id"]);
+    let paid_for = sandbox.data(&id, "turn_completed")[0].clone();
+    assert_eq!(second.go_on(json!({"rounds": 2}))["status"], "completed");
+
+    let turns = sandbox.data(&id, "turn_completed");
+    assert_eq!(column(&turns, "seat"), ["cfo", "skeptic", "cfo", "skeptic"]);
+    assert_eq!(turns[0], paid_for);
+    for turn in turns.as_array().unwrap() {
+        assert!(
+            turn["usage"]["input_tokens"].as_u64() > Some(100)
+                && turn["usage"]["output_tokens"].as_u64() > Some(0),
+            "{turn}"
+        );
+        assert_has(
+            &sandbox.transcript(&id),
+            &[string(&turn["text"]).lines().next().unwrap().split('<').next().unwrap()],
+        );
+    }
+    sandbox.git(&["add", "."]);
+    assert_has(
+        &sandbox.git(&["commit", "-m", "Decide"]),
+        &["5 files changed", &format!("transcripts/{id}.md")],
+    );
+}
+
+#[test]
+#[ignore = "needs a real Ollama"]
+fn ollama_survives_a_kill() {
+    survives_a_kill_in_mid_round("ollama");
+}
+
+#[test]
+#[ignore = "needs a real Ollama"]
+fn ollama_as_openai_compatible_survives_a_kill() {
+    survives_a_kill_in_mid_round("openai_compatible");
+}
+
+#[test]
+#[ignore = "needs a real Ollama"]
+fn ollama_as_anthropic_survives_a_kill() {
+    survives_a_kill_in_mid_round("anthropic");
+}
+
+#[test]
+#[ignore = "needs a real Ollama"]
+fn ollama_never_cuts_a_prompt_in_silence() {
+    let mut sandbox = on_ollama("ollama");
+    sandbox.set("ROUNDTABLE_OLLAMA_NUM_CTX", 512);
+    let arguments = json!({"agent": "cfo", "agenda": "Count. ".repeat(600), "model": MODEL});
+    assert_has(
+        &sandbox.serve().error("start_meeting", arguments),
+        &["context length", "ROUNDTABLE_OLLAMA_NUM_CTX"],
+    );
+}
+
+/// With `ROUNDTABLE_LIVE_TEST=1` this spends a few tokens of your own keys. Otherwise it makes the
+/// same calls to the loopback server.
+#[test]
+fn hosted_providers_answer() {
+    let is_live = std::env::var("ROUNDTABLE_LIVE_TEST").is_ok_and(|flag| flag == "1");
+    let mut sandbox = Sandbox::new();
+    if is_live {
+        sandbox.env = std::env::vars().collect();
+        sandbox.set("ROUNDTABLE_STORE_DIR", sandbox.store().display());
+    }
+    let providers = sandbox
+        .env
+        .get("ROUNDTABLE_LIVE_PROVIDERS")
+        .map_or("anthropic,openai,together", String::as_str);
+    let mut client = sandbox.serve();
+    for provider in providers.split(',').map(str::trim) {
+        let messages = json!([{"role": "user", "content": "Answer with the one word: pong"}]);
+        let result = client.json(
+            "chat_completion",
+            json!({"provider": provider, "messages": messages, "max_tokens": 512}),
+        );
+        assert!(
+            result["provider"] == provider && !string(&result["content"]).is_empty(),
+            "{result}"
+        );
+    }
+}

@@ -1,0 +1,287 @@
+//! A project folder, a home folder and an environment that hold nothing of this machine's.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use super::model::Model;
+use super::{Client, Era, Value, eventually};
+
+const KEY_VARIABLES: [&str; 4] =
+    ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TOGETHER_API_KEY", "REPLICATE_API_TOKEN"];
+
+pub struct Sandbox {
+    _folder: TempDir,
+    pub root: PathBuf,
+    pub project: PathBuf,
+    pub model: Model,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Sandbox {
+    /// Every provider has a key, and points at the sandbox's own model server.
+    pub fn new() -> Self {
+        let mut sandbox = Self::without_keys();
+        for name in KEY_VARIABLES {
+            sandbox.set(name, Self::key(name));
+        }
+        sandbox.set("OPENAI_COMPATIBLE_BASE_URL", format!("{}/compatible/v1", sandbox.model.url));
+        sandbox
+    }
+
+    pub fn without_keys() -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for name in ["project/.git", "home", "bin", "tmp"] {
+            fs::create_dir_all(root.join(name)).unwrap();
+        }
+        fs::write(root.join("env"), "").unwrap();
+        let model = Model::start();
+        let mut sandbox = Self {
+            _folder: folder,
+            project: root.join("project"),
+            root,
+            model,
+            env: BTreeMap::new(),
+        };
+        for (name, path) in
+            [("HOME", "home"), ("PATH", "bin"), ("TMPDIR", "tmp"), ("ROUNDTABLE_ENV_FILE", "env")]
+        {
+            sandbox.set(name, sandbox.root.join(path).display());
+        }
+        for name in ["ANTHROPIC_BASE_URL", "TOGETHER_BASE_URL", "REPLICATE_BASE_URL", "OLLAMA_URL"]
+        {
+            sandbox.set(name, sandbox.model.url.clone());
+        }
+        sandbox.set("OPENAI_BASE_URL", format!("{}/v1", sandbox.model.url));
+        sandbox.set("ROUNDTABLE_USER", "pat");
+        sandbox
+    }
+
+    pub fn key(variable: &str) -> String {
+        format!("sk-test-0123456789-{}", variable.to_lowercase())
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.env.insert(name.into(), value.to_string());
+    }
+
+    /// Puts a stand-in for an agent CLI on the `PATH`.
+    pub fn install(&self, cli: &str) {
+        std::os::unix::fs::symlink(Self::fixture("bin/agent-cli"), self.root.join("bin").join(cli))
+            .unwrap();
+    }
+
+    pub fn fixture(name: &str) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    }
+
+    /// Paths are relative to the project.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        let path = self.project.join(path);
+        fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.project.join(".roundtable")
+    }
+
+    pub fn log_path(&self, id: &str) -> PathBuf {
+        self.store().join(format!("sessions/{id}.jsonl"))
+    }
+
+    pub fn transcript_path(&self, id: &str) -> PathBuf {
+        self.store().join(format!("transcripts/{id}.md"))
+    }
+
+    pub fn transcript(&self, id: &str) -> String {
+        self.read(self.transcript_path(id))
+    }
+
+    pub fn append_to_log(&self, id: &str, bytes: impl AsRef<[u8]>) {
+        fs::File::options()
+            .append(true)
+            .open(self.log_path(id))
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
+    }
+
+    pub fn events(&self, id: &str) -> Vec<Value> {
+        self.read(self.log_path(id))
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    /// The `data` of each event of one type.
+    pub fn data(&self, id: &str, kind: &str) -> Value {
+        self.events(id)
+            .into_iter()
+            .filter(|event| event["type"] == kind)
+            .map(|event| event["data"].clone())
+            .collect()
+    }
+
+    /// Every file under a folder, with its bytes as text.
+    pub fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
+        let files = walkdir::WalkDir::new(folder)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        files
+            .map(|file| {
+                (
+                    file.path().into(),
+                    String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into(),
+                )
+            })
+            .collect()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_roundtable"));
+        command.args(args).env_clear().envs(&self.env).current_dir(&self.project);
+        command
+    }
+
+    pub fn serve(&self) -> Client {
+        Client::connect(self.command(&[]), Era::Initialize)
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Process {
+        Process::spawn(self.command(args))
+    }
+
+    /// Standard output of a command that must succeed.
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> String {
+        self.spawn(args).expect_exit(0).stdout()
+    }
+
+    #[track_caller]
+    pub fn run_json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.run(&[args, &["--json"]].concat())).unwrap()
+    }
+
+    /// Standard error of a command that must fail.
+    #[track_caller]
+    pub fn fail(&self, args: &[&str]) -> String {
+        self.spawn(args).expect_exit(1).stderr()
+    }
+
+    /// The system's git, with none of this machine's settings.
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.root.join("home"))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        git.args([
+            "-c",
+            "user.name=Pat",
+            "-c",
+            "user.email=pat@example.com",
+            "-c",
+            "init.defaultBranch=main",
+        ]);
+        git.args(args).current_dir(&self.project);
+        Process::spawn(git).expect_exit(0).stdout()
+    }
+}
+
+/// A running program whose output is collected as it comes. It is killed on drop.
+pub struct Process {
+    pub child: Child,
+    output: [Arc<Mutex<Vec<u8>>>; 2],
+    readers: Vec<JoinHandle<()>>,
+}
+
+impl Process {
+    pub fn spawn(mut command: Command) -> Self {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let pipes: [Box<dyn Read + Send>; 2] =
+            [Box::new(child.stdout.take().unwrap()), Box::new(child.stderr.take().unwrap())];
+        let output: [Arc<Mutex<Vec<u8>>>; 2] = Default::default();
+        let collect = |(mut pipe, into): (Box<dyn Read + Send>, Arc<Mutex<Vec<u8>>>)| {
+            std::thread::spawn(move || {
+                let mut buffer = vec![0; 1 << 16];
+                while let Ok(read @ 1..) = pipe.read(&mut buffer) {
+                    into.lock().unwrap().extend_from_slice(&buffer[..read]);
+                }
+            })
+        };
+        let readers = pipes.into_iter().zip(output.clone()).map(collect).collect();
+        Self { child, output, readers }
+    }
+
+    pub fn send(&mut self, input: impl AsRef<[u8]>) -> &mut Self {
+        self.child.stdin.as_mut().unwrap().write_all(input.as_ref()).unwrap();
+        self
+    }
+
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&self.output[0].lock().unwrap()).into()
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.output[1].lock().unwrap()).into()
+    }
+
+    /// Removes the whole lines that have arrived on standard output.
+    pub fn take_lines(&self) -> String {
+        let mut stdout = self.output[0].lock().unwrap();
+        let end = stdout.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        String::from_utf8(stdout.drain(..end).collect()).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> ExitStatus {
+        eventually("the process exits", || self.child.try_wait().unwrap().is_some());
+        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
+        self.child.wait().unwrap()
+    }
+
+    /// Ends its input first.
+    #[track_caller]
+    pub fn expect_exit(&mut self, code: i32) -> &mut Self {
+        self.child.stdin.take();
+        let status = self.wait();
+        assert_eq!(status.code(), Some(code), "{}\n{}", self.stdout(), self.stderr());
+        self
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
