@@ -110,6 +110,16 @@ pub enum Role {
     Assistant,
 }
 
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChatMessage {
     pub role: Role,
@@ -161,7 +171,7 @@ pub struct Reply {
     /// In the provider's own words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop_reason: Option<String>,
-    /// The token cap or the context window cut the reply short.
+    /// The token cap, the context window or a content filter cut the reply short.
     #[serde(default, skip_serializing_if = "is_default")]
     pub truncated: bool,
     /// The server counted fewer tokens than the prompt has words, so it dropped some.
@@ -174,14 +184,22 @@ pub struct Reply {
 impl Reply {
     /// What a reader should know before trusting this reply.
     pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
-        let truncated = "The reply was cut short by the token cap or the context window \
-                         (ROUNDTABLE_MAX_TOKENS sets the cap).";
+        let truncated = if self.stop_reason.as_deref().is_some_and(is_filter) {
+            "The reply was cut short by the provider's content filter."
+        } else {
+            "The reply was cut short by the token cap or the context window \
+             (ROUNDTABLE_MAX_TOKENS sets the cap)."
+        };
         let prompt_cut = "The server dropped part of the prompt to fit its context window. \
                           Enlarge the window, or use the `ollama` provider, which refuses instead.";
         [(self.truncated, truncated), (self.prompt_cut, prompt_cut)]
             .into_iter()
             .filter_map(|(applies, caveat)| applies.then_some(caveat))
     }
+}
+
+pub fn is_filter(stop_reason: &str) -> bool {
+    matches!(stop_reason, "content_filter" | "refusal")
 }
 
 /// For `skip_serializing_if`, which keeps log lines short.

@@ -137,3 +137,30 @@ pub fn read_text_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<
     limit.check(name.as_str(), bytes.len())?;
     text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
 }
+
+/// A file that is not there is no error.
+pub fn remove(path: &Utf8Path) -> Result<(), DiskError> {
+    fs::remove_file(path)
+        .doing("delete", path)
+        .or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) })
+}
+
+pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<(), DiskError> {
+    let folders = [to, from].map(|path| path.parent().unwrap_or(".".into()));
+    create_folder(folders[0], Durability::Synced)?;
+    fs::rename(from, to).doing("move", from)?;
+    folders.into_iter().try_for_each(|folder| sync_folder(folder, Durability::Synced))
+}
+
+/// The files in a folder, in no order. A folder that is not there has none.
+pub fn files_in(
+    folder: &Utf8Path,
+) -> Result<impl Iterator<Item = Result<String, DiskError>>, DiskError> {
+    let entries = match fs::read_dir(folder).doing("list", folder) {
+        Err(error) if error.is_not_found() => None,
+        entries => Some(entries?),
+    };
+    let names =
+        entries.into_iter().flatten().map(|entry| Ok(entry.doing("list", folder)?.file_name()));
+    Ok(names.filter_map(|name| name.map(|name| name.into_string().ok()).transpose()))
+}

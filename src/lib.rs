@@ -25,6 +25,7 @@ mod session;
 mod store;
 mod text;
 mod time;
+mod watch;
 
 pub use api::{Error, Store};
 pub use cli::run_cli;

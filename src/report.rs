@@ -3,8 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use crate::chat::Target;
-use crate::engine::{Standing, View};
+use crate::engine::{Hit, Standing, View};
 use crate::persona::Persona;
+use crate::projection::compare::{Comparison, word_changes};
 use crate::session::{Message, Overview};
 use crate::text;
 
@@ -71,6 +72,9 @@ pub fn overview(overview: &Overview, standing: &Standing) -> Object {
         "startedAt": overview.started_at,
         "user": overview.user,
         "scope": standing.scope,
+        "parent": overview.parent.map(|parent| parent.id),
+        "forkedAt": overview.parent.map(|parent| parent.at),
+        "summary": overview.summary,
     }));
     entries.extend(alerts(overview, standing));
     entries
@@ -82,6 +86,64 @@ pub fn session(view: &View) -> Object {
     let mut entries = overview(state, &view.standing);
     entries.extend(object(json!({"seats": seats(state), "transcript": view.transcript_path()})));
     entries
+}
+
+/// A session with all its messages, however long.
+pub fn whole_session(view: &View) -> Object {
+    let messages = view.session().messages.iter().map(|said| message(said, said.text()));
+    let mut entries = session(view);
+    entries.insert("messages".into(), messages.collect::<Vec<_>>().into());
+    entries
+}
+
+/// All of a session, its events included, and nothing of this machine.
+pub fn export(view: &View) -> Object {
+    let events = view
+        .records()
+        .iter()
+        .filter_map(|record| serde_json::from_str::<Value>(record.json()).ok());
+    let mut entries = whole_session(view);
+    entries.retain(|key, _| !["transcript", "busy"].contains(&key.as_str()));
+    entries.extend(object(json!({"topic": view.session().topic, "context": view.session().context, "events": events.collect::<Vec<_>>()})));
+    entries
+}
+
+pub fn hit(hit: &Hit) -> Object {
+    let mut entries = overview(&hit.overview, &hit.standing);
+    entries.extend(hit.snippet.iter().flat_map(|(source, snippet)| {
+        object(json!({"snippet": snippet.text(), "snippetFrom": source}))
+    }));
+    entries
+}
+
+pub fn comparison([a, b]: [&View; 2], comparison: &Comparison) -> Object {
+    object(json!({
+        "a": a.session().overview.id,
+        "b": b.session().overview.id,
+        "sharedEvents": comparison.shared_events,
+        "sharedMessages": comparison.shared_messages,
+    }))
+}
+
+/// One row of a comparison, with each text through `shorten`.
+pub fn compared(row: &[Option<&Message>; 2], shorten: impl Fn(&str) -> &str) -> Object {
+    let side = |said: &Message| {
+        let content = shorten(said.text());
+        object(json!({
+            "seq": said.seq,
+            "agent": said.speaker,
+            "model": said.turn().map(|turn| turn.asked.target.to_string()),
+            "content": content,
+            "shortened": (content.len() < said.text().len()).then_some(true),
+        }))
+    };
+    let changes = row[0].zip(row[1]).map(|(a, b)| {
+        word_changes(shorten(a.text()), shorten(b.text()))
+            .iter()
+            .map(|(side, text)| side.mark(text))
+            .collect::<String>()
+    });
+    object(json!({"a": row[0].map(side), "b": row[1].map(side), "changes": changes}))
 }
 
 pub fn persona(name: &str, persona: &Persona) -> Object {

@@ -105,12 +105,24 @@ impl Store {
         }
     }
 
+    pub fn logs(&self, scope: Scope) -> Utf8PathBuf {
+        self.shelf(scope).join("sessions")
+    }
+
+    pub fn log_folders(&self) -> Vec<Utf8PathBuf> {
+        Scope::ALL.map(|scope| self.logs(scope)).into()
+    }
+
+    pub fn transcripts(&self, scope: Scope) -> Utf8PathBuf {
+        self.shelf(scope).join("transcripts")
+    }
+
     pub fn log(&self, Shelved { id, scope }: Shelved) -> Log {
-        Log::at(self.shelf(scope).join(format!("sessions/{id}.jsonl")))
+        Log::at(self.logs(scope).join(format!("{id}.jsonl")))
     }
 
     pub fn transcript(&self, Shelved { id, scope }: Shelved) -> Utf8PathBuf {
-        self.shelf(scope).join(format!("transcripts/{id}.md"))
+        self.transcripts(scope).join(format!("{id}.md"))
     }
 
     pub fn salvage(&self) -> Utf8PathBuf {
@@ -152,14 +164,8 @@ impl Store {
     pub fn sessions(&self) -> Result<Vec<Shelved>, DiskError> {
         let mut sessions = Vec::new();
         for scope in Scope::ALL {
-            let folder = self.shelf(scope).join("sessions");
-            let entries = match fs::read_dir(&folder).doing("list", &folder) {
-                Err(error) if error.is_not_found() => continue,
-                entries => entries?,
-            };
-            for entry in entries {
-                let name = entry.doing("list", &folder)?.file_name();
-                let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
+            for name in disk::files_in(&self.logs(scope))? {
+                let id = name?.strip_suffix(".jsonl").and_then(|id| id.parse().ok());
                 sessions.extend(id.map(|id| Shelved { id, scope }));
             }
         }

@@ -1,9 +1,9 @@
 //! The command line's grammar. Doc comments here are the help text.
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::chat::Provider;
-use crate::session::Scope;
+use crate::session::{Kind, Scope};
 
 /// Personas meet on any model, and every turn is kept in a log.
 ///
@@ -86,6 +86,135 @@ pub enum Command {
     /// List the personas that can be seated
     #[command(after_help = "Example:\n  roundtable personas")]
     Personas,
+    /// Play a session back from its log alone, offline
+    #[command(
+        after_help = "Example:\n  roundtable replay last --speed 10\n  roundtable replay from-a-colleague.jsonl --prompts"
+    )]
+    Replay(Replay),
+    /// Copy a session up to some point, to go on differently; calls no model
+    #[command(
+        after_help = "Example:\n  roundtable fork last --round 1 --nudge \"Assume a flat valuation\""
+    )]
+    Fork(Fork),
+    /// Show where two sessions part, and their turns side by side
+    #[command(after_help = "Example:\n  roundtable diff 7q0pnm last")]
+    Diff { a: String, b: String },
+    /// Search what was said in all sessions; with no query, list the history
+    #[command(after_help = "Example:\n  roundtable search runway --agent cfo --since 30d")]
+    Search(Search),
+    /// Print a session as Markdown, HTML or JSON
+    #[command(after_help = "Example:\n  roundtable export last --format html --output raise.html")]
+    Export {
+        id: String,
+        /// [default: by the output's extension, else md]
+        #[arg(long, value_enum)]
+        format: Option<ExportFormat>,
+        /// Write to this file
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<String>,
+    },
+    /// Check every log and transcript
+    #[command(after_help = "Example:\n  roundtable verify")]
+    Verify,
+    /// Make all transcripts and indexes again from the logs
+    #[command(after_help = "Example:\n  roundtable rebuild")]
+    Rebuild,
+    /// Save every readable event of damaged or conflicted logs
+    #[command(after_help = "Example:\n  roundtable repair")]
+    Repair {
+        /// Only this session
+        id: Option<String>,
+    },
+    /// Move a personal session into the shared store
+    #[command(after_help = "Example:\n  roundtable share last")]
+    Share { id: String },
+    /// Delete a session from the store and its indexes
+    #[command(after_help = "Example:\n  roundtable rm last --yes")]
+    Rm {
+        id: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    #[value(alias = "markdown")]
+    Md,
+    Html,
+    Json,
+}
+
+#[derive(Debug, Args)]
+pub struct Replay {
+    /// A session, a .jsonl file, or - for standard input
+    #[arg(value_name = "ID|FILE")]
+    pub source: String,
+    /// Stop after this event
+    #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
+    pub until: Option<u64>,
+    /// Show exactly what each seat was sent
+    #[arg(long)]
+    pub prompts: bool,
+    /// Wait for a key between turns; q quits
+    #[arg(long, conflicts_with = "speed")]
+    pub step: bool,
+    /// Keep the recorded pace, this many times faster
+    #[arg(long, value_name = "X", value_parser = positive)]
+    pub speed: Option<f64>,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('x')
+        .parse()
+        .ok()
+        .filter(|number| *number > 0.0)
+        .ok_or("expected a number above zero")
+}
+
+#[derive(Debug, Args)]
+pub struct Fork {
+    pub id: String,
+    /// Keep events up to this one [default: all, short of an ending]
+    #[arg(long, value_name = "SEQ", conflicts_with = "round")]
+    pub at: Option<u64>,
+    /// Keep this many rounds; 0 starts over
+    #[arg(long, value_name = "N")]
+    pub round: Option<u32>,
+    #[command(flatten)]
+    pub moves: Moves,
+    /// A message that every seat sees first
+    #[arg(long, value_name = "TEXT")]
+    pub nudge: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Moves {
+    /// Move a seat to another provider or model; may be repeated
+    #[arg(long, alias = "seats", value_delimiter = ',', value_name = "NAME=SPEC")]
+    pub seat: Vec<String>,
+    /// For seats moved to openai_compatible
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Search {
+    /// Words that must all occur; put a phrase in double quotes. --agent keeps one seat's sessions
+    pub query: Vec<String>,
+    /// Only this kind of session, such as meeting or collab
+    #[arg(long)]
+    pub kind: Option<Kind>,
+    /// running, paused, completed, ended, active or interrupted
+    #[arg(long)]
+    pub status: Option<String>,
+    /// Started since a date, or within a span such as 7d
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<String>,
+    /// [default: 20]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
 }
 
 #[derive(Debug, Args)]
@@ -153,12 +282,8 @@ pub struct Continue {
     /// Raise the cap on rounds
     #[arg(long, value_name = "N")]
     pub max_rounds: Option<u32>,
-    /// Move a seat to another provider or model; may be repeated
-    #[arg(long, alias = "seats", value_delimiter = ',', value_name = "NAME=SPEC")]
-    pub seat: Vec<String>,
-    /// For seats moved to openai_compatible
-    #[arg(long, value_name = "URL")]
-    pub base_url: Option<String>,
+    #[command(flatten)]
+    pub moves: Moves,
     /// Run on in a process that outlives this terminal
     #[arg(long)]
     pub detach: bool,

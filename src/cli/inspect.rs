@@ -50,7 +50,7 @@ impl Shell {
     pub fn show(&mut self, id: &str) -> Result<()> {
         let view = self.engine.read(&self.caller, SessionRef::any(id))?;
         if self.json {
-            self.print_session(&view);
+            self.out.json(report::whole_session(&view));
             return Ok(());
         }
         Narrator::header(&mut self.out, view.session());
@@ -154,18 +154,10 @@ impl Shell {
             self.out.line(PLAIN, sentence)
         }
     }
-
-    pub(super) fn print_session(&mut self, view: &View) {
-        let messages =
-            view.session().messages.iter().map(|message| report::message(message, message.text()));
-        let mut session = report::session(view);
-        session.insert("messages".into(), messages.collect::<Vec<_>>().into());
-        self.out.json(session);
-    }
 }
 
 /// The tools say `running` for any session that can go on; people read that as "at work now".
-fn state(overview: &Overview, standing: &Standing) -> String {
+pub(super) fn state(overview: &Overview, standing: &Standing) -> String {
     let word = match (overview.status(), standing.interrupted) {
         _ if standing.fault.is_some() => "damaged".into(),
         (_, Some(owed)) => format!("interrupted, owes {}", text::counted(owed, "turn")),

@@ -3,12 +3,16 @@
 
 mod args;
 mod detach;
+mod diff;
+mod history;
 mod inspect;
 mod narrator;
+mod replay;
 mod talk;
 mod terminal;
+mod upkeep;
 
-use std::io::IsTerminal;
+use std::io::{BufRead, IsTerminal, Read};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::engine::{Caller, Engine, Error, Result};
 use crate::identity::{Actor, OWNER};
+use crate::{disk, limits};
 use args::{Cli, Command};
 use terminal::Out;
 
@@ -31,6 +36,8 @@ struct Shell {
     caller: Caller,
     out: Out,
     json: bool,
+    /// `--agent`, which commands that list take as a filter.
+    named_agent: Option<String>,
 }
 
 /// Runs the `roundtable` command with this process's arguments.
@@ -39,6 +46,12 @@ pub fn run_cli() -> ExitCode {
     if cli.command.is_none() && std::io::stdin().is_terminal() {
         let _ = Cli::command().print_help();
         return ExitCode::SUCCESS;
+    }
+    if let Some(Command::Discuss(discuss)) = &cli.command
+        && discuss.agents.len() < 2
+    {
+        let message = "--agents needs at least 2 seats. For one, use `roundtable chat`.";
+        Cli::command().error(clap::error::ErrorKind::TooFewValues, message).exit();
     }
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
@@ -79,6 +92,7 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
 }
 
 async fn run(engine: Arc<Engine>, Cli { command, agent, json, .. }: Cli) -> Result<()> {
+    let named_agent = agent.clone();
     let agent = agent.or_else(|| engine.config.env.get("ROUNDTABLE_AGENT").map(Into::into));
     let command = match command {
         None | Some(Command::Serve) => {
@@ -90,8 +104,9 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, .. }: Cli) -> Resu
     let actor =
         Actor { user: engine.config.user.clone(), agent: agent.unwrap_or_else(|| OWNER.into()) };
     let unread = CancellationToken::new();
-    let mut shell =
-        Shell { engine, caller: Caller::new(actor, unread.clone()), out: Out::new(unread), json };
+    let mut caller = Caller::new(actor, unread.clone());
+    caller.gauge = Some(Arc::new(terminal::show_progress));
+    let mut shell = Shell { engine, caller, out: Out::new(unread), json, named_agent };
     let running = tokio::task::spawn_blocking(move || {
         let result = shell.dispatch(command);
         shell.flush_notices();
@@ -119,11 +134,53 @@ impl Shell {
             Command::List { all } => self.list(all),
             Command::Show { id } => self.show(&id),
             Command::Watch { id, follow } => self.watch(&id, follow),
+            Command::Replay(args) => self.replay(&args),
+            Command::Fork(args) => self.fork(args),
+            Command::Diff { a, b } => self.diff(&a, &b),
+            Command::Search(args) => self.search(args),
+            Command::Export { id, format, output } => self.export(&id, format, output.as_deref()),
+            Command::Verify => self.verify(),
+            Command::Rebuild => self.rebuild(),
+            Command::Repair { id } => self.repair(id.as_deref()),
+            Command::Share { id } => self.share(&id),
+            Command::Rm { id, yes } => self.remove(&id, yes),
             Command::Personas => {
                 self.personas();
                 Ok(())
             }
         }
+    }
+
+    /// Relative to the working directory where it can be, as editors and people want it.
+    fn short<'a>(&self, path: &'a camino::Utf8Path) -> &'a camino::Utf8Path {
+        path.strip_prefix(&self.engine.config.places.working).unwrap_or(path)
+    }
+
+    /// `None` at the end of input, or on a signal.
+    fn read_line(&self) -> Result<Option<String>> {
+        let line = self.interruptibly(|| {
+            let mut line = Vec::new();
+            let _ = std::io::stdin()
+                .lock()
+                .take(limits::MESSAGE.max as u64 + 1)
+                .read_until(b'\n', &mut line);
+            line
+        });
+        let line = line.filter(|line| !line.is_empty());
+        Ok(line
+            .map(|line| disk::read_text_from(&line[..], "the message".into(), limits::MESSAGE))
+            .transpose()?)
+    }
+
+    /// Waits for something that a signal cannot break off, and gives up on it if one comes.
+    fn interruptibly<T: Send + 'static>(
+        &self,
+        wait: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        let waiting = async {
+            self.engine.shutdown().run_until_cancelled(tokio::task::spawn_blocking(wait)).await
+        };
+        self.engine.block_on(waiting)?.ok()
     }
 
     fn flush_notices(&self) {

@@ -17,6 +17,8 @@ pub struct Narrator {
     speaking: Option<Speaking>,
     /// The caller is at this terminal, and learns of its own messages and errors otherwise.
     is_driver: bool,
+    is_numbered: bool,
+    shows_prompts: bool,
     section: Option<String>,
     at_line_start: bool,
 }
@@ -29,12 +31,25 @@ struct Speaking {
 
 impl Narrator {
     pub fn from_the_start() -> Self {
-        Self { told: 0, speaking: None, is_driver: false, section: None, at_line_start: true }
+        Self {
+            told: 0,
+            speaking: None,
+            is_driver: false,
+            is_numbered: false,
+            shows_prompts: false,
+            section: None,
+            at_line_start: true,
+        }
     }
 
     /// For a run that this process is about to drive.
     pub fn from_now(session: &Session) -> Self {
         Self { told: session.timeline.len(), is_driver: true, ..Self::from_the_start() }
+    }
+
+    /// Shows each message's event number, which `--until` and `fork --at` take.
+    pub fn for_replay(shows_prompts: bool) -> Self {
+        Self { is_numbered: true, shows_prompts, ..Self::from_the_start() }
     }
 
     pub fn header(out: &mut Out, session: &Session) {
@@ -118,7 +133,20 @@ impl Narrator {
             self.open_section(out, transcript::section(message));
             match message.turn() {
                 Some(turn) => speaker(out, session, &turn.asked),
-                None => out.line(BOLD, &format!("\n{}", transcript::heading(message))),
+                None => out.put(BOLD, &format!("\n{}", transcript::heading(message))),
+            }
+            out.line(
+                DIM,
+                &if self.is_numbered { format!(" #{}", message.seq) } else { String::new() },
+            );
+            if let Some(turn) = message.turn().filter(|_| self.shows_prompts) {
+                for sent in session.request(&turn.asked).messages {
+                    out.line(DIM, &format!("{INDENT}┌ {}", sent.role.name()));
+                    crate::text::printable(&sent.content)
+                        .lines()
+                        .for_each(|line| out.line(DIM, &format!("{INDENT}│ {line}")));
+                }
+                out.line(DIM, &format!("{INDENT}└ reply"));
             }
             self.indented(out, message.text());
             self.end_line(out);
@@ -141,6 +169,7 @@ impl Narrator {
             transcript::section_name(is_summary, session.overview.round_about_to_open()),
         );
         speaker(out, session, asked);
+        out.line(PLAIN, "");
         self.speaking = Some(Speaking { turn: asked.id, seat: asked.seat, shown: String::new() });
     }
 
@@ -175,5 +204,5 @@ fn speaker(out: &mut Out, session: &Session, asked: &Asked) {
         seat_style(asked.seat),
         &format!("\n{}", crate::text::one_line(session.seat_name(asked.seat), 200)),
     );
-    out.line(DIM, &format!(" ({})", crate::text::one_line(&asked.target.to_string(), 200)));
+    out.put(DIM, &format!(" ({})", crate::text::one_line(&asked.target.to_string(), 200)));
 }

@@ -1,6 +1,6 @@
 //! The commands that call models.
 
-use std::io::{BufRead, IsTerminal, Read, Write};
+use std::io::{IsTerminal, Write};
 
 use super::args::{Chat, Continue, Discuss, Setup};
 use super::narrator::Narrator;
@@ -31,8 +31,8 @@ impl Shell {
         let mut resume = Resume {
             goal: args.rounds.map_or(Goal::Owed, Goal::Rounds),
             max_rounds: args.max_rounds,
-            moves: args.seat,
-            base_url: args.base_url,
+            moves: args.moves.seat,
+            base_url: args.moves.base_url,
         };
         if args.detach && !detach::is_child() {
             return detach::spawn(self);
@@ -84,7 +84,7 @@ impl Shell {
                 self.answer(self.engine.start(&self.caller, start)?)?
             }
         };
-        let id = view.session().overview.id.to_string();
+        let mut id = view.session().overview.id.to_string();
         drop(view);
         let is_interactive = std::io::stdin().is_terminal();
         if is_interactive {
@@ -92,7 +92,7 @@ impl Shell {
                 "\nType a message. /end ends the meeting with a summary; /quit or Ctrl-D leaves it open.",
             );
         }
-        while let Some(line) = self.read_line(is_interactive)? {
+        while let Some(line) = self.next_message(is_interactive)? {
             let goal = match line.trim() {
                 "" => continue,
                 "/quit" | "/exit" => break,
@@ -105,7 +105,8 @@ impl Shell {
                 .and_then(|run| self.answer(run))
             {
                 Ok(view) if view.session().overview.ended => break,
-                Ok(_) => {}
+                // It moves to a fork if git replaces its log.
+                Ok(view) => id = view.session().overview.id.to_string(),
                 Err(error) if is_interactive && !self.engine.is_unwanted(&self.caller) => {
                     terminal::error(&error.to_string())
                 }
@@ -118,29 +119,14 @@ impl Shell {
     }
 
     /// `None` at the end of input, or on a signal.
-    fn read_line(&self, prompt: bool) -> Result<Option<String>> {
+    fn next_message(&self, prompt: bool) -> Result<Option<String>> {
         if self.engine.is_unwanted(&self.caller) {
             return Ok(None);
         }
         if prompt {
             let _ = write!(std::io::stderr(), "\n> ");
         }
-        let reading = async {
-            let read = tokio::task::spawn_blocking(|| {
-                let mut line = Vec::new();
-                let _ = std::io::stdin()
-                    .lock()
-                    .take(limits::MESSAGE.max as u64 + 1)
-                    .read_until(b'\n', &mut line);
-                line
-            });
-            self.engine.shutdown().run_until_cancelled(read).await
-        };
-        let line =
-            self.engine.block_on(reading).and_then(Result::ok).filter(|line| !line.is_empty());
-        Ok(line
-            .map(|line| disk::read_text_from(&line[..], "the message".into(), limits::MESSAGE))
-            .transpose()?)
+        self.read_line()
     }
 
     fn start(&self, kind: Kind, seats: Vec<String>, topic: String, setup: Setup) -> Result<Start> {
@@ -204,9 +190,9 @@ impl Shell {
     }
 
     /// Where the session stands after a run, and how to go on.
-    fn report(&mut self, view: &View) {
+    pub(super) fn report(&mut self, view: &View) {
         if self.json {
-            self.print_session(view);
+            self.out.json(crate::report::whole_session(view));
         }
         let overview = &view.session().overview;
         let id = overview.id;
@@ -220,8 +206,6 @@ impl Shell {
             ),
             Status::Running | Status::Paused => format!("\nGo on with: roundtable continue {id}"),
         };
-        let path = view.transcript_path();
-        let path = path.strip_prefix(&self.engine.config.places.working).unwrap_or(&path);
-        tell(&format!("\nTranscript: {path}{next}"));
+        tell(&format!("\nTranscript: {}{next}", self.short(&view.transcript_path())));
     }
 }

@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
+use std::sync::Mutex;
+
 use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -50,7 +53,9 @@ impl Out {
         self.write(format_args!("{}\n", inert_json(&value.into().to_string())));
     }
 
-    fn write(&mut self, text: std::fmt::Arguments) {
+    /// Text that is already styled and safe.
+    pub fn write(&mut self, text: std::fmt::Arguments) {
+        hide_progress();
         if self.error.is_none()
             && let Err(error) = self
                 .stream
@@ -64,12 +69,13 @@ impl Out {
 
     /// A closed pipe is no error; a full disk is.
     pub fn finish(self) -> io::Result<()> {
+        hide_progress();
         self.error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
     }
 }
 
 /// JSON leaves these raw, and terminals and line readers act on them.
-fn inert_json(json: &str) -> String {
+pub fn inert_json(json: &str) -> String {
     let mut inert = String::with_capacity(json.len());
     for c in json.chars() {
         match c {
@@ -82,8 +88,38 @@ fn inert_json(json: &str) -> String {
     inert
 }
 
+/// There is one terminal, and whatever else is printed must first take the bar off it.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+/// Smaller jobs are over before a bar could be read.
+const LONG_JOB_ITEMS: usize = 200;
+
+/// Draws only on a terminal.
+pub fn show_progress(job: &str, done: usize, total: usize) {
+    if total >= LONG_JOB_ITEMS {
+        let mut bar = crate::engine::locked(&BAR);
+        let bar = bar.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
+            ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        });
+        if bar.message() != job {
+            bar.set_length(total as u64);
+            bar.set_message(job.to_owned());
+        }
+        bar.set_position(done as u64);
+    }
+}
+
+pub fn hide_progress() {
+    crate::engine::locked(&BAR).take().iter().for_each(ProgressBar::finish_and_clear);
+}
+
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
 /// Progress and hints, on standard error.
 pub fn tell(text: &str) {
+    hide_progress();
     let _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", text::printable(text));
 }
 
@@ -100,6 +136,7 @@ pub fn error(text: &str) {
 }
 
 fn labelled(style: Style, label: &str, text: &str) {
+    hide_progress();
     let style = style.bold();
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::printable(text));
 }

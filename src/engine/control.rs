@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::seating::parse_moves;
 use super::{Caller, Engine, Error, Result, Run, SessionRef, View};
 use crate::limits;
+use crate::session::Session;
 use crate::session::decide::{self, Decision, Goal};
-use crate::session::{SeatMove, Session};
 
 /// A driver notices a stop within one tick; this only bounds the wait for one that is stuck.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -46,8 +47,7 @@ impl Engine {
             Goal::Owed | Goal::Summary => {}
         }
         limits::ROUNDS.check("max_rounds", max_rounds.unwrap_or(0) as usize)?;
-        limits::SEATS.check("The number of seats to move", moves.len())?;
-        let moves = moves.iter().map(|text| text.parse()).collect::<Result<Vec<SeatMove>, _>>()?;
+        let moves = parse_moves(&moves)?;
 
         let mut journal = self.open(caller, session)?;
         let wheel = self.take_wheel(journal.id())?;
@@ -61,9 +61,7 @@ impl Engine {
                     Error::Invalid(format!("{cause} To move its seat instead, continue with `{name}=provider:model`."))
                 })?;
             }
-            let mut changes = decide::recast(session, moves.recasts);
-            changes.extend(moves.targets.into_iter().filter_map(|(seat, target)| decide::move_seat(session, seat, target)));
-            Ok(decide::begin(session, changes, run, max_rounds)?)
+            Ok(decide::begin(session, moves.into_events(session), run, max_rounds)?)
         })?;
         Ok(Run::new(journal, wheel, caller, work))
     }

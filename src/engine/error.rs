@@ -4,7 +4,7 @@
 use crate::chat::UnknownProvider;
 use crate::disk::{DiskError, ReadError};
 use crate::limits::OverLimit;
-use crate::log::LogError;
+use crate::log::{LogError, Problem};
 use crate::persona::PersonaError;
 use crate::provider::Failure;
 use crate::session::decide::Refusal;
@@ -21,7 +21,7 @@ pub enum Error {
     #[error("{noun} not found: {given}. {hint}")]
     NotFound { noun: &'static str, given: String, hint: String },
     #[error(
-        "{0} is busy: another call or process is running its turns. Wait for it, or pause or stop it first."
+        "{0} is busy: another call or process is running its turns. Wait for it, or stop it first."
     )]
     Busy(SessionId),
     #[error("The server is shutting down. Try again once it has restarted.")]
@@ -43,6 +43,10 @@ pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
+    Cut(#[from] crate::session::fork::CutError),
+    #[error(transparent)]
+    Search(#[from] crate::projection::search::SearchError),
+    #[error(transparent)]
     Seat(#[from] SeatError),
     #[error(transparent)]
     UnknownProvider(#[from] UnknownProvider),
@@ -63,6 +67,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a log is gone, replaced or spoiled, while the disk itself is fine.
+    pub(super) fn is_displacement(&self) -> bool {
+        match self {
+            Self::Log(LogError::Disk(error)) => error.is_not_found(),
+            Self::Log(LogError::Faulty(_, fault)) => matches!(fault.problem, Problem::Damage(_)),
+            other => matches!(other, Self::Displaced(_) | Self::Log(LogError::Moved(_))),
+        }
+    }
+
     /// Whether the message carries a reply that was paid for and is in no log.
     pub fn holds_a_reply(&self) -> bool {
         match self {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::{Caller, Engine, Error, Result, locked};
 use crate::disk::Durability;
 use crate::event::Payload;
-use crate::log::{Draft, Lock, Log, LogError};
-use crate::projection::Folded;
+use crate::log::{Draft, Lock, Log, LogError, Record};
 use crate::projection::transcript::TranscriptFile;
+use crate::projection::{Folded, History};
 use crate::session::event::Event;
 use crate::session::{Session, SessionId};
 use crate::store::Shelved;
@@ -22,7 +22,7 @@ const COMMIT_ATTEMPTS: u32 = 5;
 
 struct Loaded {
     at: Shelved,
-    folded: Folded<Session>,
+    folded: Folded<History>,
     transcript: TranscriptFile,
 }
 
@@ -54,6 +54,8 @@ impl Cache {
 pub(super) struct Journal {
     pub engine: Arc<Engine>,
     log: Log,
+    /// A driver does not follow its log back in time: what it knows may exist nowhere else.
+    pub is_driving: bool,
     /// Taken only on drop, to go back to the cache.
     loaded: Option<Loaded>,
 }
@@ -69,7 +71,8 @@ impl Journal {
                 Loaded { at, folded: Folded::load(&log)?, transcript: TranscriptFile::default() }
             }
         };
-        let mut journal = Self { engine: engine.clone(), log, loaded: Some(loaded) };
+        let mut journal =
+            Self { engine: engine.clone(), log, is_driving: false, loaded: Some(loaded) };
         if is_cached {
             journal.catch_up()?;
         }
@@ -81,9 +84,10 @@ impl Journal {
         engine: &Arc<Engine>,
         caller: &Caller,
         at: Shelved,
+        inherited: &[Record],
         events: &[Event],
     ) -> Result<Self> {
-        engine.store.log(at).create(&drafts(engine, caller, events)?)?;
+        engine.store.log(at).create(inherited, &drafts(engine, caller, events)?)?;
         let mut journal = Self::open(engine, at)?;
         journal.refresh_transcript();
         Ok(journal)
@@ -106,7 +110,11 @@ impl Journal {
     }
 
     pub fn session(&self) -> &Session {
-        &self.loaded().folded.state
+        &self.loaded().folded.state.session
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.loaded().folded.state.records
     }
 
     /// Why the log takes no new events, if it does not.
@@ -115,10 +123,22 @@ impl Journal {
     }
 
     pub fn catch_up(&mut self) -> Result<()> {
+        let (id, is_driving) = (self.id(), self.is_driving);
         let (loaded, log) = self.loaded_mut();
-        if loaded.folded.catch_up(log)? {
-            loaded.transcript = TranscriptFile::default();
+        let refolded = match loaded.folded.read_on(log) {
+            Ok(true) => return Ok(()),
+            Ok(false) => Folded::<History>::load(log),
+            Err(error) => Err(error),
+        };
+        let last = loaded.folded.state.records.last().map(|record| record.id);
+        let holds_all_we_know = |folded: &Folded<History>| {
+            folded.state.session.overview.id == id
+                && folded.state.records.iter().rev().any(|record| Some(record.id) == last)
+        };
+        if is_driving && !refolded.as_ref().is_ok_and(holds_all_we_know) {
+            return Err(Error::Displaced(id));
         }
+        (loaded.folded, loaded.transcript) = (refolded?, TranscriptFile::default());
         Ok(self.engine.store.check_name(self.at(), self.session().overview.id)?)
     }
 
@@ -180,21 +200,23 @@ impl Journal {
         // The transcript of a faulty log may hold turns that the log no longer gives.
         if !store.exists()
             || folded.fault().is_some()
-            || transcript.is_current(&store.transcript(*at), &folded.state)
+            || transcript.is_current(&store.transcript(*at), &folded.state.session)
         {
             return;
         }
-        if let Ok(_lock) = self.log.lock(&store.append_lock(at.id))
-            && self.catch_up().is_ok()
-        {
-            let _ = self.write_transcript();
-        }
+        let _ = self.rewrite_transcript();
+    }
+
+    pub fn rewrite_transcript(&mut self) -> Result<()> {
+        let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
+        self.catch_up()?;
+        self.fault().map_or_else(|| self.write_transcript(), |fault| Err(fault.into()))
     }
 
     fn write_transcript(&mut self) -> Result<()> {
         let path = self.engine.store.transcript(self.at());
         let (loaded, _) = self.loaded_mut();
-        Ok(loaded.transcript.update(&path, &loaded.folded.state)?)
+        Ok(loaded.transcript.update(&path, &loaded.folded.state.session)?)
     }
 }
 
@@ -218,7 +240,11 @@ impl Engine {
     }
 }
 
-fn drafts(engine: &Engine, caller: &Caller, events: &[Event]) -> Result<Vec<Draft>, LogError> {
+pub(super) fn drafts(
+    engine: &Engine,
+    caller: &Caller,
+    events: &[Event],
+) -> Result<Vec<Draft>, LogError> {
     let at = Time::now();
     let draft = |event: &Event| {
         let (kind, data) = event.encode()?;

@@ -7,7 +7,9 @@ use camino::Utf8PathBuf;
 
 use super::journal::Journal;
 use super::{Caller, Engine, Error, Result};
-use crate::projection::catalog;
+use crate::projection::Folded;
+use crate::projection::catalog::{self, Listed};
+use crate::projection::compare::{Comparison, compare};
 use crate::session::{Kind, Overview, Scope, Session, SessionId};
 use crate::store::Shelved;
 use crate::text;
@@ -78,6 +80,14 @@ impl View {
         self.journal.session()
     }
 
+    pub fn records(&self) -> &[crate::log::Record] {
+        self.journal.records()
+    }
+
+    pub fn compare<'a>(&'a self, other: &'a Self) -> Comparison<'a> {
+        compare([self.session(), other.session()], [self.records(), other.records()])
+    }
+
     pub fn transcript_path(&self) -> Utf8PathBuf {
         self.journal.engine.store.transcript(self.journal.at())
     }
@@ -122,9 +132,36 @@ impl Engine {
 
     /// The sessions of these kinds that the caller may see, newest first. Empty `kinds` means all.
     pub fn list(self: &Arc<Self>, caller: &Caller, kinds: &[Kind]) -> Result<Listing> {
+        Ok(self.visible(caller, kinds, catalog::list(&self.store, &caller.meter())?))
+    }
+
+    /// Up to `count` sessions older than `after`, and whether there are more. It reads only those
+    /// logs, so that walking a large store page by page stays linear.
+    pub fn page(
+        &self,
+        caller: &Caller,
+        after: Option<SessionId>,
+        count: usize,
+    ) -> Result<(Vec<Overview>, bool)> {
+        let older =
+            self.store.sessions()?.into_iter().filter(|at| after.is_none_or(|after| at.id < after));
+        let read = |at| {
+            let overview = Folded::<Overview>::load(&self.store.log(at)).ok()?.state;
+            Some(overview).filter(|overview| overview.id == at.id && may_see(caller, at, overview))
+        };
+        let mut visible = older.filter_map(read);
+        Ok((visible.by_ref().take(count).collect(), visible.next().is_some()))
+    }
+
+    pub(super) fn visible(
+        self: &Arc<Self>,
+        caller: &Caller,
+        kinds: &[Kind],
+        all: Vec<Listed>,
+    ) -> Listing {
         let wanted = SessionRef { given: "", kinds };
         let mut listing = Vec::new();
-        for catalog::Listed { at, overview, problem } in catalog::list(&self.store)? {
+        for Listed { at, overview, problem, .. } in all {
             if !wanted.admits(at.id)
                 || overview.as_ref().is_some_and(|overview| !may_see(caller, at, overview))
             {
@@ -143,10 +180,15 @@ impl Engine {
                 }
             });
         }
-        Ok(listing)
+        listing
     }
 
     pub(super) fn open(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<Journal> {
+        Journal::open(self, self.locate(caller, session)?)
+    }
+
+    /// Works for a log that cannot be read, too.
+    pub fn locate(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<Shelved> {
         const LIST_THEM: &str = "List the sessions to see their ids.";
         let given = session.given.trim().to_ascii_lowercase();
         let candidates = match given.parse::<SessionId>() {
@@ -182,7 +224,7 @@ impl Engine {
                 "`{given}` is ambiguous: it ends both {one} and {other}. Give more of the id."
             )));
         }
-        Journal::open(self, found)
+        Ok(found)
     }
 }
 

@@ -7,21 +7,30 @@ mod chat;
 mod control;
 mod error;
 mod files;
+mod fork;
+mod history;
 mod journal;
 mod lookup;
+mod mend;
+mod repair;
 mod run;
 mod seating;
 mod start;
+mod upkeep;
+mod verify;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use ulid::Ulid;
 
 pub use control::Resume;
 pub use error::{Error, Result};
+pub use fork::Fork;
+pub use history::{Hit, Query};
 pub use lookup::{SessionRef, Standing, View};
 pub use run::{Outcome, Progress, Run};
 pub use seating::ModelChoice;
@@ -46,21 +55,36 @@ pub struct Engine {
     work: TaskTracker,
     cache: Mutex<journal::Cache>,
     ids: Mutex<ulid::Generator>,
+    hints: OnceLock<watch::Receiver<()>>,
 }
 
 /// One request: who makes it, whether they are still waiting, and what they should be told.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Caller {
     pub actor: Actor,
     /// Of the sessions that it starts, unless it or the configuration names one.
     pub default_scope: Scope,
     pub cancelled: CancellationToken,
+    /// Shows how far a long job has come.
+    pub gauge: Option<Arc<Gauge>>,
     notices: Arc<Mutex<Vec<String>>>,
 }
 
+pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
+
 impl Caller {
     pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
-        Self { actor, default_scope: Scope::Shared, cancelled, notices: Arc::default() }
+        Self {
+            actor,
+            default_scope: Scope::Shared,
+            cancelled,
+            gauge: None,
+            notices: Arc::default(),
+        }
+    }
+
+    fn meter(&self) -> impl Fn(&str, usize, usize) {
+        |job, done, total| self.gauge.iter().for_each(|gauge| gauge(job, done, total))
     }
 
     /// Something that is not the result, but that the caller should know.
@@ -91,6 +115,7 @@ impl Engine {
             work,
             cache: Mutex::default(),
             ids: Mutex::default(),
+            hints: OnceLock::new(),
         })
     }
 
@@ -103,6 +128,20 @@ impl Engine {
     pub async fn drained(&self) {
         self.work.close();
         self.work.wait().await;
+    }
+
+    /// Fires whenever a log may have changed, in any process. The watching starts with the first call.
+    pub fn store_hints(&self) -> watch::Receiver<()> {
+        let hints = self.hints.get_or_init(|| {
+            let (hint, hints) = watch::channel(());
+            crate::watch::spawn(
+                self.store.log_folders(),
+                std::time::Duration::from_millis(2),
+                move || hint.send(()).is_ok(),
+            );
+            hints
+        });
+        hints.clone()
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {

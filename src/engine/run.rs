@@ -13,7 +13,7 @@ use crate::chat::Reply;
 use crate::log::Lock;
 use crate::provider::{Failure, FailureKind, Live};
 use crate::session::decide::{self, Next};
-use crate::session::event::Halt;
+use crate::session::event::{Event, Halt};
 use crate::session::{Asked, Message, Session, SessionId};
 
 /// How often, during a model call, the driver looks for a stop and checks its lock.
@@ -43,6 +43,8 @@ pub struct Run {
     turns_before: u32,
     /// Nobody has been given the session's id yet.
     unannounced: bool,
+    /// The run has moved to a fork, and ends with the turns in flight.
+    displaced: bool,
     work: TaskTrackerToken,
 }
 
@@ -62,11 +64,12 @@ enum Report {
 
 impl Run {
     pub(super) fn new(
-        journal: Journal,
+        mut journal: Journal,
         wheel: Lock,
         caller: &Caller,
         work: TaskTrackerToken,
     ) -> Self {
+        journal.is_driving = true;
         let Session { overview, messages, .. } = journal.session();
         Self {
             run: overview.open_run().map(|run| run.id),
@@ -76,6 +79,7 @@ impl Run {
             wheel,
             caller: caller.clone(),
             unannounced: false,
+            displaced: false,
             work,
         }
     }
@@ -114,7 +118,8 @@ impl Run {
             Ok(halt) => halt,
             Err(cause) => return Err(self.give_up(cause)),
         };
-        let Self { journal, wheel, first_message, work, .. } = self;
+        let Self { mut journal, wheel, first_message, work, .. } = self;
+        journal.is_driving = false;
         drop(wheel);
         let outcome = View::of(journal).map(|view| Outcome { view, first_message, halt });
         drop(work);
@@ -138,16 +143,17 @@ impl Run {
     /// Logs the next turns as started, or the run as halted.
     fn open_turns(&mut self) -> Result<Option<Halt>> {
         self.keep_wheel()?;
-        let (engine, id) = (self.journal.engine.clone(), self.id());
+        let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
         let cancelled = self.caller.cancelled.is_cancelled().then_some(Halt::Cancelled);
         let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
         let mut halted = None;
-        self.journal.commit(&self.caller, |session| {
-            if session.overview.open_run().map(|run| run.id) != self.run
+        self.commit(None, |session, displaced| {
+            if session.overview.open_run().map(|run| run.id) != run
                 || !session.open_turns.is_empty()
             {
                 return Err(Error::Displaced(id));
             }
+            let unwanted = displaced.then_some(Halt::Displaced).or(unwanted);
             Ok(match (decide::next(session), unwanted) {
                 (Next::Done, _) => Vec::new(),
                 (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
@@ -241,7 +247,7 @@ impl Run {
         } else {
             Halt::Stopped
         };
-        let recorded = self.journal.commit(&self.caller, |session| {
+        let recorded = self.commit(Some(asked.id), |session, _| {
             // Another process may have taken the turn for dead while our lock file was gone.
             let asked = session.open_turn_with(asked.id).ok_or(Error::Displaced(id))?;
             Ok(match &outcome {
@@ -268,6 +274,34 @@ impl Run {
             }
             (Some(Err(failure)), _) => Err(failure.into()),
             (None, recorded) => recorded,
+        }
+    }
+
+    /// Commits to the session's log or, if git has replaced that or another process has taken the
+    /// run over, to a fork of it as this run knew it. `decide` is told which. `turn` is the
+    /// open turn that it is about, if any.
+    fn commit(
+        &mut self,
+        turn: Option<Ulid>,
+        mut decide: impl FnMut(&Session, bool) -> Result<Vec<Event>>,
+    ) -> Result<()> {
+        let displaced = self.displaced;
+        match self.journal.commit(&self.caller, |session| decide(session, displaced)) {
+            Err(error) if error.is_displacement() && !displaced => {
+                let parent = self.id();
+                let Some((journal, wheel)) = self.journal.rescue(&self.caller, turn, self.run)?
+                else {
+                    return Err(error);
+                };
+                (self.journal, self.wheel, self.displaced) = (journal, wheel, true);
+                self.caller.notify(format!(
+                    "The log of {parent} was replaced or taken over during the run, as by git checkout, stash or clean. \
+                     Nothing is lost: the session was saved as the fork {}. Go on with that id.",
+                    self.id()
+                ));
+                self.journal.commit(&self.caller, |session| decide(session, true))
+            }
+            committed => committed,
         }
     }
 

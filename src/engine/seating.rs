@@ -4,9 +4,9 @@ use super::{Caller, Engine, Error, Result};
 use crate::chat::{Provider, Target};
 use crate::persona::Persona;
 use crate::provider;
-use crate::session::decide::Recast;
-use crate::session::event::PersonaText;
-use crate::session::{Choice, SeatMove, SeatSpec, Session};
+use crate::session::decide::{self, Recast};
+use crate::session::event::{Event, PersonaText};
+use crate::session::{Choice, SeatMove, SeatSpec, Session, is_named_after};
 
 /// The `provider`, `model` and `base_url` of a call.
 #[derive(Debug, Clone, Default)]
@@ -30,6 +30,23 @@ pub(super) struct Seating {
 pub(super) struct Moves {
     pub targets: Vec<(usize, Target)>,
     pub recasts: Vec<Recast>,
+}
+
+impl Moves {
+    pub fn into_events(self, session: &Session) -> Vec<Event> {
+        let mut events = decide::recast(session, self.recasts);
+        events.extend(
+            self.targets
+                .into_iter()
+                .filter_map(|(seat, target)| decide::move_seat(session, seat, target)),
+        );
+        events
+    }
+}
+
+pub(super) fn parse_moves(moves: &[String]) -> Result<Vec<SeatMove>> {
+    crate::limits::SEATS.check("The number of seats to move", moves.len())?;
+    Ok(moves.iter().map(|text| text.parse()).collect::<Result<_, _>>()?)
 }
 
 impl Engine {
@@ -75,7 +92,7 @@ impl Engine {
 
     fn detect(&self, caller: &Caller, models: &ModelChoice) -> Result<(Provider, Option<String>)> {
         let provider::Usable { provider, model, reason } =
-            self.block_on(self.providers.first_usable())?;
+            self.block_on(self.providers.first_usable(models.choice.means_claude()))?;
         let target =
             self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
         caller.notify(format!(
@@ -147,15 +164,17 @@ impl Engine {
                     .push((seat, self.target(provider, choice.model.as_deref(), base_url)?));
             }
             // `cfo-2=cfo@ollama` repeats the seat's own persona, whose file may not be here.
-            let is_own = |persona: &&String| {
-                let rest = session.seat_name(seat).strip_prefix(persona.as_str());
-                rest.is_some_and(|rest| {
-                    rest.is_empty()
-                        || rest.strip_prefix('-').is_some_and(|n| n.parse::<u8>().is_ok())
-                })
-            };
+            let is_own = |persona: &&String| is_named_after(session.seat_name(seat), persona);
             if let Some(persona) = persona.as_ref().filter(|persona| !is_own(persona)) {
-                let (source, text) = self.admit_persona(self.personas.find(persona)?);
+                let found = self.personas.find(persona).map_err(|missing| {
+                    match persona.parse::<Provider>() {
+                        Err(unknown) if choice.provider.is_none() => Error::Invalid(format!(
+                            "{unknown} If it is meant as a persona: {missing}"
+                        )),
+                        _ => missing.into(),
+                    }
+                });
+                let (source, text) = self.admit_persona(found?);
                 resolved.recasts.push(Recast { seat, source, text });
             }
         }

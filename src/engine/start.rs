@@ -86,6 +86,11 @@ impl Engine {
         } else {
             start.max_rounds
         });
+        if let Some(cap) = max_rounds.filter(|cap| start.rounds > *cap) {
+            caller.notify(format!(
+                "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
+            ));
+        }
         let scope = start.scope.or(self.config.scope).unwrap_or(caller.default_scope);
         let id = SessionId::new(start.kind, self.new_id());
         let run = decide::first_run(seats.len() as u32, start.rounds, max_rounds);
@@ -105,7 +110,7 @@ impl Engine {
         let events: [Event; 2] = [started.into(), run.into()];
 
         let wheel = self.take_wheel(id)?;
-        let journal = Journal::create(self, caller, Shelved { id, scope }, &events)?;
+        let journal = Journal::create(self, caller, Shelved { id, scope }, &[], &events)?;
         Ok(Run::new(journal, wheel, caller, work).of_new_session())
     }
 }

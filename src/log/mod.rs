@@ -4,6 +4,7 @@
 
 mod lock;
 mod record;
+pub mod salvage;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -32,7 +33,9 @@ pub enum LogError {
     Disk(#[from] DiskError),
     #[error("{}", explain(.0, .1))]
     Faulty(Utf8PathBuf, Fault),
-    #[error("{0} holds the events of {1}. Name the file after that, or delete it if it is a copy.")]
+    #[error(
+        "{0} holds the events of {1}. Name the file after that, or run `roundtable repair` to make it a fork."
+    )]
     Misnamed(Utf8PathBuf, String),
     #[error("{0} changed while it was being written. Try again.")]
     Moved(Utf8PathBuf),
@@ -51,7 +54,7 @@ fn explain(path: &Utf8Path, Fault { line, problem }: &Fault) -> String {
     match problem {
         Problem::Damage(why) => format!(
             "The log is damaged at {path}:{line}: {why}. It can be read up to there but takes no \
-             new events. Restore the file from git, or mend that line."
+             new events. Restore the file from git, or run `roundtable repair`."
         ),
         Problem::Newer(what) => format!(
             "The log is read-only: {path}:{line} holds {what}. Upgrade roundtable to go on with it."
@@ -84,9 +87,13 @@ impl Log {
         LogError::Faulty(self.path.clone(), fault)
     }
 
-    /// Writes a new log. It appears whole and synced, or not at all.
-    pub fn create(&self, drafts: &[Draft]) -> Result<(), LogError> {
-        Ok(disk::replace(&self.path, &encode(0, drafts)?, Durability::Synced)?)
+    /// Writes a whole log: the `inherited` events as they are, then `drafts`. It appears whole
+    /// and synced, or not at all.
+    pub fn create(&self, inherited: &[Record], drafts: &[Draft]) -> Result<(), LogError> {
+        let mut bytes: Vec<u8> =
+            inherited.iter().flat_map(|record| [record.json(), "\n"]).collect::<String>().into();
+        bytes.extend(encode(inherited.last().map_or(0, |record| record.seq), drafts)?);
+        Ok(disk::replace(&self.path, &bytes, Durability::Synced)?)
     }
 
     /// Feeds `sink` the events after `cursor`. Needs no lock: an append under way looks torn.
@@ -166,26 +173,9 @@ impl Log {
         file.seek(SeekFrom::Start(from))
             .and_then(|_| file.read_to_end(&mut tail))
             .doing("read", &self.path)?;
-        let kept = self.keep_in(salvage, &tail, "torn")?;
+        let kept = salvage::keep(salvage, &self.path, &tail, "torn")?;
         self.truncate(from)?;
         Ok(kept)
-    }
-
-    fn keep_in(
-        &self,
-        salvage: &Utf8Path,
-        bytes: &[u8],
-        suffix: &str,
-    ) -> Result<Utf8PathBuf, DiskError> {
-        let stem = self.path.file_stem().unwrap_or("log");
-        let mut number = 1;
-        loop {
-            let kept = salvage.join(format!("{stem}.{number}.{suffix}"));
-            if !kept.exists() {
-                return disk::replace(&kept, bytes, Durability::Synced).map(|()| kept);
-            }
-            number += 1;
-        }
     }
 
     /// Through a handle of its own, because Windows cannot shorten a file opened for appending.
@@ -196,6 +186,12 @@ impl Log {
             .and_then(|file| file.set_len(len))
             .doing("shorten", &self.path)
     }
+}
+
+/// Feeds `sink` the events of a log that is in memory.
+pub fn read_bytes(bytes: &[u8], sink: impl Sink) -> Ending {
+    // Reading from a slice cannot fail.
+    scan::scan(bytes, &mut Position::default(), sink).unwrap_or(Ending::Clean)
 }
 
 /// Proof that the holder may append.

@@ -42,6 +42,10 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub fn into_record(self, seq: u64) -> Option<Record> {
+        Record::parse(self.to_line(seq, false).ok()?.as_bytes()).ok()
+    }
+
     pub(super) fn to_line(&self, seq: u64, more: bool) -> serde_json::Result<String> {
         let Self { id, at, by, kind, data } = self;
         let envelope = Envelope {
@@ -93,6 +97,21 @@ impl Record {
         Ok(Self { version: v, seq, id, at, by, kind, more, optional, json: json.to_owned(), data })
     }
 
+    /// The same event at another place in a log, as a batch of its own.
+    pub fn renumbered(self, seq: u64) -> Self {
+        let rewrite = || {
+            let mut fields: serde_json::Map<String, serde_json::Value> =
+                serde_json::from_str(&self.json).ok()?;
+            fields.insert("seq".into(), seq.into());
+            fields.shift_remove("more");
+            Self::parse(
+                crate::text::single_line_json(serde_json::to_string(&fields).ok()?).as_bytes(),
+            )
+            .ok()
+        };
+        rewrite().unwrap_or(self)
+    }
+
     /// The whole event as it was written, unknown fields included.
     pub fn json(&self) -> &str {
         &self.json
@@ -122,7 +141,9 @@ fn describe(line: &[u8], problem: String) -> Unreadable {
     Unreadable::Malformed(match line {
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "the file was saved as UTF-16, not UTF-8".into(),
         _ if line.contains(&0) => "it holds NUL bytes".into(),
-        _ if line.starts_with(b"<<<<<<<") => "it is a git conflict marker".into(),
+        _ if line.starts_with(b"<<<<<<<") => {
+            "it is a git conflict marker, so two branches each continued this session".into()
+        }
         _ => format!("it is not a whole event ({problem})"),
     })
 }

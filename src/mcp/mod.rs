@@ -2,6 +2,7 @@
 
 mod args;
 mod page;
+mod resources;
 mod server;
 mod stdio;
 mod tool;

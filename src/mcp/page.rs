@@ -147,11 +147,21 @@ pub fn point_to_rest(caller: &Caller, session: &Session, from: usize) {
 }
 
 /// A JSON array of the rows that fit, starting at `from`.
-pub fn list(caller: &Caller, rows: impl ExactSizeIterator<Item = Object>, from: usize) -> String {
-    let total = rows.len();
-    let (page, next) =
-        fit(rows.enumerate().skip(from), RESULT_CHARS, |(_, entries)| row(entries.clone()));
-    if let Some((next, _)) = next {
+pub fn list(caller: &Caller, all: impl ExactSizeIterator<Item = Object>, from: usize) -> String {
+    let total = all.len();
+    rows(caller, all.skip(from), from, total)
+}
+
+/// As [`list`], for rows that already start at `from`.
+pub fn rows(
+    caller: &Caller,
+    rows: impl Iterator<Item = Object>,
+    from: usize,
+    total: usize,
+) -> String {
+    let (page, _) = fit(rows, RESULT_CHARS, |entries| row(entries.clone()));
+    let next = from + page.len();
+    if next < total {
         caller.notify(format!(
             "These are {} of {total}. For more, call again with from {next}.",
             page.len()

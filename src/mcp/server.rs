@@ -1,6 +1,6 @@
 //! The protocol's requests and notifications, for clients of both generations.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -16,9 +16,10 @@ use tokio::sync::{mpsc, watch};
 
 use super::args::{self, Args};
 use super::page;
+use super::resources::{self, Change, Interests};
 use super::tool::{Call, Effect, Step, Tool, Toolset};
 use super::tools::TOOLSETS;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Engine, Error, Result, locked};
 use crate::identity::Actor;
 use crate::{persona, report, text};
 
@@ -35,6 +36,8 @@ pub struct Server {
     /// From `--agent` or `ROUNDTABLE_AGENT`; else the client's name is used.
     agent: Option<String>,
     persona_changes: OnceLock<watch::Receiver<()>>,
+    /// What a client of the older generation wants to hear of, once it has used resources.
+    interests: OnceLock<Arc<Mutex<Interests>>>,
 }
 
 impl Server {
@@ -43,19 +46,76 @@ impl Server {
         toolsets: Vec<&'static Toolset>,
         agent: Option<String>,
     ) -> Self {
-        Self { engine, toolsets, agent, persona_changes: OnceLock::new() }
+        Self {
+            engine,
+            toolsets,
+            agent,
+            persona_changes: OnceLock::new(),
+            interests: OnceLock::new(),
+        }
     }
 
     /// Every change since the first call, which must come before the client can have seen a list.
     fn persona_changes(&self) -> watch::Receiver<()> {
         let changes = self.persona_changes.get_or_init(|| {
             let (changed, changes) = watch::channel(());
-            persona::watch(self.engine.personas.folders().to_vec(), move || {
-                changed.send(()).is_ok()
-            });
+            self.engine.personas.watch(move || changed.send(()).is_ok());
             changes
         });
         changes.clone()
+    }
+
+    /// Starts telling an older client of changes in the store. A later one has to ask, in `listen`.
+    fn interests(&self, context: &RequestContext<RoleServer>) -> Option<&Mutex<Interests>> {
+        context
+            .protocol_version()
+            .filter(|version| *version < model::ProtocolVersion::V_2026_07_28)?;
+        Some(self.interests.get_or_init(|| {
+            let interests = Arc::new(Mutex::new(Interests::new(&self.engine)));
+            let (shared, peer, mut hints) =
+                (interests.clone(), context.peer.clone(), self.engine.store_hints());
+            tokio::spawn(async move {
+                while hints.changed().await.is_ok() && !peer.is_transport_closed() {
+                    let changes = locked(&shared).changes();
+                    for change in changes {
+                        let _ = match change {
+                            Change::List => peer.notify_resource_list_changed().await,
+                            Change::Updated(uri) => {
+                                peer.notify_resource_updated(
+                                    model::ResourceUpdatedNotificationParam::new(uri),
+                                )
+                                .await
+                            }
+                        };
+                    }
+                }
+            });
+            interests
+        }))
+    }
+
+    /// Does something with a resource, as the caller of `context`.
+    async fn with_resource<T: Send + 'static>(
+        &self,
+        context: &RequestContext<RoleServer>,
+        act: impl FnOnce(&Arc<Engine>, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let caller = self.caller(context);
+        self.blocking(move |engine| act(engine, &caller)).await?.map_err(|error| match error {
+            Error::NotFound { .. } => ErrorData::resource_not_found(error.to_string(), None),
+            Error::Invalid(_) => ErrorData::invalid_params(error.to_string(), None),
+            _ => ErrorData::internal_error(error.to_string(), None),
+        })
+    }
+
+    async fn resolve(
+        &self,
+        context: &RequestContext<RoleServer>,
+        uri: &str,
+    ) -> Result<camino::Utf8PathBuf, ErrorData> {
+        let uri = uri.to_owned();
+        self.with_resource(context, move |engine, caller| resources::source(engine, caller, &uri))
+            .await
     }
 
     fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
@@ -166,7 +226,10 @@ impl ServerHandler for Server {
         let capabilities = ServerCapabilities::builder()
             .enable_tools()
             .enable_prompts()
-            .enable_prompts_list_changed();
+            .enable_prompts_list_changed()
+            .enable_resources()
+            .enable_resources_subscribe()
+            .enable_resources_list_changed();
         let guidance = self.toolsets.iter().map(|toolset| toolset.guidance);
         ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("roundtable", env!("CARGO_PKG_VERSION")))
@@ -195,22 +258,100 @@ impl ServerHandler for Server {
         });
     }
 
-    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         self.persona_changes();
-        Some(SubscriptionFilter::builder().prompts_list_changed().build())
+        Some(requested.clone())
     }
 
-    /// Later clients ask.
+    /// Later clients ask. The sink refuses whatever they did not ask for.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.persona_changes();
+        let (sink, mut personas) = (context.sink(), self.persona_changes());
+        let mut interests = Interests::new(&self.engine);
+        let uris = context.accepted().resource_subscriptions.clone().unwrap_or_default();
+        let wants_store =
+            !uris.is_empty() || context.accepted().resources_list_changed == Some(true);
+        let mut hints = wants_store.then(|| self.engine.store_hints());
+        for uri in uris {
+            if let Ok(source) = self.resolve(context.request_context(), &uri).await {
+                interests.subscribe(uri, source);
+            }
+        }
         loop {
             tokio::select! {
                 () = context.cancelled() => return Ok(()),
                 () = self.engine.shutdown().cancelled() => return Ok(()),
-                // The sink refuses what the client did not ask for.
-                Ok(()) = changes.changed() => drop(context.sink().notify_prompt_list_changed().await),
+                Ok(()) = personas.changed() => drop(sink.notify_prompt_list_changed().await),
+                Some(()) = async { hints.as_mut()?.changed().await.ok() } => {
+                    for change in interests.changes() {
+                        let _ = match change {
+                            Change::List => sink.notify_resource_list_changed().await,
+                            Change::Updated(uri) => sink.notify_resource_updated(uri).await,
+                        };
+                    }
+                }
             }
         }
+    }
+
+    async fn subscribe(
+        &self,
+        request: model::SubscribeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        let source = self.resolve(&context, &request.uri).await?;
+        self.interests(&context)
+            .into_iter()
+            .for_each(|interests| locked(interests).subscribe(request.uri.clone(), source.clone()));
+        Ok(())
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: model::UnsubscribeRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.interests
+            .get()
+            .into_iter()
+            .for_each(|interests| locked(interests).unsubscribe(&request.uri));
+        Ok(())
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<model::ListResourcesResult, ErrorData> {
+        self.interests(&context);
+        let cursor = request.and_then(|request| request.cursor);
+        self.with_resource(&context, move |engine, caller| {
+            resources::list(engine, caller, cursor.as_deref())
+        })
+        .await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<model::ListResourceTemplatesResult, ErrorData> {
+        Ok(model::ListResourceTemplatesResult::with_all_items(resources::templates()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: model::ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<model::ReadResourceResponse, ErrorData> {
+        let contents = self
+            .with_resource(&context, move |engine, caller| {
+                resources::read(engine, caller, &request.uri)
+            })
+            .await?;
+        Ok(model::ReadResourceResult::new(vec![contents]).into())
     }
 
     async fn list_tools(

@@ -95,6 +95,8 @@ pub const FILES: Param =
 pub const SCOPE: Param = Param::optional("scope", Shape::OneOf(&["shared", "personal"]), "");
 pub const BACKGROUND: Param =
     Param::optional("background", Shape::Flag, "Return at once; then use session_wait");
+pub const SEATS: Param =
+    Param::optional("seats", Shape::List, "Seats to move, each name=provider[:model]");
 pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
 pub const REQUEST_SUMMARY: Param =
     Param::optional("request_summary", Shape::Flag, "Costs one model call");

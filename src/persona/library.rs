@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Persona, PersonaError, frontmatter, has_persona_extension, read_file};
 use crate::config::{Config, Places, slashed};
+use crate::disk::Stamp;
 use crate::text;
 
 const BUILTIN_PREFIX: &str = "builtin:";
@@ -16,6 +17,8 @@ const BUILTIN: [(&str, &str); 5] = [
     ("product-lead", include_str!("../../personas/product-lead.md")),
     ("skeptic", include_str!("../../personas/skeptic.md")),
 ];
+/// An editor's save is several events in quick succession.
+const SAVE_TIME: std::time::Duration = std::time::Duration::from_millis(40);
 const MAX_DEPTH: usize = 8;
 const NOT_PERSONAS: [&str; 4] = ["readme", "license", "changelog", "contributing"];
 
@@ -88,8 +91,21 @@ impl Library {
         Self { places, folders }
     }
 
-    pub fn folders(&self) -> &[Utf8PathBuf] {
-        &self.folders
+    /// Calls `changed` after any change to a persona file from now on, until it returns false.
+    pub fn watch(&self, mut changed: impl FnMut() -> bool + Send + 'static) {
+        let folders = self.folders.clone();
+        let snapshot = move || -> Vec<_> {
+            folders
+                .iter()
+                .flat_map(|folder| files_under(folder))
+                .map(|file| (Stamp::of(&file), file))
+                .collect()
+        };
+        let mut known = snapshot();
+        crate::watch::spawn(self.folders.clone(), SAVE_TIME, move || {
+            let before = std::mem::replace(&mut known, snapshot());
+            before == known || changed()
+        });
     }
 
     pub fn find(&self, name: &str) -> Result<Persona, PersonaError> {
@@ -193,7 +209,7 @@ fn candidates(folder: &Utf8Path) -> Vec<Candidate> {
 }
 
 /// The persona files in a folder and its subfolders, in a fixed order.
-pub(super) fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let is_persona = |path: &Utf8Path| {
         let stem = path.file_stem().unwrap_or("").to_ascii_lowercase();
         has_persona_extension(path) && !NOT_PERSONAS.contains(&stem.as_str())

@@ -2,13 +2,11 @@
 
 mod frontmatter;
 mod library;
-mod watch;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use frontmatter::Frontmatter;
 pub use library::Library;
-pub use watch::watch;
 
 use crate::disk::{self, ReadError};
 use crate::limits;

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::Folded;
+use super::{Folded, Meter};
 use crate::disk::{self, DiskError, Durability, Stamp};
 use crate::log::LogError;
 use crate::session::{Overview, SessionId};
@@ -18,10 +18,16 @@ pub struct Listed {
     /// Missing if not even the first event can be read.
     pub overview: Option<Overview>,
     pub problem: Option<LogError>,
+    /// Of the log, as it was read.
+    pub stamp: Stamp,
+}
+
+pub fn forget(store: &Store) -> Result<(), DiskError> {
+    disk::remove(&store.local(CACHE_FILE))
 }
 
 /// Newest first.
-pub fn list(store: &Store) -> Result<Vec<Listed>, DiskError> {
+pub fn list(store: &Store, meter: Meter) -> Result<Vec<Listed>, DiskError> {
     let path = store.local(CACHE_FILE);
     let cached: Vec<Folded<Overview>> = std::fs::read(&path)
         .ok()
@@ -32,16 +38,15 @@ pub fn list(store: &Store) -> Result<Vec<Listed>, DiskError> {
 
     let mut changed = false;
     let mut entries = Vec::new();
-    for at in store.sessions()? {
+    let sessions = store.sessions()?;
+    for &at in &sessions {
         let log = store.log(at);
         let folded = match cached.remove(&at.id) {
             Some(folded) if Stamp::of(log.path()) == Some(folded.cursor.stamp) => Ok(folded),
             known => {
                 changed = true;
-                known.map_or_else(
-                    || Folded::load(&log),
-                    |mut folded| folded.catch_up(&log).map(|_| folded),
-                )
+                meter("Reading logs", entries.len(), sessions.len());
+                known.map_or_else(|| Folded::load(&log), |folded| folded.caught_up(&log))
             }
         };
         match folded.and_then(|folded| store.check_name(at, folded.state.id).map(|()| folded)) {
@@ -62,9 +67,11 @@ pub fn list(store: &Store) -> Result<Vec<Listed>, DiskError> {
     let listed = |(at, folded): (Shelved, Result<Folded<Overview>, LogError>)| match folded {
         Ok(folded) => {
             let problem = folded.fault().map(|fault| store.log(at).faulty(fault.clone()));
-            Listed { at, overview: Some(folded.state), problem }
+            Listed { at, overview: Some(folded.state), problem, stamp: folded.cursor.stamp }
         }
-        Err(problem) => Listed { at, overview: None, problem: Some(problem) },
+        Err(problem) => {
+            Listed { at, overview: None, problem: Some(problem), stamp: Stamp::default() }
+        }
     };
     Ok(entries.into_iter().map(listed).collect())
 }

@@ -3,13 +3,36 @@
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Meta, Payload};
-use crate::log::{self, Cursor, Ending, Fault, Log, LogError, Problem, Record};
+use crate::log::{self, Cursor, Ending, Fault, Log, LogError, Problem, Record, Sink};
 use crate::session::event::{Event, SessionStarted};
 use crate::session::{Overview, Session};
 
 pub trait Fold: Sized {
     fn start(meta: &Meta, started: SessionStarted) -> Result<Self, &'static str>;
     fn evolve(&mut self, meta: &Meta, event: &Event) -> Result<(), &'static str>;
+    /// Gets every event that was folded or skipped.
+    fn keep(&mut self, _record: Record) {}
+}
+
+/// A session with the events that it was folded from, which forks copy.
+#[derive(Debug, Clone)]
+pub struct History {
+    pub session: Session,
+    pub records: Vec<Record>,
+}
+
+impl Fold for History {
+    fn start(meta: &Meta, started: SessionStarted) -> Result<Self, &'static str> {
+        Ok(Self { session: Session::start(meta, started)?, records: Vec::new() })
+    }
+
+    fn evolve(&mut self, meta: &Meta, event: &Event) -> Result<(), &'static str> {
+        self.session.evolve(meta, event)
+    }
+
+    fn keep(&mut self, record: Record) {
+        self.records.push(record);
+    }
 }
 
 impl Fold for Session {
@@ -41,19 +64,49 @@ pub struct Folded<S> {
     #[serde(skip)]
     unknown: Option<Fault>,
     #[serde(skip)]
-    damage: Option<Fault>,
+    ending: Option<Ending>,
 }
 
 impl<S: Fold> Folded<S> {
     /// Fails only if not even the first event can be read.
     pub fn load(log: &Log) -> Result<Self, LogError> {
-        let (mut state, mut cursor, mut unknown) = (None::<S>, Cursor::default(), None);
-        let ending = log.read(&mut cursor, |record: Record, line| match &mut state {
+        let mut cursor = Cursor::default();
+        let folded = Self::fold(log, |sink| Ok(log.read(&mut cursor, sink)?))?;
+        Ok(Self { cursor, ..folded })
+    }
+
+    /// The state after the event `until`, from bytes that `log` only names in errors.
+    pub fn from_bytes(log: &Log, bytes: &[u8], until: u64) -> Result<Self, LogError> {
+        Self::fold(log, |sink| {
+            let mut is_past = false;
+            let ending = log::read_bytes(bytes, |record: Record, line| {
+                is_past |= record.seq >= until;
+                if record.seq <= until { sink(record, line) } else { Ok(()) }
+            });
+            Ok(Some(if is_past { Ending::Clean } else { ending }))
+        })
+    }
+
+    pub fn from_records(log: &Log, records: &[Record]) -> Result<Self, LogError> {
+        Self::fold(log, |sink| {
+            let fault = (1..).zip(records).find_map(|(line, record)| {
+                sink(record.clone(), line).err().map(|problem| Fault { line, problem })
+            });
+            Ok(Some(fault.map_or(Ending::Clean, Ending::Damaged)))
+        })
+    }
+
+    fn fold(
+        log: &Log,
+        read: impl FnOnce(&mut dyn Sink) -> Result<Option<Ending>, LogError>,
+    ) -> Result<Self, LogError> {
+        let (mut state, mut unknown) = (None::<S>, None);
+        let ending = read(&mut |record: Record, line| match &mut state {
             Some(state) => apply(state, &mut unknown, record, line),
             None => start(record).map(|started| state = Some(started)),
         })?;
         match (state, ending) {
-            (Some(state), ending) => Ok(Self { state, cursor, unknown, damage: damage(ending) }),
+            (Some(state), ending) => Ok(Self { state, cursor: Cursor::default(), unknown, ending }),
             (None, Some(Ending::Torn(fault) | Ending::Damaged(fault))) => Err(log.faulty(fault)),
             (None, _) => {
                 Err(log.faulty(Fault {
@@ -64,39 +117,40 @@ impl<S: Fold> Folded<S> {
         }
     }
 
-    /// Reads what is new. Returns true if the file had been replaced and was folded afresh.
-    pub fn catch_up(&mut self, log: &Log) -> Result<bool, LogError> {
+    /// Reads what is new. Returns false, having read nothing, if the file has been replaced.
+    pub fn read_on(&mut self, log: &Log) -> Result<bool, LogError> {
         let Self { state, unknown, cursor, .. } = self;
         let ending = log.read(cursor, |record, line| apply(state, unknown, record, line))?;
-        let replaced = ending.is_none();
-        if replaced {
-            *self = Self::load(log)?;
-        } else {
-            self.damage = damage(ending);
+        Ok(ending.map(|ending| self.ending = Some(ending)).is_some())
+    }
+
+    pub fn caught_up(mut self, log: &Log) -> Result<Self, LogError> {
+        if self.read_on(log)? { Ok(self) } else { Self::load(log) }
+    }
+
+    pub fn torn_tail(&self) -> Option<&Fault> {
+        match &self.ending {
+            Some(Ending::Torn(fault)) => Some(fault),
+            _ => None,
         }
-        Ok(replaced)
     }
 
     /// Why the log takes no new events, if it does not.
     pub fn fault(&self) -> Option<&Fault> {
-        self.unknown.as_ref().or(self.damage.as_ref())
-    }
-}
-
-fn damage(ending: Option<Ending>) -> Option<Fault> {
-    match ending? {
-        Ending::Damaged(fault) => Some(fault),
-        Ending::Clean | Ending::Torn(_) => None,
+        match &self.ending {
+            Some(Ending::Damaged(fault)) => Some(self.unknown.as_ref().unwrap_or(fault)),
+            _ => self.unknown.as_ref(),
+        }
     }
 }
 
 fn start<S: Fold>(record: Record) -> Result<S, Problem> {
-    match decode(&record)? {
-        Event::SessionStarted(started) => {
-            S::start(&meta(record), started).map_err(|why| Problem::Damage(why.into()))
-        }
-        _ => Err(Problem::Damage("the first event is not `session_started`".into())),
-    }
+    let Event::SessionStarted(started) = decode(&record)? else {
+        return Err(Problem::Damage("the first event is not `session_started`".into()));
+    };
+    let mut state = S::start(&meta(&record), started).map_err(|why| Problem::Damage(why.into()))?;
+    state.keep(record);
+    Ok(state)
 }
 
 fn apply<S: Fold>(
@@ -106,22 +160,23 @@ fn apply<S: Fold>(
     line: u64,
 ) -> Result<(), Problem> {
     match decode(&record) {
-        Ok(event) => state.evolve(&meta(record), &event).map_err(|why| Problem::Damage(why.into())),
-        Err(Problem::Newer(_)) if record.optional && record.version <= log::VERSION => Ok(()),
-        Err(problem @ Problem::Newer(_)) => {
-            unknown.get_or_insert(Fault { line, problem });
-            Ok(())
+        Ok(event) => {
+            state.evolve(&meta(&record), &event).map_err(|why| Problem::Damage(why.into()))?
         }
-        Err(damage) => Err(damage),
+        Err(Problem::Newer(_)) if record.optional && record.version <= log::VERSION => {}
+        Err(problem @ Problem::Newer(_)) => _ = unknown.get_or_insert(Fault { line, problem }),
+        Err(damage) => return Err(damage),
     }
+    state.keep(record);
+    Ok(())
 }
 
-fn decode(record: &Record) -> Result<Event, Problem> {
+pub fn decode<E: Payload>(record: &Record) -> Result<E, Problem> {
     if record.version > log::VERSION {
         return Err(Problem::newer_envelope(record.version));
     }
     let kind = || crate::text::one_line(&record.kind, 60);
-    let decoded = Event::decode(&record.kind, record.data());
+    let decoded = E::decode(&record.kind, record.data());
     let decoded = decoded
         .ok_or_else(|| Problem::Newer(format!("an event of the unknown type `{}`", kind())))?;
     decoded.map_err(|error| match log::json_problem(&error) {
@@ -131,6 +186,6 @@ fn decode(record: &Record) -> Result<Event, Problem> {
     })
 }
 
-fn meta(Record { seq, id, at, by, .. }: Record) -> Meta {
-    Meta { seq, id, at, by }
+pub fn meta(record: &Record) -> Meta {
+    Meta { seq: record.seq, id: record.id, at: record.at, by: record.by.clone() }
 }

@@ -39,6 +39,9 @@ fn header(session: &Session) -> String {
         overview.started_at.to_minute(),
         inline(&overview.user, NAME_CHARS),
     );
+    if let Some(parent) = overview.parent {
+        let _ = writeln!(out, "- Forked from: `{}`", parent.id);
+    }
     for (seat, target) in overview.seats.iter().zip(&session.first_targets) {
         let _ = writeln!(
             out,
@@ -128,6 +131,11 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
             format!("The turn of {} was stopped.", name(seat))
         }
         Entry::TurnFailed { seat, .. } => format!("The turn of {} was interrupted.", name(seat)),
+        Entry::Forked { parent, at } => format!("Forked here from {parent}, after its event {at}."),
+        Entry::Repaired { lost } => format!(
+            "The log was repaired; {} could not be saved.",
+            text::counted(*lost, "earlier event")
+        ),
         Entry::Paused => "Paused.".into(),
         Entry::Resumed => "Resumed.".into(),
         Entry::CapRaised(cap) => format!("The cap was raised to {cap} rounds."),
@@ -147,6 +155,20 @@ pub fn persona_diff(session: &Session, entry: &Entry) -> Option<String> {
     }
     Some(TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).to_string())
         .filter(|diff| !diff.is_empty())
+}
+
+/// The first line at which a file is not the session's transcript. One that is only behind, or
+/// from another renderer, has none.
+pub fn first_wrong_line(present: &[u8], rendered: &str) -> Option<usize> {
+    let present: Vec<u8> = present.iter().copied().filter(|byte| *byte != b'\r').collect();
+    let marker = RENDERER.trim_end_matches(|c: char| !c.is_alphabetic());
+    let is_other_renderer =
+        present.starts_with(marker.as_bytes()) && !present.starts_with(RENDERER.as_bytes());
+    let agreed = present.iter().zip(rendered.as_bytes()).take_while(|(a, b)| a == b).count();
+    // A crash can leave zeroes where the last append should be.
+    let is_behind = present[agreed..].iter().all(|byte| *byte == 0);
+    (!is_behind && !is_other_renderer)
+        .then(|| memchr::memchr_iter(b'\n', &present[..agreed]).count() + 1)
 }
 
 /// Remembers what a transcript file holds, so that a turn costs one small append.

@@ -14,12 +14,15 @@ use crate::config::Config;
 use crate::{limits, text};
 
 /// `--safe-mode` drops hooks and CLAUDE.md; `--strict-mcp-config` drops MCP servers, us included.
+/// A project's own settings could redirect the login or name a helper to run, so they are left out.
 const ARGUMENTS: &[&str] = &[
     "-p",
     "--output-format",
     "json",
     "--safe-mode",
     "--strict-mcp-config",
+    "--setting-sources",
+    "user",
     "--permission-mode",
     "dontAsk",
     "--tools",

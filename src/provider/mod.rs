@@ -131,7 +131,9 @@ impl Providers {
         let provider = request.target.provider;
         let secrets = &self.config.secrets;
         limits::REPLY.check("The reply", reply.text.len())?;
-        reply.text = secrets.scrub(if provider.serves_claude() {
+        // Claude never reasons inline, but other models are served through Anthropic's API too.
+        let is_claude = provider == Provider::Claude || request.target.model.starts_with("claude-");
+        reply.text = secrets.scrub(if is_claude {
             reply.text.trim().to_owned()
         } else {
             reasoning::strip(&reply.text, reply.truncated)
@@ -174,10 +176,10 @@ impl Providers {
     }
 
     /// The first provider that this machine can use, for a person who named none.
-    pub async fn first_usable(&self) -> Result<Usable, Failure> {
+    pub async fn first_usable(&self, only_claude: bool) -> Result<Usable, Failure> {
         let env = &self.config.env;
         let usable = |provider, model, reason| Ok(Usable { provider, model, reason });
-        for provider in Provider::ALL {
+        for provider in Provider::ALL.into_iter().filter(|it| !only_claude || it.serves_claude()) {
             let variable = match provider {
                 Provider::OpenaiCompatible => Some("OPENAI_COMPATIBLE_BASE_URL"),
                 _ => profile(provider).key_variable,
@@ -188,6 +190,11 @@ impl Providers {
         }
         if claude::is_usable(&self.config).await {
             return usable(Provider::Claude, None, "the claude CLI is installed".into());
+        }
+        if only_claude {
+            return Err(Failure::rejected(
+                "That model is Claude's. Set ANTHROPIC_API_KEY, log in to the claude CLI, or name another model.",
+            ));
         }
         let models = self.ollama_models().await;
         let preferred = default_model(env, Provider::Ollama);
@@ -222,7 +229,7 @@ pub struct Usable {
 
 fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
     let reason = reply.stop_reason.as_deref().unwrap_or("none given");
-    let advice = if reply.truncated {
+    let advice = if reply.truncated && !crate::chat::is_filter(reason) {
         "The token cap was reached before any answer, as when reasoning uses it up: raise ROUNDTABLE_MAX_TOKENS, or max_tokens.".into()
     } else if refusal.is_empty() {
         "Try again, or use another model.".into()

@@ -1,29 +1,58 @@
 //! Removes the reasoning that some models write inline, between `<think>` tags.
 
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
+/// Each costs a pass over the rest of the text.
+const MOST_THOUGHTS: usize = 32;
 
-/// A tag in backticks is being talked about, and stays.
+/// A tag in code is being talked about, and stays.
 fn find_tag(text: &str, tag: &str) -> Option<usize> {
-    text.match_indices(tag).map(|(at, _)| at).find(|at| !text[..*at].ends_with('`'))
+    if !text.contains(tag) {
+        return None;
+    }
+    let is_code = |event: &Event| {
+        matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+    };
+    let events = Parser::new(text).into_offset_iter();
+    let code: Vec<Range<usize>> =
+        events.filter_map(|(event, place)| is_code(&event).then_some(place)).collect();
+    text.match_indices(tag).map(|(at, _)| at).find(|at| {
+        let before = code.partition_point(|place| place.start <= *at);
+        !code[..before].last().is_some_and(|place| place.contains(at))
+    })
+}
+
+/// Where reasoning ends whose opening tag the chat template supplied. A tag in the middle of a
+/// sentence is a word of it.
+fn end_of_unopened(text: &str) -> Option<usize> {
+    let close = find_tag(text, CLOSE).filter(|close| find_tag(&text[..*close], OPEN).is_none())?;
+    let end = close + CLOSE.len();
+    let is_mentioned =
+        text[..close].ends_with([' ', '"', '\'', '(']) && !text[end..].starts_with('\n');
+    (!is_mentioned).then_some(end)
 }
 
 /// `cut_short` says that the token cap ended the reply, perhaps in mid-thought.
-pub fn strip(mut text: &str, cut_short: bool) -> String {
-    // The chat template may have supplied the opening tag.
-    if let Some(close) =
-        find_tag(text, CLOSE).filter(|close| find_tag(&text[..*close], OPEN).is_none())
-    {
-        text = &text[close + CLOSE.len()..];
-    }
+pub fn strip(text: &str, cut_short: bool) -> String {
+    let mut text = &text[end_of_unopened(text).unwrap_or(0)..];
     let mut kept = String::new();
-    while let Some(open) = find_tag(text, OPEN) {
-        kept.push_str(&text[..open]);
-        text = match text[open..].split_once(CLOSE) {
+    for _ in 0..MOST_THOUGHTS {
+        let Some(open) = find_tag(text, OPEN) else { break };
+        let is_mentioned =
+            text[..open].ends_with(' ') && text[open + OPEN.len()..].starts_with(' ');
+        let is_first = kept.trim().is_empty() && text[..open].trim().is_empty();
+        let after = match text[open..].split_once(CLOSE) {
+            _ if is_mentioned && !is_first => break,
             Some((_, after)) => after,
-            None if cut_short || kept.trim().is_empty() => "",
-            None => return (kept + &text[open..]).trim().to_owned(),
+            None if cut_short || is_first => "",
+            None => break,
         };
+        kept.push_str(&text[..open]);
+        text = after;
     }
     (kept + text).trim().to_owned()
 }
@@ -62,6 +91,10 @@ mod tests {
             ("One <think>a</think>two<think>b</think>.", false, "One two."),
             ("template opened it</think>Yes.", false, "Yes."),
             ("<think>never closed", false, ""),
+            ("so use `x`</think>Yes.", false, "Yes."),
+            ("It ends at </think> and goes on.", false, "It ends at </think> and goes on."),
+            ("Drop <think> up to </think>.", false, "Drop <think> up to </think>."),
+            ("So:\n```\n<think>a</think>\n```", false, "So:\n```\n<think>a</think>\n```"),
             ("Yes. <think>but", true, "Yes."),
             ("Models write <think> first.", false, "Models write <think> first."),
             ("Strip `<think>` and `</think>`.", false, "Strip `<think>` and `</think>`."),

@@ -42,7 +42,8 @@ impl Answer {
     pub fn set_stop_reason(&mut self, reason: &Value) {
         if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) {
             self.reply.truncated =
-                matches!(reason, "length" | "max_tokens" | "model_context_window_exceeded");
+                matches!(reason, "length" | "max_tokens" | "model_context_window_exceeded")
+                    || crate::chat::is_filter(reason);
             self.reply.stop_reason = Some(reason.to_owned());
         }
     }
@@ -142,7 +143,9 @@ impl<'a> Reader<'a> {
                 .iter()
                 .any(|field| field.starts_with(&opening[..opening.len().min(field.len())])),
         };
+        let broke_off = self.answer.reply.stop_reason.as_deref() == Some("error");
         match (self.answer.is_whole(), began_well) {
+            _ if broke_off => Err(self.cut_short()),
             (true, _) => Ok(self.answer),
             (false, true) => Err(self.cut_short()),
             (false, false) => Err(http::not_an_api(self.endpoint, &self.preview)),

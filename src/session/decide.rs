@@ -27,7 +27,7 @@ pub type Decision = Result<Vec<Event>, Refusal>;
 pub enum Goal {
     /// To the end of this many rounds, an open round counting as the first.
     Rounds(u32),
-    /// What an interrupted run still owes, else one round.
+    /// What a run that ended early still owes, else one round.
     Owed,
     Answer(String),
     /// A summary, and with it the end of the session.
@@ -59,7 +59,8 @@ pub fn plan(
         let last_round = overview.finished_rounds().saturating_add(rounds).min(cap);
         until(last_round.saturating_mul(overview.turns_per_round()))
     };
-    let run = match (goal, overview.interrupted_run(false)) {
+    let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
+    let run = match (goal, overview.interrupted_run(false).or(halted)) {
         (Goal::Summary, _) => RunStarted { summary: true, ..until(overview.turns) },
         (Goal::Answer(_), _) if is_group => return Err(Refusal::NotAMeeting(overview.id)),
         (Goal::Answer(text), _) => {
@@ -70,6 +71,9 @@ pub fn plan(
             summary: run.summary,
             message: session.pending.as_ref().map(|message| message.text().to_owned()),
         },
+        (Goal::Owed | Goal::Rounds(_), _) if !is_group => {
+            return Err(Refusal::NotAGroup(overview.id, "continue"));
+        }
         (Goal::Owed, None) => rounds(1),
         (Goal::Rounds(count), _) => rounds(*count),
     };

@@ -22,6 +22,9 @@ crate::event::events! {
     SeatMoved = "seat_moved",
     PersonaChanged = "persona_changed",
     SessionEnded = "session_ended",
+    SessionForked = "session_forked",
+    SessionShared = "session_shared",
+    LogRepaired = "log_repaired",
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,6 +108,8 @@ pub enum Halt {
     Shutdown,
     /// The process died, as the next one found.
     Crashed,
+    /// The log was replaced under the process, which saved its work as a fork.
+    Displaced,
     /// Last, because it also stands for reasons that later versions add.
     #[serde(other)]
     Failed,
@@ -185,4 +190,25 @@ pub struct SessionEnded {
     /// Its first turn failed, so nobody was ever given its id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub abandoned: bool,
+}
+
+/// The events before this one are inherited. From here on the log is another session's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SessionForked {
+    pub session: SessionId,
+    pub parent: SessionId,
+    /// The `seq` of the last inherited event.
+    pub at: u64,
+    /// The parent's run goes on here, with its open turns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_run: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SessionShared {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LogRepaired {
+    /// How many events are known to be missing.
+    pub lost: u64,
 }

@@ -35,6 +35,23 @@ impl Kind {
     }
 }
 
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_it = |kind: &Self| {
+            [kind.prefix(), kind.noun()].iter().any(|name| name.eq_ignore_ascii_case(text.trim()))
+        };
+        let unknown = || {
+            format!(
+                "Unknown kind of session. Use one of: {}.",
+                Self::ALL.map(Self::prefix).join(", ")
+            )
+        };
+        Self::ALL.into_iter().find(is_it).ok_or_else(unknown)
+    }
+}
+
 /// `<kind>-<lower-case ulid>`. Ids sort by the time they were made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionId {

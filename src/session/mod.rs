@@ -5,6 +5,7 @@
 
 pub mod decide;
 pub mod event;
+pub mod fork;
 mod format;
 mod id;
 mod overview;
@@ -16,7 +17,7 @@ pub mod tests;
 
 pub use format::{Format, Opening};
 pub use id::{Kind, Scope, SessionId};
-pub use overview::{Overview, Status};
+pub use overview::{Overview, Seated, Status};
 pub use prompt::{Script, Wording};
-pub use seat::{Choice, SeatError, SeatMove, SeatSpec, unique_names};
+pub use seat::{Choice, SeatError, SeatMove, SeatSpec, is_named_after, unique_names};
 pub use state::{Asked, Entry, Message, ORCHESTRATOR, Origin, Session};

@@ -48,8 +48,20 @@ pub struct Overview {
     pub messages: u32,
     pub paused: bool,
     pub ended: bool,
+    /// Its opening words, if it is long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parent>,
     /// The latest run, unless it did all that it set out to do.
     pub run: Option<Run>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub id: SessionId,
+    /// The `seq` of the last event inherited from it.
+    pub at: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -88,6 +100,8 @@ impl Overview {
             messages: started.format.topic_is_a_message().into(),
             paused: false,
             ended: false,
+            summary: None,
+            parent: None,
             run: None,
         }
     }
@@ -110,6 +124,9 @@ impl Overview {
             Event::TurnFailed(failed) => self.update_run(|run| run.error.clone_from(&failed.error)),
             Event::TurnCompleted(turn) => {
                 self.turns += u32::from(!turn.summary);
+                if turn.summary {
+                    self.summary = Some(text::clip(&turn.reply.text, EXCERPT_CHARS).into_owned());
+                }
                 self.messages +=
                     1 + u32::from(self.run.as_ref().is_some_and(|run| run.has_message));
                 self.update_run(|run| run.has_message = false);
@@ -125,7 +142,18 @@ impl Overview {
                 }
             }
             Event::SessionEnded(_) => (self.ended, self.run) = (true, None),
-            Event::SessionStarted(_) | Event::TurnStarted(_) | Event::PersonaChanged(_) => {}
+            Event::SessionForked(fork) => {
+                self.id = fork.session;
+                self.parent = Some(Parent { id: fork.parent, at: fork.at });
+                (self.user, self.started_at) = (meta.by.user.clone(), meta.at);
+                (self.ended, self.paused) = (false, false);
+                self.run.take_if(|_| !fork.keeps_run);
+            }
+            Event::SessionStarted(_)
+            | Event::TurnStarted(_)
+            | Event::PersonaChanged(_)
+            | Event::SessionShared(_)
+            | Event::LogRepaired(_) => {}
         }
     }
 
@@ -141,6 +169,11 @@ impl Overview {
 
     pub fn seat_names(&self) -> Vec<&str> {
         self.seats.iter().map(|seat| seat.name.as_str()).collect()
+    }
+
+    /// Whether `name` sat in it, once or twice.
+    pub fn seats_someone_called(&self, name: &str) -> bool {
+        self.seats.iter().any(|seat| super::seat::is_named_after(&seat.name, name))
     }
 
     pub fn turns_per_round(&self) -> u32 {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Asked, Message, Origin, Session};
+use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
 use crate::chat::{ChatMessage, Request, Role, split_system};
 
 const PARAGRAPH: &str = "\n\n";
@@ -109,7 +109,8 @@ impl Session {
         for message in self.messages[shown..asked.seen].iter().chain(pending) {
             let is_own = message.turn().is_some_and(|turn| turn.asked.seat == asked.seat);
             if !is_own && !matches!(message.origin, Origin::Agenda(_)) {
-                let values = [("name", message.speaker.as_str()), ("text", message.text())];
+                let text = self.defused(message.text());
+                let values = [("name", message.speaker.as_str()), ("text", &text)];
                 add_paragraph(heard, &fill(&self.wording.speech, &values));
             }
         }
@@ -117,6 +118,22 @@ impl Session {
             let values = [("name", self.seat_name(asked.seat)), ("topic", &self.topic)];
             add_paragraph(heard, &fill(cue, &values));
         }
+    }
+
+    /// Quotes any line that would pass for the label of another speaker.
+    fn defused(&self, text: &str) -> String {
+        let label = self.wording.speech.lines().next().filter(|label| label.contains("{name}"));
+        let Some(label) = label else { return text.to_owned() };
+        let names = self.overview.seat_names().into_iter().chain([ORCHESTRATOR]);
+        let labels: Vec<String> = names.map(|name| fill(label, &[("name", name)])).collect();
+        let is_label = |line: &str| {
+            let line = line.trim_start_matches([' ', '\t', '*', '#']);
+            labels.iter().any(|label| {
+                line.get(..label.len()).is_some_and(|start| start.eq_ignore_ascii_case(label))
+            })
+        };
+        let lines = text.split_inclusive('\n');
+        lines.flat_map(|line| [if is_label(line) { "> " } else { "" }, line]).collect()
     }
 
     fn opening(&self) -> String {

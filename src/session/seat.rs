@@ -37,6 +37,11 @@ impl Choice {
         Self { provider, model: self.model.or_else(|| weaker.model.clone().filter(|_| fits)) }
     }
 
+    /// A bare `sonnet` is for the seats that Claude can fill.
+    pub fn means_claude(&self) -> bool {
+        self.provider.is_none() && self.model.as_deref().is_some_and(is_claude_alias)
+    }
+
     /// The precedence of seat, call, frontmatter and default. Agent files written for Claude
     /// Code say `model: sonnet`, which means nothing anywhere else.
     pub fn settle(
@@ -45,7 +50,10 @@ impl Choice {
         frontmatter: &Self,
         default: Provider,
     ) -> (Provider, Option<String>) {
-        let asked = self.or(call);
+        let own_provider = self.provider.or(frontmatter.provider);
+        let is_foreign =
+            call.means_claude() && own_provider.is_some_and(|own| !own.serves_claude());
+        let asked = if is_foreign { self } else { self.or(call) };
         let provider = asked.provider.or(frontmatter.provider).unwrap_or(default);
         let applies = |model: &String| {
             provider.serves_claude()
@@ -156,6 +164,15 @@ pub fn unique_names(wanted: &[String]) -> Vec<String> {
     names
 }
 
+/// Whether a seat is `persona`, or a numbered repeat of it.
+pub fn is_named_after(seat: &str, persona: &str) -> bool {
+    let repeated = seat.rsplit_once('-').filter(|(_, number)| number.parse::<u8>().is_ok());
+    [Some(seat), repeated.map(|(name, _)| name)]
+        .into_iter()
+        .flatten()
+        .any(|name| name.to_lowercase() == persona.to_lowercase())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -216,6 +233,7 @@ mod tests {
             (none(), on(Ollama, "c"), on(Together, "f"), Ollama, Some("c")),
             (none(), none(), on(Together, "f"), Together, Some("f")),
             (none(), none(), none(), Anthropic, None),
+            (choice(Some(Ollama), None), choice(None, Some("sonnet")), none(), Ollama, None),
             (choice(Some(Openai), None), on(Ollama, "c"), on(Together, "f"), Openai, None),
             (choice(Some(Ollama), None), choice(None, Some("c")), none(), Ollama, Some("c")),
             (none(), none(), choice(None, Some("sonnet")), Anthropic, Some("sonnet")),

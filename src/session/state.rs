@@ -6,7 +6,7 @@ use super::event::{
     ContextFile, Event, Halt, PersonaChanged, PersonaText, SessionStarted, TurnCompleted,
     TurnStarted,
 };
-use super::{Overview, Wording};
+use super::{Overview, SessionId, Wording};
 use crate::chat::{Reply, Target};
 use crate::event::Meta;
 use crate::time::Time;
@@ -45,6 +45,8 @@ pub struct SeatRole {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Message {
     pub seq: u64,
+    /// Of its event, which a fork inherits.
+    pub id: Ulid,
     pub at: Time,
     pub speaker: String,
     pub origin: Origin,
@@ -103,11 +105,18 @@ pub enum Entry {
     Resumed,
     CapRaised(u32),
     Ended(Time),
+    Forked {
+        parent: SessionId,
+        at: u64,
+    },
+    Repaired {
+        lost: u64,
+    },
 }
 
 impl Message {
     fn new(meta: &Meta, speaker: &str, origin: Origin) -> Self {
-        Self { seq: meta.seq, at: meta.at, speaker: speaker.to_owned(), origin }
+        Self { seq: meta.seq, id: meta.id, at: meta.at, speaker: speaker.to_owned(), origin }
     }
 
     pub fn text(&self) -> &str {
@@ -205,7 +214,14 @@ impl Session {
             Event::Resumed(_) => self.timeline.push(Entry::Resumed),
             Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),
             Event::SessionEnded(_) => self.timeline.push(Entry::Ended(meta.at)),
-            Event::RunHalted(_) | Event::StopRequested(_) => {}
+            Event::SessionForked(fork) => {
+                if !fork.keeps_run {
+                    (self.open_turns, self.pending) = (Vec::new(), None);
+                }
+                self.timeline.push(Entry::Forked { parent: fork.parent, at: fork.at });
+            }
+            Event::LogRepaired(repair) => self.timeline.push(Entry::Repaired { lost: repair.lost }),
+            Event::RunHalted(_) | Event::StopRequested(_) | Event::SessionShared(_) => {}
         }
         self.overview.evolve(meta, event);
         Ok(())
@@ -213,6 +229,11 @@ impl Session {
 
     pub fn seat_name(&self, seat: usize) -> &str {
         &self.overview.seats[seat].name
+    }
+
+    /// The finished turns, with their messages.
+    pub fn turns(&self) -> impl DoubleEndedIterator<Item = (&Message, &Turn)> {
+        self.messages.iter().filter_map(|message| Some((message, message.turn()?)))
     }
 
     pub fn open_turn_with(&self, id: Ulid) -> Option<&Asked> {

@@ -49,7 +49,7 @@ fn a_local_meeting_runs_restricted_and_on_the_subscription() {
     let first_prompt = recorded("stdin");
     assert!(first_prompt.ends_with("/cost") && !first_prompt.starts_with('/'));
     assert_eq!(recorded("system"), persona);
-    let flags = "-p --output-format json --safe-mode --strict-mcp-config --permission-mode dontAsk --tools Read,Grep,Glob --system-prompt-file";
+    let flags = "-p --output-format json --safe-mode --strict-mcp-config --setting-sources user --permission-mode dontAsk --tools Read,Grep,Glob --system-prompt-file";
     assert_has(&recorded("argv").replace('\n', " "), &[flags, "--model opus"]);
     assert!(!recorded("env").contains("sk-test"));
     assert_has(&recorded("env"), &["CLAUDE_CODE_DISABLE_ATTACHMENTS=1"]);

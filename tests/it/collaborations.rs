@@ -303,3 +303,17 @@ fn bad_requests_are_refused_before_anything_is_spent() {
     assert_eq!(sandbox.model.count(), 0);
     assert!(!sandbox.store().exists());
 }
+
+#[test]
+fn near_misses_are_explained() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.serve();
+    let capped = client.call("start_collaboration", pair(json!({"auto_run_rounds": 7})));
+    assert_has(&capped.notices, &["cap on rounds is 5"]);
+    let beyond = client.text("get_collaboration_transcript", merged(last(), json!({"from": 99})));
+    assert_eq!(beyond, "No messages from there on.");
+    let typo =
+        client.error("continue_collaboration", merged(last(), json!({"seats": "cfo=opnai"})));
+    assert_has(&typo, &["Unknown provider `opnai`", "openai"]);
+    sandbox.spawn(&["discuss", "Raise?", "--agents", "cfo"]).expect_exit(2);
+}

@@ -159,7 +159,8 @@ fn a_reply_is_committed_only_against_its_own_open_turn() {
     slow.process.signal(Signal::CONT);
 
     let result = slow.finish(call);
-    assert!(result.is_error);
-    assert_has(&result.text, &["could not be stored", "reply 1"]);
+    let fork = string(&result.json()["collaborationId"]);
+    assert_has(&result.notices, &["saved as the fork", &fork]);
+    assert_eq!(column(&sandbox.data(&fork, "turn_completed"), "text"), ["reply 1"]);
     assert_eq!(column(&sandbox.data(&id, "turn_completed"), "text"), ["reply 2", "reply 3"]);
 }

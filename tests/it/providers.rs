@@ -387,3 +387,18 @@ mod replicate {
         }
     }
 }
+
+#[test]
+fn a_finish_reason_that_means_trouble_is_not_taken_for_the_end() {
+    let sandbox = Sandbox::new();
+    let ending = |reason| {
+        Act::json(
+            200,
+            json!({"choices": [{"message": {"content": "Half"}, "finish_reason": reason}]}),
+        )
+    };
+    sandbox.model.script([ending("error"), ending("content_filter")]);
+    let result = sandbox.serve().call("chat_completion", chat("openai"));
+    assert_eq!((&result.json()["truncated"], sandbox.model.count()), (&json!(true), 2));
+    assert_has(&result.notices, &["content filter"]);
+}

@@ -7,7 +7,7 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::page::{self, Piece};
 use crate::mcp::tool::{
     BACKGROUND, BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, PROVIDER, REQUEST_SUMMARY,
-    SCOPE, Tool,
+    SCOPE, SEATS, Tool,
 };
 use crate::projection::markdown;
 use crate::report;
@@ -56,7 +56,7 @@ pub const TOOLS: &[Tool] = &[
                 "Default 1; an open round counts as the first",
             ),
             Param::optional("max_rounds", Shape::Number, "Raises the cap"),
-            Param::optional("seats", Shape::List, "Seats to move, each name=provider[:model]"),
+            SEATS,
             BASE_URL,
             BACKGROUND,
         ],
@@ -117,13 +117,14 @@ fn resume(call: &Call) -> Result<String> {
         base_url: call.args.word("base_url")?,
     };
     let run = call.on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, resume))?;
+    let id = run.id();
     if run.session().overview.status() == Status::Completed {
         call.caller.notify("All its rounds are done. To go on, pass a higher max_rounds.");
     }
     let outcome = call.drive_or_detach(run)?;
     let overview = &outcome.view.session().overview;
     let result = json!({
-        "collaborationId": call.args.flag("background")?.then_some(overview.id),
+        "collaborationId": (call.args.flag("background")? || overview.id != id).then_some(overview.id),
         "newMessages": [],
         "status": overview.status(),
         "currentRound": overview.finished_rounds(),
@@ -138,6 +139,7 @@ fn run_result(call: &Call, outcome: &Outcome, result: Value, key: &str) -> Strin
         let cause = match halt {
             Halt::Paused => "it was paused",
             Halt::Shutdown => "the server is shutting down",
+            Halt::Displaced => "it had to move to a fork",
             _ => "it was stopped",
         };
         call.caller.notify(format!(
@@ -225,7 +227,11 @@ fn as_markdown<'a>(
         let cost = page::size(&block) + 2;
         (block, cost)
     });
-    let text = if blocks.is_empty() { "No messages yet.".into() } else { blocks.join("\n\n") };
+    let text = match (blocks.is_empty(), session.messages.is_empty()) {
+        (true, true) => "No messages yet.".into(),
+        (true, false) => "No messages from there on.".into(),
+        (false, _) => blocks.join("\n\n"),
+    };
     (text, next.map(|piece| piece.number))
 }
 

@@ -2,6 +2,7 @@
 
 mod collaborations;
 mod direct;
+mod history;
 mod meetings;
 mod sessions;
 
@@ -22,7 +23,9 @@ pub static TOOLSETS: &[Toolset] = &[
         name: "sessions",
         on_by_default: true,
         guidance: "list_personas shows who can be seated. session_get reads any session for free. For a run that may \
-                   take minutes, pass background: true and call session_wait; session_stop aborts it.",
-        tools: &[sessions::TOOLS],
+                   take minutes, pass background: true and call session_wait; session_stop aborts it. Before paying for a \
+                   discussion, session_search may find an earlier one. For a what-if, session_fork it, continue the \
+                   fork, and session_diff the two.",
+        tools: &[sessions::TOOLS, history::TOOLS],
     },
 ];

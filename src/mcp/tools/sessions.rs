@@ -10,8 +10,8 @@ use crate::mcp::page;
 use crate::mcp::tool::{Call, Effect, FROM, Tool};
 use crate::report;
 
-const ID: &str = "session_id";
-const SESSION_ID: Param = Param::required(ID, Shape::Text, "");
+pub const ID: &str = "session_id";
+pub const SESSION_ID: Param = Param::required(ID, Shape::Text, "");
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 

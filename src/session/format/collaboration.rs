@@ -13,7 +13,9 @@ pub fn next(session: &Session) -> Step {
     if overview.status() == Status::Completed {
         return Step::Conclude;
     }
-    let seat = (overview.turns % overview.turns_per_round()) as usize;
+    // After the last speaker and not by count, which a turn lost to damage would put off.
+    let last = session.turns().rfind(|(_, turn)| !turn.summary);
+    let seat = last.map_or(0, |(_, turn)| (turn.asked.seat + 1) % overview.seats.len());
     let cue = if overview.turns == 0 { OPEN_CUE } else { RESPOND_CUE };
     Step::Ask(vec![Ask { seat, cue: Some(cue) }])
 }

@@ -108,6 +108,17 @@ impl Client {
         response["result"].take()
     }
 
+    /// To one resource, and to the list of them.
+    pub fn subscribe(&mut self, uri: &str) {
+        if self.era == Era::Initialize {
+            self.request("resources/subscribe", json!({"uri": uri}));
+        } else {
+            let wanted = json!({"resourceSubscriptions": [uri], "resourcesListChanged": true});
+            self.send("subscriptions/listen", json!({"notifications": wanted}));
+            self.notification("notifications/subscriptions/acknowledged");
+        }
+    }
+
     pub fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
         self.send("tools/call", json!({"name": tool, "arguments": arguments}))
     }

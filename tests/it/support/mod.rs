@@ -53,3 +53,7 @@ pub fn merged(mut base: Value, extra: Value) -> Value {
     base.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
     base
 }
+
+pub fn json_lines(text: &str) -> Value {
+    text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+}

@@ -186,6 +186,28 @@ impl Sandbox {
     /// The system's git, with none of this machine's settings.
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
+        self.spawn_git(args).expect_exit(0).stdout()
+    }
+
+    pub fn commit_all(&self) {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--allow-empty", "-m", "Work"]);
+    }
+
+    /// The id of a new discussion of `cfo` and `skeptic`, whose first round has been run.
+    #[track_caller]
+    pub fn discuss(&self, topic: &str, extra: &[&str]) -> String {
+        let args =
+            ["discuss", topic, "--agents", "cfo,skeptic", "--rounds", "1", "--max-rounds", "9"];
+        super::string(&self.run_json(&[&args, extra].concat())["sessionId"])
+    }
+
+    /// The text of each finished turn.
+    pub fn replies(&self, id: &str) -> Vec<String> {
+        super::column(&self.data(id, "turn_completed"), "text")
+    }
+
+    pub fn spawn_git(&self, args: &[&str]) -> Process {
         let mut git = Command::new("git");
         git.env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
@@ -200,7 +222,7 @@ impl Sandbox {
             "init.defaultBranch=main",
         ]);
         git.args(args).current_dir(&self.project);
-        Process::spawn(git).expect_exit(0).stdout()
+        Process::spawn(git)
     }
 }
 

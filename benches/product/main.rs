@@ -1,0 +1,20 @@
+//! Measures the release binary as a user meets it. `cargo bench -- NAME` runs one group.
+
+mod history;
+mod measure;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/it/support/mod.rs"]
+mod support;
+
+const GROUPS: &[(&str, fn())] = &[("history", history::run)];
+
+fn main() {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, run) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("\n{name}");
+            run();
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `fork`, `search` and `export`.
+
+use clap::ValueEnum;
+
+use super::Shell;
+use super::args::{self, ExportFormat, Search};
+use super::inspect::state;
+use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
+use crate::disk::IoContext;
+use crate::engine::{Fork, Hit, Query, Result, SessionRef};
+use crate::projection::{html, transcript};
+use crate::session::fork::Cut;
+use crate::{report, text};
+
+impl Shell {
+    pub fn fork(&mut self, args::Fork { id, at, round, moves, nudge }: args::Fork) -> Result<()> {
+        let fork =
+            Fork { cut: Cut::new(at, round)?, moves: moves.seat, base_url: moves.base_url, nudge };
+        let view = self.engine.fork(&self.caller, SessionRef::any(&id), fork)?;
+        if !self.json {
+            self.out.line(PLAIN, &view.session().overview.id.to_string());
+        }
+        self.report(&view);
+        Ok(())
+    }
+
+    pub fn search(&mut self, Search { query, kind, status, since, limit }: Search) -> Result<()> {
+        let query = Query {
+            text: query.join(" "),
+            agent: self.named_agent.clone(),
+            kind,
+            status,
+            since,
+            skip: 0,
+            limit,
+        };
+        let (hits, total) = self.engine.search(&self.caller, &query)?;
+        if self.json {
+            self.out.json(hits.iter().map(report::hit).collect::<Vec<_>>());
+        } else {
+            hits.iter().for_each(|hit| self.print_hit(hit));
+        }
+        if total == 0 {
+            tell("No session matches.");
+        } else if hits.len() < total {
+            tell(&format!("These are {} of {total}; --limit shows more.", hits.len()));
+        }
+        Ok(())
+    }
+
+    fn print_hit(&mut self, Hit { overview, standing, snippet }: &Hit) {
+        self.out.line(BOLD, &text::one_line(&overview.topic, 100));
+        let seats = text::one_line(&overview.seat_names().join(", "), 60);
+        self.out.line(
+            DIM,
+            &format!(
+                "  {} · {} · {seats} · {}",
+                overview.id,
+                overview.started_at.to_minute(),
+                state(overview, standing)
+            ),
+        );
+        if let Some((source, snippet)) = snippet {
+            self.out.put(DIM, &format!("  {}: ", text::one_line(source, 60)));
+            snippet.pieces.iter().for_each(|(piece, is_match)| {
+                self.out.put(if *is_match { ALERT.bold() } else { PLAIN }, piece)
+            });
+            self.out.line(PLAIN, "");
+        } else if let Some(summary) = &overview.summary {
+            self.out.line(PLAIN, &format!("  {}", text::one_line(summary, 200)));
+        }
+        self.out.line(PLAIN, "");
+    }
+
+    pub fn export(
+        &mut self,
+        id: &str,
+        format: Option<ExportFormat>,
+        output: Option<&str>,
+    ) -> Result<()> {
+        let view = self.engine.read(&self.caller, SessionRef::any(id))?;
+        let output = output.map(|path| self.engine.config.places.resolve(path));
+        let by_extension = || ExportFormat::from_str(output.as_ref()?.extension()?, true).ok();
+        let text = match format.or_else(by_extension).unwrap_or(if self.json {
+            ExportFormat::Json
+        } else {
+            ExportFormat::Md
+        }) {
+            ExportFormat::Md => transcript::render(view.session()),
+            ExportFormat::Html => html::render(view.session()),
+            ExportFormat::Json => {
+                super::terminal::inert_json(&report::pretty(report::export(&view))) + "\n"
+            }
+        };
+        match output {
+            Some(path) => std::fs::write(&path, text).doing("write", &path)?,
+            None => self.out.write(format_args!("{text}")),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! `replay`: a session played back from its log alone.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Shell;
+use super::args::Replay;
+use super::narrator::Narrator;
+use super::terminal::tell;
+use crate::chat::split_system;
+use crate::engine::Result;
+use crate::report;
+use crate::session::{Entry, Message, Session};
+use crate::time::Time;
+
+/// A session that was left overnight should not keep its audience waiting.
+const LONGEST_RECORDED_GAP: Duration = Duration::from_secs(60);
+
+impl Shell {
+    pub fn replay(&mut self, args: &Replay) -> Result<()> {
+        let (session, damage) = self.engine.recall(&self.caller, &args.source, args.until)?;
+        let mut narrator = Narrator::for_replay(args.prompts);
+        if !self.json {
+            Narrator::header(&mut self.out, &session);
+        }
+        let mut previous: Option<Time> = None;
+        let mut is_stepping = args.step;
+        if is_stepping && std::io::stdin().is_terminal() {
+            tell("Press a key for each next turn; q quits.");
+        }
+        for entry in &session.timeline {
+            let message = match entry {
+                Entry::Message(index) => Some(&session.messages[*index]),
+                _ => None,
+            };
+            if let Some(turn) = message.filter(|message| message.turn().is_some()) {
+                match (previous.replace(turn.at), args.speed) {
+                    (Some(_), _) if is_stepping => match self.read_key()? {
+                        Some('q' | 'Q') => return Ok(()),
+                        key => is_stepping = key.is_some(),
+                    },
+                    (Some(previous), Some(speed)) => self.sleep(pause(previous, turn.at, speed)),
+                    _ => {}
+                }
+            }
+            if self.engine.is_unwanted(&self.caller) {
+                return Ok(());
+            }
+            match message
+                .and_then(|message| turn_as_json(&session, message, args.prompts && self.json))
+            {
+                Some(line) if self.json => self.out.json_line(line),
+                _ if self.json => {}
+                _ => narrator.entry(&mut self.out, &session, entry),
+            }
+        }
+        damage.map_or(Ok(()), Err)
+    }
+
+    /// `None` at the end of input. From a pipe, a line stands for a key.
+    fn read_key(&self) -> Result<Option<char>> {
+        let terminal = [console::Term::stderr(), console::Term::stdout()]
+            .into_iter()
+            .find(console::Term::is_term);
+        match terminal.filter(|_| std::io::stdin().is_terminal()) {
+            Some(terminal) => Ok(match terminal.read_key_raw() {
+                Ok(console::Key::Char(key)) => Some(key),
+                Ok(console::Key::CtrlC | console::Key::Escape) | Err(_) => Some('q'),
+                Ok(_) => Some(' '),
+            }),
+            None => Ok(self.read_line()?.and_then(|line| line.chars().next())),
+        }
+    }
+
+    fn sleep(&self, pause: Duration) {
+        self.engine.block_on(async {
+            self.engine.shutdown().run_until_cancelled(tokio::time::sleep(pause)).await
+        });
+    }
+}
+
+fn pause(previous: Time, next: Time, speed: f64) -> Duration {
+    let recorded =
+        Duration::from_millis((next.millis() - previous.millis()).try_into().unwrap_or(0));
+    Duration::try_from_secs_f64(recorded.min(LONGEST_RECORDED_GAP).as_secs_f64() / speed)
+        .unwrap_or(Duration::MAX)
+}
+
+fn turn_as_json(session: &Session, message: &Message, with_prompt: bool) -> Option<report::Object> {
+    let turn = message.turn()?;
+    let mut line = report::object(
+        json!({"seq": message.seq, "seat": message.speaker, "reply": message.text()}),
+    );
+    if with_prompt {
+        let request = session.request(&turn.asked);
+        let (system, messages) = split_system(&request.messages);
+        line.extend(report::object(json!({"system": system, "messages": messages})));
+    }
+    Some(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_follow_the_record_within_reason() {
+        let after =
+            |millis, speed| pause(Time::from_millis(1000), Time::from_millis(millis), speed);
+        assert_eq!(after(9000, 4.0), Duration::from_secs(2));
+        assert_eq!(after(86_400_000, 2.0), Duration::from_secs(30));
+        assert_eq!(after(0, 1.0), Duration::ZERO);
+    }
+}

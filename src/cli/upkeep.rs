@@ -1,0 +1,128 @@
+//! `verify`, `rebuild`, `repair`, `share` and `rm`.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::Shell;
+use super::terminal::{self, PLAIN, tell};
+use crate::engine::{Error, Result, SessionRef};
+use crate::text::{self, counted};
+
+impl Shell {
+    pub fn verify(&mut self) -> Result<()> {
+        let mut faults = Vec::new();
+        let checked = self.engine.verify(&self.caller, |finding| faults.push(finding))?;
+        faults.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        if self.json {
+            let faults = faults.iter().map(|fault| json!({"file": self.short(&fault.path), "line": fault.line, "message": fault.message}));
+            let faults: Vec<_> = faults.collect();
+            self.out.json(json!({"ok": faults.is_empty(), "checked": checked, "faults": faults}));
+        } else if faults.is_empty() {
+            self.out.line(PLAIN, &format!("Checked {}: no faults.", counted(checked, "log")));
+        } else {
+            for fault in &faults {
+                self.out.line(
+                    PLAIN,
+                    &format!("{}:{}: {}", self.short(&fault.path), fault.line, fault.message),
+                );
+            }
+        }
+        fail_if_any(faults.len(), &format!("in {}", counted(checked, "log")))
+    }
+
+    pub fn rebuild(&mut self) -> Result<()> {
+        let (written, failures) = self.engine.rebuild(&self.caller)?;
+        failures.iter().for_each(|failure| terminal::warn(&failure.to_string()));
+        if self.json {
+            self.out.json(json!({"transcripts": written, "failed": failures.len()}));
+        } else {
+            self.out.line(
+                PLAIN,
+                &format!("Rebuilt {} and the indexes.", counted(written, "transcript")),
+            );
+        }
+        fail_if_any(failures.len(), "kept a transcript from being rebuilt")
+    }
+
+    pub fn repair(&mut self, id: Option<&str>) -> Result<()> {
+        let (mut rows, mut failures) = (Vec::new(), 0);
+        for (path, result) in self.engine.repair(&self.caller, id.map(SessionRef::any))? {
+            let path = self.short(&path);
+            let Ok(repaired) = result
+                .inspect_err(|error| terminal::warn(&format!("{path} was not repaired. {error}")))
+            else {
+                failures += 1;
+                continue;
+            };
+            let original = self.short(&repaired.original);
+            rows.push(json!({"file": path, "kept": repaired.kept, "lost": repaired.lost, "original": original, "forks": repaired.forks}));
+            if !self.json {
+                let (kept, lost) = (counted(repaired.kept, "event"), repaired.lost);
+                self.out.line(
+                    PLAIN,
+                    &format!("{path}: kept {kept}, lost {lost}. The original is in {original}."),
+                );
+                for fork in repaired.forks {
+                    self.out.line(PLAIN, &format!("  The other branch is now the fork {fork}. Finish the merge with `git add`."));
+                }
+            }
+        }
+        if self.json {
+            self.out.json(rows);
+        } else if rows.is_empty() && failures == 0 {
+            self.out.line(PLAIN, "No log needs repair.");
+        }
+        fail_if_any(failures, "could not be repaired")
+    }
+
+    pub fn share(&mut self, id: &str) -> Result<()> {
+        let view = self.engine.share(&self.caller, SessionRef::any(id))?;
+        let sentence = format!(
+            "Shared {}. Its transcript is {}.",
+            view.session().overview.id,
+            self.short(&view.transcript_path())
+        );
+        self.confirm(&view, &sentence);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, id: &str, yes: bool) -> Result<()> {
+        let at = self.engine.locate(&self.caller, SessionRef::any(id))?;
+        if !yes {
+            if let Ok(view) = self.engine.read(&self.caller, SessionRef::any(&at.id.to_string())) {
+                let overview = &view.session().overview;
+                tell(&format!(
+                    "{} ({})",
+                    text::one_line(&overview.topic, 100),
+                    counted(overview.messages, "message")
+                ));
+            }
+            let _ = write!(std::io::stderr(), "Delete {} for good? [y/N] ", at.id);
+            if !self
+                .read_line()?
+                .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+            {
+                return Err(Error::Invalid("Nothing was deleted. Answer y, or pass --yes.".into()));
+            }
+        }
+        self.engine.remove(at)?;
+        if self.json {
+            self.out.json(json!({"removed": at.id}));
+        } else {
+            self.out.line(
+                PLAIN,
+                &format!("Deleted {}. Its forks, and any copy in git's history, remain.", at.id),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn fail_if_any(faults: usize, tail: &str) -> Result<()> {
+    if faults == 0 {
+        Ok(())
+    } else {
+        Err(Error::Invalid(format!("{} {tail}.", counted(faults, "fault"))))
+    }
+}

@@ -1,0 +1,133 @@
+//! Gets what can be got out of a damaged log, and keeps the rest aside.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::record::{Record, Unreadable};
+use super::{Fault, Problem};
+use crate::disk::{self, DiskError, Durability};
+
+/// How every event that we write begins. Inside a JSON string the quotes would be escaped.
+const EVENT_START: &[u8] = b"{\"v\":";
+
+/// Writes `bytes` to a new file in `folder`, named after `source`.
+pub fn keep(
+    folder: &Utf8Path,
+    source: &Utf8Path,
+    bytes: &[u8],
+    suffix: &str,
+) -> Result<Utf8PathBuf, DiskError> {
+    let stem = source.file_stem().unwrap_or("log");
+    let mut number = 1;
+    loop {
+        let kept = folder.join(format!("{stem}.{number}.{suffix}"));
+        if !kept.exists() {
+            return disk::replace(&kept, bytes, Durability::Synced).map(|()| kept);
+        }
+        number += 1;
+    }
+}
+
+/// A log that an editor or a shell saved as UTF-16 or with bare CR line ends, as we write it.
+pub fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let is_utf16 =
+        matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'{', 0, ..] | [0, b'{', ..]);
+    let is_odd =
+        is_utf16 || bytes.ends_with(b"\x1a") || (!bytes.contains(&b'\n') && bytes.contains(&b'\r'));
+    is_odd
+        .then(|| crate::text::decode(bytes).ok())
+        .flatten()
+        .map_or(bytes.into(), |text| text.into_bytes().into())
+}
+
+#[derive(Debug, Default)]
+pub struct Wreck {
+    /// The events in order. There are several such lists if git merged two continuations, and
+    /// then the first is that of the branch that was merged into.
+    pub branches: Vec<Vec<Record>>,
+    /// Every line that is not one whole event, conflict markers aside.
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Both,
+    Ours,
+    Base,
+    Theirs,
+}
+
+pub fn examine(bytes: &[u8]) -> Wreck {
+    let mut wreck = Wreck::default();
+    let (mut part, mut sides) = (Part::Both, [Vec::new(), Vec::new()]);
+    for (line, text) in (1..).zip(as_utf8(bytes).split(|byte| *byte == b'\n')) {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
+        match text.get(..7) {
+            Some(b"<<<<<<<") => part = Part::Ours,
+            Some(b"|||||||") => part = Part::Base,
+            Some(b"=======") => part = Part::Theirs,
+            Some(b">>>>>>>") => part = Part::Both,
+            _ if text.is_empty() || part == Part::Base => {}
+            _ => {
+                let records =
+                    Record::parse(text).map(|record| vec![record]).unwrap_or_else(|unreadable| {
+                        let problem = match unreadable {
+                            Unreadable::Newer(version) => Problem::newer_envelope(version),
+                            Unreadable::Malformed(why) => Problem::Damage(why),
+                        };
+                        wreck.faults.push(Fault { line, problem });
+                        glued_records(text)
+                    });
+                for (side, other) in sides.iter_mut().zip([Part::Theirs, Part::Ours]) {
+                    side.extend(records.iter().filter(|_| part != other).cloned());
+                }
+            }
+        }
+    }
+    for branch in sides.into_iter().flat_map(branches) {
+        let extends = |longer: &[Record], shorter: &[Record]| {
+            longer.len() >= shorter.len() && longer.iter().zip(shorter).all(|(a, b)| a.id == b.id)
+        };
+        match wreck
+            .branches
+            .iter_mut()
+            .find(|known| extends(known, &branch) || extends(&branch, known))
+        {
+            Some(known) if known.len() < branch.len() => *known = branch,
+            Some(_) => {}
+            None => wreck.branches.push(branch),
+        }
+    }
+    wreck
+}
+
+/// Whole events on a line that also holds a torn one, zeroes, or each other.
+fn glued_records(line: &[u8]) -> Vec<Record> {
+    let whole = |start: usize| {
+        let mut values = serde_json::Deserializer::from_slice(&line[start..])
+            .into_iter::<serde::de::IgnoredAny>();
+        values.next()?.ok()?;
+        Record::parse(&line[start..start + values.byte_offset()]).ok()
+    };
+    memchr::memmem::find_iter(line, EVENT_START).filter_map(whole).collect()
+}
+
+/// A `seq` that comes again with another id starts another branch, as after a merge by union.
+fn branches(records: Vec<Record>) -> Vec<Vec<Record>> {
+    let (mut seen, mut taken) = (HashSet::new(), HashSet::new());
+    let (mut branches, mut current) = (Vec::new(), Vec::<Record>::new());
+    for record in records.into_iter().filter(|record| seen.insert(record.id)) {
+        if !taken.insert(record.seq) {
+            branches.push(current.clone());
+            current.retain(|earlier| earlier.seq < record.seq);
+            taken.retain(|seq| *seq <= record.seq);
+        }
+        current.push(record);
+    }
+    branches.push(current);
+    branches.retain(|branch| !branch.is_empty());
+    branches.iter_mut().for_each(|branch| branch.sort_by_key(|record| record.seq));
+    branches
+}

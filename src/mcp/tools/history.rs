@@ -1,0 +1,99 @@
+//! The tools that look back: search, fork and compare.
+
+use serde_json::json;
+
+use super::sessions::{ID, SESSION_ID};
+use crate::engine::{Engine, Fork, Query, Result};
+use crate::mcp::args::{Param, Shape};
+use crate::mcp::page;
+use crate::mcp::tool::{Call, Effect, FROM, SEATS, Tool};
+use crate::report;
+use crate::session::fork::Cut;
+
+/// A row holds both texts and their changes, and must fit a page.
+const COMPARED_CHARS: usize = 4000;
+/// More than fit a page.
+const MOST_HITS: usize = 100;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "session_search",
+        description: "Search what was said in all sessions, ended ones too; with no query, list them newest first. Free. Returns ranked [{sessionId, topic, agents, summary, snippet}]; read one with session_get.",
+        params: &[
+            Param::optional("query", Shape::Text, "Words that must all occur"),
+            Param::optional("agent", Shape::Text, "One who took part"),
+            Param::optional("kind", Shape::Text, "An id's prefix, such as collab"),
+            Param::optional("status", Shape::Text, "A status, active or interrupted"),
+            Param::optional("since", Shape::Text, "A date, or a span such as 7d"),
+            Param::optional("limit", Shape::Number, "Default 20"),
+            FROM,
+        ],
+        effect: Effect::Reads,
+        run: search,
+    },
+    Tool {
+        name: "session_fork",
+        description: "Copy a session up to some point, to go on with another assumption or model. Free; the original is untouched and may have ended. Returns {sessionId}: continue it with the usual tools.",
+        params: &[
+            SESSION_ID,
+            Param::optional("at", Shape::Number, "Last event to keep; default all"),
+            Param::optional("round", Shape::Number, "Or rounds to keep; 0 starts over"),
+            SEATS,
+            Param::optional("nudge", Shape::Text, "A message for all seats"),
+        ],
+        effect: Effect::Appends,
+        run: fork,
+    },
+    Tool {
+        name: "session_diff",
+        description: "Compare two sessions, such as a fork and its parent. Free. Returns where they part, then their turns in pairs with [-word-]{+changes+}.",
+        params: &[
+            Param::required("a", Shape::Text, "Session id"),
+            Param::required("b", Shape::Text, "Session id"),
+            FROM,
+        ],
+        effect: Effect::Reads,
+        run: diff,
+    },
+];
+
+fn search(call: &Call) -> Result<String> {
+    let query = Query {
+        text: call.args.text("query")?,
+        agent: call.args.word("agent")?,
+        kind: call.args.parsed("kind")?,
+        status: call.args.word("status")?,
+        since: call.args.word("since")?,
+        skip: call.from()?,
+        limit: call.args.count("limit")?.map(|limit| (limit as usize).min(MOST_HITS)),
+    };
+    let (hits, total) = call.engine.search(&call.caller, &query)?;
+    Ok(page::rows(&call.caller, hits.iter().map(report::hit), query.skip, total))
+}
+
+fn fork(call: &Call) -> Result<String> {
+    let fork = Fork {
+        cut: Cut::new(call.args.count("at")?.map(Into::into), call.args.count("round")?)?,
+        moves: call.args.list("seats")?,
+        base_url: None,
+        nudge: call.args.word("nudge")?,
+    };
+    Ok(report::pretty(report::session(
+        &call.on(ID, &[], |engine, caller, id| engine.fork(caller, id, fork))?,
+    )))
+}
+
+fn diff(call: &Call) -> Result<String> {
+    let (a, b) = (call.on("a", &[], Engine::read)?, call.on("b", &[], Engine::read)?);
+    let comparison = a.compare(&b);
+    let rows = comparison.rows.iter().enumerate().skip(call.from()?);
+    let (turns, next) = page::fit(rows, page::RESULT_CHARS - 500, |(_, row)| {
+        page::row(report::compared(row, |text| page::head(text, COMPARED_CHARS)))
+    });
+    let mut result = report::comparison([&a, &b], &comparison);
+    result.extend(report::object(json!({"turns": turns, "next": next.map(|(next, _)| next)})));
+    if let Some((next, _)) = next {
+        call.caller.notify(format!("For more turns, call again with from {next}."));
+    }
+    Ok(report::pretty(result))
+}

@@ -1,0 +1,178 @@
+//! A session as one HTML file that needs nothing else, runs nothing and loads nothing.
+
+use std::fmt::Write;
+
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+
+use super::transcript;
+use crate::session::{Entry, Message, Session};
+use crate::text;
+
+const STYLE: &str = include_str!("export.css");
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+const SEAT_COLOURS: usize = 6;
+
+pub fn render(session: &Session) -> String {
+    let overview = &session.overview;
+    let title = text::one_line(&session.topic, 200);
+    let mut facts = vec![
+        overview.started_at.to_minute(),
+        text::counted(overview.messages, "message"),
+        overview.status().name().into(),
+    ];
+    facts.extend(overview.parent.map(|parent| format!("forked from {}", parent.id)));
+    let seat = |(index, seat): (usize, &crate::session::Seated)| {
+        format!(
+            "<li class=\"seat{}\"><b>{}</b> {}</li>",
+            index % SEAT_COLOURS,
+            escape(&seat.name),
+            escape(&seat.target.to_string())
+        )
+    };
+    let mut body = format!(
+        "<header><p class=\"kind\">{}</p><h1>{}</h1><p class=\"facts\">{}</p><ul class=\"seats\">{}</ul></header>\n",
+        overview.id.kind.noun(),
+        escape(&title),
+        escape(&facts.join(" · ")),
+        overview.seats.iter().enumerate().map(seat).collect::<String>(),
+    );
+    if title != session.topic && !overview.format.topic_is_a_message() {
+        body += &folded("Topic", &markdown(&session.topic));
+    }
+    if !session.context.is_empty() {
+        body += &folded("Context", &markdown(&session.context));
+    }
+    for file in &session.files {
+        body += &folded(&file.path, &format!("<pre>{}</pre>", escape(&file.text)));
+    }
+    for entry in &session.timeline {
+        if let Entry::Message(index) = entry {
+            body += &message(&session.messages[*index]);
+        }
+        for note in transcript::notes(session, entry) {
+            let _ = writeln!(body, "<p class=\"note\">{}</p>", escape(&note));
+        }
+        body.extend(
+            transcript::persona_diff(session, entry)
+                .map(|diff| folded("What changed", &format!("<pre>{}</pre>", escape(&diff)))),
+        );
+    }
+    format!(
+        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+         <title>{}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<main>\n{body}</main>\n\
+         <footer>{} · exported by roundtable</footer>\n</body>\n</html>\n",
+        escape(&title),
+        overview.id
+    )
+}
+
+fn message(message: &Message) -> String {
+    let section =
+        transcript::section(message).map(|name| format!("<h2>{name}</h2>\n")).unwrap_or_default();
+    let turn = message.turn();
+    let class =
+        turn.map_or("aside".into(), |turn| format!("seat{}", turn.asked.seat % SEAT_COLOURS));
+    let initial: String = message
+        .speaker
+        .chars()
+        .find(|c| c.is_alphanumeric())
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .collect();
+    format!(
+        "{section}<article class=\"{class}\"><span class=\"badge\" aria-hidden=\"true\">{initial}</span>\
+         <h3>{} <small>{}</small> <time datetime=\"{}\">{}</time></h3>\n<div class=\"text\" dir=\"auto\">{}</div></article>\n",
+        escape(&transcript::heading(message)),
+        escape(turn.map_or("", |turn| &turn.asked.target.model)),
+        message.at,
+        message.at.to_minute(),
+        markdown(message.text()),
+    )
+}
+
+fn folded(label: &str, html: &str) -> String {
+    format!(
+        "<details><summary>{}</summary><div class=\"text\">{html}</div></details>\n",
+        escape(label)
+    )
+}
+
+pub fn escape(text: &str) -> String {
+    text::printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+}
+
+/// Renders untrusted Markdown. Raw HTML shows as text, links go only to the web or to mail,
+/// images are not loaded, and headings rank below the speaker's.
+pub fn markdown(text: &str) -> String {
+    let text = text::printable(text);
+    let is_safe = |url: &str| {
+        ["https://", "http://", "mailto:"]
+            .iter()
+            .any(|scheme| url.to_ascii_lowercase().starts_with(scheme))
+    };
+    let lowered =
+        |level| if level <= HeadingLevel::H2 { HeadingLevel::H4 } else { HeadingLevel::H5 };
+    // For each link or image that is open, whether it was kept as a link.
+    let mut kept: Vec<bool> = Vec::new();
+    let events = Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+        .filter_map(|event| match event {
+            Event::Html(raw) | Event::InlineHtml(raw) => Some(Event::Text(raw)),
+            Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
+            Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
+            Event::SoftBreak => Some(Event::HardBreak),
+            Event::Start(Tag::Heading { level, .. }) => Some(Event::Start(Tag::Heading {
+                level: lowered(level),
+                id: None,
+                classes: Vec::new(),
+                attrs: Vec::new(),
+            })),
+            Event::End(TagEnd::Heading(level)) => Some(Event::End(TagEnd::Heading(lowered(level)))),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                let keep = is_safe(&dest_url) && !kept.contains(&true);
+                kept.push(keep);
+                keep.then(|| {
+                    Event::InlineHtml(
+                        format!("<a href=\"{}\" rel=\"noreferrer nofollow\">", escape(&dest_url))
+                            .into(),
+                    )
+                })
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                (kept.pop() == Some(true)).then(|| Event::InlineHtml("</a>".into()))
+            }
+            other => Some(other),
+        });
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, events);
+    html
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text() {
+        for (text, html) in [
+            ("<script>alert(1)</script>", "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>\n"),
+            ("a <img src=x onerror=y> b", "<p>a &lt;img src=x onerror=y&gt; b</p>\n"),
+            ("[go](JavaScript:alert(1)) ![x](data:image/png,1)", "<p>go x</p>\n"),
+            (
+                "![pic](https://a.example/\"x)",
+                "<p><a href=\"https://a.example/&quot;x\" rel=\"noreferrer nofollow\">pic</a></p>\n",
+            ),
+            (
+                "### cfo\n**bold** `<b>`",
+                "<h5>cfo</h5>\n<p><strong>bold</strong> <code>&lt;b&gt;</code></p>\n",
+            ),
+        ] {
+            assert_eq!(markdown(text), html);
+        }
+    }
+}

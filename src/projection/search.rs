@@ -1,0 +1,172 @@
+//! Full-text search, on an SQLite index in `local/`.
+//!
+//! Only searches touch the index, so it never holds up a write. Each one first brings it level
+//! with the logs, and if it is broken builds it again. It holds words but no text: snippets come
+//! from the logs.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
+
+use super::catalog::Listed;
+pub use super::words::{Phrase, Snippet, parse_query};
+use super::{Folded, Meter, words};
+use crate::disk::{self, DiskError, Durability, Stamp};
+use crate::session::{Session, SessionId};
+use crate::store::Store;
+
+/// The number changes whenever the tables or the folding of words do.
+const INDEX_FILE: &str = "search-1.sqlite";
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS sessions (
+        row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, len INTEGER NOT NULL, modified INTEGER NOT NULL
+    );
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+        topic, body, content = '', contentless_delete = 1, tokenize = 'ascii'
+    );";
+/// A word in the topic counts as much as this many in the discussion.
+const TOPIC_WEIGHT: f64 = 5.0;
+/// Small enough that another search gets its turn, and that an interrupted build is not lost.
+const SESSIONS_PER_COMMIT: usize = 500;
+const BUSY_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+#[error("The search failed: {0}. Try a shorter query.")]
+pub struct SearchError(#[from] rusqlite::Error);
+
+/// The sessions that have every phrase, the best first.
+pub fn search(
+    store: &Store,
+    sessions: &[Listed],
+    query: &[Phrase],
+    meter: Meter,
+) -> Result<Vec<SessionId>, SearchError> {
+    let path = store.local(INDEX_FILE);
+    let run = |mut index: Connection| {
+        index.busy_timeout(BUSY_PATIENCE)?;
+        index.execute_batch(SCHEMA)?;
+        catch_up(&mut index, store, sessions, meter)?;
+        if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query) }
+    };
+    let is_writable = store.exists()
+        && path
+            .parent()
+            .is_some_and(|local| disk::create_folder(local, Durability::Buffered).is_ok());
+    for _ in 0..if is_writable { 2 } else { 0 } {
+        match Connection::open(&path).and_then(run) {
+            Ok(found) => return Ok(found),
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => break,
+            Err(_) => drop(forget(store)),
+        }
+    }
+    // A store that cannot be written, or an index that is stuck, is only slower.
+    Ok(Connection::open_in_memory().and_then(run)?)
+}
+
+/// Deletes the index. Deleting a row would leave its words in the file.
+pub fn forget(store: &Store) -> Result<(), DiskError> {
+    ["", "-journal"]
+        .iter()
+        .try_for_each(|suffix| disk::remove(&store.local(&format!("{INDEX_FILE}{suffix}"))))
+}
+
+fn catch_up(
+    index: &mut Connection,
+    store: &Store,
+    sessions: &[Listed],
+    meter: Meter,
+) -> rusqlite::Result<()> {
+    let mut indexed: HashMap<SessionId, Stamp> = index
+        .prepare("SELECT id, len, modified FROM sessions")?
+        .query_map([], |row| {
+            let stamp = Stamp {
+                len: row.get::<_, i64>(1)? as u64,
+                modified_ns: row.get::<_, i64>(2)? as u64,
+            };
+            Ok((session_id(row)?, stamp))
+        })?
+        .collect::<Result<_, _>>()?;
+    let stale =
+        sessions.iter().filter(|listed| indexed.remove(&listed.at.id) != Some(listed.stamp));
+    let mut work: Vec<(SessionId, Option<&Listed>)> =
+        stale.map(|listed| (listed.at.id, Some(listed))).collect();
+    work.extend(indexed.into_keys().map(|gone| (gone, None)));
+
+    for (batch, chunk) in work.chunks(SESSIONS_PER_COMMIT).enumerate() {
+        let commit = index.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (done, (id, listed)) in (batch * SESSIONS_PER_COMMIT..).zip(chunk) {
+            meter("Indexing", done, work.len());
+            let id = id.to_string();
+            commit
+                .prepare_cached(
+                    "DELETE FROM words WHERE rowid = (SELECT row FROM sessions WHERE id = ?)",
+                )?
+                .execute([&id])?;
+            commit.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([&id])?;
+            let Some(Listed { at, stamp, .. }) = listed else { continue };
+            let row = commit
+                .prepare_cached("INSERT INTO sessions (id, len, modified) VALUES (?, ?, ?)")?
+                .insert(params![id, stamp.len as i64, stamp.modified_ns as i64])?;
+            let (topic, body) = Folded::<Session>::load(&store.log(*at))
+                .map(|folded| columns(&folded.state))
+                .unwrap_or_default();
+            commit
+                .prepare_cached("INSERT INTO words (rowid, topic, body) VALUES (?, ?, ?)")?
+                .execute(params![row, topic, body])?;
+        }
+        commit.commit()?;
+    }
+    Ok(())
+}
+
+fn session_id(row: &rusqlite::Row) -> rusqlite::Result<SessionId> {
+    row.get_ref(0)?.as_str()?.parse().map_err(|_| rusqlite::Error::InvalidQuery)
+}
+
+/// All that is searched, each text with who or what it is from.
+fn texts(session: &Session) -> impl Iterator<Item = (&str, &str)> {
+    let messages =
+        session.messages.iter().map(|message| (message.speaker.as_str(), message.text()));
+    let files = session.files.iter().map(|file| (file.path.as_str(), file.text.as_str()));
+    messages.chain([("topic", session.topic.as_str()), ("context", &session.context)]).chain(files)
+}
+
+fn columns(session: &Session) -> (String, String) {
+    let (mut topic, mut body) = (String::new(), String::new());
+    words::fold(&session.overview.topic, &mut topic);
+    texts(session)
+        .map(|(_, text)| text)
+        .chain(session.overview.seat_names())
+        .for_each(|text| words::fold(text, &mut body));
+    (topic, body)
+}
+
+fn rank(index: &Connection, query: &[Phrase]) -> rusqlite::Result<Vec<SessionId>> {
+    // Folded words are letters and digits only, so they cannot end the quotes.
+    let quoted = |phrase: &Phrase| {
+        format!("\"{}\"{}", phrase.words.join(" "), if phrase.is_open { "*" } else { "" })
+    };
+    let expression = query.iter().map(quoted).collect::<Vec<_>>().join(" ");
+    index
+        .prepare("SELECT id FROM words JOIN sessions ON row = words.rowid WHERE words MATCH ? ORDER BY bm25(words, ?), id DESC")?
+        .query_map(params![expression, TOPIC_WEIGHT], session_id)?
+        .collect()
+}
+
+/// From the first text that has the most of the query, with who or what that text is from.
+pub fn snippet(session: &Session, query: &[Phrase]) -> Option<(String, Snippet)> {
+    let mut best: Option<(&str, Snippet)> = None;
+    for (source, snippet) in
+        texts(session).filter_map(|(source, text)| Some((source, Snippet::find(text, query)?)))
+    {
+        let is_whole = snippet.phrases_found == query.len();
+        if best.as_ref().is_none_or(|(_, best)| snippet.phrases_found > best.phrases_found) {
+            best = Some((source, snippet));
+        }
+        if is_whole {
+            break;
+        }
+    }
+    best.map(|(source, snippet)| (source.to_owned(), snippet))
+}
