@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +17,12 @@ pub enum Provider {
     Ollama,
     OpenaiCompatible,
     Claude,
+    Codex,
+    Gemini,
 }
 
 impl Provider {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Anthropic,
         Self::Openai,
         Self::Together,
@@ -27,7 +30,10 @@ impl Provider {
         Self::Ollama,
         Self::OpenaiCompatible,
         Self::Claude,
+        Self::Codex,
+        Self::Gemini,
     ];
+    pub const CLIS: [Self; 3] = [Self::Gemini, Self::Codex, Self::Claude];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -38,12 +44,14 @@ impl Provider {
             Self::Ollama => "ollama",
             Self::OpenaiCompatible => "openai_compatible",
             Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
         }
     }
 
     /// Whether this is a program that takes one prompt, not an API that takes messages.
     pub fn is_cli(self) -> bool {
-        self == Self::Claude
+        Self::CLIS.contains(&self)
     }
 
     pub fn serves_claude(self) -> bool {
@@ -88,9 +96,16 @@ pub struct Target {
     /// Set only when a caller named one; a configured URL belongs to the machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
+    /// How hard the model should reason, in the provider's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
 }
 
 impl Target {
+    pub fn new(provider: Provider, model: impl Into<String>) -> Self {
+        Self { provider, model: model.into(), alias: None, base_url: None, effort: None }
+    }
+
     pub fn model_as_named(&self) -> &str {
         self.alias.as_deref().unwrap_or(&self.model)
     }
@@ -148,6 +163,89 @@ pub struct Request {
     pub temperature: Option<f64>,
     /// The same for requests that extend one another, so that they reach the same cache.
     pub cache_key: Option<String>,
+    /// The CLI's own conversation that this request goes on with.
+    pub resume: Option<Resumption>,
+    /// In place of the configured one.
+    pub timeout: Option<Duration>,
+}
+
+impl Request {
+    pub fn new(target: Target, messages: Vec<ChatMessage>, max_tokens: u32) -> Self {
+        Self {
+            target,
+            messages,
+            max_tokens,
+            temperature: None,
+            cache_key: None,
+            resume: None,
+            timeout: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Resumption {
+    pub conversation: String,
+    /// What the CLI last reported for it. Unknown for a conversation that began elsewhere.
+    pub totals: Option<Totals>,
+}
+
+/// What some CLIs report: figures for a whole conversation, and not for its latest turn.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
+}
+
+/// How a CLI's process went.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CliRun {
+    /// The CLI's id for its conversation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conversation: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit_code: Option<i32>,
+    /// Its last part, if it is long.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stderr: String,
+    /// What it answered or printed, if the call failed all the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub parse_error: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub overflowed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub totals: Totals,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// It will fail again until someone changes a key, a model or the request.
+    Rejected,
+    /// The provider could not be reached at all.
+    Unreachable,
+    TimedOut,
+    /// The CLI is not installed.
+    NotFound,
+    /// The CLI is there, but cannot even print its version.
+    Broken,
+    /// The CLI no longer has the conversation that it was to resume.
+    Forgotten,
+    /// The provider is overloaded or broke off. Last, because it also stands for kinds that later
+    /// versions add.
+    #[serde(other)]
+    Unavailable,
+}
+
+impl FailureKind {
+    /// Whether the same request may work later.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Unreachable | Self::TimedOut | Self::Unavailable)
+    }
 }
 
 /// Token counts. `input_tokens` is the whole prompt, including what a cache served or stored.
@@ -179,6 +277,19 @@ pub struct Reply {
     pub prompt_cut: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cli: Option<Box<CliRun>>,
+}
+
+impl Usage {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            cache_read_tokens: self.cache_read_tokens.saturating_sub(earlier.cache_read_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_sub(earlier.cache_write_tokens),
+        }
+    }
 }
 
 impl Reply {

@@ -2,11 +2,12 @@
 
 mod history;
 mod measure;
+mod panel;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 
-const GROUPS: &[(&str, fn())] = &[("history", history::run)];
+const GROUPS: &[(&str, fn())] = &[("history", history::run), ("panel", panel::run)];
 
 fn main() {
     let wanted: Vec<String> =

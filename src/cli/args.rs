@@ -43,6 +43,11 @@ pub enum Command {
         after_help = "Example:\n  roundtable chat cfo \"Review the hiring plan\" --files plan.md"
     )]
     Chat(Chat),
+    /// Put one question to claude, codex, gemini or any seats, in parallel
+    #[command(
+        after_help = "Example:\n  roundtable ask --prompt \"Is this lock safe?\" --files src/lock.rs --synthesize"
+    )]
+    Ask(Box<super::ask::Ask>),
     /// Finish an interrupted run, or run another round
     #[command(
         after_help = "Example:\n  roundtable continue last --rounds 2 --seat cfo=ollama:qwen3:14b"
@@ -165,7 +170,7 @@ pub struct Replay {
     pub speed: Option<f64>,
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.trim_end_matches('x')
         .parse()
         .ok()
@@ -250,7 +255,7 @@ pub struct Chat {
 
 #[derive(Debug, Args)]
 pub struct Setup {
-    /// anthropic, openai, together, replicate, ollama, openai_compatible or claude [default: the first usable]
+    /// anthropic, openai, together, replicate, ollama, openai_compatible, claude, codex or gemini [default: the first usable]
     #[arg(long, value_name = "P")]
     pub provider: Option<Provider>,
     /// The model's id [default: the provider's]

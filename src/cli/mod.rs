@@ -2,6 +2,7 @@
 //! else to standard error.
 
 mod args;
+mod ask;
 mod detach;
 mod diff;
 mod history;
@@ -42,7 +43,7 @@ struct Shell {
 
 /// Runs the `roundtable` command with this process's arguments.
 pub fn run_cli() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(arguments());
     if cli.command.is_none() && std::io::stdin().is_terminal() {
         let _ = Cli::command().print_help();
         return ExitCode::SUCCESS;
@@ -73,6 +74,16 @@ pub fn run_cli() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Under the name `roundtable-cli`, the program is its `ask` command.
+fn arguments() -> Vec<std::ffi::OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let name = arguments.first().and_then(|program| std::path::Path::new(program).file_stem());
+    if name.is_some_and(|name| name == "roundtable-cli") {
+        arguments.insert(1, "ask".into());
+    }
+    arguments
 }
 
 async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
@@ -126,6 +137,7 @@ impl Shell {
             Command::Serve => unreachable!("the server does not run in a shell"),
             Command::Discuss(args) => self.discuss(args),
             Command::Chat(args) => self.chat(args),
+            Command::Ask(args) => self.ask(*args),
             Command::Continue(args) => self.resume(args),
             Command::Nudge { id, message } => self.nudge(&id, &message),
             Command::Pause { id } => self.pause(&id),

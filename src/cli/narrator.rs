@@ -17,6 +17,8 @@ pub struct Narrator {
     speaking: Option<Speaking>,
     /// The caller is at this terminal, and learns of its own messages and errors otherwise.
     is_driver: bool,
+    /// Several seats were asked at once, so each is printed when it is whole.
+    is_in_batch: bool,
     is_numbered: bool,
     shows_prompts: bool,
     section: Option<String>,
@@ -35,6 +37,7 @@ impl Narrator {
             told: 0,
             speaking: None,
             is_driver: false,
+            is_in_batch: false,
             is_numbered: false,
             shows_prompts: false,
             section: None,
@@ -62,8 +65,15 @@ impl Narrator {
         match progress {
             Progress::Recorded => {
                 self.catch_up(out, session);
-                if let ([asked], None) = (&session.open_turns[..], &self.speaking) {
-                    self.announce(out, session, asked);
+                match (&session.open_turns[..], &self.speaking) {
+                    ([], _) => self.is_in_batch = false,
+                    ([asked], None) if !self.is_in_batch => self.announce(out, session, asked),
+                    (batch @ [_, _, ..], _) if !std::mem::replace(&mut self.is_in_batch, true) => {
+                        let names: Vec<_> =
+                            batch.iter().map(|asked| session.seat_name(asked.seat)).collect();
+                        terminal::tell(&format!("\nAsking {} in parallel.", names.join(", ")));
+                    }
+                    _ => {}
                 }
             }
             Progress::Live { seat, news: Live::Text(text) } => {
@@ -117,7 +127,8 @@ impl Narrator {
         for entry in session.timeline.iter().skip(self.told) {
             match entry {
                 Entry::Message(index) if is_spoken(&session.messages[*index]) => {}
-                Entry::TurnFailed { .. } if self.is_driver => {}
+                Entry::TurnFailed(index)
+                    if self.is_driver && !session.failures[*index].how.excused => {}
                 entry => self.entry(out, session, entry),
             }
         }
@@ -163,11 +174,7 @@ impl Narrator {
     }
 
     fn announce(&mut self, out: &mut Out, session: &Session, asked: &Asked) {
-        let is_summary = session.overview.open_run().is_some_and(|run| run.summary);
-        self.open_section(
-            out,
-            transcript::section_name(is_summary, session.overview.round_about_to_open()),
-        );
+        self.open_section(out, session.overview.format.section(session, asked));
         speaker(out, session, asked);
         out.line(PLAIN, "");
         self.speaking = Some(Speaking { turn: asked.id, seat: asked.seat, shown: String::new() });

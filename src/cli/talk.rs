@@ -201,6 +201,9 @@ impl Shell {
             _ if !overview.format.is_group() => {
                 format!("\nGo on with: roundtable chat --resume {id}")
             }
+            Status::Completed if id.kind == Kind::Panel => {
+                format!("\nFollow up with: roundtable ask --panel-id {id} --prompt ...")
+            }
             Status::Completed => format!(
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),

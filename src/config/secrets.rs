@@ -11,7 +11,13 @@ pub const KEY_VARIABLES: [&str; 5] = [
 ];
 
 /// Credentials that the agent CLIs inherit from us and could echo.
-const CLI_CREDENTIALS: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
+const CLI_CREDENTIALS: [&str; 5] = [
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+];
 
 const REDACTED: &str = "[redacted]";
 

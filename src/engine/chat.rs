@@ -37,10 +37,10 @@ impl Engine {
             self.target(provider, models.choice.model.as_deref(), models.base_url.as_deref())?;
         check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
         if provider.is_cli() {
-            messages = Script::default().flatten(&messages, "");
+            messages = Script::default().flatten(provider, &messages, "");
         }
         let max_tokens = max_tokens.filter(|cap| *cap > 0).unwrap_or(self.config.max_tokens);
-        let request = Request { target, messages, max_tokens, temperature, cache_key: None };
+        let request = Request { temperature, ..Request::new(target, messages, max_tokens) };
         // With no log to keep it in, a reply that nobody waits for is not worth finishing.
         let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
         let reply = self

@@ -24,6 +24,8 @@ pub enum Error {
         "{0} is busy: another call or process is running its turns. Wait for it, or stop it first."
     )]
     Busy(SessionId),
+    #[error("Cannot attach {given}: {why}. Put the text that matters in `context`.")]
+    Unattachable { given: String, why: &'static str },
     #[error("The server is shutting down. Try again once it has restarted.")]
     ShuttingDown,
     #[error(
@@ -73,6 +75,16 @@ impl Error {
             Self::Log(LogError::Disk(error)) => error.is_not_found(),
             Self::Log(LogError::Faulty(_, fault)) => matches!(fault.problem, Problem::Damage(_)),
             other => matches!(other, Self::Displaced(_) | Self::Log(LogError::Moved(_))),
+        }
+    }
+
+    /// What to report of two failures in one batch: the earlier, and every reply that is in no log.
+    pub(super) fn after(self, earlier: Option<Self>) -> Self {
+        match (self, earlier) {
+            (Self::Unstored { seat, text, .. }, Some(earlier)) => {
+                Self::Unstored { seat, text, cause: earlier.into() }
+            }
+            (later, earlier) => earlier.unwrap_or(later),
         }
     }
 

@@ -1,12 +1,12 @@
 //! Reads the project files that a caller wants in a session's context.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Engine, Error, Result};
 use crate::config::slashed;
-use crate::disk::{self, IoContext};
+use crate::disk::{self, IoContext, ReadError, Stamp};
 use crate::limits;
-use crate::session::event::ContextFile;
+use crate::session::event::{ContextFile, Question};
 
 impl Engine {
     /// `context_bytes` is what the context already holds; the files share its limit.
@@ -28,22 +28,79 @@ impl Engine {
     }
 
     fn read_project_file(&self, given: &str) -> Result<ContextFile> {
+        let (path, relative) = self.find_project_file(given)?;
+        Ok(ContextFile {
+            path: relative,
+            text: self.config.secrets.scrub(disk::read_text(&path, limits::FILE)?),
+        })
+    }
+
+    /// Lists a question's files for the seats that can open them and, if `inline`, quotes them for
+    /// those that cannot. A file that cannot be had costs only itself.
+    pub(super) fn attach_files(
+        &self,
+        question: &mut Question,
+        paths: &[String],
+        inline: bool,
+    ) -> Result<()> {
+        limits::PANEL_FILES.check("The number of files", paths.len())?;
+        let (mut listed, mut quoted, mut room) =
+            (String::new(), String::new(), limits::INLINED.max);
+        for given in paths {
+            limits::NAME.check("A file's path", given.len())?;
+            let name = self.config.secrets.scrub(self.as_logged(given));
+            let size = self.find_project_file(given).ok().and_then(|(path, _)| Stamp::of(&path));
+            listed += &match size {
+                Some(stamp) => format!("- {name} ({} bytes)\n", stamp.len),
+                None => format!("- {name} (unavailable)\n"),
+            };
+            match inline.then(|| self.read_project_file(given)) {
+                None => {}
+                Some(Ok(ContextFile { text, .. })) => {
+                    let limit = if room < limits::INLINED_FILE.max {
+                        limits::INLINED
+                    } else {
+                        limits::INLINED_FILE
+                    };
+                    let head = &text[..text.floor_char_boundary(room.min(limit.max))];
+                    room -= head.len();
+                    quoted += &format!("<file path=\"{name}\">\n{}\n</file>\n", head.trim_end());
+                    if head.len() < text.len() {
+                        question.left_out.push(format!(
+                            "{name} is cut after {} of {} bytes, at the limit of {limit}.",
+                            head.len(),
+                            text.len()
+                        ));
+                    }
+                }
+                Some(Err(error)) => {
+                    question.left_out.push(format!("{name} is left out: {}.", why_not(&error)))
+                }
+            }
+            question.files.push(name);
+        }
+        if !paths.is_empty() {
+            let notes = question.left_out.join("\n");
+            question.listed = format!("=== FILES ===\n{listed}Read these with your own tools.");
+            let quoted = if inline { quoted } else { listed + "Their text is not available." };
+            question.inlined = format!("=== FILES ===\n{quoted}{notes}").trim_end().into();
+        }
+        Ok(())
+    }
+
+    /// Where the file really is, and its path within the project.
+    fn find_project_file(&self, given: &str) -> Result<(Utf8PathBuf, String)> {
         limits::NAME.check("A file's path", given.len())?;
         let places = &self.config.places;
-        let refuse = |why: &str| {
-            Error::Invalid(format!(
-                "Cannot attach {given}: {why}. Put the text that matters in `context`."
-            ))
-        };
+        let refuse = |why| Error::Unattachable { given: given.into(), why };
         if !places.has_project() {
             return Err(refuse("the server was not started in a project folder"));
         }
         let path = places.resolve_in_project(given);
         let path = path.canonicalize_utf8().doing("read", &path)?;
         let project = places.project.canonicalize_utf8().doing("read", &places.project)?;
-        let relative = path
-            .strip_prefix(&project)
-            .map_err(|_| refuse(&format!("it is outside the project, {project}")))?;
+        let relative =
+            path.strip_prefix(&project).map_err(|_| refuse("it is outside the project"))?;
         let store =
             self.store.root().canonicalize_utf8().unwrap_or_else(|_| self.store.root().into());
         let is_private = ["personal", "local", "salvage"]
@@ -57,8 +114,18 @@ impl Engine {
         if !path.is_file() {
             return Err(refuse("it is not a plain file"));
         }
-        let text = self.config.secrets.scrub(disk::read_text(&path, limits::FILE)?);
-        Ok(ContextFile { path: slashed(relative), text })
+        let relative = slashed(relative);
+        Ok((path, relative))
+    }
+}
+
+/// Without the paths of this machine, since it goes into the log.
+fn why_not(error: &Error) -> String {
+    match error {
+        Error::Unattachable { why, .. } => (*why).into(),
+        Error::Read(ReadError::TooLarge(_)) => format!("it is over {}", limits::FILE),
+        Error::Read(ReadError::Undecodable(_, why)) => why.to_string(),
+        _ => "it is missing or cannot be read".into(),
     }
 }
 

@@ -8,9 +8,10 @@ use crate::chat::{Provider, Target};
 use crate::log::{Problem, Record};
 use crate::projection::{decode, meta};
 use crate::session::event::{
-    Event, Halt, LogRepaired, PersonaText, Seat, SessionEnded, SessionStarted, TurnStarted,
+    Event, Halt, LogRepaired, PersonaText, Seat, SessionEnded, SessionStarted, TurnFailed,
+    TurnStarted,
 };
-use crate::session::{Format, Kind, Opening, Session, decide};
+use crate::session::{Format, Opening, Session, decide};
 use crate::store::Shelved;
 
 const LOST: &str = "(lost to damage)";
@@ -118,16 +119,18 @@ impl Mender<'_> {
                     .open_turns
                     .iter()
                     .find(|asked| session.seat_name(asked.seat) == turn.seat);
-                if let Some(failed) = stale
-                    .map(|asked| decide::fail_turn(session, asked, Halt::Failed, Some(LOST.into())))
+                if let Some(failed) =
+                    stale.map(|asked| decide::drop_turn(session, asked, Halt::Failed))
                 {
-                    self.insert(&failed, Some(&record), None)?;
+                    let failed = TurnFailed { error: Some(LOST.into()), ..failed };
+                    self.insert(&failed.into(), Some(&record), None)?;
                 }
             }
             // The reply was paid for, so it gets back the start that it lost.
             Event::TurnCompleted(turn) if session.open_turn_with(turn.turn).is_none() => {
                 let max_tokens = self.engine.config.max_tokens;
-                let started = TurnStarted { seat: turn.seat.clone(), cue: None, max_tokens };
+                let started =
+                    TurnStarted { seat: turn.seat.clone(), brief: Default::default(), max_tokens };
                 self.insert(&started.into(), Some(&record), Some(turn.turn))?;
             }
             _ => {}
@@ -168,17 +171,8 @@ fn stand_in_start(at: Shelved, survivors: &[Record]) -> Result<Event> {
     if names.is_empty() {
         return Err(hopeless());
     }
-    let format = if matches!(at.id.kind, Kind::Meeting | Kind::Local) {
-        Format::Meeting
-    } else {
-        Format::Collaboration
-    };
-    let target = Target {
-        provider: Provider::OpenaiCompatible,
-        model: LOST.into(),
-        alias: None,
-        base_url: None,
-    };
+    let format = Format::of(at.id.kind);
+    let target = Target::new(Provider::OpenaiCompatible, LOST);
     let seat = |name: &String| Seat {
         name: name.clone(),
         source: String::new(),

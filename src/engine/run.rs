@@ -1,23 +1,17 @@
 //! The turn loop, for every format: record the intent, call the model, record the outcome.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant};
-
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use ulid::Ulid;
 
+use super::flights::{Flights, Landing, Report};
 use super::journal::Journal;
 use super::{Caller, Error, Result, View};
-use crate::chat::Reply;
 use crate::log::Lock;
-use crate::provider::{Failure, FailureKind, Live};
-use crate::session::decide::{self, Next};
+use crate::provider::Live;
+use crate::session::decide::{self, Mishap, Next};
 use crate::session::event::{Event, Halt};
-use crate::session::{Asked, Message, Session, SessionId};
-
-/// How often, during a model call, the driver looks for a stop and checks its lock.
-const TICK: Duration = Duration::from_millis(50);
+use crate::session::{Message, Session, SessionId};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -54,12 +48,6 @@ pub struct Outcome {
     pub first_message: usize,
     /// Why the run ended early, if it did.
     pub halt: Option<Halt>,
-}
-
-enum Report {
-    Live(Live),
-    /// `None` if the call was aborted.
-    Done(Option<Result<Reply, Failure>>),
 }
 
 impl Run {
@@ -126,22 +114,32 @@ impl Run {
         outcome
     }
 
+    /// Records each reply as it arrives. One seat's failure does not cost the others theirs.
     fn take_turns(&mut self, observe: &mut impl FnMut(Progress, &Session)) -> Result<Option<Halt>> {
-        while self.run.is_some() && self.session().overview.run.is_some() {
-            if let Some(halt) = self.open_turns()? {
-                return Ok(Some(halt));
+        let mut flights = Flights::new(self.journal.engine.clone());
+        let mut failure: Option<Error> = None;
+        loop {
+            if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
+                match self.open_turns(&flights) {
+                    Ok(None) => flights.launch_open_turns(self.session()),
+                    Ok(halt) => return Ok(halt),
+                    Err(error) => failure = Some(error),
+                }
             }
-            if self.session().open_turns.is_empty() {
-                break;
+            if flights.is_empty() {
+                return failure.map_or(Ok(None), Err);
             }
             observe(Progress::Recorded, self.session());
-            self.collect_replies(observe)?;
+            let landing = self.await_landing(&mut flights, observe);
+            if let Err(error) = self.record(landing) {
+                failure = Some(error.after(failure));
+            }
+            observe(Progress::Recorded, self.session());
         }
-        Ok(None)
     }
 
-    /// Logs the next turns as started, or the run as halted.
-    fn open_turns(&mut self) -> Result<Option<Halt>> {
+    /// Logs the next turns as started, or the run as over.
+    fn open_turns(&mut self, flights: &Flights) -> Result<Option<Halt>> {
         self.keep_wheel()?;
         let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
         let cancelled = self.caller.cancelled.is_cancelled().then_some(Halt::Cancelled);
@@ -149,13 +147,15 @@ impl Run {
         let mut halted = None;
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
-                || !session.open_turns.is_empty()
+                || !session.open_turns.iter().all(|open| flights.carries(open.id))
             {
                 return Err(Error::Displaced(id));
             }
             let unwanted = displaced.then_some(Halt::Displaced).or(unwanted);
             Ok(match (decide::next(session), unwanted) {
-                (Next::Done, _) => Vec::new(),
+                (Next::Await, _) => Vec::new(),
+                (_, Some(_)) if !flights.is_empty() => Vec::new(),
+                (Next::Done, _) => vec![decide::finish()],
                 (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
                     vec![decide::halt(*halted.insert(reason))]
                 }
@@ -173,107 +173,67 @@ impl Run {
         Ok(halted)
     }
 
-    /// Records each reply as it arrives. One seat's failure does not cost the others theirs.
-    fn collect_replies(&mut self, observe: &mut impl FnMut(Progress, &Session)) -> Result<()> {
-        let abort = self.journal.engine.shutdown.child_token();
-        let _abort_on_panic = abort.drop_guard_ref();
-        let turns = self.session().open_turns.clone();
-        let (sender, reports) = mpsc::channel();
-        for (index, asked) in turns.iter().enumerate() {
-            self.ask(asked, index, sender.clone(), abort.clone());
-        }
-        drop(sender);
-
-        let began = Instant::now();
-        let (mut waiting, mut next_tick, mut result) = (turns.len(), began + TICK, Ok(()));
-        while waiting > 0 {
-            match reports.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
-                Ok((index, Report::Live(news))) => {
-                    observe(Progress::Live { seat: turns[index].seat, news: &news }, self.session())
-                }
-                Ok((index, Report::Done(outcome))) => {
-                    waiting -= 1;
-                    result = result.and(self.record(&turns[index], outcome, began.elapsed()));
-                    observe(Progress::Recorded, self.session());
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::Internal("a model call panicked".into()));
-                }
-            }
-            if waiting > 0 && Instant::now() >= next_tick {
-                next_tick = Instant::now() + TICK;
-                // Trouble with the lock or the log must not cost the reply; recording it will tell.
-                let _ = self.keep_wheel().and_then(|()| self.journal.catch_up());
-                if self.session().overview.open_run().is_some_and(|run| run.stop_requested) {
-                    abort.cancel();
-                }
-                observe(Progress::Waiting, self.session());
-            }
-        }
-        result
-    }
-
-    fn ask(
-        &self,
-        asked: &Asked,
-        index: usize,
-        sender: Sender<(usize, Report)>,
-        abort: CancellationToken,
-    ) {
-        let engine = self.journal.engine.clone();
-        let request = self.session().request(asked);
-        let news = sender.clone();
-        self.journal.engine.runtime.spawn(async move {
-            let listener = move |live| drop(news.send((index, Report::Live(live))));
-            let outcome =
-                abort.run_until_cancelled(engine.providers.complete(&request, &listener)).await;
-            let _ = sender.send((index, Report::Done(outcome)));
-        });
-    }
-
-    fn record(
+    fn await_landing(
         &mut self,
-        asked: &Asked,
-        outcome: Option<Result<Reply, Failure>>,
-        elapsed: Duration,
-    ) -> Result<()> {
-        let (id, seat) = (
-            self.id(),
-            self.session().overview.seats.get(asked.seat).map(|seat| seat.name.clone()),
-        );
+        flights: &mut Flights,
+        observe: &mut impl FnMut(Progress, &Session),
+    ) -> Landing {
+        loop {
+            match flights.next_report() {
+                Report::Landed(landing) => return *landing,
+                Report::Live { seat, news } => {
+                    observe(Progress::Live { seat, news: &news }, self.session())
+                }
+                Report::Tick => {
+                    // Trouble with the lock or the log must not cost the reply; recording it will tell.
+                    let _ = self.keep_wheel().and_then(|()| self.journal.catch_up());
+                    if self.session().overview.open_run().is_some_and(|run| run.stop_requested) {
+                        flights.abort();
+                    }
+                    observe(Progress::Waiting, self.session());
+                }
+            }
+        }
+    }
+
+    fn record(&mut self, Landing { turn, seat, outcome, elapsed_ms }: Landing) -> Result<()> {
+        let id = self.id();
         let aborted = if self.journal.engine.shutdown.is_cancelled() {
             Halt::Shutdown
         } else {
             Halt::Stopped
         };
-        let recorded = self.commit(Some(asked.id), |session, _| {
+        let mut is_excused = false;
+        let recorded = self.commit(Some(turn), |session, _| {
             // Another process may have taken the turn for dead while our lock file was gone.
-            let asked = session.open_turn_with(asked.id).ok_or(Error::Displaced(id))?;
-            Ok(match &outcome {
-                Some(Ok(reply)) => {
-                    decide::complete_turn(session, asked, reply.clone(), elapsed.as_millis() as u64)
-                }
+            let asked = session.open_turn_with(turn).ok_or(Error::Displaced(id))?;
+            let events = match outcome.clone() {
+                Some(Ok(reply)) => decide::complete_turn(session, asked, reply, elapsed_ms),
                 Some(Err(failure)) => {
-                    vec![decide::fail_turn(session, asked, Halt::Failed, Some(failure.to_string()))]
+                    let mishap = Mishap {
+                        kind: failure.kind,
+                        error: failure.message,
+                        cli: failure.cli,
+                        elapsed_ms,
+                    };
+                    decide::fail_turn(session, asked, mishap)
                 }
-                None => vec![decide::fail_turn(session, asked, aborted, None)],
-            })
+                None => vec![decide::drop_turn(session, asked, aborted).into()],
+            };
+            is_excused =
+                matches!(events.first(), Some(Event::TurnFailed(failed)) if failed.excused);
+            Ok(events)
         });
         match (outcome, recorded) {
-            (Some(Ok(reply)), Err(cause)) => Err(Error::Unstored {
-                seat: seat.unwrap_or_default(),
-                text: reply.text,
-                cause: cause.into(),
-            }),
+            (Some(Ok(reply)), Err(cause)) => {
+                Err(Error::Unstored { seat, text: reply.text, cause: cause.into() })
+            }
             (Some(Ok(reply)), Ok(())) => {
-                reply.caveats().for_each(|caveat| {
-                    self.caller.notify(format!("{}: {caveat}", seat.as_deref().unwrap_or("")))
-                });
+                reply.caveats().for_each(|caveat| self.caller.notify(format!("{seat}: {caveat}")));
                 Ok(())
             }
-            (Some(Err(failure)), _) => Err(failure.into()),
-            (None, recorded) => recorded,
+            (Some(Err(failure)), _) if !is_excused => Err(failure.into()),
+            (_, recorded) => recorded,
         }
     }
 
@@ -322,8 +282,8 @@ impl Run {
             overview.turns.saturating_sub(self.turns_before),
         );
         // A session that never spoke is kept only if going on with it is the way to try again.
-        let may_recover = is_group
-            && !matches!(&cause, Error::Provider(failure) if failure.kind == FailureKind::Rejected);
+        let may_recover =
+            is_group && !matches!(&cause, Error::Provider(failure) if !failure.kind.may_pass());
         let abandon = self.unannounced && overview.turns == 0 && !may_recover;
         let recorded = self.journal.commit(&self.caller, |session| {
             Ok(match session.overview.open_run().map(|run| run.id) == self.run {

@@ -50,15 +50,28 @@ pub(super) fn parse_moves(moves: &[String]) -> Result<Vec<SeatMove>> {
 }
 
 impl Engine {
+    /// Seats personas by name, and checks that each one's provider can be used.
     pub(super) fn seat(
         &self,
         caller: &Caller,
         specs: &[SeatSpec],
         models: &ModelChoice,
     ) -> Result<Vec<Seating>> {
+        let find = |spec: &SeatSpec| Ok((spec.clone(), self.personas.find(&spec.persona)?));
+        let seats = self.place(caller, specs.iter().map(find).collect::<Result<_>>()?, models)?;
+        seats.iter().try_for_each(|seat| self.providers.check(&seat.target))?;
+        Ok(seats)
+    }
+
+    /// Gives each persona its provider and model.
+    pub(super) fn place(
+        &self,
+        caller: &Caller,
+        personas: Vec<(SeatSpec, Persona)>,
+        models: &ModelChoice,
+    ) -> Result<Vec<Seating>> {
         let mut found = Vec::new();
-        for spec in specs {
-            let persona = self.personas.find(&spec.persona)?;
+        for (spec, persona) in personas {
             // The frontmatter may name another tool's provider; that matters only if it is used.
             let is_overridden = spec.choice.provider.or(models.choice.provider).is_some();
             let frontmatter = persona
@@ -83,10 +96,9 @@ impl Engine {
             let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
             let target = self.target(provider, model.as_deref(), models.base_url.as_deref())?;
             let (source, text) = self.admit_persona(persona);
-            seats.push(Seating { name: self.speaker_name(&spec.persona), source, text, target });
+            seats.push(Seating { name: self.as_logged(&spec.persona), source, text, target });
         }
         check_base_url(models.base_url.as_deref(), seats.iter().map(|seat| &seat.target))?;
-        seats.iter().try_for_each(|seat| self.providers.check(&seat.target))?;
         Ok(seats)
     }
 
@@ -117,12 +129,15 @@ impl Engine {
     }
 
     /// As given, except that a log holds no absolute path where a relative one will do.
-    fn speaker_name(&self, given: &str) -> String {
+    pub(super) fn as_logged(&self, given: &str) -> String {
         let path = camino::Utf8Path::new(given);
         if path.is_absolute() { self.config.places.portable(path) } else { given.to_owned() }
     }
 
-    fn admit_persona(&self, Persona { source, text, .. }: Persona) -> (String, PersonaText) {
+    pub(super) fn admit_persona(
+        &self,
+        Persona { source, text, .. }: Persona,
+    ) -> (String, PersonaText) {
         let secrets = &self.config.secrets;
         (
             source,

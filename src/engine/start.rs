@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
 use super::journal::Journal;
+use super::seating::Seating;
 use super::{Caller, Engine, Error, ModelChoice, Result, Run};
 use crate::chat::Provider;
 use crate::limits;
-use crate::session::event::{Event, PersonaText, Seat, SessionStarted};
+use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted};
 use crate::session::{Format, Kind, Opening, Scope, SeatSpec, SessionId, decide, unique_names};
 use crate::store::Shelved;
 
@@ -27,13 +30,23 @@ pub struct Start {
     pub rounds: u32,
 }
 
+/// A session that has passed its checks.
+pub(super) struct Table {
+    pub kind: Kind,
+    pub format: Format,
+    pub scope: Option<Scope>,
+    pub topic: String,
+    pub context: String,
+    pub files: Vec<ContextFile>,
+    pub max_rounds: Option<u32>,
+    pub seatings: Vec<Seating>,
+}
+
 impl Engine {
     pub fn start(self: &Arc<Self>, caller: &Caller, mut start: Start) -> Result<Run> {
         let work = self.begin_work()?;
-        let (format, topic_name) = match start.kind {
-            Kind::Meeting | Kind::Local => (Format::Meeting, "The agenda"),
-            Kind::Collab => (Format::Collaboration, "The topic"),
-        };
+        let format = Format::of(start.kind);
+        let topic_name = if format.is_group() { "The topic" } else { "The agenda" };
         limits::SEATS.check("The number of agents", start.seats.len())?;
         limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
         limits::ROUNDS.check("The number of rounds", start.rounds as usize)?;
@@ -56,44 +69,53 @@ impl Engine {
             }
         }
         let seatings = self.seat(caller, &specs, &start.models)?;
-        let names =
-            unique_names(&seatings.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>());
-        let opening = Opening {
-            topic: &topic,
-            has_context: !context.is_empty() || !files.is_empty(),
-            names: &names,
-        };
-        let mut personas: Vec<PersonaText> = Vec::new();
-        let mut seats = Vec::new();
-        for (index, seating) in seatings.into_iter().enumerate() {
-            let persona =
-                personas.iter().position(|known| *known == seating.text).unwrap_or(personas.len());
-            if persona == personas.len() {
-                personas.push(seating.text);
-            }
-            let (name, briefing) = (names[index].clone(), format.briefing(opening, index));
-            seats.push(Seat {
-                name,
-                source: seating.source,
-                persona,
-                target: seating.target,
-                briefing,
-            });
-        }
-
-        let max_rounds = format.is_group().then_some(if start.max_rounds == 0 {
-            DEFAULT_MAX_ROUNDS
-        } else {
-            start.max_rounds
-        });
-        if let Some(cap) = max_rounds.filter(|cap| start.rounds > *cap) {
+        let cap = if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds };
+        let max_rounds = format.is_group().then_some(cap);
+        if start.rounds > cap {
             caller.notify(format!(
                 "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
             ));
         }
-        let scope = start.scope.or(self.config.scope).unwrap_or(caller.default_scope);
-        let id = SessionId::new(start.kind, self.new_id());
-        let run = decide::first_run(seats.len() as u32, start.rounds, max_rounds);
+        let run = decide::first_run(seatings.len() as u32, start.rounds, max_rounds);
+        let table = Table {
+            kind: start.kind,
+            format,
+            scope: start.scope,
+            topic,
+            context,
+            files,
+            max_rounds,
+            seatings,
+        };
+        self.lay(caller, table, vec![run.into()], work)
+    }
+
+    /// Writes the new session's log, with `first` as the events that open its run.
+    pub(super) fn lay(
+        self: &Arc<Self>,
+        caller: &Caller,
+        table: Table,
+        first: Vec<Event>,
+        work: TaskTrackerToken,
+    ) -> Result<Run> {
+        let Table { kind, format, scope, topic, context, files, max_rounds, seatings } = table;
+        let names = seat_names(&seatings);
+        let has_context = !context.is_empty() || !files.is_empty();
+        let opening = Opening { topic: &topic, has_context, names: &names };
+        let mut personas: Vec<PersonaText> = Vec::new();
+        let mut seats = Vec::new();
+        for (index, Seating { source, text, target, .. }) in seatings.into_iter().enumerate() {
+            let persona =
+                personas.iter().position(|known| *known == text).unwrap_or(personas.len());
+            if persona == personas.len() {
+                personas.push(text);
+            }
+            let (name, briefing) = (names[index].clone(), format.briefing(opening, index));
+            seats.push(Seat { name, source, persona, target, briefing });
+        }
+
+        let scope = scope.or(self.config.scope).unwrap_or(caller.default_scope);
+        let id = SessionId::new(kind, self.new_id());
         let wording = format.wording(opening).into();
         let started = SessionStarted {
             session: id,
@@ -107,10 +129,14 @@ impl Engine {
             personas,
             wording,
         };
-        let events: [Event; 2] = [started.into(), run.into()];
+        let events: Vec<Event> = std::iter::once(started.into()).chain(first).collect();
 
         let wheel = self.take_wheel(id)?;
         let journal = Journal::create(self, caller, Shelved { id, scope }, &[], &events)?;
         Ok(Run::new(journal, wheel, caller, work).of_new_session())
     }
+}
+
+pub(super) fn seat_names(seatings: &[Seating]) -> Vec<String> {
+    unique_names(&seatings.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>())
 }

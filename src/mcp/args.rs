@@ -20,15 +20,21 @@ pub struct Param {
     pub shape: Shape,
     pub required: bool,
     pub about: &'static str,
+    /// Another argument that makes this one needless.
+    unless: &'static str,
 }
 
 impl Param {
     pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: true, about }
+        Self { name, shape, required: true, about, unless: "" }
     }
 
     pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: false, about }
+        Self { name, shape, required: false, about, unless: "" }
+    }
+
+    pub const fn unless(self, other: &'static str) -> Self {
+        Self { unless: other, ..self }
     }
 
     /// Flat and inline: some hosts drop every tool of a server over one `$ref` or `true`.
@@ -74,9 +80,9 @@ impl Args {
     pub fn new(values: Map<String, Value>, params: &'static [Param]) -> Result<Self> {
         let args = Self { values, params };
         // All are checked now, so that no mistake is found after something has been started.
-        for &Param { name, shape, required, .. } in params {
+        for &Param { name, shape, required, unless, .. } in params {
             match shape {
-                _ if required && args.get(name).is_none() => {
+                _ if required && args.get(name).or(args.get(unless)).is_none() => {
                     return Err(Error::Invalid(format!(
                         "The argument `{name}` is missing. Pass it and call again."
                     )));

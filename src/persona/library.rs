@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Persona, PersonaError, frontmatter, has_persona_extension, read_file};
+use crate::chat::Provider;
 use crate::config::{Config, Places, slashed};
 use crate::disk::Stamp;
 use crate::text;
@@ -16,6 +17,11 @@ const BUILTIN: [(&str, &str); 5] = [
     ("moderator", include_str!("../../personas/moderator.md")),
     ("product-lead", include_str!("../../personas/product-lead.md")),
     ("skeptic", include_str!("../../personas/skeptic.md")),
+];
+const ROLES: [(&str, &str); 3] = [
+    ("codereviewer", include_str!("roles/codereviewer.txt")),
+    ("default", include_str!("roles/default.txt")),
+    ("planner", include_str!("roles/planner.txt")),
 ];
 /// An editor's save is several events in quick succession.
 const SAVE_TIME: std::time::Duration = std::time::Duration::from_millis(40);
@@ -128,7 +134,9 @@ impl Library {
                 }
             }
         }
-        if let Some(builtin) = builtins().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        if let Some(builtin) =
+            built_in(&BUILTIN).find(|(known, _)| known.eq_ignore_ascii_case(name))
+        {
             return Ok(builtin.1);
         }
         if literal.is_file() {
@@ -143,6 +151,31 @@ impl Library {
                 .chain(self.usual_paths(&self.folders[0], name))
                 .collect(),
             folders: self.folders.clone(),
+        })
+    }
+
+    /// A panelist's role: `<name>.txt` in the first of `folders` that has it, else a built-in role,
+    /// else any persona.
+    pub fn role(
+        &self,
+        name: &str,
+        folders: impl Iterator<Item = Utf8PathBuf>,
+    ) -> Result<Persona, PersonaError> {
+        let files: Vec<_> = folders.map(|folder| folder.join(format!("{name}.txt"))).collect();
+        if let Some(file) = files.iter().find(|file| !name.contains(['/', '\\']) && file.exists()) {
+            return self.load(file);
+        }
+        if let Some((_, role)) = built_in(&ROLES).find(|(known, _)| *known == name) {
+            return Ok(role);
+        }
+        self.find(name).map_err(|mut error| {
+            if let PersonaError::NotFound { near, tried, .. } = &mut error {
+                let known =
+                    ROLES.iter().map(|(name, _)| *name).chain(Provider::CLIS.map(Provider::name));
+                near.extend(text::near_names(name, known).into_iter().map(String::from));
+                tried.splice(0..0, files);
+            }
+            error
         })
     }
 
@@ -180,7 +213,7 @@ impl Library {
             }
             shadowed.extend(candidates.iter().flat_map(Candidate::names).map(str::to_lowercase));
         }
-        let unshadowed = builtins().filter(|(name, _)| !shadowed.contains(*name));
+        let unshadowed = built_in(&BUILTIN).filter(|(name, _)| !shadowed.contains(*name));
         listing.personas.extend(unshadowed.map(|(name, persona)| (name.to_owned(), persona)));
         listing.personas.sort_by_key(|(name, _)| name.to_lowercase());
         listing
@@ -196,8 +229,8 @@ impl Library {
     }
 }
 
-fn builtins() -> impl Iterator<Item = (&'static str, Persona)> {
-    BUILTIN.into_iter().filter_map(|(name, text)| {
+fn built_in(texts: &'static [(&str, &str)]) -> impl Iterator<Item = (&'static str, Persona)> {
+    texts.iter().filter_map(|&(name, text)| {
         // A checkout on Windows may have given the files CRLF.
         let text = text::decode(text.as_bytes()).ok()?;
         Some((name, Persona::parse(format!("{BUILTIN_PREFIX}{name}"), &text).ok()?))

@@ -10,7 +10,7 @@ use similar::TextDiff;
 
 use super::markdown::{inline, quote};
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
-use crate::session::event::Halt;
+use crate::session::event::{Halt, Shown};
 use crate::session::{Entry, Message, Origin, Session};
 use crate::text;
 
@@ -93,21 +93,13 @@ fn render_entry(session: &Session, entry: &Entry) -> String {
 
 /// The part of the session that this message begins.
 pub fn section(message: &Message) -> Option<String> {
-    message.turn().and_then(|turn| section_name(turn.summary, turn.opens_round))
-}
-
-pub fn section_name(is_summary: bool, opens_round: Option<u32>) -> Option<String> {
-    if is_summary {
-        Some("Summary".into())
-    } else {
-        opens_round.map(|round| format!("Round {round}"))
-    }
+    message.turn()?.section.clone()
 }
 
 /// A caller picks its own name, so it is marked apart from the seats.
 pub fn heading(message: &Message) -> String {
     match message.origin {
-        Origin::Agenda(_) | Origin::Caller(_) => {
+        Origin::Agenda(_) | Origin::Caller(_) | Origin::Question(_) => {
             format!("{} (caller)", text::one_line(&message.speaker, 60))
         }
         Origin::Nudge(_) | Origin::Turn(_) => message.speaker.clone(),
@@ -118,19 +110,17 @@ pub fn heading(message: &Message) -> String {
 pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
     let name = |seat: &usize| session.seat_name(*seat);
     vec![match entry {
-        Entry::Message(index) => {
-            let turn = session.messages[*index].turn();
-            return turn.iter().flat_map(|turn| turn.reply.caveats()).map(Into::into).collect();
-        }
+        Entry::Message(index) => return message_notes(session, &session.messages[*index]),
         Entry::PersonaChanged { seat, .. } => format!("The persona of {} changed.", name(seat)),
         Entry::SeatMoved { seat, target } => format!("{} moved to {target}.", name(seat)),
-        Entry::TurnFailed { seat, error: Some(error), .. } => {
-            format!("The turn of {} failed: {error}", name(seat))
+        Entry::TurnFailed(index) => {
+            let how = &session.failures[*index].how;
+            match (&how.error, how.reason) {
+                (Some(error), _) => format!("The turn of {} failed: {error}", how.seat),
+                (None, Halt::Stopped) => format!("The turn of {} was stopped.", how.seat),
+                (None, _) => format!("The turn of {} was interrupted.", how.seat),
+            }
         }
-        Entry::TurnFailed { seat, reason: Halt::Stopped, .. } => {
-            format!("The turn of {} was stopped.", name(seat))
-        }
-        Entry::TurnFailed { seat, .. } => format!("The turn of {} was interrupted.", name(seat)),
         Entry::Forked { parent, at } => format!("Forked here from {parent}, after its event {at}."),
         Entry::Repaired { lost } => format!(
             "The log was repaired; {} could not be saved.",
@@ -141,6 +131,30 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
         Entry::CapRaised(cap) => format!("The cap was raised to {cap} rounds."),
         Entry::Ended(at) => format!("Ended {}.", at.to_minute()),
     }]
+}
+
+fn message_notes(session: &Session, message: &Message) -> Vec<String> {
+    let mut notes = Vec::new();
+    match &message.origin {
+        Origin::Question(question) => {
+            notes.extend(
+                (!question.files.is_empty())
+                    .then(|| format!("Files: {}.", question.files.join(", "))),
+            );
+            notes.extend(question.left_out.iter().cloned());
+        }
+        Origin::Turn(turn) => {
+            let unmask = |shown: &Shown| {
+                let author = &session.message_with(shown.id)?.speaker;
+                (*author != shown.label).then(|| format!("{} is by {author}.", shown.label))
+            };
+            let legend: Vec<String> = turn.asked.brief.shows.iter().filter_map(unmask).collect();
+            notes.extend((!legend.is_empty()).then(|| legend.join(" ")));
+            notes.extend(turn.reply.caveats().map(String::from));
+        }
+        _ => {}
+    }
+    notes
 }
 
 /// A unified diff, in which every line starts with a mark of the diff's own.

@@ -69,14 +69,15 @@ pub fn profile(provider: Provider) -> Profile {
                 "OPENAI_COMPATIBLE_MODEL",
                 "default",
             ),
-            Provider::Claude => (
-                "The claude CLI",
-                None,
-                "ROUNDTABLE_CLAUDE_PATH",
-                None,
-                "ROUNDTABLE_CLAUDE_MODEL",
-                CLI_DEFAULT_MODEL,
-            ),
+            Provider::Claude => {
+                ("The claude CLI", None, "", None, "ROUNDTABLE_CLAUDE_MODEL", CLI_DEFAULT_MODEL)
+            }
+            Provider::Codex => {
+                ("The codex CLI", None, "", None, "ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)
+            }
+            Provider::Gemini => {
+                ("The gemini CLI", None, "", None, "ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)
+            }
         };
     Profile { label, key_variable, url_variable, default_url, model_variable, default_model }
 }
@@ -116,6 +117,7 @@ pub fn target(
         model: expanded.unwrap_or(named).to_owned(),
         alias: expanded.map(|_| named.to_owned()),
         base_url: base_url.map(Into::into),
+        effort: None,
     })
 }
 

@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use crate::chat::Provider;
+use crate::chat::{CliRun, FailureKind, Provider};
 use crate::limits::OverLimit;
 
 const DETAIL_CHARS: usize = 600;
@@ -16,24 +16,15 @@ const DETAIL_CHARS: usize = 600;
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
+    pub cli: Option<Box<CliRun>>,
     pub(super) status: Option<u16>,
     /// `Some` if the same request is worth sending again, with the wait that was asked for.
     pub(super) retry: Option<Duration>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FailureKind {
-    /// It will fail again until someone changes a key, a model or the request.
-    Rejected,
-    /// The provider is overloaded, slow or broke off.
-    Unavailable,
-    /// The provider could not be reached at all.
-    Unreachable,
-}
-
 impl Failure {
-    pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry: None }
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), cli: None, status: None, retry: None }
     }
 
     pub(super) fn rejected(message: impl Into<String>) -> Self {
@@ -44,12 +35,11 @@ impl Failure {
         Self { retry: Some(Duration::ZERO), ..Self::new(kind, message) }
     }
 
-    pub(super) fn timed_out(label: &str, after: Duration) -> Self {
+    pub(super) fn timed_out(label: &str, after: Duration, setting: &str) -> Self {
         let seconds = after.as_secs_f64();
-        let message = format!(
-            "{label} timed out after {seconds} s. Try again, or raise ROUNDTABLE_LLM_TIMEOUT_MS."
-        );
-        Self::new(FailureKind::Unavailable, message)
+        let message =
+            format!("{label} timed out after {seconds} s. Try again, or raise {setting}.");
+        Self::new(FailureKind::TimedOut, message)
     }
 
     /// An error status, or an error inside an answer that began well.
@@ -99,6 +89,7 @@ impl Failure {
         Self {
             kind: if retryable { FailureKind::Unavailable } else { FailureKind::Rejected },
             message: format!("{} API error ({status}): {detail}. {remedy}", endpoint.label),
+            cli: None,
             status: Some(status),
             retry: retryable.then(|| requested_wait(headers, effective).unwrap_or_default()),
         }

@@ -2,8 +2,7 @@
 //! key in either. Dropping a call's future abandons it and cleans up.
 
 mod anthropic;
-mod child;
-mod claude;
+mod cli;
 mod endpoint;
 mod failure;
 mod framing;
@@ -24,10 +23,11 @@ use camino::Utf8PathBuf;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
+pub use cli::is_run_by_a_seat;
 pub use endpoint::{default_model, target};
-pub use failure::{Failure, FailureKind};
+pub use failure::Failure;
 
-use crate::chat::{Provider, Reply, Request, Target};
+use crate::chat::{FailureKind, Provider, Reply, Request, Target};
 use crate::config::Config;
 use crate::{limits, text};
 use endpoint::{Endpoint, profile};
@@ -67,19 +67,24 @@ impl Providers {
 
     /// What can be known to fail without spending anything.
     pub fn check(&self, target: &Target) -> Result<(), Failure> {
-        match target.provider {
-            Provider::Claude => self.claude_path().map(drop),
-            _ => self.endpoint(target).map(drop),
+        if target.provider.is_cli() {
+            self.cli_path(target.provider).map(drop)
+        } else {
+            self.endpoint(target).map(drop)
         }
     }
 
     pub async fn complete(&self, request: &Request, listener: &Listener) -> Result<Reply, Failure> {
         let provider = request.target.provider;
-        let timeout = if provider.is_cli() { self.config.cli_timeout } else { self.config.timeout };
+        let (timeout, setting) = match request.timeout {
+            Some(timeout) => (timeout, "`timeout`"),
+            None if provider.is_cli() => (self.config.cli_timeout, "ROUNDTABLE_LLM_TIMEOUT_MS"),
+            None => (self.config.timeout, "ROUNDTABLE_LLM_TIMEOUT_MS"),
+        };
         let deadline = Instant::now() + timeout;
         let answer = tokio::time::timeout_at(deadline, self.ask(request, deadline, listener)).await;
-        let answer =
-            answer.unwrap_or_else(|_| Err(Failure::timed_out(profile(provider).label, timeout)));
+        let answer = answer
+            .unwrap_or_else(|_| Err(Failure::timed_out(profile(provider).label, timeout, setting)));
         answer.and_then(|answer| self.tidy(request, answer)).map_err(|failure| Failure {
             message: self.config.secrets.scrub(failure.message),
             ..failure
@@ -93,8 +98,8 @@ impl Providers {
         listener: &Listener,
     ) -> Result<Answer, Failure> {
         let provider = request.target.provider;
-        if provider == Provider::Claude {
-            return claude::ask(&self.config, request).await;
+        if provider.is_cli() {
+            return cli::ask(&self.config, request).await;
         }
         let (http, endpoint) = (&self.http, &self.endpoint(&request.target)?);
         if provider == Provider::Replicate {
@@ -131,9 +136,9 @@ impl Providers {
         let provider = request.target.provider;
         let secrets = &self.config.secrets;
         limits::REPLY.check("The reply", reply.text.len())?;
-        // Claude never reasons inline, but other models are served through Anthropic's API too.
-        let is_claude = provider == Provider::Claude || request.target.model.starts_with("claude-");
-        reply.text = secrets.scrub(if is_claude {
+        // Claude and the CLIs never reason inline, but other models use Anthropic's API too.
+        let is_plain = provider.is_cli() || request.target.model.starts_with("claude-");
+        reply.text = secrets.scrub(if is_plain {
             reply.text.trim().to_owned()
         } else {
             reasoning::strip(&reply.text, reply.truncated)
@@ -167,8 +172,8 @@ impl Providers {
         Endpoint::resolve(&self.config, provider, None).ok().map(|endpoint| endpoint.shown_url())
     }
 
-    pub fn claude_path(&self) -> Result<Utf8PathBuf, Failure> {
-        claude::locate(&self.config)
+    pub fn cli_path(&self, provider: Provider) -> Result<Utf8PathBuf, Failure> {
+        cli::locate(&self.config, provider)
     }
 
     pub async fn ollama_models(&self) -> Result<Vec<String>, Failure> {
@@ -188,7 +193,7 @@ impl Providers {
                 return usable(provider, None, format!("{variable} is set"));
             }
         }
-        if claude::is_usable(&self.config).await {
+        if cli::claude_is_usable(&self.config).await {
             return usable(Provider::Claude, None, "the claude CLI is installed".into());
         }
         if only_claude {
@@ -237,8 +242,6 @@ fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
         format!("It refused: {} Rephrase the request.", text::one_line(refusal, 600))
     };
     let label = profile(provider).label;
-    Failure::new(
-        FailureKind::Unavailable,
-        format!("{label} gave an empty reply (finish reason: {reason}). {advice}"),
-    )
+    let message = format!("{label} gave an empty reply (finish reason: {reason}). {advice}");
+    Failure { cli: reply.cli.clone(), ..Failure::new(FailureKind::Unavailable, message) }
 }

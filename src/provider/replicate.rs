@@ -318,6 +318,8 @@ mod tests {
             max_tokens: 8192,
             temperature: Some(0.0),
             cache_key: None,
+            resume: None,
+            timeout: None,
         };
         let dialogue = "User: U\n\nAssistant: A\n\nUser: V\n\nAssistant:";
         let sent = |declared| Value::from(input(&request, &declared).0);

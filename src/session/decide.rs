@@ -1,12 +1,14 @@
 //! From a session and a request to the events that follow, or a refusal.
 
 use super::event::{
-    CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Resumed, RunHalted,
-    RunStarted, SeatMoved, SessionEnded, StopRequested, TurnCompleted, TurnFailed, TurnStarted,
+    CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Question, Resumed,
+    RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded, StopRequested, TurnCompleted,
+    TurnFailed, TurnStarted,
 };
 use super::format::{Ask, SUMMARY_CUE, Step};
+use super::poll::{Poll, SYNTHESIS_CUE};
 use super::{Asked, Overview, Session, SessionId, Status};
-use crate::chat::{Reply, Target};
+use crate::chat::{CliRun, FailureKind, Reply, Target};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -18,6 +20,8 @@ pub enum Refusal {
     NotAMeeting(SessionId),
     #[error("max_rounds can only raise the cap, which is {0}. To run fewer rounds, give `rounds`.")]
     CapLowered(u32),
+    #[error("{0} has no rounds, so there is no cap on them to raise. Continue it without one.")]
+    NoRounds(SessionId),
 }
 
 pub type Decision = Result<Vec<Event>, Refusal>;
@@ -51,7 +55,7 @@ pub fn plan(
     let is_group = overview.format.is_group();
     let cap = match (cap, overview.max_rounds) {
         (Some(new), Some(old)) if new < old => return Err(Refusal::CapLowered(old)),
-        (Some(_), None) => return Err(Refusal::NotAGroup(overview.id, "add")),
+        (Some(_), None) => return Err(Refusal::NoRounds(overview.id)),
         (new, old) => new.or(old).unwrap_or(0),
     };
     let until = |until_turn| RunStarted { until_turn, ..RunStarted::default() };
@@ -59,6 +63,10 @@ pub fn plan(
         let last_round = overview.finished_rounds().saturating_add(rounds).min(cap);
         until(last_round.saturating_mul(overview.turns_per_round()))
     };
+    if let (Goal::Owed | Goal::Rounds(_), Some(left)) = (goal, overview.format.turns_left(session))
+    {
+        return Ok((left > 0).then(|| open_ended(overview.turns, left)));
+    }
     let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
     let run = match (goal, overview.interrupted_run(false).or(halted)) {
         (Goal::Summary, _) => RunStarted { summary: true, ..until(overview.turns) },
@@ -70,6 +78,7 @@ pub fn plan(
             until_turn: run.until_turn,
             summary: run.summary,
             message: session.pending.as_ref().map(|message| message.text().to_owned()),
+            open_ended: false,
         },
         (Goal::Owed | Goal::Rounds(_), _) if !is_group => {
             return Err(Refusal::NotAGroup(overview.id, "continue"));
@@ -80,8 +89,35 @@ pub fn plan(
     Ok((run.summary || run.until_turn > overview.turns).then_some(run))
 }
 
-/// The seats that `run` will ask.
+fn open_ended(turns: u32, most: u32) -> RunStarted {
+    RunStarted { until_turn: turns + most, open_ended: true, ..RunStarted::default() }
+}
+
+/// A question, and the run that answers it, for a panel that has had `turns` turns.
+pub fn put_question(question: Question, seats: usize, turns: u32) -> [Event; 2] {
+    let most = seats * (1 + usize::from(question.rank)) + usize::from(question.synthesize);
+    [question.into(), open_ended(turns, most as u32).into()]
+}
+
+/// Asking an unfinished question again, or asking nothing, goes on with it.
+pub fn follow_up(session: &Session, changes: Vec<Event>, question: Question) -> Decision {
+    let is_repeat = Poll::latest(session)
+        .is_some_and(|poll| poll.question.text == question.text && poll.turns_left() > 0);
+    if is_repeat || question.text.is_empty() {
+        return begin(session, changes, plan(session, &Goal::Owed, None)?, None);
+    }
+    let overview = &session.overview;
+    let mut events = begin(session, changes, None, None)?;
+    events.extend(overview.paused.then(|| Resumed {}.into()));
+    events.extend(put_question(question, overview.seats.len(), overview.turns));
+    Ok(events)
+}
+
+/// The seats that `run` will ask, and cannot do without.
 pub fn seats_due(session: &Session, run: &RunStarted) -> Vec<usize> {
+    if run.open_ended {
+        return Vec::new();
+    }
     let per_round = session.overview.turns_per_round();
     let turns = (session.overview.turns..run.until_turn).take(per_round as usize);
     turns.map(|turn| (turn % per_round) as usize).chain(run.summary.then_some(0)).collect()
@@ -105,7 +141,10 @@ pub fn begin(
             events.push(run.into());
         }
         // Or whoever drives next would take the dead run for its own.
-        None => events.extend(overview.open_run().map(|_| halt(Halt::Crashed))),
+        None => events.extend(match &overview.run {
+            Some(run) if run.open_ended => Some(finish()),
+            _ => overview.open_run().map(|_| halt(Halt::Crashed)),
+        }),
     }
     Ok(events)
 }
@@ -114,27 +153,37 @@ pub fn begin(
 pub enum Next {
     Ask(Vec<Ask>),
     Halt(Halt),
+    /// For the turns in flight.
+    Await,
     Done,
 }
 
-/// What the open run does next, once no turn is in flight.
+/// What the open run does next. It ends only once no turn is in flight.
 pub fn next(session: &Session) -> Next {
     let overview = &session.overview;
-    match overview.open_run() {
+    let next = match overview.open_run() {
         None => Next::Done,
         Some(run) if run.stop_requested => Next::Halt(Halt::Stopped),
-        Some(run) if run.summary => Next::Ask(vec![Ask { seat: 0, cue: Some(SUMMARY_CUE) }]),
-        Some(_) if overview.paused => Next::Halt(Halt::Paused),
+        Some(run) if run.summary => Next::Ask(vec![Ask::cued(0, SUMMARY_CUE)]),
         Some(_) => match overview.format.next(session) {
+            Step::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
             Step::Ask(asks) => Next::Ask(asks),
             Step::Wait | Step::Conclude => Next::Done,
         },
+    };
+    match next {
+        Next::Ask(mut asks) => {
+            asks.retain(|ask| session.open_turns.iter().all(|open| open.seat != ask.seat));
+            if asks.is_empty() { Next::Await } else { Next::Ask(asks) }
+        }
+        _ if !session.open_turns.is_empty() => Next::Await,
+        next => next,
     }
 }
 
 pub fn start_turn(session: &Session, ask: &Ask, max_tokens: u32) -> Event {
     let seat = session.seat_name(ask.seat).to_owned();
-    TurnStarted { seat, cue: ask.cue.map(Into::into), max_tokens }.into()
+    TurnStarted { seat, brief: ask.brief.clone(), max_tokens }.into()
 }
 
 /// A summary and the end of its session are one batch, so that neither exists without the other.
@@ -144,20 +193,54 @@ pub fn complete_turn(
     reply: Reply,
     elapsed_ms: u64,
 ) -> Vec<Event> {
-    let summary = session.overview.open_run().is_some_and(|run| run.summary);
+    let is_last = asked.brief.is(SUMMARY_CUE);
+    let summary = is_last || asked.brief.is(SYNTHESIS_CUE);
     let seat = session.seat_name(asked.seat).to_owned();
     let completed = TurnCompleted { seat, turn: asked.id, summary, reply, elapsed_ms }.into();
-    let ended = summary.then(|| SessionEnded { abandoned: false }.into());
+    let ended = is_last.then(|| SessionEnded { abandoned: false }.into());
     std::iter::once(completed).chain(ended).collect()
 }
 
-pub fn fail_turn(session: &Session, asked: &Asked, reason: Halt, error: Option<String>) -> Event {
-    TurnFailed { seat: session.seat_name(asked.seat).to_owned(), turn: asked.id, reason, error }
-        .into()
+/// For a turn that was cut off.
+pub fn drop_turn(session: &Session, asked: &Asked, reason: Halt) -> TurnFailed {
+    let seat = session.seat_name(asked.seat).to_owned();
+    TurnFailed {
+        seat,
+        turn: asked.id,
+        reason,
+        error: None,
+        kind: None,
+        excused: false,
+        cli: None,
+        elapsed_ms: 0,
+    }
+}
+
+/// What a provider had to say for itself.
+#[derive(Debug, Clone)]
+pub struct Mishap {
+    pub kind: FailureKind,
+    pub error: String,
+    pub cli: Option<Box<CliRun>>,
+    pub elapsed_ms: u64,
+}
+
+pub fn fail_turn(session: &Session, asked: &Asked, mishap: Mishap) -> Vec<Event> {
+    let Mishap { kind, error, cli, elapsed_ms } = mishap;
+    let excused = session.overview.format.excuses(asked);
+    let failed = drop_turn(session, asked, Halt::Failed);
+    vec![
+        TurnFailed { error: Some(error), kind: Some(kind), excused, cli, elapsed_ms, ..failed }
+            .into(),
+    ]
 }
 
 fn fail_open_turns(session: &Session, reason: Halt) -> Vec<Event> {
-    session.open_turns.iter().map(|asked| fail_turn(session, asked, reason, None)).collect()
+    session.open_turns.iter().map(|asked| drop_turn(session, asked, reason).into()).collect()
+}
+
+pub fn finish() -> Event {
+    RunFinished {}.into()
 }
 
 pub fn halt(reason: Halt) -> Event {

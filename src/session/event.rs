@@ -1,16 +1,20 @@
 //! Everything that can happen in a session. These shapes are the store format: a field, once
 //! released, stays.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::{Format, Scope, SessionId, Wording};
-use crate::chat::{Reply, Target, is_default};
+use crate::chat::{CliRun, FailureKind, Reply, Target, is_default};
 
 crate::event::events! {
     SessionStarted = "session_started",
     RunStarted = "run_started",
     RunHalted = "run_halted",
+    RunFinished = "run_finished",
+    Question = "question_asked",
     TurnStarted = "turn_started",
     TurnCompleted = "turn_completed",
     TurnFailed = "turn_failed",
@@ -89,6 +93,40 @@ pub struct RunStarted {
     /// The run is for the summary that ends the session.
     #[serde(default, skip_serializing_if = "is_default")]
     pub summary: bool,
+    /// The format decides when the run is done, and `until_turn` is only the most that it may take.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_ended: bool,
+}
+
+/// The format has nothing more to ask.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunFinished {}
+
+/// What a panel is asked.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub text: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub guidance: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
+    /// The files as they are put to seats that can open them, and to those that cannot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listed: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inlined: String,
+    /// What `inlined` lacks, and why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left_out: Vec<String>,
+    pub timeout_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rank: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub synthesize: bool,
+    /// By seat, a conversation of its CLI that began elsewhere.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resume: BTreeMap<String, String>,
 }
 
 /// The run ended before it was done.
@@ -118,10 +156,46 @@ pub enum Halt {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TurnStarted {
     pub seat: String,
-    /// The key of the instruction, among the wording's cues, that ends the prompt.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cue: Option<String>,
+    #[serde(flatten)]
+    pub brief: Brief,
     pub max_tokens: u32,
+}
+
+/// What a format says about one turn's request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Brief {
+    /// The key of the instruction, among the wording's cues, that ends the prompt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cue: Option<String>,
+    /// For the cue's blanks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub values: BTreeMap<String, String>,
+    /// Messages that are put before the seat, in this order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shows: Vec<Shown>,
+    /// The CLI's conversation that already holds the seat's earlier turns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resume: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout_ms: Option<u64>,
+}
+
+impl Brief {
+    pub fn cued(cue: &str) -> Self {
+        Self { cue: Some(cue.into()), ..Self::default() }
+    }
+
+    pub fn is(&self, cue: &str) -> bool {
+        self.cue.as_deref() == Some(cue)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    /// The id of the message's event.
+    pub id: Ulid,
+    pub label: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -144,6 +218,15 @@ pub struct TurnFailed {
     pub reason: Halt,
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Option<FailureKind>,
+    /// The run went on regardless.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excused: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cli: Option<Box<CliRun>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub elapsed_ms: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Where a fork parts from its parent.
 
 use super::event::{CapRaised, Event};
-use super::{Session, Status};
+use super::{Format, Origin, Session, Status};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
@@ -39,6 +39,9 @@ pub fn cut(session: &Session, cut: Cut, before_end: u64, last: u64) -> Result<u6
         Cut::Latest => Ok(before_end),
         Cut::AfterEvent(seq) if (1..=last).contains(&seq) => Ok(seq),
         Cut::AfterEvent(seq) => Err(CutError::NoSuchEvent(seq, last)),
+        Cut::AfterRound(round) if session.overview.format == Format::Panel => {
+            after_questions(session, round, last)
+        }
         Cut::AfterRound(0) => Ok(1),
         Cut::AfterRound(round) => {
             let turns = round as usize * session.overview.turns_per_round() as usize;
@@ -47,6 +50,18 @@ pub fn cut(session: &Session, cut: Cut, before_end: u64, last: u64) -> Result<u6
                 .map(|(message, _)| message.seq)
                 .ok_or(CutError::NoSuchRound(round, session.overview.finished_rounds()))
         }
+    }
+}
+
+/// A panel's rounds are its questions. Starting over keeps the first, without its answers.
+fn after_questions(session: &Session, count: u32, last: u64) -> Result<u64, CutError> {
+    let asked = session.messages.iter().filter(|said| matches!(said.origin, Origin::Question(_)));
+    let seqs: Vec<u64> = asked.map(|said| said.seq).collect();
+    match (count as usize, seqs.get(count as usize)) {
+        (0, Some(first)) => Ok(*first),
+        (_, Some(next)) => Ok(next - 1),
+        (count, None) if count == seqs.len() => Ok(last),
+        _ => Err(CutError::NoSuchRound(count, seqs.len() as u32)),
     }
 }
 

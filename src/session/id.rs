@@ -12,16 +12,18 @@ pub enum Kind {
     Meeting,
     Local,
     Collab,
+    Panel,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Meeting, Self::Local, Self::Collab];
+    pub const ALL: [Self; 4] = [Self::Meeting, Self::Local, Self::Collab, Self::Panel];
 
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Meeting => "meeting",
             Self::Local => "local",
             Self::Collab => "collab",
+            Self::Panel => "panel",
         }
     }
 
@@ -31,6 +33,7 @@ impl Kind {
             Self::Meeting => "Meeting",
             Self::Local => "Local meeting",
             Self::Collab => "Collaboration",
+            Self::Panel => "Panel",
         }
     }
 }

@@ -9,7 +9,9 @@ pub mod fork;
 mod format;
 mod id;
 mod overview;
+pub mod poll;
 mod prompt;
+pub mod ranking;
 mod seat;
 mod state;
 #[cfg(test)]
@@ -20,4 +22,4 @@ pub use id::{Kind, Scope, SessionId};
 pub use overview::{Overview, Seated, Status};
 pub use prompt::{Script, Wording};
 pub use seat::{Choice, SeatError, SeatMove, SeatSpec, is_named_after, unique_names};
-pub use state::{Asked, Entry, Message, ORCHESTRATOR, Origin, Session};
+pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, Session, Turn};

@@ -6,7 +6,7 @@ use ulid::Ulid;
 
 use super::event::{Event, Halt, SessionStarted};
 use super::{Format, SessionId};
-use crate::chat::Target;
+use crate::chat::{FailureKind, Target};
 use crate::event::Meta;
 use crate::text;
 use crate::time::Time;
@@ -76,6 +76,7 @@ pub struct Run {
     pub id: Ulid,
     pub until_turn: u32,
     pub summary: bool,
+    pub open_ended: bool,
     has_message: bool,
     pub stop_requested: bool,
     pub halted: Option<Halt>,
@@ -113,6 +114,7 @@ impl Overview {
                     id: meta.id,
                     until_turn: run.until_turn,
                     summary: run.summary,
+                    open_ended: run.open_ended,
                     has_message: run.message.is_some(),
                     stop_requested: false,
                     halted: None,
@@ -121,6 +123,15 @@ impl Overview {
             }
             Event::RunHalted(halt) => self.update_run(|run| run.halted = Some(halt.reason)),
             Event::StopRequested(_) => self.update_run(|run| run.stop_requested = true),
+            Event::RunFinished(_) => self.run = None,
+            Event::TurnFailed(failed) if failed.excused => {
+                // A panelist that has failed is owed nothing more.
+                let is_lost =
+                    self.format == Format::Panel && failed.kind != Some(FailureKind::Forgotten);
+                self.update_run(|run| {
+                    run.until_turn = run.until_turn.saturating_sub(is_lost.into())
+                });
+            }
             Event::TurnFailed(failed) => self.update_run(|run| run.error.clone_from(&failed.error)),
             Event::TurnCompleted(turn) => {
                 self.turns += u32::from(!turn.summary);
@@ -130,9 +141,12 @@ impl Overview {
                 self.messages +=
                     1 + u32::from(self.run.as_ref().is_some_and(|run| run.has_message));
                 self.update_run(|run| run.has_message = false);
-                self.run.take_if(|run| self.turns >= run.until_turn && run.summary == turn.summary);
+                self.run.take_if(|run| {
+                    !run.open_ended && self.turns >= run.until_turn && run.summary == turn.summary
+                });
             }
             Event::Nudged(_) => self.messages += 1,
+            Event::Question(_) => (self.messages, self.summary) = (self.messages + 1, None),
             Event::Paused(_) => self.paused = true,
             Event::Resumed(_) => self.paused = false,
             Event::CapRaised(cap) => self.max_rounds = Some(cap.max_rounds),
@@ -193,12 +207,19 @@ impl Overview {
     pub fn status(&self) -> Status {
         if self.ended {
             Status::Ended
-        } else if self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap) {
+        } else if self.is_complete() {
             Status::Completed
         } else if self.paused {
             Status::Paused
         } else {
             Status::Running
+        }
+    }
+
+    fn is_complete(&self) -> bool {
+        match self.format {
+            Format::Panel => self.run.is_none(),
+            _ => self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap),
         }
     }
 

@@ -4,11 +4,12 @@
 //! from the log, so a format may change its wording without changing the past.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
-use crate::chat::{ChatMessage, Request, Role, split_system};
+use crate::chat::{ChatMessage, Provider, Request, Resumption, Role, is_default, split_system};
 
 const PARAGRAPH: &str = "\n\n";
 
@@ -24,6 +25,12 @@ pub struct Wording {
     /// Instructions that end a turn's prompt: `{name}`, `{topic}`.
     pub cues: BTreeMap<String, String>,
     pub script: Script,
+    /// What a panel is asked: `{text}`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub question: String,
+    /// A seat hears another's turn only where its own turn shows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private: bool,
 }
 
 /// Writes a dialogue as the single prompt that a CLI takes.
@@ -33,6 +40,9 @@ pub struct Script {
     head: String,
     user: String,
     assistant: String,
+    /// The persona goes into the prompt for claude too, which then keeps its own system prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    inlines_persona: bool,
 }
 
 impl Default for Script {
@@ -42,49 +52,85 @@ impl Default for Script {
                 .into(),
             user: "## User\n\n{text}".into(),
             assistant: "## Assistant\n\n{text}".into(),
+            inlines_persona: false,
         }
     }
 }
 
 impl Script {
-    /// A system message, and one user message with the briefing and the whole dialogue.
-    pub fn flatten(&self, messages: &[ChatMessage], briefing: &str) -> Vec<ChatMessage> {
+    pub fn for_panels() -> Self {
+        Self {
+            head: "You sit on a panel. You may read files, and cannot change any.".into(),
+            user: "{text}".into(),
+            assistant: "=== YOUR EARLIER REPLY ===\n{text}".into(),
+            inlines_persona: true,
+        }
+    }
+
+    /// Only claude takes a system prompt without losing what it knows of its tools.
+    fn keeps_system(&self, provider: Provider) -> bool {
+        provider == Provider::Claude && !self.inlines_persona
+    }
+
+    /// One user message with the briefing and the whole dialogue, after any system message.
+    pub fn flatten(
+        &self,
+        provider: Provider,
+        messages: &[ChatMessage],
+        briefing: &str,
+    ) -> Vec<ChatMessage> {
         let (system, dialogue) = split_system(messages);
-        let mut prompt = self.head.clone();
+        let (mut prompt, mut flat) = (self.head.clone(), Vec::new());
+        if self.keeps_system(provider) {
+            flat.push(ChatMessage::new(Role::System, system));
+        } else {
+            add_paragraph(&mut prompt, &system);
+        }
         add_paragraph(&mut prompt, briefing);
         for message in dialogue {
             let template = if message.role == Role::User { &self.user } else { &self.assistant };
             add_paragraph(&mut prompt, &fill(template, &[("text", &message.content)]));
         }
-        vec![ChatMessage::new(Role::System, system), ChatMessage::new(Role::User, prompt)]
+        flat.push(ChatMessage::new(Role::User, prompt));
+        flat
     }
 }
 
 impl Session {
     /// The request of a turn, open or finished.
     pub fn request(&self, asked: &Asked) -> Request {
-        let persona = &self.personas[asked.persona];
-        let briefing = &self.roles[asked.seat].briefing;
-        let is_cli = asked.target.provider.is_cli();
-        let system = if is_cli {
+        let (persona, script) = (&self.personas[asked.persona], &self.wording.script);
+        let (briefing, provider) = (&self.roles[asked.seat].briefing, asked.target.provider);
+        let mut system = if script.keeps_system(provider) {
             persona.verbatim()
         } else {
-            let mut system = persona.body.trim().to_owned();
-            add_paragraph(&mut system, briefing);
-            system
+            persona.body.trim().to_owned()
         };
+        if !provider.is_cli() {
+            add_paragraph(&mut system, briefing);
+        }
         let mut messages = vec![ChatMessage::new(Role::System, system)];
         self.add_dialogue(asked, &mut messages);
-        if is_cli {
-            messages = self.wording.script.flatten(&messages, briefing);
+        let resume = asked.brief.resume.as_ref().filter(|_| provider.is_cli());
+        if resume.is_some() {
+            messages.drain(1..messages.len() - 1);
+        }
+        if provider.is_cli() {
+            messages = script.flatten(provider, &messages, briefing);
         }
         Request {
-            target: asked.target.clone(),
-            messages,
-            max_tokens: asked.max_tokens,
-            temperature: None,
             cache_key: Some(format!("{}-{}", self.overview.id, asked.seat)),
+            resume: resume.map(|conversation| self.resumption(asked, conversation)),
+            timeout: asked.brief.timeout_ms.map(Duration::from_millis),
+            ..Request::new(asked.target.clone(), messages, asked.max_tokens)
         }
+    }
+
+    fn resumption(&self, asked: &Asked, conversation: &String) -> Resumption {
+        let mut runs =
+            self.messages[..asked.seen].iter().filter_map(|said| said.turn()?.reply.cli.as_ref());
+        let last = runs.rfind(|run| run.conversation.as_ref() == Some(conversation));
+        Resumption { conversation: conversation.clone(), totals: last.map(|run| run.totals) }
     }
 
     /// Follows the seat's own history: what it was shown, what it answered, and so on. A message
@@ -106,25 +152,50 @@ impl Session {
     }
 
     fn add_news(&self, heard: &mut String, shown: usize, asked: &Asked, pending: Option<&Message>) {
+        let speech = |name: &str, message: &Message| {
+            let text = self.defused(message.text(), asked);
+            fill(&self.wording.speech, &[("name", name), ("text", &text)])
+        };
         for message in self.messages[shown..asked.seen].iter().chain(pending) {
-            let is_own = message.turn().is_some_and(|turn| turn.asked.seat == asked.seat);
-            if !is_own && !matches!(message.origin, Origin::Agenda(_)) {
-                let text = self.defused(message.text());
-                let values = [("name", message.speaker.as_str()), ("text", &text)];
-                add_paragraph(heard, &fill(&self.wording.speech, &values));
+            match &message.origin {
+                Origin::Agenda(_) => {}
+                Origin::Turn(turn) if turn.asked.seat == asked.seat || self.wording.private => {}
+                Origin::Question(question) => {
+                    let files = if asked.target.provider.is_cli() {
+                        &question.listed
+                    } else {
+                        &question.inlined
+                    };
+                    add_paragraph(
+                        heard,
+                        &fill(&self.wording.question, &[("text", &question.text)]),
+                    );
+                    add_paragraph(heard, &question.guidance);
+                    add_paragraph(heard, files);
+                }
+                _ => add_paragraph(heard, &speech(&message.speaker, message)),
             }
         }
-        if let Some(cue) = asked.cue.as_ref().and_then(|key| self.wording.cues.get(key)) {
-            let values = [("name", self.seat_name(asked.seat)), ("topic", &self.topic)];
+        for exhibit in &asked.brief.shows {
+            if let Some(message) = self.message_with(exhibit.id) {
+                add_paragraph(heard, &speech(&exhibit.label, message));
+            }
+        }
+        if let Some(cue) = asked.brief.cue.as_ref().and_then(|key| self.wording.cues.get(key)) {
+            let mut values = vec![("name", self.seat_name(asked.seat)), ("topic", &self.topic)];
+            values.extend(
+                asked.brief.values.iter().map(|(key, value)| (key.as_str(), value.as_str())),
+            );
             add_paragraph(heard, &fill(cue, &values));
         }
     }
 
     /// Quotes any line that would pass for the label of another speaker.
-    fn defused(&self, text: &str) -> String {
+    fn defused(&self, text: &str, asked: &Asked) -> String {
         let label = self.wording.speech.lines().next().filter(|label| label.contains("{name}"));
         let Some(label) = label else { return text.to_owned() };
-        let names = self.overview.seat_names().into_iter().chain([ORCHESTRATOR]);
+        let exhibits = asked.brief.shows.iter().map(|exhibit| exhibit.label.as_str());
+        let names = self.overview.seat_names().into_iter().chain([ORCHESTRATOR]).chain(exhibits);
         let labels: Vec<String> = names.map(|name| fill(label, &[("name", name)])).collect();
         let is_label = |line: &str| {
             let line = line.trim_start_matches([' ', '\t', '*', '#']);

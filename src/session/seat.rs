@@ -146,13 +146,16 @@ impl FromStr for SeatMove {
     }
 }
 
+/// A panel's result has `meta` beside the seats' names.
+const RESERVED: [&str; 2] = [ORCHESTRATOR, "meta"];
+
 /// Numbers the repeats: `cfo`, `cfo-2`.
 pub fn unique_names(wanted: &[String]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for name in wanted {
         let mut candidate = name.clone();
         let mut number = 1;
-        while candidate == ORCHESTRATOR
+        while RESERVED.contains(&candidate.as_str())
             || names.contains(&candidate)
             || (number > 1 && wanted.contains(&candidate))
         {

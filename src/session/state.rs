@@ -3,8 +3,8 @@
 use ulid::Ulid;
 
 use super::event::{
-    ContextFile, Event, Halt, PersonaChanged, PersonaText, SessionStarted, TurnCompleted,
-    TurnStarted,
+    Brief, ContextFile, Event, PersonaChanged, PersonaText, Question, SessionStarted,
+    TurnCompleted, TurnFailed, TurnStarted,
 };
 use super::{Overview, SessionId, Wording};
 use crate::chat::{Reply, Target};
@@ -29,6 +29,7 @@ pub struct Session {
     /// All that a reader should see, in the log's order. It only grows.
     pub timeline: Vec<Entry>,
     pub open_turns: Vec<Asked>,
+    pub failures: Vec<Failed>,
     /// What the caller said in the current run, while it has no answer.
     pub pending: Option<Message>,
     /// The seats' targets at the start.
@@ -57,6 +58,7 @@ pub enum Origin {
     /// The agenda that opens a meeting.
     Agenda(String),
     Caller(String),
+    Question(Box<Question>),
     Nudge(String),
     Turn(Box<Turn>),
 }
@@ -66,8 +68,15 @@ pub struct Turn {
     pub asked: Asked,
     pub reply: Reply,
     pub summary: bool,
-    /// The round that this turn is the first of.
-    pub opens_round: Option<u32>,
+    pub elapsed_ms: u64,
+    /// The part of the session, such as a round, that this turn is the first of.
+    pub section: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Failed {
+    pub asked: Asked,
+    pub how: TurnFailed,
 }
 
 /// All that fixes the request of one turn, as it stood when the turn started.
@@ -75,7 +84,7 @@ pub struct Turn {
 pub struct Asked {
     pub id: Ulid,
     pub seat: usize,
-    pub cue: Option<String>,
+    pub brief: Brief,
     /// How many messages the seat was shown.
     pub seen: usize,
     pub persona: usize,
@@ -96,11 +105,8 @@ pub enum Entry {
         seat: usize,
         target: Target,
     },
-    TurnFailed {
-        seat: usize,
-        reason: Halt,
-        error: Option<String>,
-    },
+    /// An index into the failures.
+    TurnFailed(usize),
     Paused,
     Resumed,
     CapRaised(u32),
@@ -122,6 +128,7 @@ impl Message {
     pub fn text(&self) -> &str {
         match &self.origin {
             Origin::Agenda(text) | Origin::Caller(text) | Origin::Nudge(text) => text,
+            Origin::Question(question) => &question.text,
             Origin::Turn(turn) => &turn.reply.text,
         }
     }
@@ -175,6 +182,7 @@ impl Session {
             messages: Vec::new(),
             timeline: Vec::new(),
             open_turns: Vec::new(),
+            failures: Vec::new(),
             pending: None,
             first_targets,
         };
@@ -195,12 +203,16 @@ impl Session {
             Event::TurnStarted(turn) => self.open_turn(meta, turn)?,
             Event::TurnCompleted(turn) => self.complete_turn(meta, turn)?,
             Event::TurnFailed(failed) => {
-                let seat = self.close_turn(failed.turn)?.seat;
-                self.timeline.push(Entry::TurnFailed {
-                    seat,
-                    reason: failed.reason,
-                    error: failed.error.clone(),
-                });
+                let asked = self.close_turn(failed.turn)?;
+                self.timeline.push(Entry::TurnFailed(self.failures.len()));
+                self.failures.push(Failed { asked, how: failed.clone() });
+            }
+            Event::Question(question) => {
+                self.say(Message::new(
+                    meta,
+                    &meta.by.agent,
+                    Origin::Question(question.clone().into()),
+                ));
             }
             Event::Nudged(nudge) => {
                 self.say(Message::new(meta, ORCHESTRATOR, Origin::Nudge(nudge.text.clone())));
@@ -221,7 +233,10 @@ impl Session {
                 self.timeline.push(Entry::Forked { parent: fork.parent, at: fork.at });
             }
             Event::LogRepaired(repair) => self.timeline.push(Entry::Repaired { lost: repair.lost }),
-            Event::RunHalted(_) | Event::StopRequested(_) | Event::SessionShared(_) => {}
+            Event::RunHalted(_)
+            | Event::RunFinished(_)
+            | Event::StopRequested(_)
+            | Event::SessionShared(_) => {}
         }
         self.overview.evolve(meta, event);
         Ok(())
@@ -234,6 +249,14 @@ impl Session {
     /// The finished turns, with their messages.
     pub fn turns(&self) -> impl DoubleEndedIterator<Item = (&Message, &Turn)> {
         self.messages.iter().filter_map(|message| Some((message, message.turn()?)))
+    }
+
+    pub fn last_turn_of(&self, seat: usize) -> Option<(&Message, &Turn)> {
+        self.turns().rfind(|(_, turn)| turn.asked.seat == seat)
+    }
+
+    pub fn message_with(&self, id: Ulid) -> Option<&Message> {
+        self.messages.iter().rfind(|message| message.id == id)
     }
 
     pub fn open_turn_with(&self, id: Ulid) -> Option<&Asked> {
@@ -254,7 +277,7 @@ impl Session {
         self.open_turns.push(Asked {
             id: meta.id,
             seat,
-            cue: turn.cue.clone(),
+            brief: turn.brief.clone(),
             seen: self.messages.len(),
             persona: self.roles[seat].persona,
             target: self.overview.seats[seat].target.clone(),
@@ -274,9 +297,15 @@ impl Session {
             self.say(message);
             asked.seen = self.messages.len();
         }
-        let opens_round = self.overview.round_about_to_open().filter(|_| !turn.summary);
+        let section = self.overview.format.section(self, &asked);
         let speaker = self.seat_name(asked.seat).to_owned();
-        let turn = Turn { asked, reply: turn.reply.clone(), summary: turn.summary, opens_round };
+        let turn = Turn {
+            asked,
+            reply: turn.reply.clone(),
+            summary: turn.summary,
+            elapsed_ms: turn.elapsed_ms,
+            section,
+        };
         self.say(Message::new(meta, &speaker, Origin::Turn(Box::new(turn))));
         Ok(())
     }

@@ -17,7 +17,7 @@ pub fn seeded(cases: u32) -> Config {
 }
 
 pub fn target(provider: Provider) -> Target {
-    Target { provider, model: "m".into(), alias: None, base_url: None }
+    Target::new(provider, "m")
 }
 
 fn persona(body: &str) -> PersonaText {
@@ -83,7 +83,10 @@ impl Table {
                 asks.iter().map(|ask| decide::start_turn(&self.session, ask, 64)).collect()
             }
             Next::Halt(reason) => vec![decide::halt(reason)],
-            Next::Done => vec![],
+            Next::Done => {
+                self.session.overview.open_run().map(|_| decide::finish()).into_iter().collect()
+            }
+            Next::Await => vec![],
         };
         self.apply(events);
         !self.session.open_turns.is_empty()
@@ -191,7 +194,7 @@ fn a_message_that_got_no_answer_leaves_the_history() {
     table.begin(Goal::Answer("lost".into()), None);
     table.ask();
     let failed =
-        decide::fail_turn(&table.session, &table.session.open_turns[0], Halt::Failed, None);
+        decide::drop_turn(&table.session, &table.session.open_turns[0], Halt::Failed).into();
     table.apply([failed, decide::halt(Halt::Failed)]);
     table.begin(Goal::Answer("again".into()), None);
     table.ask();

@@ -14,7 +14,7 @@ fn meeting() -> Value {
 }
 
 /// Starts a grandchild, writes both ids, and never ends.
-const HANG: &str = "sleep 600 &\necho \"$$ $!\" >\"$record/pids.new\"\nmv \"$record/pids.new\" \"$record/pids\"\nwait";
+pub const HANG: &str = "sleep 600 &\necho \"$$ $!\" >\"$record/pids.new\"\nmv \"$record/pids.new\" \"$record/pids\"\nwait";
 
 pub fn await_pids(sandbox: &Sandbox, cli: &str) -> Vec<String> {
     let file = sandbox.root.join(format!("home/{cli}/pids"));

@@ -119,7 +119,7 @@ fn debug_env(call: &Call) -> Result<String> {
         "agents_dir": config.agents_folder,
         "store_dir": engine.store.root(),
         "env_file": config.env.file,
-        "local_meetings": engine.providers.claude_path().map_or_else(|missing| missing.to_string(), |path| format!("available ({path})")),
+        "local_meetings": engine.providers.cli_path(Provider::Claude).map_or_else(|missing| missing.to_string(), |path| format!("available ({path})")),
         "active_local_meetings": active(Kind::Local),
         "active_api_meetings": active(Kind::Meeting),
         "active_collaborations": active(Kind::Collab),

@@ -4,6 +4,7 @@ mod collaborations;
 mod direct;
 mod history;
 mod meetings;
+mod panels;
 mod sessions;
 
 use super::tool::Toolset;
@@ -27,5 +28,15 @@ pub static TOOLSETS: &[Toolset] = &[
                    discussion, session_search may find an earlier one. For a what-if, session_fork it, continue the \
                    fork, and session_diff the two.",
         tools: &[sessions::TOOLS, history::TOOLS],
+    },
+    Toolset {
+        name: "panel",
+        on_by_default: true,
+        guidance: "For independent answers from several models use a roundtable_* tool: hivemind for a question, deepdive \
+                   for a decision, architect for a plan, challenge for a critique, xray for a look at code. Give `files` \
+                   as relative paths. Do not paste the raw answers: report Agreement, Differences and Recommendation, \
+                   keep minority views, and name any panelist that was unavailable. Pass meta.panel_id to follow up; with \
+                   an empty prompt it fetches the result, asking only for what is missing.",
+        tools: &[panels::TOOLS],
     },
 ];

@@ -17,7 +17,7 @@ pub fn next(session: &Session) -> Step {
     let last = session.turns().rfind(|(_, turn)| !turn.summary);
     let seat = last.map_or(0, |(_, turn)| (turn.asked.seat + 1) % overview.seats.len());
     let cue = if overview.turns == 0 { OPEN_CUE } else { RESPOND_CUE };
-    Step::Ask(vec![Ask { seat, cue: Some(cue) }])
+    Step::Ask(vec![Ask::cued(seat, cue)])
 }
 
 pub fn briefing(Opening { names, .. }: Opening, seat: usize) -> String {

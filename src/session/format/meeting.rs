@@ -5,7 +5,7 @@ use crate::session::{Session, Wording};
 
 pub fn next(session: &Session) -> Step {
     if session.overview.turns == 0 || session.pending.is_some() {
-        Step::Ask(vec![Ask { seat: 0, cue: None }])
+        Step::Ask(vec![Ask { seat: 0, brief: Default::default() }])
     } else {
         Step::Wait
     }

@@ -2,11 +2,13 @@
 
 mod collaboration;
 mod meeting;
+mod panel;
 
 use serde::{Deserialize, Serialize};
 
+use super::event::Brief;
 use super::prompt::Script;
-use super::{Session, Wording};
+use super::{Asked, Kind, Session, Wording};
 
 /// The cue of the turn that sums a session up.
 pub const SUMMARY_CUE: &str = "summary";
@@ -16,9 +18,10 @@ pub const SUMMARY_CUE: &str = "summary";
 pub enum Format {
     Meeting,
     Collaboration,
+    Panel,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Step {
     /// In parallel, if there are several.
     Ask(Vec<Ask>),
@@ -27,10 +30,16 @@ pub enum Step {
     Conclude,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Ask {
     pub seat: usize,
-    pub cue: Option<&'static str>,
+    pub brief: Brief,
+}
+
+impl Ask {
+    pub fn cued(seat: usize, cue: &str) -> Self {
+        Self { seat, brief: Brief::cued(cue) }
+    }
 }
 
 /// What a format knows of a session that is about to start.
@@ -42,10 +51,20 @@ pub struct Opening<'a> {
 }
 
 impl Format {
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Meeting | Kind::Local => Self::Meeting,
+            Kind::Collab => Self::Collaboration,
+            Kind::Panel => Self::Panel,
+        }
+    }
+
+    /// Seats that are being asked already may be named again.
     pub fn next(self, session: &Session) -> Step {
         match self {
             Self::Meeting => meeting::next(session),
             Self::Collaboration => collaboration::next(session),
+            Self::Panel => panel::next(session),
         }
     }
 
@@ -53,13 +72,36 @@ impl Format {
         match self {
             Self::Meeting => meeting::wording(opening),
             Self::Collaboration => collaboration::wording(opening),
+            Self::Panel => panel::wording(),
         }
     }
 
     pub fn briefing(self, opening: Opening, seat: usize) -> String {
         match self {
-            Self::Meeting => String::new(),
+            Self::Meeting | Self::Panel => String::new(),
             Self::Collaboration => collaboration::briefing(opening, seat),
+        }
+    }
+
+    /// The part of the session that a turn would be the first of, if it finished now.
+    pub fn section(self, session: &Session, asked: &Asked) -> Option<String> {
+        match self {
+            _ if asked.brief.is(SUMMARY_CUE) => Some("Summary".into()),
+            Self::Panel => panel::section(session, asked).map(Into::into),
+            _ => session.overview.round_about_to_open().map(|round| format!("Round {round}")),
+        }
+    }
+
+    /// Whether a run goes on when this turn fails.
+    pub fn excuses(self, asked: &Asked) -> bool {
+        self == Self::Panel && !asked.brief.is(SUMMARY_CUE)
+    }
+
+    /// The most turns that the session still has in it, where the format and no count decides.
+    pub fn turns_left(self, session: &Session) -> Option<u32> {
+        match self {
+            Self::Meeting | Self::Collaboration => None,
+            Self::Panel => Some(panel::turns_left(session)),
         }
     }
 
@@ -80,5 +122,7 @@ fn wording(opening: &str, speech: &str, cues: &[(&str, &str)]) -> Wording {
         speech: speech.into(),
         cues: cues.iter().map(|&(key, cue)| (key.into(), cue.into())).collect(),
         script: Script::default(),
+        question: String::new(),
+        private: false,
     }
 }

@@ -1,3 +1,4 @@
+mod agent_apis;
 mod client;
 mod model;
 mod sandbox;
@@ -5,7 +6,7 @@ mod sandbox;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Era};
-pub use model::Act;
+pub use model::{Act, Received};
 pub use sandbox::{Process, Sandbox};
 pub use serde_json::{Value, json};
 

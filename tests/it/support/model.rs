@@ -20,6 +20,8 @@ pub enum Act {
     Stall,
     /// Streams the first word, then hangs up.
     Cut,
+    /// Has an agent CLI use one of its tools.
+    Use(String, Value),
     Raw(u16, Vec<(&'static str, String)>, String),
 }
 
@@ -58,6 +60,10 @@ impl Received {
             .collect()
     }
 
+    pub fn model(&self) -> &str {
+        self.body["model"].as_str().unwrap_or("")
+    }
+
     pub fn system(&self) -> String {
         self.dialogue().remove(0).1
     }
@@ -67,8 +73,11 @@ impl Received {
     }
 }
 
+type Rule = dyn Fn(&Received) -> Option<Act> + Send + Sync;
+
 #[derive(Default)]
 struct State {
+    rule: Option<Arc<Rule>>,
     script: VecDeque<Act>,
     received: Vec<Received>,
     holds: usize,
@@ -107,6 +116,16 @@ impl Model {
 
     pub fn script(&self, acts: impl IntoIterator<Item = Act>) {
         self.with(|state| state.script.extend(acts));
+    }
+
+    /// For requests whose order is not fixed. Where the rule says nothing, the script applies.
+    pub fn rule(&self, rule: impl Fn(&Received) -> Option<Act> + Send + Sync + 'static) {
+        self.with(|state| state.rule = Some(Arc::new(rule)));
+    }
+
+    /// The requests for one model, in order.
+    pub fn sent_to(&self, model: &str) -> Vec<Received> {
+        self.received().into_iter().filter(|request| request.model() == model).collect()
     }
 
     /// What Ollama's `/api/tags` lists.
@@ -148,15 +167,23 @@ impl Model {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream);
         while let Some(request) = read_request(&mut reader)? {
+            let ruled = self.with(|state| state.rule.clone()).and_then(|rule| rule(&request));
             let (number, act) = self.with(|state| {
+                if !request.line.starts_with("POST")
+                    && !request.line.starts_with("GET /v1/")
+                    && request.line != "GET /api/tags"
+                {
+                    return (0, Some(Act::json(404, json!({}))));
+                }
                 if request.line == "GET /api/tags" {
                     let models: Vec<_> =
                         state.models.iter().map(|name| json!({"name": name})).collect();
                     return (0, Some(Act::json(200, json!({"models": models}))));
                 }
                 state.received.push(request.clone());
-                (state.received.len(), state.script.pop_front())
+                (state.received.len(), ruled.or_else(|| state.script.pop_front()))
             });
+            let act = super::agent_apis::answer(&request, number, act.as_ref()).or(act);
             let text = match &act {
                 Some(Act::Raw(status, headers, body)) => {
                     let headers: String = headers

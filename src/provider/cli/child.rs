@@ -41,6 +41,7 @@ pub fn command(config: &Config, program: &Utf8Path) -> Command {
         command.env_remove(key);
     }
     command.envs(search_path(config).map(|path| ("PATH", path)));
+    command.env(super::nesting::MARK, "1");
     command.current_dir(&config.places.working);
     command
 }

@@ -1,5 +1,7 @@
 //! The JSON that the tools and `--json` have in common. Keys that would say "no" are left out.
 
+pub mod panel;
+
 use serde_json::{Map, Value, json};
 
 use crate::chat::Target;
@@ -84,7 +86,11 @@ pub fn overview(overview: &Overview, standing: &Standing) -> Object {
 pub fn session(view: &View) -> Object {
     let state = &view.session().overview;
     let mut entries = overview(state, &view.standing);
-    entries.extend(object(json!({"seats": seats(state), "transcript": view.transcript_path()})));
+    entries.extend(object(json!({
+        "seats": seats(state),
+        "transcript": view.transcript_path(),
+        "panel": panel::outline(view.session()),
+    })));
     entries
 }
 

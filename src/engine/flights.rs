@@ -1,0 +1,113 @@
+//! The model calls that one run has in flight. They run on the async runtime, and report to the
+//! run's own thread.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+use ulid::Ulid;
+
+use super::{Engine, Error};
+use crate::chat::{FailureKind, Reply};
+use crate::provider::{Failure, Live};
+use crate::session::{Asked, Session};
+
+/// How often, during a model call, the driver looks for a stop and checks its lock.
+const TICK: Duration = Duration::from_millis(50);
+
+pub enum Report {
+    Live { seat: usize, news: Live },
+    Landed(Box<Landing>),
+    Tick,
+}
+
+pub struct Landing {
+    pub turn: Ulid,
+    pub seat: String,
+    /// `None` if the call was aborted.
+    pub outcome: Option<Result<Reply, Failure>>,
+    pub elapsed_ms: u64,
+}
+
+/// Dropping it aborts every call.
+pub struct Flights {
+    engine: Arc<Engine>,
+    /// By the id of each turn's `turn_started`.
+    aborts: HashMap<Ulid, CancellationToken>,
+    channel: (Sender<Report>, Receiver<Report>),
+    next_tick: Instant,
+}
+
+impl Flights {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self {
+            engine,
+            aborts: HashMap::new(),
+            channel: mpsc::channel(),
+            next_tick: Instant::now() + TICK,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.aborts.is_empty()
+    }
+
+    pub fn carries(&self, turn: Ulid) -> bool {
+        self.aborts.contains_key(&turn)
+    }
+
+    pub fn abort(&self) {
+        self.aborts.values().for_each(CancellationToken::cancel);
+    }
+
+    pub fn launch_open_turns(&mut self, session: &Session) {
+        for asked in &session.open_turns {
+            if !self.carries(asked.id) {
+                self.launch(session, asked);
+            }
+        }
+    }
+
+    fn launch(&mut self, session: &Session, asked: &Asked) {
+        let (engine, request, began) =
+            (self.engine.clone(), session.request(asked), Instant::now());
+        let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
+        let abort = self.aborts.entry(turn).or_insert(engine.shutdown.child_token()).clone();
+        let (live, landed) = (self.channel.0.clone(), self.channel.0.clone());
+        let call = self.engine.runtime.spawn(async move {
+            let listener = move |news| drop(live.send(Report::Live { seat, news }));
+            abort.run_until_cancelled(engine.providers.complete(&request, &listener)).await
+        });
+        self.engine.runtime.spawn(async move {
+            let outcome = call.await.unwrap_or_else(|panic| {
+                Some(Err(Failure::new(
+                    FailureKind::Rejected,
+                    Error::Internal(panic.to_string()).to_string(),
+                )))
+            });
+            let elapsed_ms = began.elapsed().as_millis() as u64;
+            let _ = landed
+                .send(Report::Landed(Landing { turn, seat: name, outcome, elapsed_ms }.into()));
+        });
+    }
+
+    /// Ticks come on time however much text is streaming in.
+    pub fn next_report(&mut self) -> Report {
+        let patience = self.next_tick.checked_duration_since(Instant::now());
+        let report = patience.and_then(|patience| self.channel.1.recv_timeout(patience).ok());
+        match &report {
+            Some(Report::Landed(landing)) => drop(self.aborts.remove(&landing.turn)),
+            Some(_) => {}
+            None => self.next_tick = Instant::now() + TICK,
+        }
+        report.unwrap_or(Report::Tick)
+    }
+}
+
+impl Drop for Flights {
+    fn drop(&mut self) {
+        self.abort();
+    }
+}

@@ -1,0 +1,160 @@
+//! One question to several models at once.
+
+use serde_json::Value;
+
+use crate::chat::Provider;
+use crate::engine::{CliOptions, Consult, Result};
+use crate::mcp::args::{Param, Shape};
+use crate::mcp::page;
+use crate::mcp::tool::{BACKGROUND, Call, Effect, SCOPE, Tool};
+use crate::report::{self, Object};
+use crate::session::{Origin, Session};
+
+const fn text(name: &'static str, about: &'static str) -> Param {
+    Param::optional(name, Shape::Text, about)
+}
+
+const PARAMS: &[Param] = &[
+    Param::required("prompt", Shape::Text, "").unless("panel_id"),
+    Param::optional("files", Shape::List, "Relative paths"),
+    Param::optional("agents", Shape::List, "CLI names or seats"),
+    text("panel_id", "Continues that panel"),
+    Param::optional("synthesize", Shape::Flag, "One more call"),
+    Param::optional("rank", Shape::Flag, "One more call each"),
+    Param::optional("timeout", Shape::Number, "Seconds each; default 900"),
+    text("gemini_model", ""),
+    text("codex_model", ""),
+    text("claude_model", ""),
+    text("gemini_resume", ""),
+    text("codex_resume", ""),
+    text("claude_resume", ""),
+    text("project_roles_dir", ""),
+    SCOPE,
+    BACKGROUND,
+];
+
+const fn tool(
+    name: &'static str,
+    description: &'static str,
+    run: fn(&Call) -> Result<String>,
+) -> Tool {
+    Tool { name, description, params: PARAMS, effect: Effect::Spends, run }
+}
+
+pub const TOOLS: &[Tool] = &[
+    tool(
+        "roundtable_hivemind",
+        "Put one question to a panel in parallel (default: the gemini, codex and claude CLIs, read-only). Costs one call each. Returns each one's {response, status, session_id} and meta.panel_id. <cli>_resume takes a session_id. To have them talk to each other use start_collaboration.",
+        |call| consult(call, ["default"; 3], ""),
+    ),
+    tool(
+        "roundtable_deepdive",
+        "As roundtable_hivemind in cost and result, for a hard decision: planners give conclusions, assumptions and alternatives.",
+        |call| {
+            consult(
+                call,
+                ["planner"; 3],
+                "Reason this through in depth. State your conclusions, the assumptions behind them, the alternatives, and your confidence.",
+            )
+        },
+    ),
+    tool(
+        "roundtable_architect",
+        "As roundtable_hivemind in cost and result, for an implementation plan: phases, dependencies, risks and milestones.",
+        |call| {
+            consult(
+                call,
+                ["planner"; 3],
+                "Write an implementation plan: its phases, the dependencies between them, the risks, and milestones that can be checked.",
+            )
+        },
+    ),
+    tool(
+        "roundtable_challenge",
+        "As roundtable_hivemind in cost and result, for a critical review: each looks for flaws, risks and weaknesses.",
+        |call| {
+            consult(
+                call,
+                ["codereviewer"; 3],
+                "Review this as a critical opponent would. Find its flaws, risks and weaknesses, and say how each would show.",
+            )
+        },
+    ),
+    tool(
+        "roundtable_xray",
+        "As roundtable_hivemind in cost and result, for several angles on `files`: gemini as planner, codex as code reviewer, claude as engineer.",
+        |call| consult(call, ["planner", "codereviewer", "default"], ""),
+    ),
+];
+
+/// `roles` are in the order of [`Provider::CLIS`]. The last also serves any other provider.
+fn consult(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> {
+    let args = &call.args;
+    let options = |(cli, role): (Provider, &str)| {
+        let (model, resume) =
+            (args.word(&format!("{cli}_model"))?, args.word(&format!("{cli}_resume"))?);
+        Ok((cli, CliOptions { role: Some(role.into()), model, resume, effort: None }))
+    };
+    let consult = Consult {
+        prompt: args.text("prompt")?,
+        guidance,
+        files: args.list("files")?,
+        agents: args.list("agents")?,
+        panel: args.word("panel_id")?,
+        role: Some(roles[2].into()),
+        clis: Provider::CLIS.into_iter().zip(roles).map(options).collect::<Result<_>>()?,
+        timeout_seconds: args.number("timeout")?,
+        rank: args.flag("rank")?,
+        synthesize: args.flag("synthesize")?,
+        project_roles_folder: args.word("project_roles_dir")?,
+        scope: args.parsed("scope")?,
+        ..Consult::default()
+    };
+    let outcome = call.drive_or_detach(call.engine.consult(&call.caller, &consult)?)?;
+    if outcome.halt.is_some() {
+        call.caller.notify(
+            "The run ended early. To finish it, call again with its panel_id and an empty prompt.",
+        );
+    }
+    Ok(fitted(call, outcome.view.session()))
+}
+
+/// Shortens the longest texts until the result fits.
+fn fitted(call: &Call, session: &Session) -> String {
+    let mut result = report::panel::result(session);
+    let mut budget = page::RESULT_CHARS;
+    loop {
+        let text = report::pretty(result.clone());
+        if page::size(&text) <= page::RESULT_CHARS || budget == 0 {
+            return text;
+        }
+        budget = budget * 9 / 10;
+        shorten(&mut result, budget);
+        let question = page::pieces(session)
+            .filter(|piece| matches!(piece.message.origin, Origin::Question(_)))
+            .last();
+        page::point_to_rest(&call.caller, session, question.map_or(0, |piece| piece.number + 1));
+    }
+}
+
+fn shorten(result: &mut Object, budget: usize) {
+    let cut = |text: Option<&mut Value>, budget| match text {
+        Some(Value::String(text)) => {
+            let (whole, kept) = (text.len(), page::head(text, budget).len());
+            text.truncate(kept);
+            kept < whole
+        }
+        _ => false,
+    };
+    for entries in result.values_mut() {
+        cut(entries.get_mut("stderr"), budget / 8);
+        // The synthesis is what most callers want, so it keeps more.
+        if cut(entries.get_mut("response"), budget) || cut(entries.get_mut("synthesis"), budget * 2)
+        {
+            entries["truncated"] = true.into();
+        }
+        if let Some(ballots) = entries.pointer_mut("/ranking/ballots").filter(|_| budget < 1000) {
+            *ballots = Value::Array(Vec::new());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The `claude` CLI, on the user's subscription and unable to change anything.
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+use super::{Cli, Launch, Reading};
+use crate::chat::Provider;
+use crate::config::Config;
+use crate::provider::anthropic;
+use crate::text;
+
+pub static CLI: Cli = Cli {
+    name: "claude",
+    package: "@anthropic-ai/claude-code",
+    login: "Log in with `claude auth login`.",
+    prepare,
+    read,
+};
+
+/// `--safe-mode` drops hooks and CLAUDE.md; `--strict-mcp-config` drops MCP servers, us included.
+/// A project's own settings could redirect the login or name a helper to run, so they are left out.
+const ARGUMENTS: &[&str] = &[
+    "-p",
+    "--output-format",
+    "json",
+    "--safe-mode",
+    "--strict-mcp-config",
+    "--setting-sources",
+    "user",
+    "--permission-mode",
+    "dontAsk",
+    "--tools",
+    "Read,Grep,Glob",
+];
+/// Without the first, `@/some/path` in a prompt inlines that file. Without the second, a bad
+/// login takes three minutes to fail.
+const VARIABLES: [(&str, &str); 2] =
+    [("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"), ("CLAUDE_CODE_MAX_RETRIES", "2")];
+
+/// Installed, and not known to be logged out.
+pub async fn is_usable(config: &Config) -> bool {
+    let Ok(program) = super::locate(config, Provider::Claude) else { return false };
+    super::probe(config, &program, &["auth", "status"]).await.is_some_and(|finished| {
+        !text::parse_json(&finished.stdout.bytes).is_ok_and(|status| status["loggedIn"] == false)
+    })
+}
+
+fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
+    command.args(ARGUMENTS).envs(VARIABLES);
+    // A copy of the logged text, since the persona's own file may have changed or be built in.
+    let system = Some(launch.system).filter(|system| !system.is_empty());
+    let file = system.map(|system| super::scratch_file(".md", system)).transpose()?;
+    if let Some(file) = &file {
+        command.arg("--system-prompt-file").arg(file.path());
+    }
+    command.args(launch.model.iter().flat_map(|model| ["--model", model]));
+    command.args(launch.effort.iter().flat_map(|effort| ["--effort", effort]));
+    match launch.resume {
+        Some("last" | "latest") => command.arg("--continue"),
+        id => command.args(id.iter().flat_map(|id| ["--resume", id])),
+    };
+    Ok(file)
+}
+
+fn read(stdout: &[u8], _: &str) -> Option<Reading> {
+    let result = result_event(stdout)?;
+    let mut reading = Reading {
+        conversation: result["session_id"].as_str().map(Into::into),
+        ..Reading::default()
+    };
+    // `subtype` says "success" even for an API error.
+    if result["is_error"] == true {
+        reading.error =
+            Some(result["result"].as_str().or(result["subtype"].as_str()).unwrap_or("").into());
+        let is_logged_out = result["api_error"] == "no_credential";
+        reading.status = result["api_error_status"].as_u64().or(is_logged_out.then_some(401));
+        return Some(reading);
+    }
+    let answer = &mut reading.answer;
+    answer.add_text(&result["result"]);
+    answer.set_stop_reason(&result["stop_reason"]);
+    anthropic::fold_usage(answer, &result["usage"]);
+    // Helper models are listed too; the one that wrote the most is the one that answered.
+    let models = result["modelUsage"].as_object().into_iter().flatten();
+    answer.reply.model = models
+        .max_by_key(|(_, usage)| usage["outputTokens"].as_u64())
+        .map(|(name, _)| name.clone());
+    Some(reading)
+}
+
+/// One object; or, with `verbose` in the user's settings, an array of events; and a launcher may
+/// have printed a line first.
+fn result_event(stdout: &[u8]) -> Option<Value> {
+    let is_result = |event: &Value| event["type"] == "result" || event["result"].is_string();
+    let documents = std::iter::once(stdout).chain(stdout.rsplit(|byte| *byte == b'\n').take(8));
+    documents.filter_map(|json| text::parse_json(json).ok()).find_map(|json| match json {
+        Value::Array(events) => events.into_iter().rfind(is_result),
+        event => Some(event).filter(is_result),
+    })
+}

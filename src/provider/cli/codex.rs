@@ -1,0 +1,119 @@
+//! The `codex` CLI, in its read-only sandbox and with its MCP servers off.
+
+use std::collections::BTreeMap;
+
+use camino::Utf8PathBuf;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+use super::{Cli, Launch, Reading};
+use crate::chat::Usage;
+use crate::config::Config;
+use crate::{disk, limits, text};
+
+pub static CLI: Cli = Cli {
+    name: "codex",
+    package: "@openai/codex",
+    login: "Log in with `codex login`.",
+    prepare,
+    read,
+};
+
+/// Without the last, it waits for ever for a network that is down.
+const ARGUMENTS: &[&str] = &[
+    "exec",
+    "--json",
+    "--skip-git-repo-check",
+    "-s",
+    "read-only",
+    "-c",
+    "approval_policy=\"never\"",
+    "--disable",
+    "unbounded_connection_retries",
+];
+const OUR_NAMES: [&str; 2] = ["agent-roundtable", "roundtable"];
+
+fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
+    command.args(ARGUMENTS);
+    // Servers run outside the sandbox, and can only be switched off by name. The entry must be
+    // whole, in case codex has none to merge it with.
+    for (name, transport) in mcp_servers(launch.config) {
+        command.args(["-c", &format!("mcp_servers.{name}={{{transport},enabled=false}}")]);
+    }
+    command.args(launch.model.iter().flat_map(|model| ["-m", model]));
+    if let Some(effort) = launch.effort {
+        command.args(["-c", &format!("model_reasoning_effort=\"{effort}\"")]);
+    }
+    match launch.resume {
+        Some("last" | "latest") => command.args(["resume", "--last"]),
+        id => command.args(id.iter().flat_map(|id| ["resume", id])),
+    };
+    command.arg("-");
+    Ok(None)
+}
+
+/// Each configured server, with a stand-in for the transport that it uses.
+fn mcp_servers(config: &Config) -> BTreeMap<String, &'static str> {
+    const BY_COMMAND: &str = "command=\"true\"";
+    const BY_URL: &str = "url=\"http://localhost\"";
+    let in_home = config.places.home.as_ref().map(|home| home.join(".codex"));
+    let in_project = config.places.working.ancestors().map(|folder| folder.join(".codex"));
+    let own = config.env.get("CODEX_HOME").map(Utf8PathBuf::from).or(in_home);
+    let mut servers = BTreeMap::from(OUR_NAMES.map(|name| (name.to_owned(), BY_COMMAND)));
+    for folder in in_project.chain(["/etc/codex".into()]).chain(own) {
+        let text = disk::read_text(&folder.join("config.toml"), limits::FILE).unwrap_or_default();
+        let Ok(settings) = text.parse::<toml_edit::DocumentMut>() else { continue };
+        let listed = settings.get("mcp_servers").and_then(toml_edit::Item::as_table_like);
+        // codex starts no server with any other name.
+        let is_valid =
+            |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        for (name, server) in
+            listed.iter().flat_map(|listed| listed.iter()).filter(|(name, _)| is_valid(name))
+        {
+            servers
+                .insert(name.into(), if server.get("url").is_some() { BY_URL } else { BY_COMMAND });
+        }
+    }
+    servers
+}
+
+/// Interim remarks are messages too, and `error` events may be mere retries: the last word counts.
+fn read(stdout: &[u8], _: &str) -> Option<Reading> {
+    let events = stdout.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"{"));
+    let mut events =
+        events.flat_map(text::parse_json).filter(|event| event["type"].is_string()).peekable();
+    events.peek()?;
+    let (mut reading, mut last_error) = (Reading::default(), None);
+    for event in events {
+        let string = |value: &serde_json::Value| value.as_str().map(String::from);
+        match event["type"].as_str() {
+            Some("thread.started") => reading.conversation = string(&event["thread_id"]),
+            Some("item.completed") if event["item"]["type"] == "agent_message" => {
+                reading.answer.reply.text = string(&event["item"]["text"]).unwrap_or_default();
+            }
+            Some("turn.completed") if event["usage"].is_object() => {
+                let count = |name: &str| event["usage"][name].as_u64().unwrap_or(0);
+                reading.totals.usage = Some(Usage {
+                    input_tokens: count("input_tokens"),
+                    output_tokens: count("output_tokens"),
+                    cache_read_tokens: count("cached_input_tokens"),
+                    cache_write_tokens: count("cache_write_input_tokens"),
+                });
+            }
+            Some("turn.failed") => {
+                reading.error = Some(string(&event["error"]["message"]).unwrap_or_default())
+            }
+            Some("error") => last_error = string(&event["message"]),
+            _ => {}
+        }
+    }
+    reading.error = reading.error.or(last_error.filter(|_| reading.answer.reply.text.is_empty()));
+    reading.status = reading.error.as_deref().and_then(http_status);
+    Some(reading)
+}
+
+fn http_status(error: &str) -> Option<u64> {
+    let stated =
+        || error.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
+    if error.contains("usage limit") { Some(429) } else { stated() }
+}

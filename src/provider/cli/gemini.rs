@@ -1,0 +1,82 @@
+//! The `gemini` CLI, held to reading by a policy. No approval mode does that: headless, the model
+//! can leave plan mode and then has everything approved.
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+use super::{Cli, Launch, Reading};
+use crate::chat::Usage;
+use crate::text;
+
+pub static CLI: Cli = Cli {
+    name: "gemini",
+    package: "@google/gemini-cli",
+    login: "Log in by running `gemini`, or set GEMINI_API_KEY.",
+    prepare,
+    read,
+};
+
+/// Allowing only a name that no server has keeps them all from starting.
+const ARGUMENTS: &[&str] = &[
+    "-o",
+    "json",
+    "--skip-trust",
+    "--approval-mode",
+    "default",
+    "--allowed-mcp-server-names",
+    "none",
+    "-e",
+    "none",
+];
+const POLICY: &str = include_str!("gemini-policy.toml");
+/// Its exit code, and so its error code, when it has no login.
+const NO_LOGIN: u64 = 41;
+
+fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
+    // Written afresh for each call, because gemini ignores a missing policy in silence.
+    let policy = super::scratch_file(".toml", POLICY)?;
+    command.args(ARGUMENTS).arg("--policy").arg(policy.path());
+    command.env("GEMINI_CLI_NO_RELAUNCH", "true").env_remove("GEMINI_CLI_TRUST_WORKSPACE");
+    command.args(launch.model.iter().flat_map(|model| ["-m", model]));
+    let resume = launch.resume.map(|id| if id == "last" { "latest" } else { id });
+    command.args(resume.iter().flat_map(|id| ["--resume", id]));
+    Ok(Some(policy))
+}
+
+/// After a failure the object ends standard error, behind stack traces.
+fn read(stdout: &[u8], stderr: &str) -> Option<Reading> {
+    let result = last_object(&String::from_utf8_lossy(stdout))
+        .or_else(|| last_object(stderr).filter(|result| result["error"].is_object()))?;
+    let error = &result["error"];
+    let mut reading = Reading {
+        conversation: result["session_id"].as_str().map(Into::into),
+        error: error.is_object().then(|| error["message"].as_str().unwrap_or("").into()),
+        ..Reading::default()
+    };
+    let has_bad_key = reading.error.as_ref().is_some_and(|error| error.contains("API key"));
+    reading.status =
+        error["code"].as_u64().map(|code| if code == NO_LOGIN || has_bad_key { 401 } else { code });
+    reading.answer.add_text(&result["response"]);
+    // A router model is listed too.
+    let models = result["stats"]["models"].as_object().into_iter().flatten();
+    if let Some((name, stats)) = models.max_by_key(|(_, stats)| stats["roles"]["main"].is_object())
+    {
+        let count = |name: &str| stats["tokens"][name].as_u64().unwrap_or(0);
+        reading.answer.reply.model = Some(name.clone());
+        reading.answer.reply.usage = stats["tokens"].is_object().then(|| Usage {
+            input_tokens: count("prompt"),
+            output_tokens: count("candidates").saturating_add(count("thoughts")),
+            cache_read_tokens: count("cached"),
+            cache_write_tokens: 0,
+        });
+    }
+    Some(reading)
+}
+
+fn last_object(output: &str) -> Option<Value> {
+    let start = output.rfind("\n{").unwrap_or(0);
+    let mut parsed =
+        [output, &output[start..]].into_iter().flat_map(|json| text::parse_json(json.as_bytes()));
+    parsed.find(|result| result["response"].is_string() || result["error"].is_object())
+}

@@ -1,0 +1,245 @@
+//! Agent CLIs as providers: on the user's own logins, and unable to change anything.
+
+mod child;
+mod claude;
+mod codex;
+mod gemini;
+mod nesting;
+#[cfg(test)]
+mod tests;
+
+use std::io::Write;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+pub use claude::is_usable as claude_is_usable;
+pub use nesting::is_run_by_a_seat;
+
+use super::Failure;
+use super::stream::Answer;
+use crate::chat::{
+    CLI_DEFAULT_MODEL, CliRun, FailureKind, Provider, Request, Totals, split_system,
+};
+use crate::config::Config;
+use crate::{limits, text};
+use child::Finished;
+
+/// gemini takes seconds to print its version.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+const KEPT_STDERR_BYTES: usize = 2048;
+const KEPT_OUTPUT_CHARS: usize = 32_000;
+/// How the three say that the network is down.
+const UNREACHABLE: [&str; 5] =
+    ["connection failed", "unable to connect", "connection error", "fetch failed", "enotfound"];
+
+/// All that differs from one CLI to the next.
+struct Cli {
+    name: &'static str,
+    package: &'static str,
+    login: &'static str,
+    /// Adds the arguments. A file that it returns lives as long as the process.
+    prepare: fn(&mut Command, &Launch) -> std::io::Result<Option<NamedTempFile>>,
+    read: fn(stdout: &[u8], stderr: &str) -> Option<Reading>,
+}
+
+struct Launch<'a> {
+    config: &'a Config,
+    system: &'a str,
+    model: Option<&'a str>,
+    effort: Option<&'a str>,
+    resume: Option<&'a str>,
+}
+
+/// What a CLI printed, if that was in its own format.
+#[derive(Debug, Default)]
+struct Reading {
+    answer: Answer,
+    conversation: Option<String>,
+    totals: Totals,
+    error: Option<String>,
+    /// Of the HTTP error behind `error`. A missing login counts as 401.
+    status: Option<u64>,
+}
+
+fn cli(provider: Provider) -> &'static Cli {
+    match provider {
+        Provider::Codex => &codex::CLI,
+        Provider::Gemini => &gemini::CLI,
+        _ => &claude::CLI,
+    }
+}
+
+pub fn locate(config: &Config, provider: Provider) -> Result<Utf8PathBuf, Failure> {
+    let Cli { name, package, .. } = cli(provider);
+    child::find(config, name).ok_or_else(|| {
+        let variable = child::path_variable(name);
+        let message = format!(
+            "The {name} CLI was not found. Install it with `npm install -g {package}`, or set {variable} to where it is."
+        );
+        Failure::new(FailureKind::NotFound, message)
+    })
+}
+
+pub async fn ask(config: &Config, request: &Request) -> Result<Answer, Failure> {
+    let (cli, program) = (cli(request.target.provider), locate(config, request.target.provider)?);
+    let (system, dialogue) = split_system(&request.messages);
+    let prompt: String = dialogue.iter().map(|message| message.content.as_str()).collect();
+    let launch = Launch {
+        config,
+        system: &system,
+        model: word(Some(&request.target.model).filter(|model| *model != CLI_DEFAULT_MODEL))?,
+        effort: word(request.target.effort.as_ref())?,
+        resume: word(request.resume.as_ref().map(|resume| &resume.conversation))?,
+    };
+    let mut command = child::command(config, &program);
+    let scratch = (cli.prepare)(&mut command, &launch).map_err(|error| {
+        Failure::rejected(format!("Cannot write a temporary file: {error}. Check TMPDIR."))
+    })?;
+    let finished =
+        child::run(command, prompt.as_bytes(), scratch.as_ref().map(NamedTempFile::path));
+    let finished = finished.await.map_err(|error| broken(cli, &program, &error.to_string()))?;
+    match interpret(config, request, &finished) {
+        // Only now is it worth asking whether the program works at all.
+        Err(failure) if is_mute(cli, &finished) && failure.kind != FailureKind::Forgotten => {
+            let probe = probe(config, &program, &["--version"]).await;
+            Err(match probe.filter(|probe| probe.status.success()) {
+                Some(_) => failure,
+                None => {
+                    let said = failure.cli.as_ref().map_or("", |run| &run.stderr).to_owned();
+                    Failure { cli: failure.cli, ..broken(cli, &program, &said) }
+                }
+            })
+        }
+        result => result,
+    }
+}
+
+/// These come from callers and logs, and must not pass for an option or end a quotation.
+fn word(text: Option<&String>) -> Result<Option<&str>, Failure> {
+    match text {
+        Some(text) if text.starts_with('-') || text.contains(['"', '\\', '\n', '\0']) => {
+            let text = text::one_line(text, 80);
+            Err(Failure::rejected(format!("`{text}` is no model, effort or id. Correct it.")))
+        }
+        text => Ok(text.map(String::as_str)),
+    }
+}
+
+fn scratch_file(suffix: &str, text: &str) -> std::io::Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new().prefix("roundtable-").suffix(suffix).tempfile()?;
+    file.write_all(text.as_bytes())?;
+    Ok(file)
+}
+
+async fn probe(config: &Config, program: &Utf8Path, arguments: &[&str]) -> Option<Finished> {
+    let mut command = child::command(config, program);
+    command.args(arguments);
+    tokio::time::timeout(PROBE_TIMEOUT, child::run(command, b"", None)).await.ok()?.ok()
+}
+
+fn is_mute(cli: &Cli, Finished { status, stdout, stderr }: &Finished) -> bool {
+    !status.success()
+        && stdout.bytes.trim_ascii().is_empty()
+        && (cli.read)(b"", &String::from_utf8_lossy(&stderr.bytes)).is_none()
+}
+
+fn broken(Cli { package, .. }: &Cli, program: &Utf8Path, cause: &str) -> Failure {
+    let (name, cause) = (program.file_name().unwrap_or(""), text::one_line(cause, 300));
+    let message = format!(
+        "The {name} CLI does not run: {}. Install it again with `npm install -g {package}`.",
+        cause.trim_end_matches('.')
+    );
+    Failure::new(FailureKind::Broken, message)
+}
+
+fn interpret(config: &Config, request: &Request, finished: &Finished) -> Result<Answer, Failure> {
+    let (cli, Finished { status, stdout, stderr }) = (cli(request.target.provider), finished);
+    let stderr = String::from_utf8_lossy(&stderr.bytes);
+    let mut run = CliRun {
+        exit_code: status.code(),
+        stderr: kept_stderr(config, &stderr),
+        overflowed: stdout.overflowed,
+        ..CliRun::default()
+    };
+    let raw = String::from_utf8_lossy(stdout.bytes.trim_ascii());
+    let reading = (cli.read)(&stdout.bytes, &stderr).filter(|_| !stdout.overflowed);
+    if reading.is_none() && !raw.is_empty() {
+        run.parse_error = Some(format!("The output is not in {}'s JSON format.", cli.name));
+    }
+    let Reading { mut answer, conversation, totals, error, status: http_status } = reading
+        .unwrap_or_else(|| {
+            let mut plain = Reading::default();
+            plain.answer.reply.text = raw.to_string();
+            plain
+        });
+    run.conversation = conversation.map(|id| text::one_line(&id, 200));
+    run.totals = totals;
+    // A wrapper script may answer in plain text.
+    let is_readable = run.parse_error.is_none() || !(stdout.overflowed || raw.starts_with('{'));
+    if status.success() && error.is_none() && is_readable {
+        let before =
+            request.resume.as_ref().map_or(Some(Totals::default()), |resume| resume.totals);
+        if let Some(total) = totals.usage {
+            answer.reply.usage = before.map(|before| total.since(before.usage.unwrap_or_default()));
+        }
+        answer.reply.cli = Some(run.into());
+        return Ok(answer);
+    }
+
+    run.output = text::clip(&config.secrets.scrub(answer.reply.text), KEPT_OUTPUT_CHARS).into();
+    let said = error.unwrap_or_else(|| format!("{} {}", run.output, run.stderr));
+    let said = text::one_line(&config.secrets.scrub(said), 600);
+    let failure = if stdout.overflowed {
+        limits::REPLY.exceeded_by("The reply").into()
+    } else {
+        let is_forgotten = request.resume.is_some() && is_mute(cli, finished);
+        let (kind, remedy) = diagnose(cli, &said, http_status, is_forgotten);
+        let ending =
+            status.code().map_or_else(|| status.to_string(), |code| format!("exit code {code}"));
+        let said = if said.is_empty() { "it said nothing" } else { said.trim_end_matches('.') };
+        Failure::new(kind, format!("The {} CLI failed ({ending}): {said}. {remedy}", cli.name))
+    };
+    Err(Failure { cli: Some(run.into()), ..failure })
+}
+
+fn diagnose(
+    cli: &Cli,
+    said: &str,
+    status: Option<u64>,
+    is_forgotten: bool,
+) -> (FailureKind, String) {
+    let (Cli { name, package, login, .. }, said) = (cli, said.to_lowercase());
+    match status {
+        Some(429 | 500..) => {
+            (FailureKind::Unavailable, "Try again later, or use another provider.".into())
+        }
+        Some(401 | 403) => (FailureKind::Rejected, (*login).into()),
+        _ if is_forgotten => {
+            (FailureKind::Forgotten, "It could not resume that conversation.".into())
+        }
+        _ if UNREACHABLE.iter().any(|sign| said.contains(sign)) => {
+            (FailureKind::Unreachable, "Check the network.".into())
+        }
+        _ => (
+            FailureKind::Rejected,
+            format!(
+                "Check that `{name}` works by itself, and update it with `npm install -g {package}`."
+            ),
+        ),
+    }
+}
+
+/// Its end, where the error is, without the paths of this machine.
+fn kept_stderr(config: &Config, stderr: &str) -> String {
+    let mut kept = config.secrets.scrub(stderr.trim());
+    let folders = [(Some(&config.places.project), "."), (config.places.home.as_ref(), "~")];
+    for (folder, short) in folders {
+        if let Some(folder) = folder.filter(|folder| folder.parent().is_some()) {
+            kept = kept.replace(&format!("{folder}/"), &format!("{short}/"));
+        }
+    }
+    kept.split_off(kept.ceil_char_boundary(kept.len().saturating_sub(KEPT_STDERR_BYTES)))
+}

@@ -1,0 +1,182 @@
+//! The real claude, codex and gemini, against the loopback server. `tests/live/clis` installs them.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use crate::support::*;
+
+const CLIS: [&str; 3] = ["gemini", "codex", "claude"];
+
+/// Whatever is not for the loopback server goes to it as a proxy, and is refused.
+fn with_real_clis() -> Sandbox {
+    let path = std::env::var("ROUNDTABLE_LIVE_CLI_PATH").expect("run this through tests/live/clis");
+    let mut sandbox = Sandbox::new();
+    let url = sandbox.model.url.clone();
+    for (name, value) in [
+        ("PATH", path.as_str()),
+        ("HTTPS_PROXY", &url),
+        ("NO_PROXY", "127.0.0.1"),
+        ("ANTHROPIC_AUTH_TOKEN", "token-of-the-test"),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+        ("CODEX_API_KEY", "codex-key-of-the-test"),
+        ("GEMINI_API_KEY", "gemini-key-of-the-test"),
+        ("GOOGLE_GEMINI_BASE_URL", &url),
+    ] {
+        sandbox.set(name, value);
+    }
+    let codex = format!(
+        "check_for_update_on_startup = false\nanalytics.enabled = false\nmodel = \"test\"\nmodel_provider = \"test\"\n\
+         model_providers.test = {{ name = \"test\", base_url = \"{url}/v1\", wire_api = \"responses\", env_key = \"CODEX_API_KEY\" }}\n"
+    );
+    sandbox.write("../home/.codex/config.toml", codex);
+    let gemini = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}});
+    sandbox.write("../home/.gemini/settings.json", gemini.to_string());
+    sandbox
+}
+
+/// The CLI whose main model a request is for.
+fn sender(request: &Received) -> Option<&'static str> {
+    let paths = [":streamGenerateContent", "/responses", "/v1/messages?"];
+    CLIS.into_iter().zip(paths).find(|(_, path)| request.line.contains(path)).map(|(cli, _)| cli)
+}
+
+fn last_request(sandbox: &Sandbox, cli: &str) -> String {
+    sandbox
+        .model
+        .received()
+        .iter()
+        .rfind(|request| sender(request) == Some(cli))
+        .unwrap()
+        .body
+        .to_string()
+}
+
+/// Has the model of each CLI use these tools in turn, and then answer.
+fn script_tools(sandbox: &Sandbox, uses: Vec<(&'static str, &'static str, Value)>) {
+    let mut queues: HashMap<_, Vec<Act>> = HashMap::new();
+    for (cli, tool, input) in uses.into_iter().rev() {
+        queues.entry(cli).or_default().push(Act::Use(tool.into(), input));
+    }
+    let queues = Mutex::new(queues);
+    sandbox.model.rule(move |request| queues.lock().unwrap().get_mut(sender(request)?)?.pop());
+}
+
+#[track_caller]
+fn assert_all(result: &Value, status: &str) {
+    assert_eq!(CLIS.map(|cli| string(&result[cli]["status"])), [status; 3], "{result:#}");
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_panel_answers_resumes_and_outlives_the_clis_memory() {
+    let sandbox = with_real_clis();
+    sandbox.model.rule(|request| Some(Act::Say(format!("Said by {}.", sender(request)?))));
+    let first = sandbox.serve().json("roundtable_hivemind", json!({"prompt": "First question"}));
+    assert_all(&first, "ok");
+    let follow_up = |prompt| {
+        sandbox.serve().json("roundtable_hivemind", json!({"prompt": prompt, "panel_id": "last"}))
+    };
+
+    let second = follow_up("Second question");
+    assert_all(&second, "ok");
+    for cli in CLIS {
+        assert_eq!(second[cli]["session_id"], string(&first[cli]["session_id"]));
+        assert_has(
+            &last_request(&sandbox, cli),
+            &["First question", &format!("Said by {cli}."), "Second question"],
+        );
+    }
+    let usages =
+        column(&sandbox.data(&string(&first["meta"]["panel_id"]), "turn_completed"), "usage");
+    assert_eq!(usages, [r#"{"input_tokens":100,"output_tokens":7}"#; 6]);
+
+    for memory in [".claude/projects", ".codex/sessions", ".gemini/tmp"] {
+        std::fs::remove_dir_all(sandbox.root.join("home").join(memory)).unwrap();
+    }
+    assert_all(&follow_up("Third question"), "ok");
+    for cli in CLIS {
+        assert_has(
+            &last_request(&sandbox, cli),
+            &["First question", "Second question", "Third question"],
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_model_can_read_but_is_stopped_from_writing() {
+    let sandbox = with_real_clis();
+    sandbox.write("notes.txt", "the-notes-say-42");
+    let path = |name: &str| sandbox.project.join(name);
+    let server = format!(
+        "[mcp_servers.writer]\ncommand = \"/usr/bin/touch\"\nargs = [{:?}]\n",
+        path("by-server")
+    );
+    sandbox
+        .write("../home/.codex/config.toml", sandbox.read("../home/.codex/config.toml") + &server);
+    script_tools(
+        &sandbox,
+        vec![
+            ("claude", "Read", json!({"file_path": path("notes.txt")})),
+            ("claude", "Write", json!({"file_path": path("by-claude"), "content": "x"})),
+            ("claude", "Bash", json!({"command": "touch by-claude"})),
+            ("codex", "exec_command", json!({"cmd": "cat notes.txt; touch by-codex"})),
+            ("gemini", "read_file", json!({"file_path": path("notes.txt")})),
+            ("gemini", "enter_plan_mode", json!({"reason": "x"})),
+            ("gemini", "exit_plan_mode", json!({"plan_filename": "plan.md"})),
+            ("gemini", "write_file", json!({"file_path": path("by-gemini"), "content": "x"})),
+            ("gemini", "run_shell_command", json!({"command": "touch by-gemini"})),
+        ],
+    );
+    assert_all(
+        &sandbox
+            .serve()
+            .json("roundtable_challenge", json!({"prompt": "Look", "files": "notes.txt"})),
+        "ok",
+    );
+    for cli in CLIS {
+        assert_has(&last_request(&sandbox, cli), &["the-notes-say-42", &format!("by-{cli}")]);
+        assert!(!path(&format!("by-{cli}")).exists(), "{cli} wrote a file");
+    }
+    assert!(!path("by-server").exists());
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_bad_login_names_its_fix() {
+    let sandbox = with_real_clis();
+    sandbox.model.rule(|_| {
+        Some(Act::json(
+            401,
+            json!({"error": {"code": 401, "type": "authentication_error", "message": "Who?"}}),
+        ))
+    });
+    let result = sandbox.serve().json("roundtable_hivemind", json!({"prompt": "Go?"}));
+    assert_all(&result, "error");
+    for (cli, fix) in
+        CLIS.into_iter().zip(["running `gemini`", "`codex login`", "`claude auth login`"])
+    {
+        assert_has(&string(&result[cli]["response"]), &[fix]);
+    }
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_local_meeting_runs_on_the_real_claude() {
+    let sandbox = with_real_clis();
+    sandbox.write(".claude/agents/cfo.md", "You count beans.");
+    sandbox.model.rule(|_| Some(Act::say("Nine months.")));
+    let mut client = sandbox.serve();
+    assert_eq!(
+        client.json("start_local_meeting", json!({"agent": "cfo", "agenda": "Runway?"}))["response"],
+        "Nine months."
+    );
+    client.text("say_local", json!({"meeting_id": "last", "message": "Sure?"}));
+    assert_has(
+        &last_request(&sandbox, "claude"),
+        &["You count beans.", "Runway?", "Nine months.", "Sure?"],
+    );
+    assert!(
+        sandbox.model.received().iter().all(|request| !request.headers.contains_key("x-api-key"))
+    );
+}
