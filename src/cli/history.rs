@@ -7,7 +7,7 @@ use super::args::{self, ExportFormat, Search};
 use super::inspect::state;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::disk::IoContext;
-use crate::engine::{Fork, Hit, Query, Result, SessionRef};
+use crate::engine::{Error, Fork, Hit, Query, Result, SessionRef};
 use crate::projection::{html, transcript};
 use crate::session::fork::Cut;
 use crate::{report, text};
@@ -80,6 +80,11 @@ impl Shell {
     ) -> Result<()> {
         let view = self.engine.read(&self.caller, SessionRef::any(id))?;
         let output = output.map(|path| self.engine.config.places.resolve(path));
+        if output.as_ref().is_some_and(|path| path.starts_with(self.engine.store.root())) {
+            return Err(Error::Invalid(
+                "An export could overwrite a log there. Write it outside the store.".into(),
+            ));
+        }
         let by_extension = || ExportFormat::from_str(output.as_ref()?.extension()?, true).ok();
         let text = match format.or_else(by_extension).unwrap_or(if self.json {
             ExportFormat::Json

@@ -9,9 +9,9 @@ use super::seating::parse_moves;
 use super::{Caller, Engine, Result, SessionRef, View};
 use crate::log::{Lock, Record};
 use crate::projection::{self, Folded};
-use crate::session::event::{Event, SessionForked};
+use crate::session::event::{Event, Nudged, SessionForked};
 use crate::session::fork::{self, Cut};
-use crate::session::{Session, SessionId, decide};
+use crate::session::{Session, SessionId};
 use crate::store::Shelved;
 
 #[derive(Debug, Clone)]
@@ -52,15 +52,11 @@ impl Engine {
             return Err(log.faulty(fault.clone()).into());
         }
         let (at, forked) = self.new_fork(parent.at(), inherited, false);
-        // Only to decide on; the fork's own state is folded from its file.
-        let mut session = folded.state;
-        inherited.last().map(|last| session.evolve(&projection::meta(last), &forked));
+        let session = folded.state;
         let mut changes = self
             .resolve_moves(&session, &moves, request.base_url.as_deref())?
             .into_events(&session);
-        changes.extend(
-            nudge.map(|text| decide::nudge(&session, &text)).transpose()?.into_iter().flatten(),
-        );
+        changes.extend(nudge.map(|text| Nudged { text }.into()));
         let room = fork::make_room(&session).filter(|_| !changes.is_empty());
 
         self.store.prepare()?;

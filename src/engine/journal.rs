@@ -214,9 +214,10 @@ impl Journal {
     }
 
     fn write_transcript(&mut self) -> Result<()> {
-        let path = self.engine.store.transcript(self.at());
+        let (path, salvage) =
+            (self.engine.store.transcript(self.at()), self.engine.store.salvage());
         let (loaded, _) = self.loaded_mut();
-        Ok(loaded.transcript.update(&path, &loaded.folded.state.session)?)
+        Ok(loaded.transcript.update(&path, &loaded.folded.state.session, &salvage)?)
     }
 }
 

@@ -8,8 +8,8 @@ use crate::chat::{Provider, Target};
 use crate::log::{Problem, Record};
 use crate::projection::{decode, meta};
 use crate::session::event::{
-    Event, Halt, LogRepaired, PersonaText, Seat, SessionEnded, SessionStarted, TurnFailed,
-    TurnStarted,
+    Event, Halt, LogRepaired, PersonaChanged, PersonaText, Seat, SessionEnded, SessionStarted,
+    TurnFailed, TurnStarted,
 };
 use crate::session::{Format, Opening, Session, decide};
 use crate::store::Shelved;
@@ -133,6 +133,18 @@ impl Mender<'_> {
                     TurnStarted { seat: turn.seat.clone(), brief: Default::default(), max_tokens };
                 self.insert(&started.into(), Some(&record), Some(turn.turn))?;
             }
+            // Personas are numbered in order, so a lost one must leave its place filled.
+            Event::PersonaChanged(change) => {
+                let known = change.persona.saturating_add(change.text.is_none().into());
+                for persona in (session.personas.len()..known).take(self.mended.lost as usize) {
+                    let (seat, text) = (change.seat.clone(), Some(lost_persona()));
+                    self.insert(
+                        &PersonaChanged { seat, persona, text, source: None }.into(),
+                        Some(&record),
+                        None,
+                    )?;
+                }
+            }
             _ => {}
         }
         self.push(record, &event);
@@ -189,9 +201,13 @@ fn stand_in_start(at: Shelved, survivors: &[Record]) -> Result<Event> {
         files: Vec::new(),
         max_rounds: None,
         seats: names.iter().map(seat).collect(),
-        personas: vec![PersonaText { frontmatter: String::new(), body: LOST.into() }],
+        personas: vec![lost_persona()],
         wording: format.wording(Opening { topic: LOST, has_context: false, names: &names }).into(),
     }))
+}
+
+fn lost_persona() -> PersonaText {
+    PersonaText { frontmatter: String::new(), body: LOST.into() }
 }
 
 fn hopeless() -> Error {

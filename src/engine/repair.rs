@@ -9,7 +9,7 @@ use super::{Caller, Engine, Error, Result, SessionRef};
 use crate::disk::IoContext;
 use crate::log::{LogError, Problem, salvage};
 use crate::projection::Folded;
-use crate::session::event::{Event, SessionForked};
+use crate::session::event::{Event, SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
 use crate::store::Shelved;
 
@@ -90,7 +90,10 @@ impl Engine {
         let mut forks = Vec::new();
         for other in others {
             let (fork, forked) = self.new_fork(at, &other.records, false);
-            forks.push(Journal::create(self, caller, fork, &other.records, &[forked])?.id());
+            let ended =
+                other.session.overview.ended.then(|| SessionEnded { abandoned: false }.into());
+            let events: Vec<Event> = std::iter::once(forked).chain(ended).collect();
+            forks.push(Journal::create(self, caller, fork, &other.records, &events)?.id());
         }
         let recorded = main.session.overview.id;
         let renamed = SessionForked {
@@ -100,12 +103,6 @@ impl Engine {
             keeps_run: false,
         };
         let renamed: Vec<Event> = (recorded != at.id).then(|| renamed.into()).into_iter().collect();
-        // The transcript may hold the text of turns that the log has lost.
-        if let Some(transcript) =
-            std::fs::read(self.store.transcript(at)).ok().filter(|_| main.lost > 0)
-        {
-            salvage::keep(&self.store.salvage(), log.path(), &transcript, "md")?;
-        }
         log.create(&main.records, &drafts(self, caller, &renamed)?)?;
         drop(lock);
         Journal::open(self, at)?.refresh_transcript();

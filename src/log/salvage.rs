@@ -115,7 +115,14 @@ fn glued_records(line: &[u8]) -> Vec<Record> {
 }
 
 /// A `seq` that comes again with another id starts another branch, as after a merge by union.
-fn branches(records: Vec<Record>) -> Vec<Vec<Record>> {
+fn branches(mut records: Vec<Record>) -> Vec<Vec<Record>> {
+    // A lone wrong number between two right ones is damage, and no branch.
+    for index in 1..records.len().saturating_sub(1) {
+        let due = records[index - 1].seq.saturating_add(1);
+        if records[index].seq != due && records[index + 1].seq == due.saturating_add(1) {
+            records[index] = records[index].clone().renumbered(due);
+        }
+    }
     let (mut seen, mut taken) = (HashSet::new(), HashSet::new());
     let (mut branches, mut current) = (Vec::new(), Vec::<Record>::new());
     for record in records.into_iter().filter(|record| seen.insert(record.id)) {

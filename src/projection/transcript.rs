@@ -203,8 +203,14 @@ impl TranscriptFile {
             .map(|(entries, _)| entries)
     }
 
-    /// Only under the log's append lock.
-    pub fn update(&mut self, path: &Utf8Path, session: &Session) -> Result<(), DiskError> {
+    /// Only under the log's append lock. A file that says what the log does not may be the last
+    /// copy of it, and is kept in `salvage`.
+    pub fn update(
+        &mut self,
+        path: &Utf8Path,
+        session: &Session,
+        salvage: &Utf8Path,
+    ) -> Result<(), DiskError> {
         let entries = self.entries_in(path);
         self.written = None;
         match entries {
@@ -212,9 +218,19 @@ impl TranscriptFile {
             None => {
                 let whole = render(session);
                 let present = std::fs::read(path).ok();
-                match present.and_then(|present| whole.as_bytes().strip_prefix(&present[..])) {
-                    Some(missing) => append(path, missing)?,
-                    None => disk::replace(path, whole.as_bytes(), Durability::Buffered)?,
+                match present
+                    .as_deref()
+                    .map(|present| (present, whole.as_bytes().strip_prefix(present)))
+                {
+                    Some((_, Some(missing))) => append(path, missing)?,
+                    other => {
+                        if let Some((present, _)) =
+                            other.filter(|(present, _)| first_wrong_line(present, &whole).is_some())
+                        {
+                            crate::log::salvage::keep(salvage, path, present, "md")?;
+                        }
+                        disk::replace(path, whole.as_bytes(), Durability::Buffered)?;
+                    }
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Where a fork parts from its parent.
 
 use super::event::{CapRaised, Event};
-use super::{Format, Origin, Session, Status};
+use super::{Format, Origin, Session};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
@@ -77,7 +77,6 @@ pub fn is_closing(event: &Event) -> bool {
 
 /// A fork that was changed is meant to go on, so it gets a round if it has none left.
 pub fn make_room(session: &Session) -> Option<Event> {
-    let cap =
-        session.overview.max_rounds.filter(|_| session.overview.status() == Status::Completed)?;
+    let cap = session.overview.max_rounds.filter(|_| session.overview.is_complete())?;
     Some(CapRaised { max_rounds: cap.saturating_add(1) }.into())
 }

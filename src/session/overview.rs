@@ -216,7 +216,7 @@ impl Overview {
         }
     }
 
-    fn is_complete(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         match self.format {
             Format::Panel => self.run.is_none(),
             _ => self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap),

@@ -52,13 +52,14 @@ fn an_ended_meeting_goes_on_in_its_fork() {
     let mut client = sandbox.serve();
     let parent = client.meet(json!({"scope": "personal"}));
     client.text("end_meeting", json!({"meeting_id": parent, "request_summary": true}));
-    let fork = client.json("session_fork", json!({"session_id": parent}));
+    let fork = client.json("session_fork", json!({"session_id": parent, "nudge": "Flat."}));
     assert_eq!(fork["scope"], "personal");
     assert_eq!(
         client.text("say", json!({"meeting_id": fork["sessionId"], "message": "And?"})),
         "reply 3"
     );
     assert_eq!(sandbox.model.latest().dialogue().len(), 4);
+    assert_eq!(sandbox.model.latest().last(), "Flat.\n\nAnd?");
 }
 
 #[test]

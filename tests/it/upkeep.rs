@@ -95,3 +95,39 @@ fn rm_asks_first_and_leaves_no_trace() {
     }
     assert_eq!(column(&sandbox.run_json(&["search"]), "topic"), ["Other"]);
 }
+
+#[test]
+fn a_wrong_number_costs_nothing_and_a_lost_persona_only_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/agents/cfo.md", "v1");
+    let id = sandbox.discuss("Raise?", &[]);
+    for text in ["v2", "v3"] {
+        sandbox.write(".claude/agents/cfo.md", text);
+        sandbox.run(&["continue", &id]);
+    }
+    let (log, replies) = (sandbox.read(sandbox.log_path(&id)), sandbox.replies(&id));
+    for wrong in ["\"seq\":4,", "\"seq\":96,"] {
+        fs::write(sandbox.log_path(&id), log.replace("\"seq\":6,", wrong)).unwrap();
+        assert_eq!(sandbox.run_json(&["repair"])[0]["lost"], 0);
+        assert_eq!(sandbox.replies(&id), replies);
+    }
+    fs::write(sandbox.log_path(&id), log.replace("\"v2\"", "\"")).unwrap();
+    assert_eq!(sandbox.run_json(&["repair"])[0]["lost"], 1);
+    assert_has(&sandbox.run(&["replay", &id, "--prompts"]), &["│ v3"]);
+}
+
+#[test]
+fn a_transcript_that_outlived_its_turns_is_kept() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.discuss("Raise?", &[]);
+    let (log, transcript) = (sandbox.read(sandbox.log_path(&id)), sandbox.transcript(&id));
+    fs::write(sandbox.log_path(&id), log.split_inclusive('\n').take(4).collect::<String>())
+        .unwrap();
+    sandbox.run(&["show", &id]);
+    assert_eq!(sandbox.read(format!(".roundtable/salvage/{id}.1.md")), transcript);
+    let log_path = sandbox.log_path(&id);
+    assert_has(
+        &sandbox.fail(&["export", &id, "-o", log_path.to_str().unwrap()]),
+        &["outside the store"],
+    );
+}
