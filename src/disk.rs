@@ -152,15 +152,21 @@ pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<(), DiskError> {
     folders.into_iter().try_for_each(|folder| sync_folder(folder, Durability::Synced))
 }
 
-/// The files in a folder, in no order. A folder that is not there has none.
-pub fn files_in(
+/// What is in a folder, in no order. A folder that is not there has nothing.
+pub fn entries_in(
     folder: &Utf8Path,
-) -> Result<impl Iterator<Item = Result<String, DiskError>>, DiskError> {
+) -> Result<impl Iterator<Item = Result<fs::DirEntry, DiskError>>, DiskError> {
     let entries = match fs::read_dir(folder).doing("list", folder) {
         Err(error) if error.is_not_found() => None,
         entries => Some(entries?),
     };
-    let names =
-        entries.into_iter().flatten().map(|entry| Ok(entry.doing("list", folder)?.file_name()));
-    Ok(names.filter_map(|name| name.map(|name| name.into_string().ok()).transpose()))
+    Ok(entries.into_iter().flatten().map(|entry| entry.doing("list", folder)))
+}
+
+/// The names of [`entries_in`].
+pub fn files_in(
+    folder: &Utf8Path,
+) -> Result<impl Iterator<Item = Result<String, DiskError>>, DiskError> {
+    let name = |entry: fs::DirEntry| entry.file_name().into_string().ok();
+    Ok(entries_in(folder)?.filter_map(move |entry| entry.map(name).transpose()))
 }

@@ -5,7 +5,7 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
-use crate::disk::{self, DiskError, Durability, IoContext};
+use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::log::{Log, LogError};
 use crate::session::{Scope, SessionId};
 
@@ -162,15 +162,29 @@ impl Store {
 
     /// Every session, newest first. The logs decide what exists; no index does.
     pub fn sessions(&self) -> Result<Vec<Shelved>, DiskError> {
+        Ok(self.logs_with(|_| ())?.into_iter().map(|(at, ())| at).collect())
+    }
+
+    /// As [`Self::sessions`], and much quicker than asking for each log's stamp by its path.
+    pub fn stamped_sessions(&self) -> Result<Vec<(Shelved, Option<Stamp>)>, DiskError> {
+        self.logs_with(|entry| entry.metadata().ok().as_ref().map(Stamp::from))
+    }
+
+    fn logs_with<T>(
+        &self,
+        look: impl Fn(&fs::DirEntry) -> T,
+    ) -> Result<Vec<(Shelved, T)>, DiskError> {
         let mut sessions = Vec::new();
         for scope in Scope::ALL {
-            for name in disk::files_in(&self.logs(scope))? {
-                let id = name?.strip_suffix(".jsonl").and_then(|id| id.parse().ok());
-                sessions.extend(id.map(|id| Shelved { id, scope }));
+            for entry in disk::entries_in(&self.logs(scope))? {
+                let entry = entry?;
+                let name = entry.file_name();
+                let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
+                sessions.extend(id.map(|id| (Shelved { id, scope }, look(&entry))));
             }
         }
-        sessions.sort_by_key(|at| std::cmp::Reverse(at.id));
-        sessions.dedup_by_key(|at| at.id);
+        sessions.sort_by_key(|(at, _)| std::cmp::Reverse(at.id));
+        sessions.dedup_by_key(|(at, _)| at.id);
         Ok(sessions)
     }
 }

@@ -42,7 +42,8 @@ impl Time {
 
     /// Such as `2026-12-25 09:30 UTC`.
     pub fn to_minute(self) -> String {
-        self.0.strftime("%Y-%m-%d %H:%M UTC").to_string()
+        let at = jiff::tz::Offset::UTC.to_datetime(self.0);
+        format!("{} {:02}:{:02} UTC", at.date(), at.hour(), at.minute())
     }
 }
 

@@ -94,7 +94,7 @@ impl Shell {
             ExportFormat::Md => transcript::render(view.session()),
             ExportFormat::Html => html::render(view.session()),
             ExportFormat::Json => {
-                super::terminal::inert_json(&report::pretty(report::export(&view))) + "\n"
+                super::terminal::inert_json(report::pretty(report::export(&view))) + "\n"
             }
         };
         match output {

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{self, ALERT, BOLD, DIM, PLAIN, tell};
@@ -18,11 +16,8 @@ impl Shell {
         let mut sessions = self.engine.list(&self.caller, &[])?;
         let ended = sessions.extract_if(.., |(overview, _)| overview.ended && !all).count();
         if self.json {
-            let rows = sessions.iter().map(|(overview, standing)| {
-                let mut row = report::object(json!({"id": overview.id}));
-                row.extend(report::overview(overview, standing));
-                row
-            });
+            let rows =
+                sessions.iter().map(|(overview, standing)| report::Row::listed(overview, standing));
             self.out.json(rows.collect::<Vec<_>>());
         } else if sessions.is_empty() {
             let hint = match ended {
@@ -31,7 +26,7 @@ impl Shell {
             };
             tell(&format!("No open sessions in {}. {hint}", self.engine.store.root()));
         } else {
-            let row = |(overview, standing): &(Overview, Standing)| {
+            let row = |(overview, standing): &(Box<Overview>, Standing)| {
                 let needs_care = standing.interrupted.is_some() || standing.fault.is_some();
                 vec![
                     (DIM, overview.id.to_string()),
@@ -43,7 +38,10 @@ impl Shell {
             };
             let rows: Vec<_> = sessions.iter().map(row).collect();
             terminal::table(&mut self.out, &["ID", "STARTED", "STATUS", "SEATS", "TOPIC"], &rows);
+            std::mem::forget(rows);
         }
+        // The process is about to end, and freeing a large listing takes a tenth of its time.
+        std::mem::forget(sessions);
         Ok(())
     }
 

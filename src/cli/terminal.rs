@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::Value;
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::text;
@@ -45,23 +45,38 @@ impl Out {
         self.write(format_args!("{style}{}{style:#}\n", text::printable(text)));
     }
 
-    pub fn json(&mut self, value: impl Into<Value>) {
-        self.write(format_args!("{}\n", inert_json(&format!("{:#}", value.into()))));
+    pub fn json(&mut self, value: impl Serialize) {
+        self.write_json(serde_json::to_string_pretty(&value));
     }
 
-    pub fn json_line(&mut self, value: impl Into<Value>) {
-        self.write(format_args!("{}\n", inert_json(&value.into().to_string())));
+    pub fn json_line(&mut self, value: impl Serialize) {
+        self.write_json(serde_json::to_string(&value));
+    }
+
+    fn write_json(&mut self, json: serde_json::Result<String>) {
+        match json {
+            Ok(json) => self.emit(&(inert_json(json) + "\n")),
+            Err(error) => self.error = Some(error.into()),
+        }
     }
 
     /// Text that is already styled and safe.
     pub fn write(&mut self, text: std::fmt::Arguments) {
+        self.emit(&text.to_string());
+    }
+
+    fn emit(&mut self, text: &str) {
         hide_progress();
-        if self.error.is_none()
-            && let Err(error) = self
-                .stream
-                .write_all(text.to_string().as_bytes())
-                .and_then(|()| self.stream.flush())
-        {
+        if self.error.is_some() {
+            return;
+        }
+        // The stream that strips styles writes piece by piece, which is slow for a long text.
+        let written = if text.contains('\x1b') {
+            self.stream.write_all(text.as_bytes())
+        } else {
+            io::stdout().write_all(text.as_bytes())
+        };
+        if let Err(error) = written.and_then(|()| self.stream.flush()) {
             self.error = Some(error);
             self.closed.cancel();
         }
@@ -75,7 +90,11 @@ impl Out {
 }
 
 /// JSON leaves these raw, and terminals and line readers act on them.
-pub fn inert_json(json: &str) -> String {
+pub fn inert_json(json: String) -> String {
+    // Each of them starts with one of these bytes.
+    if memchr::memchr3(0x7f, 0xc2, 0xe2, json.as_bytes()).is_none() {
+        return json;
+    }
     let mut inert = String::with_capacity(json.len());
     for c in json.chars() {
         match c {
@@ -152,15 +171,20 @@ pub fn table(out: &mut Out, header: &[&str], rows: &[Vec<(Style, String)>]) {
     };
     let widths: Vec<usize> = (0..header.len() - 1).map(width).collect();
     let header = header.iter().map(|title| (BOLD, (*title).to_owned())).collect();
-    let mut text = String::new();
+    let (mut text, has_colour) = (String::new(), has_colour());
     for row in std::iter::once(&header).chain(rows) {
         for (column, (style, cell)) in row.iter().enumerate() {
             let cell = text::printable(cell);
-            text += &match widths.get(column) {
-                Some(width) => format!("{style}{cell:width$}{style:#}  "),
-                None => format!("{style}{cell}{style:#}\n"),
-            };
+            text +=
+                &if has_colour { format!("{style}{cell}{style:#}").into() } else { cell.clone() };
+            match widths.get(column) {
+                Some(width) => text.extend(std::iter::repeat_n(
+                    ' ',
+                    width.saturating_sub(cell.chars().count()) + 2,
+                )),
+                None => text.push('\n'),
+            }
         }
     }
-    out.write(format_args!("{text}"));
+    out.emit(&text);
 }

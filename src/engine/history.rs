@@ -29,7 +29,7 @@ pub struct Query {
 }
 
 pub struct Hit {
-    pub overview: Overview,
+    pub overview: Box<Overview>,
     pub standing: Standing,
     /// With who or what the text is from.
     pub snippet: Option<(String, Snippet)>,
@@ -94,7 +94,7 @@ impl Engine {
             found.sort_by_cached_key(|(overview, _)| ranks[&overview.id]);
         }
         let total = found.len();
-        let hit = |(overview, standing): (Overview, Standing)| {
+        let hit = |(overview, standing): (Box<Overview>, Standing)| {
             let log = self.store.log(Shelved { id: overview.id, scope: standing.scope });
             let session =
                 (!phrases.is_empty()).then(|| Folded::<Session>::load(&log).ok()).flatten();

@@ -97,7 +97,7 @@ impl View {
     }
 }
 
-pub type Listing = Vec<(Overview, Standing)>;
+pub type Listing = Vec<(Box<Overview>, Standing)>;
 
 impl Engine {
     pub fn read(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
@@ -160,7 +160,7 @@ impl Engine {
         all: Vec<Listed>,
     ) -> Listing {
         let wanted = SessionRef { given: "", kinds };
-        let mut listing = Vec::new();
+        let mut listing = Vec::with_capacity(all.len());
         for Listed { at, overview, problem, .. } in all {
             if !wanted.admits(at.id)
                 || overview.as_ref().is_some_and(|overview| !may_see(caller, at, overview))
@@ -174,7 +174,7 @@ impl Engine {
             let view =
                 overview.interrupted_run(false).map(|_| Journal::open(self, at).and_then(View::of));
             listing.push(match view {
-                Some(Ok(view)) => (view.session().overview.clone(), view.standing.clone()),
+                Some(Ok(view)) => (view.session().overview.clone().into(), view.standing.clone()),
                 _ => {
                     (overview, Standing { scope: at.scope, busy: false, interrupted: None, fault })
                 }

@@ -1,26 +1,28 @@
 //! An overview of every session, quickly: a cache in `local/` remembers how far each log was
 //! read. It never decides what exists, and anything wrong with it means reading the logs again.
 
-use std::collections::HashMap;
-
 use super::{Folded, Meter};
-use crate::disk::{self, DiskError, Durability, Stamp};
-use crate::log::LogError;
-use crate::session::{Overview, SessionId};
+use crate::disk::{self, DiskError, Durability};
+use crate::log::{Cursor, LogError};
+use crate::session::Overview;
 use crate::store::{Shelved, Store};
 
-/// The number changes whenever [`Overview`] or its folding does.
-const CACHE_FILE: &str = "catalog-1.json";
+/// The number changes whenever [`Overview`] or its folding does. The file is binary, because
+/// parsing JSON took longer than all the rest of a listing.
+const CACHE_FILE: &str = "catalog-2.bin";
 
+/// Boxed, because a listing is moved about and a large store has many.
 #[derive(Debug)]
 pub struct Listed {
     pub at: Shelved,
     /// Missing if not even the first event can be read.
-    pub overview: Option<Overview>,
-    pub problem: Option<LogError>,
-    /// Of the log, as it was read.
-    pub stamp: Stamp,
+    pub overview: Option<Box<Overview>>,
+    pub problem: Option<Box<LogError>>,
+    /// How far the log was read.
+    pub cursor: Cursor,
 }
+
+type Cached = (Box<Overview>, Cursor);
 
 pub fn forget(store: &Store) -> Result<(), DiskError> {
     disk::remove(&store.local(CACHE_FILE))
@@ -29,49 +31,61 @@ pub fn forget(store: &Store) -> Result<(), DiskError> {
 /// Newest first.
 pub fn list(store: &Store, meter: Meter) -> Result<Vec<Listed>, DiskError> {
     let path = store.local(CACHE_FILE);
-    let cached: Vec<Folded<Overview>> = std::fs::read(&path)
-        .ok()
-        .and_then(|json| serde_json::from_slice(&json).ok())
-        .unwrap_or_default();
-    let mut cached: HashMap<SessionId, _> =
-        cached.into_iter().map(|folded| (folded.state.id, folded)).collect();
-
-    let mut changed = false;
-    let mut entries = Vec::new();
-    let sessions = store.sessions()?;
-    for &at in &sessions {
-        let log = store.log(at);
-        let folded = match cached.remove(&at.id) {
-            Some(folded) if Stamp::of(log.path()) == Some(folded.cursor.stamp) => Ok(folded),
+    let (sessions, cached) = std::thread::scope(|scope| {
+        let sessions = scope.spawn(|| store.stamped_sessions());
+        let bytes = std::fs::read(&path).unwrap_or_default();
+        let cached: Vec<Cached> = postcard::from_bytes(&bytes).unwrap_or_default();
+        (sessions.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), cached)
+    });
+    let (sessions, mut changed) = (sessions?, false);
+    // Both are newest first.
+    let mut cached = cached.into_iter().peekable();
+    let mut listing = Vec::with_capacity(sessions.len());
+    for &(at, stamp) in &sessions {
+        while cached.next_if(|(overview, _)| overview.id > at.id).is_some() {
+            changed = true;
+        }
+        match cached.next_if(|(overview, _)| overview.id == at.id) {
+            Some((overview, cursor)) if stamp == Some(cursor.stamp) => {
+                listing.push(Listed { at, overview: Some(overview), problem: None, cursor });
+            }
             known => {
                 changed = true;
-                meter("Reading logs", entries.len(), sessions.len());
-                known.map_or_else(|| Folded::load(&log), |folded| folded.caught_up(&log))
+                meter("Reading logs", listing.len(), sessions.len());
+                listing.extend(read(store, at, known));
             }
-        };
-        match folded.and_then(|folded| store.check_name(at, folded.state.id).map(|()| folded)) {
-            Err(LogError::Disk(error)) if error.is_not_found() => {}
-            folded => entries.push((at, folded)),
         }
     }
-
-    if (changed || !cached.is_empty()) && store.exists() {
+    if (changed || cached.peek().is_some()) && store.exists() {
         // Faulty logs are left out, so that they are read again and reported each time.
-        let sound = entries.iter().filter_map(|(_, folded)| folded.as_ref().ok());
-        let sound: Vec<_> = sound.filter(|folded| folded.fault().is_none()).collect();
+        let sound = listing.iter().filter(|listed| listed.problem.is_none());
+        let sound: Vec<_> =
+            sound.filter_map(|listed| Some((listed.overview.as_ref()?, listed.cursor))).collect();
         // A store that cannot be written can still be listed.
-        let _ = serde_json::to_vec(&sound)
-            .map(|json| disk::replace(&path, &json, Durability::Buffered));
+        let _ = postcard::to_stdvec(&sound)
+            .map(|bytes| disk::replace(&path, &bytes, Durability::Buffered));
     }
+    Ok(listing)
+}
 
-    let listed = |(at, folded): (Shelved, Result<Folded<Overview>, LogError>)| match folded {
-        Ok(folded) => {
-            let problem = folded.fault().map(|fault| store.log(at).faulty(fault.clone()));
-            Listed { at, overview: Some(folded.state), problem, stamp: folded.cursor.stamp }
-        }
-        Err(problem) => {
-            Listed { at, overview: None, problem: Some(problem), stamp: Stamp::default() }
-        }
+/// `None` if the log has just gone.
+fn read(store: &Store, at: Shelved, known: Option<Cached>) -> Option<Listed> {
+    let log = store.log(at);
+    let folded = match known {
+        Some((overview, cursor)) => Folded::resume(*overview, cursor, &log),
+        None => Folded::load(&log),
     };
-    Ok(entries.into_iter().map(listed).collect())
+    match folded.and_then(|folded| store.check_name(at, folded.state.id).map(|()| folded)) {
+        Ok(folded) => {
+            let problem = folded.fault().map(|fault| log.faulty(fault.clone()).into());
+            Some(Listed { at, overview: Some(folded.state.into()), problem, cursor: folded.cursor })
+        }
+        Err(LogError::Disk(error)) if error.is_not_found() => None,
+        Err(problem) => Some(Listed {
+            at,
+            overview: None,
+            problem: Some(problem.into()),
+            cursor: Cursor::default(),
+        }),
+    }
 }

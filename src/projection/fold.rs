@@ -1,7 +1,5 @@
 //! Keeps a state in step with a session's log.
 
-use serde::{Deserialize, Serialize};
-
 use crate::event::{Meta, Payload};
 use crate::log::{self, Cursor, Ending, Fault, Log, LogError, Problem, Record, Sink};
 use crate::session::event::{Event, SessionStarted};
@@ -56,14 +54,12 @@ impl Fold for Overview {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Folded<S> {
     pub state: S,
     pub cursor: Cursor,
     /// The first event that was skipped though it is not optional.
-    #[serde(skip)]
     unknown: Option<Fault>,
-    #[serde(skip)]
     ending: Option<Ending>,
 }
 
@@ -124,8 +120,10 @@ impl<S: Fold> Folded<S> {
         Ok(ending.map(|ending| self.ending = Some(ending)).is_some())
     }
 
-    pub fn caught_up(mut self, log: &Log) -> Result<Self, LogError> {
-        if self.read_on(log)? { Ok(self) } else { Self::load(log) }
+    /// Goes on from a state that was folded, without a fault, as far as `cursor`.
+    pub fn resume(state: S, cursor: Cursor, log: &Log) -> Result<Self, LogError> {
+        let mut folded = Self { state, cursor, unknown: None, ending: None };
+        if folded.read_on(log)? { Ok(folded) } else { Self::load(log) }
     }
 
     pub fn torn_tail(&self) -> Option<&Fault> {

@@ -13,6 +13,7 @@ use super::catalog::Listed;
 pub use super::words::{Phrase, Snippet, parse_query};
 use super::{Folded, Meter, words};
 use crate::disk::{self, DiskError, Durability, Stamp};
+use crate::log::Cursor;
 use crate::session::{Session, SessionId};
 use crate::store::Store;
 
@@ -88,7 +89,7 @@ fn catch_up(
         })?
         .collect::<Result<_, _>>()?;
     let stale =
-        sessions.iter().filter(|listed| indexed.remove(&listed.at.id) != Some(listed.stamp));
+        sessions.iter().filter(|listed| indexed.remove(&listed.at.id) != Some(listed.cursor.stamp));
     let mut work: Vec<(SessionId, Option<&Listed>)> =
         stale.map(|listed| (listed.at.id, Some(listed))).collect();
     work.extend(indexed.into_keys().map(|gone| (gone, None)));
@@ -104,7 +105,7 @@ fn catch_up(
                 )?
                 .execute([&id])?;
             commit.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([&id])?;
-            let Some(Listed { at, stamp, .. }) = listed else { continue };
+            let Some(Listed { at, cursor: Cursor { stamp, .. }, .. }) = listed else { continue };
             let row = commit
                 .prepare_cached("INSERT INTO sessions (id, len, modified) VALUES (?, ?, ?)")?
                 .insert(params![id, stamp.len as i64, stamp.modified_ns as i64])?;

@@ -2,14 +2,16 @@
 
 pub mod panel;
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::chat::Target;
+use crate::chat::{Target, is_default};
 use crate::engine::{Hit, Standing, View};
 use crate::persona::Persona;
 use crate::projection::compare::{Comparison, word_changes};
-use crate::session::{Message, Overview};
+use crate::session::{Kind, Message, Overview, Scope, SessionId, Status};
 use crate::text;
+use crate::time::Time;
 
 const DESCRIPTION_CHARS: usize = 300;
 
@@ -51,35 +53,92 @@ pub fn seats(overview: &Overview) -> Vec<Object> {
 
 /// What is out of the ordinary about a session.
 pub fn alerts(overview: &Overview, standing: &Standing) -> Object {
-    object(json!({
-        "busy": standing.busy.then_some(true),
-        "interrupted": standing.interrupted.map(|_| true),
-        "turnsOwed": standing.interrupted,
-        "lastError": overview.run.as_ref().and_then(|run| run.error.as_ref()),
-        "damaged": standing.fault,
-    }))
+    let mut entries = object(json!({"busy": standing.busy.then_some(true)}));
+    entries.extend(object(json!(Alerts::of(overview, standing))));
+    entries
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Alerts<'a> {
+    #[serde(skip_serializing_if = "is_default")]
+    interrupted: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    turns_owed: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    last_error: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    damaged: Option<&'a str>,
+}
+
+impl<'a> Alerts<'a> {
+    fn of(overview: &'a Overview, standing: &'a Standing) -> Self {
+        Self {
+            interrupted: standing.interrupted.is_some(),
+            turns_owed: standing.interrupted,
+            last_error: overview.run.as_ref().and_then(|run| run.error.as_deref()),
+            damaged: standing.fault.as_deref(),
+        }
+    }
+}
+
+/// A type, since a listing of many thousands is slow to build as values.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    /// Lists have the id under this name too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<SessionId>,
+    session_id: SessionId,
+    kind: Kind,
+    topic: &'a str,
+    status: Status,
+    busy: bool,
+    agents: Vec<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    current_round: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    max_rounds: Option<u32>,
+    message_count: u32,
+    started_at: Time,
+    user: &'a str,
+    scope: Scope,
+    #[serde(skip_serializing_if = "is_default")]
+    parent: Option<SessionId>,
+    #[serde(skip_serializing_if = "is_default")]
+    forked_at: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    summary: Option<&'a str>,
+    #[serde(flatten)]
+    alerts: Alerts<'a>,
+}
+
+impl<'a> Row<'a> {
+    pub fn listed(overview: &'a Overview, standing: &'a Standing) -> Self {
+        Self {
+            id: Some(overview.id),
+            session_id: overview.id,
+            kind: overview.id.kind,
+            topic: &overview.topic,
+            status: overview.status(),
+            busy: standing.busy,
+            agents: overview.seat_names(),
+            current_round: overview.max_rounds.map(|_| overview.finished_rounds()),
+            max_rounds: overview.max_rounds,
+            message_count: overview.messages,
+            started_at: overview.started_at,
+            user: &overview.user,
+            scope: standing.scope,
+            parent: overview.parent.map(|parent| parent.id),
+            forked_at: overview.parent.map(|parent| parent.at),
+            summary: overview.summary.as_deref(),
+            alerts: Alerts::of(overview, standing),
+        }
+    }
 }
 
 pub fn overview(overview: &Overview, standing: &Standing) -> Object {
-    let mut entries = object(json!({
-        "sessionId": overview.id,
-        "kind": overview.id.kind,
-        "topic": overview.topic,
-        "status": overview.status(),
-        "busy": false,
-        "agents": overview.seat_names(),
-        "currentRound": overview.max_rounds.map(|_| overview.finished_rounds()),
-        "maxRounds": overview.max_rounds,
-        "messageCount": overview.messages,
-        "startedAt": overview.started_at,
-        "user": overview.user,
-        "scope": standing.scope,
-        "parent": overview.parent.map(|parent| parent.id),
-        "forkedAt": overview.parent.map(|parent| parent.at),
-        "summary": overview.summary,
-    }));
-    entries.extend(alerts(overview, standing));
-    entries
+    object(json!(Row { id: None, ..Row::listed(overview, standing) }))
 }
 
 /// Everything about a session but its messages.

@@ -70,7 +70,10 @@ impl SessionId {
 
 impl fmt::Display for SessionId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.kind.prefix(), self.ulid.to_string().to_ascii_lowercase())
+        let mut buffer = [0; ulid::ULID_LEN];
+        let ulid = self.ulid.array_to_str(&mut buffer);
+        ulid.make_ascii_lowercase();
+        [self.kind.prefix(), "-", ulid].into_iter().try_for_each(|part| f.write_str(part))
     }
 }
 

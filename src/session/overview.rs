@@ -6,7 +6,7 @@ use ulid::Ulid;
 
 use super::event::{Event, Halt, SessionStarted};
 use super::{Format, SessionId};
-use crate::chat::{FailureKind, Target};
+use crate::chat::{FailureKind, Provider, Target};
 use crate::event::Meta;
 use crate::text;
 use crate::time::Time;
@@ -49,9 +49,7 @@ pub struct Overview {
     pub paused: bool,
     pub ended: bool,
     /// Its opening words, if it is long.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<Parent>,
     /// The latest run, unless it did all that it set out to do.
     pub run: Option<Run>,
@@ -67,7 +65,19 @@ pub struct Parent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seated {
     pub name: String,
+    #[serde(with = "WholeTarget")]
     pub target: Target,
+}
+
+/// The cache's format has no field names, so it cannot leave a field out as a log does.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Target")]
+struct WholeTarget {
+    provider: Provider,
+    model: String,
+    alias: Option<String>,
+    base_url: Option<String>,
+    effort: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -293,3 +293,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_overview_survives_a_format_without_field_names() {
+    let mut table = Table::pair(1);
+    table.begin(Goal::Rounds(1), None);
+    table.apply(decide::give_up(&table.session));
+    let bytes = postcard::to_stdvec(&table.session.overview).unwrap();
+    assert_eq!(postcard::from_bytes::<Overview>(&bytes).unwrap(), table.session.overview);
+}
