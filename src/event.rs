@@ -22,6 +22,13 @@ pub trait Payload: Sized {
     fn encode(&self) -> serde_json::Result<(&'static str, Box<RawValue>)>;
 }
 
+/// The state of a log that many people write. No event is refused: after a merge, the first claim
+/// wins and a later one does nothing.
+pub trait Ledger: Default {
+    type Event: Payload;
+    fn evolve(&mut self, meta: Meta, event: Self::Event);
+}
+
 /// Declares `enum Event` from structs and their stored type names.
 macro_rules! events {
     ($($name:ident = $kind:literal,)*) => {

@@ -9,6 +9,7 @@
 mod api;
 mod chat;
 mod cli;
+mod collection;
 mod config;
 mod disk;
 mod engine;

@@ -15,6 +15,12 @@ pub const EVENT: Limit = Limit::bytes("MAX_EVENT_BYTES", 128 * MIB);
 pub const INLINED_FILE: Limit = Limit::bytes("MAX_INLINED_FILE_BYTES", MIB / 8);
 pub const INLINED: Limit = Limit::bytes("MAX_INLINED_BYTES", MIB / 2);
 pub const PANEL_FILES: Limit = Limit::count("MAX_PANEL_FILES", 1000, "files");
+/// One message must fit one result.
+pub const MAIL: Limit = Limit::bytes("MAX_MAIL_BYTES", 24_000);
+pub const NOTIFICATION: Limit = Limit::count("MAX_NOTIFICATION_CHARS", 300, "characters");
+pub const RECIPIENTS: Limit = Limit::count("MAX_RECIPIENTS", 100, "recipients");
+pub const TOPIC: Limit = Limit::bytes("MAX_TOPIC_BYTES", 200);
+pub const POINTERS: Limit = Limit::count("MAX_POINTERS", 32, "items");
 pub const SEATS: Limit = Limit::count("MAX_SEATS", 32, "seats");
 pub const ROUNDS: Limit = Limit::count("MAX_ROUNDS", 1000, "rounds");
 

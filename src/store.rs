@@ -5,6 +5,7 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
+use crate::collection::Name;
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::log::{Log, LogError};
 use crate::session::{Scope, SessionId};
@@ -98,6 +99,10 @@ impl Store {
         self.root.join(MARKER).exists()
     }
 
+    pub fn is_of_our_format(&self) -> bool {
+        format_of(&self.root) == Some(FORMAT)
+    }
+
     fn shelf(&self, scope: Scope) -> Utf8PathBuf {
         match scope {
             Scope::Shared => self.root.clone(),
@@ -110,7 +115,29 @@ impl Store {
     }
 
     pub fn log_folders(&self) -> Vec<Utf8PathBuf> {
-        Scope::ALL.map(|scope| self.logs(scope)).into()
+        vec![self.logs(Scope::Shared), self.shelf(Scope::Personal), self.root.join("collections")]
+    }
+
+    pub fn collection(&self, name: &Name) -> Log {
+        let scope = if name.is_personal() { Scope::Personal } else { Scope::Shared };
+        Log::merged(self.shelf(scope).join(format!("collections/{name}.jsonl")))
+    }
+
+    /// Those that have a log, in order.
+    pub fn collections(&self) -> Result<Vec<Name>, DiskError> {
+        let mut names = Vec::new();
+        for file in disk::files_in(&self.root.join("collections"))? {
+            names.extend(file?.strip_suffix(".jsonl").and_then(Name::of_file));
+        }
+        names.extend(Some(Name::personal()).filter(|name| self.collection(name).path().exists()));
+        names.sort();
+        Ok(names)
+    }
+
+    /// Held for each append to a log that is not a session's.
+    pub fn ledger_lock(&self, log: &Log) -> Utf8PathBuf {
+        let within = log.path().strip_prefix(&self.root).unwrap_or(log.path());
+        self.local(&format!("locks/{}.append", within.iter().collect::<Vec<_>>().join("-")))
     }
 
     pub fn transcripts(&self, scope: Scope) -> Utf8PathBuf {

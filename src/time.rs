@@ -22,6 +22,10 @@ impl Time {
         self.0.as_millisecond()
     }
 
+    pub fn plus_millis(self, millis: i64) -> Self {
+        Self::from_millis(self.millis().saturating_add(millis))
+    }
+
     /// A date or time (UTC unless it says otherwise), or a span before `now` such as `7d`.
     pub fn parse_since(text: &str, now: Self) -> Option<Self> {
         let civil = || {

@@ -3,11 +3,13 @@
 mod history;
 mod measure;
 mod panel;
+mod signals;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 
-const GROUPS: &[(&str, fn())] = &[("history", history::run), ("panel", panel::run)];
+const GROUPS: &[(&str, fn())] =
+    &[("history", history::run), ("panel", panel::run), ("signals", signals::run)];
 
 fn main() {
     let wanted: Vec<String> =

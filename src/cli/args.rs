@@ -69,6 +69,9 @@ pub enum Command {
         /// Have the first seat sum up, at the cost of one model call
         #[arg(long)]
         summary: bool,
+        /// Signal these agents with the summary; implies --summary
+        #[arg(long, value_delimiter = ',', value_name = "A,B")]
+        notify: Vec<String>,
     },
     /// List sessions, newest first
     #[command(after_help = "Example:\n  roundtable list --all")]
@@ -88,6 +91,15 @@ pub enum Command {
         #[arg(long, short)]
         follow: bool,
     },
+    /// Read your signals and mail, or with --agent another's
+    #[command(after_help = "Example:\n  roundtable inbox --agent qa --follow")]
+    Inbox(super::inbox::InboxArgs),
+    /// Send or ack a signal
+    #[command(
+        subcommand,
+        after_help = "Example:\n  roundtable signal send qa \"The login fix is ready to test\""
+    )]
+    Signal(super::inbox::SignalCommand),
     /// List the personas that can be seated
     #[command(after_help = "Example:\n  roundtable personas")]
     Personas,

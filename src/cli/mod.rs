@@ -6,6 +6,7 @@ mod ask;
 mod detach;
 mod diff;
 mod history;
+mod inbox;
 mod inspect;
 mod narrator;
 mod replay;
@@ -142,7 +143,9 @@ impl Shell {
             Command::Nudge { id, message } => self.nudge(&id, &message),
             Command::Pause { id } => self.pause(&id),
             Command::Stop { id } => self.stop(&id),
-            Command::End { id, summary } => self.end(&id, summary),
+            Command::End { id, summary, notify } => self.end(&id, summary, notify),
+            Command::Inbox(args) => self.inbox(&args),
+            Command::Signal(command) => self.signal(command),
             Command::List { all } => self.list(all),
             Command::Show { id } => self.show(&id),
             Command::Watch { id, follow } => self.watch(&id, follow),

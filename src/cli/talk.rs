@@ -33,6 +33,7 @@ impl Shell {
             max_rounds: args.max_rounds,
             moves: args.moves.seat,
             base_url: args.moves.base_url,
+            notify: Vec::new(),
         };
         if args.detach && !detach::is_child() {
             return detach::spawn(self);
@@ -51,13 +52,16 @@ impl Shell {
         if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
     }
 
-    pub fn end(&mut self, id: &str, summary: bool) -> Result<()> {
-        if summary {
-            let run =
-                self.engine.resume(&self.caller, SessionRef::any(id), Goal::Summary.into())?;
-            return self.run_and_report(run);
+    pub fn end(&mut self, id: &str, summary: bool, notify: Vec<String>) -> Result<()> {
+        if summary || !notify.is_empty() {
+            let resume = Resume { notify, ..Goal::Summary.into() };
+            return self.run_and_report(self.engine.resume(
+                &self.caller,
+                SessionRef::any(id),
+                resume,
+            )?);
         }
-        let view = self.engine.end(&self.caller, SessionRef::any(id))?;
+        let view = self.engine.end(&self.caller, SessionRef::any(id), &[])?;
         self.confirm(&view, &format!("Ended {}.", view.session().overview.id));
         Ok(())
     }

@@ -21,11 +21,13 @@ pub struct Resume {
     /// Each `name=spec`.
     pub moves: Vec<String>,
     pub base_url: Option<String>,
+    /// Who is to be sent the summary.
+    pub notify: Vec<String>,
 }
 
 impl From<Goal> for Resume {
     fn from(goal: Goal) -> Self {
-        Self { goal, max_rounds: None, moves: Vec::new(), base_url: None }
+        Self { goal, max_rounds: None, moves: Vec::new(), base_url: None, notify: Vec::new() }
     }
 }
 
@@ -38,7 +40,8 @@ impl Engine {
         resume: Resume,
     ) -> Result<Run> {
         let work = self.begin_work()?;
-        let Resume { mut goal, max_rounds, moves, base_url } = resume;
+        let Resume { mut goal, max_rounds, moves, base_url, notify } = resume;
+        let handoff = self.plan_summary_handoff(caller, &notify)?;
         match &mut goal {
             Goal::Answer(text) => *text = self.admit_message("The message", text)?,
             Goal::Rounds(rounds) => {
@@ -51,6 +54,7 @@ impl Engine {
 
         let mut journal = self.open(caller, session)?;
         let wheel = self.take_wheel(journal.id())?;
+        journal.settle(caller, false);
         journal.commit(caller, |session| {
             let run = decide::plan(session, &goal, max_rounds)?;
             let moves = self.resolve_moves(session, &moves, base_url.as_deref())?;
@@ -61,7 +65,8 @@ impl Engine {
                     Error::Invalid(format!("{cause} To move its seat instead, continue with `{name}=provider:model`."))
                 })?;
             }
-            Ok(decide::begin(session, moves.into_events(session), run, max_rounds)?)
+            let changes = moves.into_events(session).into_iter().chain(handoff.clone()).collect();
+Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
         Ok(Run::new(journal, wheel, caller, work))
     }
@@ -93,10 +98,19 @@ impl Engine {
     }
 
     /// Ends a session without a summary; for one, resume with [`Goal::Summary`].
-    pub fn end(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
+    pub fn end(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+        notify: &[String],
+    ) -> Result<View> {
+        let handoff = self.plan_summary_handoff(caller, notify)?;
         let mut journal = self.open(caller, session)?;
         let wheel = self.take_wheel(journal.id())?;
-        journal.commit(caller, |session| Ok(decide::end(session, false)?))?;
+        journal.commit(caller, |session| {
+            Ok(handoff.iter().cloned().chain(decide::end(session, false)?).collect())
+        })?;
+        journal.settle(caller, false);
         drop(wheel);
         View::of(journal)
     }

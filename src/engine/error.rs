@@ -45,6 +45,10 @@ pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
+    Collection(#[from] crate::collection::Refusal),
+    #[error(transparent)]
+    Name(#[from] crate::identity::NameError),
+    #[error(transparent)]
     Cut(#[from] crate::session::fork::CutError),
     #[error(transparent)]
     Search(#[from] crate::projection::search::SearchError),

@@ -4,9 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use camino::Utf8PathBuf;
+use ulid::Ulid;
+
 use super::{Caller, Engine, Error, Result, locked};
 use crate::disk::Durability;
 use crate::event::Payload;
+use crate::identity::Actor;
 use crate::log::{Draft, Lock, Log, LogError, Record};
 use crate::projection::transcript::TranscriptFile;
 use crate::projection::{Folded, History};
@@ -18,7 +22,7 @@ use crate::time::Time;
 const CACHED_SESSIONS: usize = 32;
 const CACHED_LOG_BYTES: u64 = 32 * 1024 * 1024;
 /// An append fails as moved only if git or a lost lock got in the way, which does not last.
-const COMMIT_ATTEMPTS: u32 = 5;
+pub(super) const COMMIT_ATTEMPTS: u32 = 5;
 
 struct Loaded {
     at: Shelved,
@@ -168,11 +172,7 @@ impl Journal {
             match self.log.append(&lock, &cursor, &drafts, durability, &engine.store.salvage()) {
                 Err(LogError::Moved(_)) if attempts.next().is_some() => continue,
                 Err(error) => return Err(error.into()),
-                Ok(None) => {}
-                Ok(Some(salvaged)) => caller.notify(format!(
-                    "The log of {} ended in an unfinished write, as after a crash. Every whole event was kept; the torn bytes were moved to {salvaged}.",
-                    self.id()
-                )),
+                Ok(salvaged) => tell_of_salvage(caller, &self.log, salvaged),
             }
             // Reading back what was written keeps the state a fold of the file and nothing else.
             self.catch_up()?;
@@ -183,13 +183,6 @@ impl Journal {
             }
             return Ok(());
         }
-    }
-
-    /// For a run whose start is acknowledged before its first turn.
-    pub fn sync(&mut self) -> Result<()> {
-        self.log.sync()?;
-        self.refresh_transcript();
-        Ok(())
     }
 
     /// Mends a transcript that a crash left behind or someone deleted. A store that cannot be
@@ -247,9 +240,24 @@ pub(super) fn drafts(
     events: &[Event],
 ) -> Result<Vec<Draft>, LogError> {
     let at = Time::now();
-    let draft = |event: &Event| {
-        let (kind, data) = event.encode()?;
-        Ok(Draft { id: engine.new_id(), at, by: caller.actor.clone(), kind, data })
-    };
-    events.iter().map(draft).collect()
+    events.iter().map(|event| draft(engine.new_id(), at, &caller.actor, event)).collect()
+}
+
+pub(super) fn draft(
+    id: Ulid,
+    at: Time,
+    by: &Actor,
+    event: &impl Payload,
+) -> Result<Draft, LogError> {
+    let (kind, data) = event.encode()?;
+    Ok(Draft { id, at, by: by.clone(), kind, data })
+}
+
+pub(super) fn tell_of_salvage(caller: &Caller, log: &Log, salvaged: Option<Utf8PathBuf>) {
+    if let Some(salvaged) = salvaged {
+        caller.notify(format!(
+            "The log of {} ended in an unfinished write, as after a crash. Every whole event was kept; the torn bytes were moved to {salvaged}.",
+            log.path().file_stem().unwrap_or("")
+        ));
+    }
 }

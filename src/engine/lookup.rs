@@ -104,6 +104,7 @@ impl Engine {
         let mut journal = self.open(caller, session)?;
         journal.refresh_transcript();
         let view = View::of(journal)?;
+        view.journal.settle(caller, view.standing.busy);
         view.standing.fault.iter().for_each(|fault| caller.notify(fault));
         Ok(view)
     }

@@ -4,16 +4,22 @@
 //! Call it from a thread that may wait.
 
 mod chat;
+mod collections;
 mod control;
 mod error;
 mod files;
 mod flights;
 mod fork;
+mod handoff;
 mod history;
+mod inbox;
 mod journal;
+mod ledger;
 mod lookup;
+mod mail;
 mod mend;
 mod panel;
+mod presence;
 mod repair;
 mod run;
 mod seating;
@@ -22,6 +28,7 @@ mod upkeep;
 mod verify;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -29,16 +36,20 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use ulid::Ulid;
 
+pub use collections::{Found, NewMemory, Sent};
 pub use control::Resume;
 pub use error::{Error, Result};
 pub use fork::Fork;
 pub use history::{Hit, Query};
+pub use inbox::{Inbox, Pointer};
 pub use lookup::{SessionRef, Standing, View};
 pub use panel::{CliOptions, Consult};
+pub use presence::{Presence, Present, Window};
 pub use run::{Outcome, Progress, Run};
 pub use seating::ModelChoice;
 pub use start::Start;
 
+use crate::collection::Collection;
 use crate::config::Config;
 use crate::identity::Actor;
 use crate::limits::Limit;
@@ -57,6 +68,8 @@ pub struct Engine {
     /// Runs, and whatever else must finish before the process exits.
     work: TaskTracker,
     cache: Mutex<journal::Cache>,
+    collections: ledger::Ledgers<Collection>,
+    email: OnceLock<Option<String>>,
     ids: Mutex<ulid::Generator>,
     hints: OnceLock<watch::Receiver<()>>,
 }
@@ -98,6 +111,10 @@ impl Caller {
         }
     }
 
+    pub fn notify_first(&self, notice: String) {
+        locked(&self.notices).insert(0, notice);
+    }
+
     pub fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut locked(&self.notices))
     }
@@ -117,6 +134,8 @@ impl Engine {
             shutdown: CancellationToken::new(),
             work,
             cache: Mutex::default(),
+            collections: ledger::Ledgers::default(),
+            email: OnceLock::new(),
             ids: Mutex::default(),
             hints: OnceLock::new(),
         })
@@ -137,14 +156,35 @@ impl Engine {
     pub fn store_hints(&self) -> watch::Receiver<()> {
         let hints = self.hints.get_or_init(|| {
             let (hint, hints) = watch::channel(());
-            crate::watch::spawn(
-                self.store.log_folders(),
-                std::time::Duration::from_millis(2),
-                move || hint.send(()).is_ok(),
-            );
+            crate::watch::spawn(self.store.log_folders(), Duration::from_millis(2), move || {
+                hint.send(()).is_ok()
+            });
             hints
         });
         hints.clone()
+    }
+
+    /// Looks again after each change in the store, until `look` finds something, `timeout` passes
+    /// or the caller leaves.
+    pub fn await_change<T>(
+        &self,
+        caller: &Caller,
+        timeout: Duration,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let (mut hints, deadline) = (self.store_hints(), tokio::time::Instant::now() + timeout);
+        loop {
+            hints.mark_unchanged();
+            if let Some(found) = look()? {
+                return Ok(Some(found));
+            }
+            let hint = async { tokio::time::timeout_at(deadline, hints.changed()).await };
+            let hint =
+                self.shutdown.run_until_cancelled(caller.cancelled.run_until_cancelled(hint));
+            if !matches!(self.block_on(hint), Some(Some(Ok(Ok(()))))) {
+                return Ok(None);
+            }
+        }
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {

@@ -7,8 +7,8 @@ use camino::Utf8PathBuf;
 use super::journal::{Journal, drafts};
 use super::{Caller, Engine, Error, Result, SessionRef};
 use crate::disk::IoContext;
-use crate::log::{LogError, Problem, salvage};
-use crate::projection::Folded;
+use crate::log::{Log, LogError, Problem, Record, salvage};
+use crate::projection::{Folded, decode};
 use crate::session::event::{Event, SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
 use crate::store::Shelved;
@@ -43,7 +43,37 @@ impl Engine {
                 result.transpose().map(|result| (self.store.log(at).path().to_owned(), result)),
             );
         }
+        for log in self.ledgers()?.iter().filter(|_| only.is_none()) {
+            results.extend(
+                self.repair_ledger(log).transpose().map(|result| (log.path().to_owned(), result)),
+            );
+        }
         Ok(results)
+    }
+
+    fn repair_ledger(&self, log: &Log) -> Result<Option<Repaired>> {
+        let _lock = log.lock(&self.store.ledger_lock(log))?;
+        match self.ledger_fault(log)? {
+            None => return Ok(None),
+            Some(fault) if matches!(fault.problem, Problem::Newer(_)) => {
+                return Err(log.faulty(fault).into());
+            }
+            Some(_) => {}
+        }
+        let bytes = std::fs::read(log.path()).doing("read", log.path())?;
+        let salvage::Wreck { branches, faults } = salvage::examine_merged(&bytes);
+        let is_whole = |record: &Record| {
+            !matches!(decode::<crate::collection::event::Event>(record), Err(Problem::Damage(_)))
+        };
+        let (records, broken): (Vec<_>, Vec<_>) = branches.concat().into_iter().partition(is_whole);
+        let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
+        log.create(&records, &[])?;
+        Ok(Some(Repaired {
+            kept: records.len(),
+            lost: (faults.len() + broken.len()) as u64,
+            original,
+            forks: Vec::new(),
+        }))
     }
 
     fn needs_repair(&self, at: Shelved) -> Result<bool> {

@@ -10,7 +10,7 @@ use super::{Caller, Error, Result, View};
 use crate::log::Lock;
 use crate::provider::Live;
 use crate::session::decide::{self, Mishap, Next};
-use crate::session::event::{Event, Halt};
+use crate::session::event::{Event, Halt, Occasion};
 use crate::session::{Message, Session, SessionId};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
@@ -84,10 +84,13 @@ impl Run {
         self.journal.id()
     }
 
-    /// Makes the run's start durable, so that the caller can be told of it before any turn.
+    /// Makes the run's start durable, so that the caller can be told of it before any turn, and
+    /// arranges for the caller to be signalled when it is over.
     pub fn announce(&mut self) -> Result<()> {
         self.unannounced = false;
-        self.journal.sync()
+        let starter = self.run.map(|_| self.caller.actor.address()).into_iter().collect();
+        let handoff = self.journal.engine.plan_handoff(Occasion::RunEnd, starter);
+        self.journal.commit(&self.caller, |_| Ok(handoff.iter().cloned().collect()))
     }
 
     /// Drives the run on a thread of its own. What becomes of it is in the log.
@@ -106,6 +109,7 @@ impl Run {
             Ok(halt) => halt,
             Err(cause) => return Err(self.give_up(cause)),
         };
+        self.journal.settle(&self.caller, false);
         let Self { mut journal, wheel, first_message, work, .. } = self;
         journal.is_driving = false;
         drop(wheel);
@@ -134,6 +138,9 @@ impl Run {
             if let Err(error) = self.record(landing) {
                 failure = Some(error.after(failure));
             }
+            if self.session().has_just_heard_signals() {
+                self.journal.settle(&self.caller, true);
+            }
             observe(Progress::Recorded, self.session());
         }
     }
@@ -144,7 +151,7 @@ impl Run {
         let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
         let cancelled = self.caller.cancelled.is_cancelled().then_some(Halt::Cancelled);
         let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
-        let mut halted = None;
+        let (caller, mut halted) = (self.caller.clone(), None);
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
                 || !session.open_turns.iter().all(|open| flights.carries(open.id))
@@ -162,6 +169,9 @@ impl Run {
                 (Next::Ask(asks), None) => {
                     let recasts = asks.iter().filter_map(|ask| engine.reload(session, ask.seat));
                     let mut events = decide::recast(session, recasts.collect());
+                    events.extend(
+                        asks.iter().flat_map(|ask| engine.deliveries(&caller, session, ask.seat)),
+                    );
                     events.extend(
                         asks.iter()
                             .map(|ask| decide::start_turn(session, ask, engine.config.max_tokens)),
@@ -292,6 +302,7 @@ impl Run {
                 false => Vec::new(),
             })
         });
+        self.journal.settle(&self.caller, false);
         let has_place_to_name = is_group || self.unannounced;
         if (abandon && recorded.is_ok()) || !has_place_to_name {
             cause

@@ -6,9 +6,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::journal::Journal;
 use super::{Caller, Engine, Result};
+use crate::collection::Collection;
 use crate::disk;
-use crate::log::{Fault, LogError, Problem, salvage};
-use crate::projection::{Folded, transcript};
+use crate::log::{Fault, Log, LogError, Problem, salvage};
+use crate::projection::{Folded, Merged, transcript};
 use crate::session::{Scope, Session, SessionId};
 use crate::store::{self, Shelved};
 
@@ -77,7 +78,33 @@ impl Engine {
                 ));
             }
         }
+        for log in self.ledgers()? {
+            checked += 1;
+            let mut fault = self.ledger_fault(&log)?;
+            if fault.is_some() {
+                // What looked wrong may have been a write under way.
+                let _lock = log.lock(&self.store.ledger_lock(&log));
+                fault = self.ledger_fault(&log)?;
+            }
+            let wreck =
+                |_: &Fault| salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
+            fault
+                .iter()
+                .flat_map(|fault| explain_all(log.path(), fault, &wreck(fault)))
+                .for_each(&mut report);
+        }
         Ok(checked)
+    }
+
+    /// Every log that is not a session's.
+    pub(super) fn ledgers(&self) -> Result<Vec<Log>> {
+        Ok(self.store.collections()?.iter().map(|name| self.store.collection(name)).collect())
+    }
+
+    pub(super) fn ledger_fault(&self, log: &Log) -> Result<Option<Fault>> {
+        let mut merged = Merged::<Collection>::default();
+        merged.catch_up(log)?;
+        Ok(merged.fault.or(merged.torn_tail))
     }
 
     fn verify_session(self: &Arc<Self>, at: Shelved) -> Vec<Finding> {
@@ -143,7 +170,10 @@ impl Engine {
 
 /// The fault that stopped the reading, and every bad line after it.
 fn faults_from(path: &Utf8Path, first: &Fault) -> Vec<Finding> {
-    let wreck = salvage::examine(&std::fs::read(path).unwrap_or_default());
+    explain_all(path, first, &salvage::examine(&std::fs::read(path).unwrap_or_default()))
+}
+
+fn explain_all(path: &Utf8Path, first: &Fault, wreck: &salvage::Wreck) -> Vec<Finding> {
     let explain = |fault: &Fault| match &fault.problem {
         Problem::Newer(what) => {
             finding(path, fault.line, format!("It holds {what}. Upgrade roundtable."))

@@ -20,6 +20,8 @@ pub use lock::Lock;
 pub use record::{Draft, Record, VERSION, json_problem};
 pub use scan::{Ending, Fault, Position, Problem, Sink};
 
+use scan::Order;
+
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::limits::{self, OverLimit};
 
@@ -72,11 +74,17 @@ pub struct Cursor {
 #[derive(Debug, Clone)]
 pub struct Log {
     path: Utf8PathBuf,
+    order: Order,
 }
 
 impl Log {
     pub fn at(path: Utf8PathBuf) -> Self {
-        Self { path }
+        Self { path, order: Order::Strict }
+    }
+
+    /// A log that git merges by union.
+    pub fn merged(path: Utf8PathBuf) -> Self {
+        Self { path, order: Order::Merged }
     }
 
     pub fn path(&self) -> &Utf8Path {
@@ -102,7 +110,7 @@ impl Log {
     /// the caller must fold it again from the start.
     pub fn read(&self, cursor: &mut Cursor, sink: impl Sink) -> Result<Option<Ending>, DiskError> {
         File::open(&self.path)
-            .and_then(|file| read_file(&file, cursor, sink))
+            .and_then(|file| read_file(&file, self.order, cursor, sink))
             .doing("read", &self.path)
     }
 
@@ -127,7 +135,7 @@ impl Log {
         let mut bytes = encode(cursor.position.seq, drafts)?;
         let mut file = File::options().read(true).append(true).open(path).doing("write", path)?;
         let mut now = *cursor;
-        let ending = read_file(&file, &mut now, |_, _| Ok(())).doing("read", path)?;
+        let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
         let ending = ending
             .filter(|_| now.position == cursor.position && lock.0.is_intact())
             .ok_or_else(|| LogError::Moved(path.clone()))?;
@@ -151,15 +159,6 @@ impl Log {
         }
         written.doing("write", path)?;
         Ok(salvaged)
-    }
-
-    /// Makes earlier buffered appends durable.
-    pub fn sync(&self) -> Result<(), DiskError> {
-        File::options()
-            .append(true)
-            .open(&self.path)
-            .and_then(|file| file.sync_data())
-            .doing("sync", &self.path)
     }
 
     /// The copy is synced before the cut, so a crash leaves the bytes twice and never nowhere.
@@ -191,7 +190,7 @@ impl Log {
 /// Feeds `sink` the events of a log that is in memory.
 pub fn read_bytes(bytes: &[u8], sink: impl Sink) -> Ending {
     // Reading from a slice cannot fail.
-    scan::scan(bytes, &mut Position::default(), sink).unwrap_or(Ending::Clean)
+    scan::scan(bytes, Order::Strict, &mut Position::default(), sink).unwrap_or(Ending::Clean)
 }
 
 /// Proof that the holder may append.
@@ -201,7 +200,7 @@ pub struct AppendLock(Lock);
 fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
     let mut bytes = Vec::new();
     for (count, draft) in (1..).zip(drafts) {
-        let line = draft.to_line(last_seq + count, count < drafts.len() as u64)?;
+        let line = draft.to_line(last_seq.saturating_add(count), count < drafts.len() as u64)?;
         limits::EVENT.check("The event", line.len())?;
         bytes.extend_from_slice(line.as_bytes());
         bytes.push(b'\n');
@@ -209,7 +208,12 @@ fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
     Ok(bytes)
 }
 
-fn read_file(mut file: &File, cursor: &mut Cursor, sink: impl Sink) -> io::Result<Option<Ending>> {
+fn read_file(
+    mut file: &File,
+    order: Order,
+    cursor: &mut Cursor,
+    sink: impl Sink,
+) -> io::Result<Option<Ending>> {
     let stamp = Stamp::from(&file.metadata()?);
     let Position { offset, last_start, last_id, .. } = cursor.position;
     let rewritten = stamp.len == cursor.stamp.len && stamp != cursor.stamp;
@@ -228,7 +232,7 @@ fn read_file(mut file: &File, cursor: &mut Cursor, sink: impl Sink) -> io::Resul
         }
     }
     cursor.stamp = stamp;
-    scan::scan(bytes, &mut cursor.position, sink).map(Some)
+    scan::scan(bytes, order, &mut cursor.position, sink).map(Some)
 }
 
 fn ends_a_line(mut file: &File, end: u64) -> io::Result<bool> {

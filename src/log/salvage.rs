@@ -59,8 +59,19 @@ enum Part {
     Theirs,
 }
 
-pub fn examine(bytes: &[u8]) -> Wreck {
-    let mut wreck = Wreck::default();
+/// Every readable event of a log that is merged by union, each once and as a batch of its own.
+pub fn examine_merged(bytes: &[u8]) -> Wreck {
+    let (sides, faults) = read_sides(bytes);
+    let mut seen = HashSet::new();
+    let records = sides.into_iter().flatten().filter(|record| seen.insert(record.id));
+    let alone =
+        |record: Record| if record.more { record.clone().renumbered(record.seq) } else { record };
+    Wreck { branches: vec![records.map(alone).collect()], faults }
+}
+
+/// The events as each side of any git conflict has them.
+fn read_sides(bytes: &[u8]) -> ([Vec<Record>; 2], Vec<Fault>) {
+    let mut faults = Vec::new();
     let (mut part, mut sides) = (Part::Both, [Vec::new(), Vec::new()]);
     for (line, text) in (1..).zip(as_utf8(bytes).split(|byte| *byte == b'\n')) {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
@@ -77,7 +88,7 @@ pub fn examine(bytes: &[u8]) -> Wreck {
                             Unreadable::Newer(version) => Problem::newer_envelope(version),
                             Unreadable::Malformed(why) => Problem::Damage(why),
                         };
-                        wreck.faults.push(Fault { line, problem });
+                        faults.push(Fault { line, problem });
                         glued_records(text)
                     });
                 for (side, other) in sides.iter_mut().zip([Part::Theirs, Part::Ours]) {
@@ -86,6 +97,12 @@ pub fn examine(bytes: &[u8]) -> Wreck {
             }
         }
     }
+    (sides, faults)
+}
+
+pub fn examine(bytes: &[u8]) -> Wreck {
+    let (sides, faults) = read_sides(bytes);
+    let mut wreck = Wreck { branches: Vec::new(), faults };
     for branch in sides.into_iter().flat_map(branches) {
         let extends = |longer: &[Record], shorter: &[Record]| {
             longer.len() >= shorter.len() && longer.iter().zip(shorter).all(|(a, b)| a.id == b.id)

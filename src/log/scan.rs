@@ -19,6 +19,14 @@ pub struct Position {
     pub(super) last_id: Ulid,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// Each `seq` is one more than the one before.
+    Strict,
+    /// A new `seq` is the highest plus one, and after a merge they repeat and go back.
+    Merged,
+}
+
 /// What follows the last whole batch.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
@@ -54,6 +62,7 @@ impl<F: FnMut(Record, u64) -> Result<(), Problem>> Sink for F {}
 /// Feeds `sink` the events after `position`, where `bytes` starts, and moves `position` along.
 pub fn scan(
     bytes: impl BufRead,
+    order: Order,
     position: &mut Position,
     mut sink: impl Sink,
 ) -> io::Result<Ending> {
@@ -74,14 +83,14 @@ pub fn scan(
                 };
             }
         };
-        let expected = lines.after.seq + 1;
-        if record.seq != expected {
+        let expected = lines.after.seq.saturating_add(1);
+        if order == Order::Strict && record.seq != expected {
             let found = record.seq;
             return damaged(Problem::Damage(format!(
                 "event {found} stands where event {expected} should, so lines are missing or repeated"
             )));
         }
-        lines.after.seq = record.seq;
+        lines.after.seq = lines.after.seq.max(record.seq);
         lines.after.last_id = record.id;
         let more = record.more;
         batch.push((record, line, lines.after));

@@ -83,9 +83,7 @@ impl Args {
         for &Param { name, shape, required, unless, .. } in params {
             match shape {
                 _ if required && args.get(name).or(args.get(unless)).is_none() => {
-                    return Err(Error::Invalid(format!(
-                        "The argument `{name}` is missing. Pass it and call again."
-                    )));
+                    return Err(missing(name));
                 }
                 Shape::Number => _ = args.number(name)?,
                 Shape::Flag => _ = args.flag(name)?,
@@ -107,6 +105,15 @@ impl Args {
         self.get(name).filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()))
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// For an argument that only some actions need.
+    pub fn needed(&self, name: &str) -> Result<String> {
+        self.word(name)?.ok_or_else(|| missing(name))
+    }
+
     /// Empty if absent.
     pub fn text(&self, name: &str) -> Result<String> {
         self.get(name).map_or(Ok(String::new()), |value| {
@@ -125,6 +132,18 @@ impl Args {
         self.word(name)?
             .map(|word| word.parse().map_err(|error: T::Err| Error::Invalid(error.to_string())))
             .transpose()
+    }
+
+    /// One of the values that the argument is declared with.
+    pub fn choice(&self, name: &str) -> Result<&'static str> {
+        let given = self.text(name)?;
+        let values = self.params.iter().find_map(|param| match param.shape {
+            Shape::OneOf(values) if param.name == name => Some(values),
+            _ => None,
+        });
+        let values = values.unwrap_or_default();
+        let found = values.iter().find(|value| value.eq_ignore_ascii_case(given.trim())).copied();
+        found.ok_or_else(|| wrong(name, &format!("one of {}", values.join(", ")), &given.into()))
     }
 
     pub fn number(&self, name: &str) -> Result<Option<f64>> {
@@ -200,6 +219,10 @@ fn as_text(value: &Value) -> Option<String> {
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
     }
+}
+
+fn missing(name: &str) -> Error {
+    Error::Invalid(format!("The argument `{name}` is missing. Pass it and call again."))
 }
 
 pub fn wrong(name: &str, expected: &str, got: &Value) -> Error {

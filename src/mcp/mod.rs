@@ -1,6 +1,8 @@
 //! The MCP face: parse a request, call the engine, shape the result. rmcp's types stay in here.
 
 mod args;
+mod connection;
+mod inbox;
 mod page;
 mod resources;
 mod server;
@@ -14,6 +16,7 @@ use std::time::Duration;
 use rmcp::ServiceExt;
 
 use crate::engine::Engine;
+use connection::Connection;
 use server::Server;
 use stdio::Stdio;
 
@@ -28,11 +31,13 @@ pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl 
 
     let shutdown = engine.shutdown().clone();
     let (transport, output) = Stdio::open(shutdown.clone());
-    match Server::new(engine, toolsets, agent).serve(transport).await {
+    let connection = Arc::new(Connection::new(engine.clone(), toolsets, agent));
+    match Server::new(engine, connection.clone()).serve(transport).await {
         Ok(service) => _ = service.waiting().await,
         // Input that ends before the first request is a host probing, not a failure.
         Err(_) if shutdown.is_cancelled() => {}
         Err(error) => warn(&format!("The MCP handshake failed: {error}")),
     }
+    connection.leave();
     let _ = tokio::time::timeout(FLUSH_PATIENCE, output.flushed()).await;
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
 
+use super::connection::Connection;
 use super::page;
 use crate::disk::Stamp;
 use crate::engine::{Caller, Engine, Error, Result, SessionRef};
@@ -14,6 +15,7 @@ use crate::session::SessionId;
 use crate::{report, text};
 
 const SESSIONS: &str = "roundtable://sessions/";
+const INBOX: &str = "roundtable://inbox";
 const MARKDOWN: &str = "text/markdown";
 const JSON: &str = "application/json";
 const RESOURCES_PER_PAGE: usize = 100;
@@ -52,7 +54,12 @@ pub fn list(
             .with_description(text::one_line(&about, 200))
             .with_mime_type(MARKDOWN)
     });
-    let mut result = ListResourcesResult::with_all_items(resources.collect());
+    let inbox = Resource::new(INBOX, "inbox")
+        .with_description("Your open signals and unread mail")
+        .with_mime_type(JSON);
+    let mut result = ListResourcesResult::with_all_items(
+        resources.chain(after.is_none().then_some(inbox)).collect(),
+    );
     result.next_cursor = overviews.last().filter(|_| has_more).map(|last| last.id.to_string());
     Ok(result)
 }
@@ -79,6 +86,10 @@ fn parse(uri: &str) -> Result<Address<'_>> {
 }
 
 pub fn read(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<ResourceContents> {
+    if uri == INBOX {
+        let json = super::inbox::with_mail(caller, &engine.inbox(caller, None, false)?).0;
+        return Ok(ResourceContents::text(json, uri).with_mime_type(JSON));
+    }
     let Address { session, as_json, from } = parse(uri)?;
     let view = engine.read(caller, session)?;
     let session = view.session();
@@ -104,9 +115,22 @@ pub fn read(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<Resource
     Ok(ResourceContents::text(text, uri).with_mime_type(MARKDOWN))
 }
 
-/// The file whose changes are the resource's.
-pub fn source(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<Utf8PathBuf> {
-    Ok(engine.store.log(engine.locate(caller, parse(uri)?.session)?).path().to_owned())
+pub fn watch(
+    engine: &Arc<Engine>,
+    caller: &Caller,
+    connection: Arc<Connection>,
+    uri: &str,
+) -> Result<Watched> {
+    if uri != INBOX {
+        return Ok(Watched::file(
+            engine.store.log(engine.locate(caller, parse(uri)?.session)?).path().to_owned(),
+        ));
+    }
+    let engine = engine.clone();
+    Ok(Watched::new(move || {
+        let inbox = engine.inbox(&connection.caller(Default::default()), None, false);
+        inbox.unwrap_or_default().pending().collect::<Vec<_>>()
+    }))
 }
 
 pub enum Change {
@@ -120,30 +144,33 @@ pub struct Interests {
     resources: HashMap<String, Watched>,
 }
 
-struct Watched {
-    path: Utf8PathBuf,
-    stamp: Option<Stamp>,
-}
+/// Says whether something has changed since it was last asked.
+pub struct Watched(Box<dyn FnMut() -> bool + Send>);
 
 impl Watched {
-    fn new(path: Utf8PathBuf) -> Self {
-        Self { stamp: Stamp::of(&path), path }
+    fn new<T: PartialEq + Send + 'static>(look: impl Fn() -> T + Send + 'static) -> Self {
+        let mut known = look();
+        Self(Box::new(move || std::mem::replace(&mut known, look()) != known))
+    }
+
+    fn file(path: Utf8PathBuf) -> Self {
+        Self::new(move || Stamp::of(&path))
     }
 
     fn has_changed(&mut self) -> bool {
-        std::mem::replace(&mut self.stamp, Stamp::of(&self.path)) != self.stamp
+        (self.0)()
     }
 }
 
 impl Interests {
     pub fn new(engine: &Engine) -> Self {
         let folders =
-            crate::session::Scope::ALL.map(|scope| Watched::new(engine.store.logs(scope)));
+            crate::session::Scope::ALL.map(|scope| Watched::file(engine.store.logs(scope)));
         Self { folders: folders.into(), resources: HashMap::new() }
     }
 
-    pub fn subscribe(&mut self, uri: String, source: Utf8PathBuf) {
-        self.resources.insert(uri, Watched::new(source));
+    pub fn subscribe(&mut self, uri: String, watched: Watched) {
+        self.resources.insert(uri, watched);
     }
 
     pub fn unsubscribe(&mut self, uri: &str) {

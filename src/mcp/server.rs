@@ -15,12 +15,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{mpsc, watch};
 
 use super::args::{self, Args};
+use super::connection::Connection;
 use super::page;
-use super::resources::{self, Change, Interests};
-use super::tool::{Call, Effect, Step, Tool, Toolset};
+use super::resources::{self, Change, Interests, Watched};
+use super::tool::{Call, Effect, Step, Tool};
 use super::tools::TOOLSETS;
 use crate::engine::{Caller, Engine, Error, Result, locked};
-use crate::identity::Actor;
 use crate::{persona, report, text};
 
 const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
@@ -28,31 +28,20 @@ const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any mo
     rather than starting it again. Wherever an id is taken, so is a unique ending of it, or `last`.";
 /// Some hosts give up on a call that has been quiet for 30 s.
 const HEARTBEAT: Duration = Duration::from_secs(5);
+const PRESENCE_PERIOD: Duration = Duration::from_secs(1);
 const MAX_NOTICES: usize = 10;
 
 pub struct Server {
     engine: Arc<Engine>,
-    toolsets: Vec<&'static Toolset>,
-    /// From `--agent` or `ROUNDTABLE_AGENT`; else the client's name is used.
-    agent: Option<String>,
+    connection: Arc<Connection>,
     persona_changes: OnceLock<watch::Receiver<()>>,
     /// What a client of the older generation wants to hear of, once it has used resources.
     interests: OnceLock<Arc<Mutex<Interests>>>,
 }
 
 impl Server {
-    pub fn new(
-        engine: Arc<Engine>,
-        toolsets: Vec<&'static Toolset>,
-        agent: Option<String>,
-    ) -> Self {
-        Self {
-            engine,
-            toolsets,
-            agent,
-            persona_changes: OnceLock::new(),
-            interests: OnceLock::new(),
-        }
+    pub fn new(engine: Arc<Engine>, connection: Arc<Connection>) -> Self {
+        Self { engine, connection, persona_changes: OnceLock::new(), interests: OnceLock::new() }
     }
 
     /// Every change since the first call, which must come before the client can have seen a list.
@@ -112,24 +101,34 @@ impl Server {
         &self,
         context: &RequestContext<RoleServer>,
         uri: &str,
-    ) -> Result<camino::Utf8PathBuf, ErrorData> {
-        let uri = uri.to_owned();
-        self.with_resource(context, move |engine, caller| resources::source(engine, caller, &uri))
-            .await
+    ) -> Result<Watched, ErrorData> {
+        let (uri, connection) = (uri.to_owned(), self.connection.clone());
+        self.with_resource(context, move |engine, caller| {
+            resources::watch(engine, caller, connection, &uri)
+        })
+        .await
     }
 
     fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
-        let client = || {
-            context.client_info().map(|client| client.name).filter(|name| !name.trim().is_empty())
-        };
-        let agent = self.agent.clone().or_else(client).unwrap_or_else(|| "mcp-client".into());
-        let actor =
-            Actor { user: self.engine.config.user.clone(), agent: text::one_line(&agent, 100) };
-        Caller::new(actor, context.ct.clone())
+        self.meet(context.client_info().map(|client| client.name));
+        self.connection.caller(context.ct.clone())
+    }
+
+    /// From now on the client is among those present, even if the store is yet to be made.
+    fn meet(&self, client: Option<String>) {
+        if self.connection.meet(client) {
+            let (connection, shutdown) = (self.connection.clone(), self.engine.shutdown().clone());
+            tokio::spawn(shutdown.run_until_cancelled_owned(async move {
+                loop {
+                    connection.stay_present();
+                    tokio::time::sleep(PRESENCE_PERIOD).await;
+                }
+            }));
+        }
     }
 
     fn tool(&self, name: &str) -> Result<&'static Tool> {
-        let enabled = || self.toolsets.iter().flat_map(|toolset| toolset.tools());
+        let enabled = || self.connection.toolsets.iter().flat_map(|toolset| toolset.tools());
         enabled().find(|tool| tool.name == name).ok_or_else(|| {
             let name = text::one_line(name, 80);
             let toolset =
@@ -158,8 +157,19 @@ impl Server {
         let tool = self.tool(&request.name)?;
         let args = Args::new(request.arguments.unwrap_or_default(), tool.params)?;
         let (steps, taken) = mpsc::unbounded_channel();
-        let call = Call { engine: self.engine.clone(), caller, args, steps };
-        let running = tokio::task::spawn_blocking(move || (tool.run)(&call));
+        let call = Call {
+            engine: self.engine.clone(),
+            connection: self.connection.clone(),
+            caller,
+            args,
+            steps,
+        };
+        let running = tokio::task::spawn_blocking(move || {
+            let result = (tool.run)(&call);
+            call.connection.stay_present();
+            call.connection.take_news().into_iter().for_each(|news| call.caller.notify_first(news));
+            result
+        });
         send_progress(context, tool.name, taken).await;
         running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
     }
@@ -230,7 +240,7 @@ impl ServerHandler for Server {
             .enable_resources()
             .enable_resources_subscribe()
             .enable_resources_list_changed();
-        let guidance = self.toolsets.iter().map(|toolset| toolset.guidance);
+        let guidance = self.connection.toolsets.iter().map(|toolset| toolset.guidance);
         ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("roundtable", env!("CARGO_PKG_VERSION")))
             .with_instructions(
@@ -244,6 +254,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         self.persona_changes();
+        self.meet(Some(request.client_info.name.clone()));
         context.peer.set_peer_info(request.clone());
         self.negotiate_initialize(&request)
     }
@@ -302,9 +313,9 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<(), ErrorData> {
         let source = self.resolve(&context, &request.uri).await?;
-        self.interests(&context)
-            .into_iter()
-            .for_each(|interests| locked(interests).subscribe(request.uri.clone(), source.clone()));
+        if let Some(interests) = self.interests(&context) {
+            locked(interests).subscribe(request.uri, source);
+        }
         Ok(())
     }
 
@@ -357,10 +368,16 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        self.meet(context.client_info().map(|client| client.name));
         Ok(ListToolsResult::with_all_items(
-            self.toolsets.iter().flat_map(|toolset| toolset.tools()).map(definition).collect(),
+            self.connection
+                .toolsets
+                .iter()
+                .flat_map(|toolset| toolset.tools())
+                .map(definition)
+                .collect(),
         ))
     }
 

@@ -1,12 +1,15 @@
 //! What a tool is, and what its code is given.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::args::{Args, Param, Shape};
+use super::connection::Connection;
 use crate::config::Env;
 use crate::engine::{
-    Caller, Engine, ModelChoice, Outcome, Progress, Result, Run, SessionRef, Start,
+    Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef, Start, View,
 };
+use crate::session::decide::Goal;
 use crate::session::{Choice, Kind};
 
 pub struct Tool {
@@ -80,6 +83,7 @@ pub struct Step {
 
 pub struct Call {
     pub engine: Arc<Engine>,
+    pub connection: Arc<Connection>,
     pub caller: Caller,
     pub args: Args,
     pub steps: tokio::sync::mpsc::UnboundedSender<Step>,
@@ -100,6 +104,12 @@ pub const SEATS: Param =
 pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
 pub const REQUEST_SUMMARY: Param =
     Param::optional("request_summary", Shape::Flag, "Costs one model call");
+
+pub const NOTIFY: Param =
+    Param::optional("notify", Shape::List, "Agents to signal with the summary; implies one");
+pub const WAIT: Param = Param::optional("timeout_seconds", Shape::Number, "Default 45");
+const DEFAULT_WAIT_SECONDS: f64 = 45.0;
+const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 
 const PROVIDER_NAMES: [&str; crate::chat::Provider::ALL.len()] = {
     let mut names = [""; _];
@@ -141,6 +151,27 @@ impl Call {
         act: impl FnOnce(&Arc<Engine>, &Caller, SessionRef) -> Result<T>,
     ) -> Result<T> {
         act(&self.engine, &self.caller, SessionRef { given: &self.args.text(name)?, kinds })
+    }
+
+    pub fn patience(&self) -> Result<Duration> {
+        let seconds = self.args.number(WAIT.name)?.unwrap_or(DEFAULT_WAIT_SECONDS);
+        Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT_SECONDS)))
+    }
+
+    /// Ends a session, with a summary if one is asked for. Returns that summary's index too.
+    pub fn end(&self, name: &str, kinds: &[Kind]) -> Result<(View, Option<usize>)> {
+        let notify = self.args.list(NOTIFY.name)?;
+        if !self.args.optional_flag(REQUEST_SUMMARY.name)?.unwrap_or(!notify.is_empty()) {
+            return Ok((
+                self.on(name, kinds, |engine, caller, id| engine.end(caller, id, &notify))?,
+                None,
+            ));
+        }
+        let resume = Resume { notify, ..Goal::Summary.into() };
+        let outcome = self
+            .drive(self.on(name, kinds, |engine, caller, id| engine.resume(caller, id, resume))?)?;
+        let summary = outcome.answer()?.0;
+        Ok((outcome.view, Some(summary)))
     }
 
     pub fn from(&self) -> Result<usize> {

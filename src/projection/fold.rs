@@ -157,16 +157,24 @@ fn apply<S: Fold>(
     record: Record,
     line: u64,
 ) -> Result<(), Problem> {
-    match decode(&record) {
-        Ok(event) => {
+    match decode_unless_optional(&record) {
+        Ok(Some(event)) => {
             state.evolve(&meta(&record), &event).map_err(|why| Problem::Damage(why.into()))?
         }
-        Err(Problem::Newer(_)) if record.optional && record.version <= log::VERSION => {}
+        Ok(None) => {}
         Err(problem @ Problem::Newer(_)) => _ = unknown.get_or_insert(Fault { line, problem }),
         Err(damage) => return Err(damage),
     }
     state.keep(record);
     Ok(())
+}
+
+/// `None` for an event of a later version that says it may be skipped.
+pub fn decode_unless_optional<E: Payload>(record: &Record) -> Result<Option<E>, Problem> {
+    match decode(record) {
+        Err(Problem::Newer(_)) if record.optional && record.version <= log::VERSION => Ok(None),
+        decoded => decoded.map(Some),
+    }
 }
 
 pub fn decode<E: Payload>(record: &Record) -> Result<E, Problem> {

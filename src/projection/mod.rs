@@ -5,11 +5,13 @@ pub mod compare;
 mod fold;
 pub mod html;
 pub mod markdown;
+mod merged;
 pub mod search;
 pub mod transcript;
-mod words;
+pub mod words;
 
 pub use fold::{Folded, History, decode, meta};
+pub use merged::Merged;
 
 /// Told, during a long job, what is being done and how many of how many are finished.
 pub type Meter<'a> = &'a dyn Fn(&str, usize, usize);

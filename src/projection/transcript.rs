@@ -10,7 +10,7 @@ use similar::TextDiff;
 
 use super::markdown::{inline, quote};
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
-use crate::session::event::{Halt, Shown};
+use crate::session::event::{Halt, Shown, SignalDelivered};
 use crate::session::{Entry, Message, Origin, Session};
 use crate::text;
 
@@ -120,6 +120,10 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
                 (None, Halt::Stopped) => format!("The turn of {} was stopped.", how.seat),
                 (None, _) => format!("The turn of {} was interrupted.", how.seat),
             }
+        }
+        Entry::SignalDelivered(index) => {
+            let SignalDelivered { seat, sender, text, .. } = &session.deliveries[*index];
+            format!("A signal from {sender} reached {seat}: {text}")
         }
         Entry::Forked { parent, at } => format!("Forked here from {parent}, after its event {at}."),
         Entry::Repaired { lost } => format!(

@@ -105,6 +105,35 @@ pub fn parse_query(query: &str) -> Vec<Phrase> {
     pieces.filter_map(phrase).collect()
 }
 
+/// How well each text fits a query, by BM25. Zero if it has none of the phrases.
+pub fn scores(texts: &[String], query: &[Phrase]) -> Vec<f64> {
+    let count = |text: &String| -> (Vec<f64>, f64) {
+        let words = placed_words(text);
+        let hits = |phrase: &Phrase| {
+            (0..words.len()).filter(|at| phrase.starts(&words[*at..])).count() as f64
+        };
+        (query.iter().map(hits).collect(), words.len() as f64)
+    };
+    let (counts, total): (Vec<_>, _) = (texts.iter().map(count).collect(), texts.len() as f64);
+    let mean_length = (counts.iter().map(|(_, length)| length).sum::<f64>() / total).max(1.0);
+    let rarity = |phrase: usize| {
+        let having = counts.iter().filter(|(hits, _)| hits[phrase] > 0.0).count() as f64;
+        (1.0 + (total - having + 0.5) / (having + 0.5)).ln()
+    };
+    let rarities: Vec<f64> = (0..query.len()).map(rarity).collect();
+    let score = |(hits, length): &(Vec<f64>, f64)| {
+        let damping = 0.3 + 0.9 * length / mean_length;
+        hits.iter().zip(&rarities).map(|(hits, rarity)| rarity * hits / (hits + damping)).sum()
+    };
+    counts.iter().map(score).collect()
+}
+
+fn placed_words(text: &str) -> Vec<(String, Range<usize>)> {
+    let mut words = Vec::new();
+    for_each(text, |word, place| words.push((word.to_owned(), place)));
+    words
+}
+
 /// A line of text, and the places in it that matched.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Snippet {
@@ -117,8 +146,7 @@ pub struct Snippet {
 impl Snippet {
     /// The text around the first match, if there is one.
     pub fn find(text: &str, query: &[Phrase]) -> Option<Self> {
-        let mut words = Vec::new();
-        for_each(text, |word, place| words.push((word.to_owned(), place)));
+        let words = placed_words(text);
         let matches = |phrase: &Phrase| (0..words.len()).find(|at| phrase.starts(&words[*at..]));
         let firsts: Vec<usize> = query.iter().filter_map(matches).collect();
         let first = *firsts.iter().min()?;

@@ -210,10 +210,6 @@ impl Endpoint {
         is_loopback(&self.base)
     }
 
-    pub fn is_tls(&self) -> bool {
-        self.base.scheme() == "https"
-    }
-
     pub fn key_advice(&self) -> String {
         match self.key_variable {
             Some(name) if self.key_withheld => format!(
@@ -236,7 +232,7 @@ fn may_have_compatible_key(env: &Env, url: &Url) -> bool {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -246,7 +242,7 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 /// The error leaves the value out, since it may hold a password.
-fn parse_url(text: &str, name: &str) -> Result<Url, Failure> {
+pub fn parse_url(text: &str, name: &str) -> Result<Url, Failure> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
         Failure::rejected(format!(
             "{name} is not a URL. Write it in full, starting with http:// or https://."

@@ -8,8 +8,9 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::Serialize;
 use serde_json::Value;
+use url::Url;
 
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, is_loopback};
 use super::{Failure, FailureKind};
 use crate::chat::Provider;
 use crate::limits;
@@ -53,7 +54,7 @@ impl Http {
         method: Method,
         path: &str,
     ) -> Result<RequestBuilder, Failure> {
-        let request = self.client(endpoint)?.request(method, endpoint.url(path));
+        let request = self.client(&endpoint.url(path))?.request(method, endpoint.url(path));
         let (name, value) = match (&endpoint.key, endpoint.provider) {
             (None, _) => return Ok(request),
             (Some(key), Provider::Anthropic) => (HeaderName::from_static("x-api-key"), key.clone()),
@@ -65,9 +66,9 @@ impl Http {
         Ok(request.header(name, value))
     }
 
-    fn client(&self, endpoint: &Endpoint) -> Result<&Client, Failure> {
-        let slot =
-            &self.clients[usize::from(endpoint.is_loopback())][usize::from(endpoint.is_tls())];
+    pub fn client(&self, url: &Url) -> Result<&Client, Failure> {
+        let (is_loopback, is_tls) = (is_loopback(url), url.scheme() == "https");
+        let slot = &self.clients[usize::from(is_loopback)][usize::from(is_tls)];
         if let Some(client) = slot.get() {
             return Ok(client);
         }
@@ -77,10 +78,10 @@ impl Http {
             .user_agent(concat!("roundtable/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(self.idle_timeout);
-        if endpoint.is_loopback() {
+        if is_loopback {
             builder = builder.no_proxy();
         }
-        if !endpoint.is_tls() {
+        if !is_tls {
             builder = builder.tls_certs_only([]);
         }
         let client = builder.build().map_err(|error| {
@@ -162,7 +163,7 @@ pub fn broken(endpoint: &Endpoint, error: &reqwest::Error) -> Failure {
 }
 
 /// The outer layers only repeat the URL, which may hold a password.
-fn root_cause(error: &reqwest::Error) -> String {
+pub fn root_cause(error: &reqwest::Error) -> String {
     std::iter::successors(error.source(), |cause| (*cause).source())
         .last()
         .map_or_else(|| "unknown cause".into(), ToString::to_string)

@@ -9,6 +9,7 @@ mod framing;
 mod http;
 mod ollama;
 mod openai;
+mod push;
 mod reasoning;
 mod replicate;
 mod retry;

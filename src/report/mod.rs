@@ -1,5 +1,6 @@
 //! The JSON that the tools and `--json` have in common. Keys that would say "no" are left out.
 
+pub mod inbox;
 pub mod panel;
 
 use serde::Serialize;

@@ -81,9 +81,8 @@ fn panelist(requested_model: &str, outcome: Option<Outcome>) -> Value {
 
 fn meta(session: &Session, poll: &Poll) -> Object {
     let roles = session.overview.seats.iter().zip(&session.roles);
-    let mut meta: Object = roles
-        .map(|(seat, role)| (format!("{}_role", seat.name), role_name(&role.source).into()))
-        .collect();
+    let mut meta: Object =
+        roles.map(|(seat, role)| (format!("{}_role", seat.name), role.name().into())).collect();
     let times = |stage: &[Option<Outcome>]| -> Vec<u64> {
         stage.iter().flatten().map(|it| it.elapsed_ms()).collect()
     };
@@ -125,10 +124,4 @@ pub fn ranking(session: &Session, poll: &Poll) -> Option<Value> {
     Some(
         json!({"standings": standings.collect::<Vec<_>>(), "ballots": ballots.collect::<Vec<_>>(), "note": note}),
     )
-}
-
-/// `planner` from `builtin:planner`, `roles/planner.txt` or `planner/AGENT.md`.
-fn role_name(source: &str) -> &str {
-    let stem = source.rsplit_once('.').map_or(source, |(stem, _)| stem).trim_end_matches("/AGENT");
-    stem.rsplit([':', '/']).next().unwrap_or(stem).trim_start_matches("subagent-")
 }

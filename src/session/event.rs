@@ -8,6 +8,7 @@ use ulid::Ulid;
 
 use super::{Format, Scope, SessionId, Wording};
 use crate::chat::{CliRun, FailureKind, Reply, Target, is_default};
+use crate::identity::Address;
 
 crate::event::events! {
     SessionStarted = "session_started",
@@ -29,6 +30,8 @@ crate::event::events! {
     SessionForked = "session_forked",
     SessionShared = "session_shared",
     LogRepaired = "log_repaired",
+    SignalDelivered = "signal_delivered",
+    HandoffPlanned = "handoff_planned",
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -294,4 +297,38 @@ pub struct SessionShared {}
 pub struct LogRepaired {
     /// How many events are known to be missing.
     pub lost: u64,
+}
+
+/// A signal to a seat's persona, which goes into the seat's first prompt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignalDelivered {
+    pub seat: String,
+    pub signal: Ulid,
+    /// The id that its `signal_acked` is to have.
+    pub ack: Ulid,
+    pub sender: String,
+    pub text: String,
+}
+
+/// A memory and signals that are to be written to a collection, with their ids.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HandoffPlanned {
+    pub occasion: Occasion,
+    pub memory: Ulid,
+    pub signals: Vec<PlannedSignal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlannedSignal {
+    pub id: Ulid,
+    pub recipient: Address,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    /// The memory is the summary.
+    SessionEnd,
+    /// The memory says how the run ended.
+    RunEnd,
 }

@@ -70,7 +70,7 @@ pub fn is_closing(event: &Event) -> bool {
     match event {
         Event::RunStarted(run) => run.summary,
         Event::TurnCompleted(turn) => turn.summary,
-        Event::TurnStarted(_) | Event::SessionEnded(_) => true,
+        Event::TurnStarted(_) | Event::SessionEnded(_) | Event::HandoffPlanned(_) => true,
         _ => false,
     }
 }

@@ -7,6 +7,7 @@ pub mod decide;
 pub mod event;
 pub mod fork;
 mod format;
+mod handoff;
 mod id;
 mod overview;
 pub mod poll;
@@ -18,6 +19,7 @@ mod state;
 pub mod tests;
 
 pub use format::{Format, Opening};
+pub use handoff::Handoff;
 pub use id::{Kind, Scope, SessionId};
 pub use overview::{Overview, Seated, Status};
 pub use prompt::{Script, Wording};

@@ -177,6 +177,8 @@ impl Overview {
             | Event::TurnStarted(_)
             | Event::PersonaChanged(_)
             | Event::SessionShared(_)
+            | Event::SignalDelivered(_)
+            | Event::HandoffPlanned(_)
             | Event::LogRepaired(_) => {}
         }
     }

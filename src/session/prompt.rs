@@ -25,6 +25,9 @@ pub struct Wording {
     /// Instructions that end a turn's prompt: `{name}`, `{topic}`.
     pub cues: BTreeMap<String, String>,
     pub script: Script,
+    /// A signal that waited for the seat: `{name}`, `{text}`.
+    #[serde(default)]
+    pub signal: String,
     /// What a panel is asked: `{text}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub question: String,
@@ -139,6 +142,13 @@ impl Session {
     fn add_dialogue(&self, asked: &Asked, messages: &mut Vec<ChatMessage>) {
         let own_turns = self.messages[..asked.seen].iter().filter_map(Message::turn);
         let mut heard = self.opening();
+        for delivery in self.deliveries.iter().filter(|it| it.seat == self.seat_name(asked.seat)) {
+            let text = self.defused(&delivery.text, asked);
+            add_paragraph(
+                &mut heard,
+                &fill(&self.wording.signal, &[("name", &delivery.sender), ("text", &text)]),
+            );
+        }
         let mut shown = 0;
         for turn in own_turns.filter(|turn| turn.asked.seat == asked.seat) {
             self.add_news(&mut heard, shown, &turn.asked, None);

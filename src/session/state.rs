@@ -4,9 +4,9 @@ use ulid::Ulid;
 
 use super::event::{
     Brief, ContextFile, Event, PersonaChanged, PersonaText, Question, SessionStarted,
-    TurnCompleted, TurnFailed, TurnStarted,
+    SignalDelivered, TurnCompleted, TurnFailed, TurnStarted,
 };
-use super::{Overview, SessionId, Wording};
+use super::{Handoff, Overview, SessionId, Wording};
 use crate::chat::{Reply, Target};
 use crate::event::Meta;
 use crate::time::Time;
@@ -30,6 +30,9 @@ pub struct Session {
     pub timeline: Vec<Entry>,
     pub open_turns: Vec<Asked>,
     pub failures: Vec<Failed>,
+    pub deliveries: Vec<SignalDelivered>,
+    /// The latest for each occasion.
+    pub handoffs: Vec<Handoff>,
     /// What the caller said in the current run, while it has no answer.
     pub pending: Option<Message>,
     /// The seats' targets at the start.
@@ -107,6 +110,8 @@ pub enum Entry {
     },
     /// An index into the failures.
     TurnFailed(usize),
+    /// An index into the deliveries.
+    SignalDelivered(usize),
     Paused,
     Resumed,
     CapRaised(u32),
@@ -118,6 +123,18 @@ pub enum Entry {
     Repaired {
         lost: u64,
     },
+}
+
+impl SeatRole {
+    /// `planner` from `builtin:planner`, `roles/planner.txt` or `planner/AGENT.md`.
+    pub fn name(&self) -> &str {
+        let stem = self
+            .source
+            .rsplit_once('.')
+            .map_or(&*self.source, |(stem, _)| stem)
+            .trim_end_matches("/AGENT");
+        stem.rsplit([':', '/']).next().unwrap_or(stem).trim_start_matches("subagent-")
+    }
 }
 
 impl Message {
@@ -183,6 +200,8 @@ impl Session {
             timeline: Vec::new(),
             open_turns: Vec::new(),
             failures: Vec::new(),
+            deliveries: Vec::new(),
+            handoffs: Vec::new(),
             pending: None,
             first_targets,
         };
@@ -199,6 +218,7 @@ impl Session {
             Event::RunStarted(run) => {
                 let said = |text| Message::new(meta, &meta.by.agent, Origin::Caller(text));
                 self.pending = run.message.clone().map(said);
+                self.handoffs.retain(|handoff| handoff.outlasts(run));
             }
             Event::TurnStarted(turn) => self.open_turn(meta, turn)?,
             Event::TurnCompleted(turn) => self.complete_turn(meta, turn)?,
@@ -226,9 +246,17 @@ impl Session {
             Event::Resumed(_) => self.timeline.push(Entry::Resumed),
             Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),
             Event::SessionEnded(_) => self.timeline.push(Entry::Ended(meta.at)),
+            Event::SignalDelivered(delivery) => {
+                self.timeline.push(Entry::SignalDelivered(self.deliveries.len()));
+                self.deliveries.push(delivery.clone());
+            }
+            Event::HandoffPlanned(planned) => {
+                self.handoffs.retain(|earlier| earlier.planned.occasion != planned.occasion);
+                self.handoffs.push(Handoff { by: meta.by.clone(), planned: planned.clone() });
+            }
             Event::SessionForked(fork) => {
                 if !fork.keeps_run {
-                    (self.open_turns, self.pending) = (Vec::new(), None);
+                    (self.open_turns, self.pending, self.handoffs) = (Vec::new(), None, Vec::new());
                 }
                 self.timeline.push(Entry::Forked { parent: fork.parent, at: fork.at });
             }

@@ -6,8 +6,8 @@ use crate::engine::{Engine, Outcome, Result, Resume};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page::{self, Piece};
 use crate::mcp::tool::{
-    BACKGROUND, BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, PROVIDER, REQUEST_SUMMARY,
-    SCOPE, SEATS, Tool,
+    BACKGROUND, BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, PROVIDER,
+    REQUEST_SUMMARY, SCOPE, SEATS, Tool,
 };
 use crate::projection::markdown;
 use crate::report;
@@ -80,7 +80,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "end_collaboration",
         description: "End a collaboration for good; its transcript stays readable. Returns the transcript, and the summary if requested. To go on later use pause_collaboration.",
-        params: &[COLLABORATION_ID, REQUEST_SUMMARY],
+        params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY],
         effect: Effect::Ends,
         run: end,
     },
@@ -115,6 +115,7 @@ fn resume(call: &Call) -> Result<String> {
         max_rounds: call.args.count("max_rounds")?.filter(|cap| *cap > 0),
         moves: call.args.list("seats")?,
         base_url: call.args.word("base_url")?,
+        notify: Vec::new(),
     };
     let run = call.on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, resume))?;
     let id = run.id();
@@ -170,18 +171,9 @@ fn pause(call: &Call) -> Result<String> {
 }
 
 fn end(call: &Call) -> Result<String> {
-    let view = if call.args.flag("request_summary")? {
-        let run = call
-            .on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, Goal::Summary.into()))?;
-        let outcome = call.drive(run)?;
-        outcome.answer()?;
-        outcome.view
-    } else {
-        call.on(ID, KINDS, Engine::end)?
-    };
+    let (view, summary) = call.end(ID, KINDS)?;
     let session = view.session();
     // The summary has just been paid for, so it is the transcript that gives way.
-    let summary = session.messages.iter().rposition(|message| message.is_summary());
     let summary = summary.map_or_else(String::new, |index| {
         page::one_message(&call.caller, session, index, |text| format!("\n\n## Summary\n\n{text}"))
     });

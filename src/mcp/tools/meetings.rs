@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use crate::engine::{Engine, Outcome, Result};
+use crate::engine::{Outcome, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page;
 use crate::mcp::tool::{
-    BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, PROVIDER, REQUEST_SUMMARY, SCOPE, Tool,
+    BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, PROVIDER, REQUEST_SUMMARY, SCOPE,
+    Tool,
 };
 use crate::report;
 use crate::session::Kind;
@@ -35,7 +36,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "end_meeting",
         description: "End a meeting from start_meeting for good; session_get can still read it. Returns the summary if requested.",
-        params: &[MEETING_ID, REQUEST_SUMMARY],
+        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Meeting),
     },
@@ -63,7 +64,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "end_local_meeting",
         description: "End a meeting from start_local_meeting for good; session_get can still read it. Returns the summary if requested.",
-        params: &[MEETING_ID, REQUEST_SUMMARY],
+        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Local),
     },
@@ -84,26 +85,23 @@ fn start(call: &Call, kind: Kind) -> Result<String> {
 }
 
 fn say(call: &Call, kind: Kind) -> Result<String> {
-    ask(call, kind, Goal::Answer(call.args.text("message")?))
+    let goal = Goal::Answer(call.args.text("message")?);
+    let run = call
+        .on("meeting_id", &[kind], |engine, caller, id| engine.resume(caller, id, goal.into()))?;
+    reply(call, &call.drive(run)?, str::to_owned)
 }
 
 fn end(call: &Call, kind: Kind) -> Result<String> {
-    if call.args.flag("request_summary")? {
-        return ask(call, kind, Goal::Summary);
+    let (view, summary) = call.end("meeting_id", &[kind])?;
+    if let Some(summary) = summary {
+        return Ok(page::one_message(&call.caller, view.session(), summary, str::to_owned));
     }
-    let view = call.on("meeting_id", &[kind], Engine::end)?;
     Ok(format!(
         "{} {} with {} ended.",
         kind.noun(),
         view.session().overview.id,
         view.session().seat_name(0)
     ))
-}
-
-fn ask(call: &Call, kind: Kind, goal: Goal) -> Result<String> {
-    let run = call
-        .on("meeting_id", &[kind], |engine, caller, id| engine.resume(caller, id, goal.into()))?;
-    reply(call, &call.drive(run)?, str::to_owned)
 }
 
 fn reply(call: &Call, outcome: &Outcome, wrap: impl Fn(&str) -> String) -> Result<String> {

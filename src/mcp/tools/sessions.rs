@@ -1,19 +1,15 @@
 //! The tools that work on every kind of session.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use crate::engine::{Engine, Result, View};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page;
-use crate::mcp::tool::{Call, Effect, FROM, Tool};
+use crate::mcp::tool::{Call, Effect, FROM, Tool, WAIT};
 use crate::report;
 
 pub const ID: &str = "session_id";
 pub const SESSION_ID: Param = Param::required(ID, Shape::Text, "");
-const DEFAULT_WAIT_SECONDS: f64 = 45.0;
-const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -33,11 +29,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "session_wait",
         description: "Wait until a session is idle, then return what session_get does. Free. If `busy` is still true, call again.",
-        params: &[
-            SESSION_ID,
-            Param::optional("timeout_seconds", Shape::Number, "Default 45"),
-            FROM,
-        ],
+        params: &[SESSION_ID, WAIT, FROM],
         effect: Effect::Reads,
         run: wait,
     },
@@ -63,8 +55,7 @@ fn read(call: &Call, view: &View) -> Result<String> {
 }
 
 fn wait(call: &Call) -> Result<String> {
-    let seconds = call.args.number("timeout_seconds")?.unwrap_or(DEFAULT_WAIT_SECONDS);
-    let timeout = Duration::from_secs_f64(seconds.min(LONGEST_WAIT_SECONDS));
+    let timeout = call.patience()?;
     read(call, &call.on(ID, &[], |engine, caller, id| engine.wait(caller, id, timeout))?)
 }
 

@@ -122,6 +122,7 @@ fn wording(opening: &str, speech: &str, cues: &[(&str, &str)]) -> Wording {
         speech: speech.into(),
         cues: cues.iter().map(|&(key, cue)| (key.into(), cue.into())).collect(),
         script: Script::default(),
+        signal: "Before this session, {name} left you a note:\n{text}".into(),
         question: String::new(),
         private: false,
     }

@@ -95,6 +95,19 @@ impl Client {
         self.inbox.remove(self.inbox.iter().position(wanted).unwrap())
     }
 
+    /// What the server managed to answer before it died.
+    pub fn last_words(&mut self, id: u64) -> Option<Value> {
+        self.process.wait();
+        let lines = super::json_lines(&self.process.take_lines());
+        lines
+            .as_array()
+            .unwrap()
+            .iter()
+            .chain(&self.inbox)
+            .find(|message| message["id"] == id)
+            .cloned()
+    }
+
     #[track_caller]
     pub fn notification(&mut self, method: &str) -> Value {
         self.receive(|message| message["method"] == method)["params"].take()
@@ -185,6 +198,30 @@ impl Client {
     #[track_caller]
     pub fn go_on(&mut self, extra: Value) -> Value {
         self.json("continue_collaboration", merged(json!({"collaboration_id": "last"}), extra))
+    }
+
+    /// Adds a memory and signals `recipient` with it. Returns the signal's id.
+    #[track_caller]
+    pub fn tell(&mut self, recipient: &str, content: &str) -> String {
+        string(
+            &self.json("memory_add", json!({"content": content, "signal": recipient}))["signal_id"],
+        )
+    }
+
+    #[track_caller]
+    pub fn check(&mut self) -> Value {
+        self.json("signal", json!({"action": "check"}))
+    }
+
+    /// The first preview of each open signal.
+    #[track_caller]
+    pub fn previews(&mut self) -> Vec<String> {
+        self.check()["signals"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| string(&row["previews"][0]))
+            .collect()
     }
 
     /// The row of the newest collaboration.

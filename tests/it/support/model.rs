@@ -255,7 +255,12 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Received>> {
         .take(headers.get("content-length").map_or(0, |length| length.parse().unwrap()))
         .read_to_end(&mut body)?;
     let line = line.trim_end_matches(" HTTP/1.1").to_owned();
-    Ok(Some(Received { line, headers, body: serde_json::from_slice(&body).unwrap_or_default() }))
+    Ok(Some(Received {
+        line,
+        headers,
+        body: serde_json::from_slice(&body)
+            .unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
+    }))
 }
 
 /// The first frame carries the first word. Each answer reports 100 tokens in, 60 of them cached

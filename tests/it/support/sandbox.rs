@@ -162,6 +162,14 @@ impl Sandbox {
         Client::connect(self.command(&[]), Era::Initialize)
     }
 
+    /// A server for `agent` or `user/agent`, with every toolset.
+    pub fn serve_as(&self, who: &str) -> Client {
+        let (user, agent) = who.split_once('/').unwrap_or(("pat", who));
+        let mut command = self.command(&["--agent", agent]);
+        command.env("ROUNDTABLE_USER", user).env("ROUNDTABLE_TOOLSETS", "all");
+        Client::connect(command, Era::Initialize)
+    }
+
     pub fn spawn(&self, args: &[&str]) -> Process {
         Process::spawn(self.command(args))
     }

@@ -1,0 +1,274 @@
+//! `inbox` and `signal`: how a person, a script or a hook takes part.
+
+use std::collections::HashSet;
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::Shell;
+use super::narrator::Narrator;
+use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
+use crate::collection::{IdKind, Name};
+use crate::engine::{Inbox, NewMemory, Pointer, Result, Window};
+use crate::{report, text};
+
+/// A host writes its hook's input at once; a pipe that stays silent is not from one.
+const HOOK_INPUT_PATIENCE: Duration = Duration::from_millis(300);
+const HOOK_CLIENT: &str = "claude-code";
+const HOOK_LINES: usize = 10;
+
+#[derive(Debug, Args)]
+pub struct InboxArgs {
+    /// Include acked and expired signals, and mail that has been read
+    #[arg(long)]
+    all: bool,
+    /// Stay, and print what arrives
+    #[arg(long, short)]
+    follow: bool,
+    /// For a Claude Code hook: print only what is new, and else nothing
+    #[arg(long, conflicts_with_all = ["all", "follow"])]
+    hook: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum SignalCommand {
+    /// Signal someone with a new memory, or with earlier ones
+    #[command(
+        after_help = "Example:\n  roundtable signal send qa \"The login fix is ready to test\""
+    )]
+    Send {
+        /// An agent or persona, user/agent, an email address or `owner`
+        recipient: String,
+        /// The text of a new memory
+        #[arg(required_unless_present = "memory_ids", conflicts_with = "memory_ids")]
+        text: Option<String>,
+        /// Point at these memories instead
+        #[arg(long, alias = "memory", value_delimiter = ',', value_name = "A,B")]
+        memory_ids: Vec<String>,
+        #[arg(long, default_value = "project", value_name = "NAME")]
+        collection: Name,
+        /// [default: 48]
+        #[arg(long, value_name = "HOURS", value_parser = super::args::positive)]
+        expires_hours: Option<f64>,
+    },
+    /// Close signals, and mark messages as read
+    #[command(after_help = "Example:\n  roundtable signal ack sig-01kd9z3v5e8w2y4x6t7r9q0pnm")]
+    Ack {
+        #[arg(required = true, value_delimiter = ',')]
+        ids: Vec<String>,
+    },
+}
+
+impl Shell {
+    pub fn signal(&mut self, command: SignalCommand) -> Result<()> {
+        let (engine, caller) = (&self.engine, &self.caller);
+        let (json, line) = match command {
+            SignalCommand::Send { recipient, text, memory_ids, collection, expires_hours } => {
+                let sent = match text {
+                    None => Some(engine.send_signal(
+                        caller,
+                        &collection,
+                        &recipient,
+                        &memory_ids,
+                        expires_hours,
+                    )?),
+                    Some(content) => {
+                        let new = NewMemory {
+                            content,
+                            collection,
+                            signal: Some(recipient),
+                            expires_hours,
+                            ..NewMemory::default()
+                        };
+                        engine.add_memory(caller, new)?.1
+                    }
+                };
+                let Some(sent) = sent else { return Ok(()) };
+                (report::inbox::sent(&sent, &caller.actor), IdKind::Signal.show(sent.signal.id))
+            }
+            SignalCommand::Ack { ids } => {
+                let (messages, signals): (Vec<_>, Vec<_>) =
+                    ids.iter().cloned().partition(|id| id.starts_with("msg-"));
+                let messages = messages
+                    .iter()
+                    .map(|id| Ok(engine.mail(caller, id)?.id))
+                    .collect::<Result<Vec<_>>>()?;
+                let delivered = if signals.is_empty() {
+                    Vec::new()
+                } else {
+                    engine.ack_signals(caller, &signals)?
+                };
+                engine.mark_read(caller, &messages)?;
+                (report::inbox::acked(&delivered), format!("Acked {}.", ids.join(", ")))
+            }
+        };
+        if self.json {
+            self.out.json(json)
+        } else {
+            self.out.line(PLAIN, &line)
+        }
+        Ok(())
+    }
+
+    pub fn inbox(&mut self, args: &InboxArgs) -> Result<()> {
+        if let Some((user, agent)) = self.caller.actor.agent.clone().split_once('/') {
+            (self.caller.actor.user, self.caller.actor.agent) = (user.into(), agent.into());
+        }
+        if args.hook {
+            return self.hook();
+        }
+        let mut inbox = self.engine.inbox(&self.caller, None, args.all)?;
+        if args.all {
+            inbox.signals.extend(inbox.expired.iter().cloned().chain(inbox.acked.drain(..)));
+            inbox.signals.sort_by_key(|pointer| (pointer.signal.sent_at, pointer.signal.id));
+        }
+        if args.follow {
+            return self.follow(inbox);
+        }
+        if self.json {
+            let reader = &self.caller.actor;
+            let signals: Vec<_> =
+                inbox.signals.iter().map(|it| report::inbox::signal(it, reader)).collect();
+            let mut result = report::inbox::check(&inbox, signals, reader);
+            result.insert(
+                "messages".into(),
+                inbox.mail.iter().map(|it| Value::from(report::inbox::mail(it, reader))).collect(),
+            );
+            self.out.json(result);
+            return Ok(());
+        }
+        self.print_inbox(&inbox);
+        tell(&match inbox.is_empty() {
+            true => format!("Nothing is waiting for {}.", self.caller.actor.agent),
+            false => "Close one with: roundtable signal ack ID".into(),
+        });
+        if !args.all && !inbox.expired.is_empty() {
+            tell(&format!(
+                "{} expired unacked; --all shows them.",
+                text::counted(inbox.expired.len(), "signal")
+            ));
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, first: Inbox) -> Result<()> {
+        let (mut shown, mut next) = (HashSet::new(), Some(first));
+        while let Some(inbox) = next {
+            shown.extend(inbox.pending());
+            self.print_inbox(&inbox);
+            self.flush_notices();
+            next =
+                self.engine.await_change(&self.caller, Duration::from_hours(24 * 3650), || {
+                    let mut inbox = self.engine.inbox(&self.caller, None, false)?;
+                    inbox.retain(|id| !shown.contains(&id));
+                    Ok((!inbox.is_empty()).then_some(inbox))
+                })?;
+        }
+        Ok(())
+    }
+
+    /// With `--json`, one line for each item.
+    fn print_inbox(&mut self, inbox: &Inbox) {
+        let reader = self.caller.actor.clone();
+        if self.json {
+            let signals = inbox.signals.iter().map(|it| report::inbox::signal(it, &reader));
+            return signals
+                .chain(inbox.mail.iter().map(|it| report::inbox::mail(it, &reader)))
+                .for_each(|row| self.out.json_line(row));
+        }
+        for Pointer { collection, signal, .. } in &inbox.signals {
+            let state = match signal.delivered_at {
+                Some(at) => format!(" · acked {}", at.to_minute()),
+                None if signal.expires_at <= crate::time::Time::now() => " · expired".into(),
+                None => String::new(),
+            };
+            let memories = signal
+                .memories
+                .iter()
+                .flat_map(|id| self.engine.memory(&self.caller, &id.to_string(), Some(collection)));
+            let texts: Vec<String> = memories.map(|found| found.memory.current.content).collect();
+            let facts = format!(
+                "{} · {} · {collection}",
+                IdKind::Signal.show(signal.id),
+                signal.sent_at.to_minute()
+            );
+            self.print_item(
+                &signal.sender.as_seen_by(&reader),
+                &facts,
+                &state,
+                &texts.join("\n\n"),
+            );
+        }
+        for mail in &inbox.mail {
+            let facts = format!("{} · {}", IdKind::Message.show(mail.id), mail.sent_at.to_minute());
+            self.print_item(
+                &mail.sender.as_seen_by(&reader),
+                &facts,
+                "",
+                format!("{}\n{}", mail.subject, mail.body).trim_start(),
+            );
+        }
+    }
+
+    fn print_item(&mut self, sender: &str, facts: &str, state: &str, text: &str) {
+        self.out.put(BOLD, &text::one_line(sender, 200));
+        self.out.put(DIM, &format!(" {facts}"));
+        self.out.line(ALERT, state);
+        Narrator::from_the_start().indented(&mut self.out, &format!("{}\n\n", text.trim_end()));
+    }
+
+    fn hook(&mut self) -> Result<()> {
+        let (input, env) = (hook_input(), &self.engine.config.env);
+        let window = Window {
+            id: input["session_id"].as_str().or(env.get("CLAUDE_CODE_SESSION_ID")).map(Into::into),
+            host_pid: env.get("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
+        };
+        if self.named_agent.is_none() {
+            let configured = || env.get("ROUNDTABLE_AGENT").unwrap_or(HOOK_CLIENT).into();
+            self.caller.actor.agent =
+                self.engine.window_name(&window, "").unwrap_or_else(configured);
+        }
+        let (news, reader) = (self.engine.news_for(&self.caller, &window)?, &self.caller.actor);
+        if news.is_empty() {
+            return Ok(());
+        }
+        let signals = news.signals.iter().map(|it| {
+            (IdKind::Signal.show(it.signal.id), &it.signal.sender, it.previews.join(" | "))
+        });
+        let mail = news.mail.iter().map(|it| {
+            (IdKind::Message.show(it.id), &it.sender, format!("{} {}", it.subject, it.body))
+        });
+        let mut text = format!(
+            "New in the roundtable inbox of {}: {}. Call inbox_wait for all of it.",
+            reader.agent,
+            report::inbox::summary(&news, reader)
+        );
+        for (id, sender, preview) in signals.chain(mail).take(HOOK_LINES) {
+            text += &format!(
+                "\n- {}",
+                text::one_line(&format!("{id} from {}: {preview}", sender.as_seen_by(reader)), 300)
+            );
+        }
+        // Only some events show a hook's plain output to the model.
+        match input["hook_event_name"].as_str() {
+            Some("Stop") => self.out.json_line(json!({"decision": "block", "reason": text})),
+            Some(event @ ("PreToolUse" | "PostToolUse")) => {
+                self.out.json_line(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}));
+            }
+            _ => self.out.line(PLAIN, &text),
+        }
+        Ok(())
+    }
+}
+
+fn hook_input() -> Value {
+    let (sender, input) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let stdin = Some(std::io::stdin()).filter(|stdin| !stdin.is_terminal())?;
+        let first = serde_json::Deserializer::from_reader(stdin.lock()).into_iter::<Value>().next();
+        sender.send(first?.ok()?).ok()
+    });
+    input.recv_timeout(HOOK_INPUT_PATIENCE).unwrap_or_default()
+}

@@ -1,0 +1,117 @@
+//! Everything that can happen in a collection. These shapes are the store format.
+
+use serde::{Deserialize, Serialize};
+use ulid::Ulid;
+
+use crate::chat::is_default;
+use crate::identity::Address;
+use crate::time::Time;
+
+crate::event::events! {
+    CollectionCreated = "collection_created",
+    MemberAdded = "member_added",
+    MemberRemoved = "member_removed",
+    MemoryAdded = "memory_added",
+    MemoryEdited = "memory_edited",
+    SignalSent = "signal_sent",
+    SignalAcked = "signal_acked",
+    MailSent = "mail_sent",
+    MailMarked = "mail_marked",
+    AgentJoined = "agent_joined",
+    StatusReported = "status_reported",
+}
+
+/// Its writer is the first member.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CollectionCreated {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemberAdded {
+    pub member: Address,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemberRemoved {
+    pub member: Address,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemoryAdded {
+    pub content: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub topics: Vec<String>,
+    pub kind: String,
+    /// The id of the session that it comes from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+    /// If there are any, nobody else sees it but its writer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub readers: Vec<Address>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemoryEdited {
+    pub memory: Ulid,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub content: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub topics: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignalSent {
+    pub recipient: Address,
+    pub memories: Vec<Ulid>,
+    pub expires_at: Time,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignalAcked {
+    pub signal: Ulid,
+    /// The id of the session in which a persona received it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MailSent {
+    pub to: Vec<Address>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: String,
+    pub body: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply_to: Option<Ulid>,
+    /// It is also pushed to a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notification: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MailMarked {
+    pub message: Ulid,
+    pub recipient: Address,
+    pub receipt: Receipt,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Receipt {
+    Queued,
+    Read,
+    Accepted,
+    Rejected,
+    Replied,
+}
+
+/// Its writer has taken its name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentJoined {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StatusReported {
+    pub status: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+}

@@ -1,0 +1,159 @@
+//! Where sessions and collections meet. A session's log records each effect on a collection with
+//! the id that it is to have, so the effect can be completed after a crash, and happens once.
+
+use super::inbox::expiry;
+use super::journal::Journal;
+use super::ledger::Entries;
+use super::{Caller, Engine, Result};
+use crate::collection::event::{MemoryAdded, SignalAcked, SignalSent};
+use crate::collection::{Collection, Name, Signal};
+use crate::identity::{Actor, Address};
+use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
+use crate::session::{Handoff, Scope, Session};
+use crate::time::Time;
+use crate::{limits, text};
+
+/// The rest wait for the persona's next session.
+const MOST_DELIVERIES: usize = 20;
+const DELIVERED_CHARS: usize = 16_000;
+
+impl Engine {
+    pub(super) fn plan_handoff(
+        &self,
+        occasion: Occasion,
+        recipients: Vec<Address>,
+    ) -> Option<Event> {
+        let memory = self.new_id();
+        let signals: Vec<_> = recipients
+            .into_iter()
+            .map(|recipient| PlannedSignal { id: self.new_id(), recipient })
+            .collect();
+        (!signals.is_empty()).then(|| HandoffPlanned { occasion, memory, signals }.into())
+    }
+
+    /// For those who are to be sent a session's summary.
+    pub(super) fn plan_summary_handoff(
+        &self,
+        caller: &Caller,
+        names: &[String],
+    ) -> Result<Option<Event>> {
+        limits::RECIPIENTS.check("`notify`", names.len())?;
+        let mut recipients =
+            names.iter().map(|name| self.address(caller, name)).collect::<Result<Vec<_>>>()?;
+        recipients.sort();
+        recipients.dedup();
+        recipients
+            .iter()
+            .for_each(|recipient| drop(self.warn_of_stranger(caller, &Name::project(), recipient)));
+        Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
+    }
+
+    /// The open signals to a seat's persona, if the seat is about to speak for the first time.
+    pub(super) fn deliveries(&self, caller: &Caller, session: &Session, seat: usize) -> Vec<Event> {
+        let Some(persona) = session.persona_awaiting_signals(seat) else { return Vec::new() };
+        let persona = Actor { user: caller.actor.user.clone(), agent: persona.into() }.address();
+        let found = self.look_in(caller, &Name::project(), |request| {
+            let is_due = |signal: &&Signal| {
+                signal.recipient.overlaps(&persona)
+                    && signal.expires_at > request.now
+                    && session.deliveries.iter().all(|known| known.signal != signal.id)
+            };
+            let deliver = |signal: &Signal| {
+                let memories =
+                    signal.memories.iter().filter_map(|id| request.collection.memories.get(id));
+                let texts: Vec<&str> =
+                    memories.map(|memory| memory.current.content.as_str()).collect();
+                Event::from(SignalDelivered {
+                    seat: session.seat_name(seat).into(),
+                    signal: signal.id,
+                    ack: self.new_id(),
+                    sender: signal.sender.as_seen_by(&caller.actor),
+                    text: text::clip(&texts.join("\n\n"), DELIVERED_CHARS).into(),
+                })
+            };
+            request
+                .collection
+                .open_signals()
+                .filter(is_due)
+                .take(MOST_DELIVERIES)
+                .map(deliver)
+                .collect()
+        });
+        found.unwrap_or_default()
+    }
+}
+
+impl Journal {
+    /// Completes the effects that are due. `is_running` says that a run is still under way.
+    pub fn settle(&self, caller: &Caller, is_running: bool) {
+        let (engine, session) = (&self.engine, self.session());
+        let id = session.overview.id.to_string();
+        let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
+        let (heard, mut results): (Vec<_>, _) = (heard.collect(), Vec::new());
+        if !heard.is_empty() {
+            results.push(engine.write_in(caller, &Name::project(), |request| {
+                let is_open = |id| {
+                    request.collection.signals.get(id).is_some_and(|it| it.delivered_at.is_none())
+                };
+                let open = heard.iter().filter(|it| is_open(&it.signal));
+                Ok((
+                    open.map(|it| {
+                        (
+                            it.ack,
+                            SignalAcked { signal: it.signal, session: Some(id.clone()) }.into(),
+                        )
+                    })
+                    .collect(),
+                    (),
+                ))
+            }));
+        }
+        // A teammate who only reads the session must not send it again from their own clone.
+        let due = session
+            .handoffs_due(is_running)
+            .filter(|(handoff, _)| handoff.by.user == caller.actor.user);
+        for (handoff, content) in due {
+            let is_personal = self.at().scope == Scope::Personal;
+            let name = if is_personal { Name::personal() } else { Name::project() };
+            let sender = Caller { actor: handoff.by.clone(), ..caller.clone() };
+            let entries = entries(handoff, content, &id, is_personal);
+            results.push(engine.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
+        }
+        for error in results.into_iter().filter_map(Result::err) {
+            caller.notify(format!(
+                "A signal about {id} is not written yet; reading the session tries again. {error}"
+            ));
+        }
+    }
+}
+
+fn entries(
+    Handoff { planned, .. }: &Handoff,
+    content: String,
+    session: &str,
+    is_personal: bool,
+) -> Entries<Collection> {
+    let HandoffPlanned { occasion, memory, signals } = planned;
+    let readers =
+        signals.iter().filter(|_| is_personal).map(|signal| signal.recipient.clone()).collect();
+    let kind = if *occasion == Occasion::SessionEnd { "summary" } else { "notice" };
+    let added = MemoryAdded {
+        content,
+        topics: Vec::new(),
+        kind: kind.into(),
+        session: Some(session.into()),
+        readers,
+    };
+    let sent = signals.iter().map(|PlannedSignal { id, recipient }| {
+        (
+            *id,
+            SignalSent {
+                recipient: recipient.clone(),
+                memories: vec![*memory],
+                expires_at: expiry(Time::now(), None),
+            }
+            .into(),
+        )
+    });
+    std::iter::once((*memory, added.into())).chain(sent).collect()
+}

@@ -1,0 +1,85 @@
+//! Reads and writes the logs that many people share. Each is folded once, and then only caught up.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use camino::Utf8PathBuf;
+use ulid::Ulid;
+
+use super::journal::{COMMIT_ATTEMPTS, draft, tell_of_salvage};
+use super::{Caller, Engine, Result, locked};
+use crate::disk::Durability;
+use crate::event::Ledger;
+use crate::log::{Log, LogError};
+use crate::projection::Merged;
+use crate::time::Time;
+
+const CACHED_LEDGERS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Ledgers<S>(Mutex<HashMap<Utf8PathBuf, Arc<Mutex<Merged<S>>>>>);
+
+/// Events with the ids that they are to have. One whose id is in the log already is left out, so
+/// an effect that was planned in another log can be completed twice and happen once.
+pub(super) type Entries<S> = Vec<(Ulid, <S as Ledger>::Event)>;
+
+impl<S: Ledger> Ledgers<S> {
+    fn of(&self, log: &Log) -> Arc<Mutex<Merged<S>>> {
+        let mut all = locked(&self.0);
+        if all.len() >= CACHED_LEDGERS && !all.contains_key(log.path()) {
+            all.clear();
+        }
+        all.entry(log.path().to_owned()).or_default().clone()
+    }
+
+    pub fn read<T>(&self, caller: &Caller, log: &Log, look: impl FnOnce(&S) -> T) -> Result<T> {
+        let ledger = self.of(log);
+        let mut merged = locked(&ledger);
+        merged.catch_up(log)?;
+        merged.fault.iter().for_each(|fault| caller.notify(log.faulty(fault.clone()).to_string()));
+        Ok(look(&merged.state))
+    }
+
+    /// Catches up, decides and appends under the lock. A request that is refused or changes
+    /// nothing leaves no trace, not even a store.
+    pub fn commit<T>(
+        &self,
+        engine: &Engine,
+        caller: &Caller,
+        log: &Log,
+        mut decide: impl FnMut(&S, Time) -> Result<(Entries<S>, T)>,
+    ) -> Result<T> {
+        let (ledger, store, mut attempts) = (self.of(log), &engine.store, 1..COMMIT_ATTEMPTS);
+        if !log.path().exists() {
+            let (entries, result) = decide(&S::default(), Time::now())?;
+            if entries.is_empty() {
+                return Ok(result);
+            }
+        }
+        store.prepare()?;
+        loop {
+            let lock = log.lock(&store.ledger_lock(log))?;
+            let (mut merged, now) = (locked(&ledger), Time::now());
+            merged.catch_up(log)?;
+            let (mut entries, result) = decide(&merged.state, now)?;
+            entries.retain(|(id, _)| !merged.holds(*id));
+            let drafts = entries.iter().map(|(id, event)| draft(*id, now, &caller.actor, event));
+            let drafts = drafts.collect::<Result<Vec<_>, _>>()?;
+            let appended = match &merged.fault {
+                _ if drafts.is_empty() => Ok(None),
+                Some(fault) => Err(log.faulty(fault.clone())),
+                None if !log.path().exists() => log.create(&[], &drafts).map(|()| None),
+                None => {
+                    log.append(&lock, &merged.cursor, &drafts, Durability::Synced, &store.salvage())
+                }
+            };
+            match appended {
+                Err(LogError::Moved(_)) if attempts.next().is_some() => {}
+                appended => {
+                    tell_of_salvage(caller, log, appended?);
+                    return Ok(result);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! One client: its name, its place among those present, and what it has been told.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+use ulid::Ulid;
+
+use super::tool::Toolset;
+use crate::engine::{Caller, Engine, Presence, Present, Result, Window, locked};
+use crate::identity::Actor;
+use crate::time::Time;
+use crate::{report, text};
+
+const UNNAMED_CLIENT: &str = "mcp-client";
+
+pub struct Connection {
+    engine: Arc<Engine>,
+    pub toolsets: Vec<&'static Toolset>,
+    window: Window,
+    since: Time,
+    names: Mutex<Names>,
+    presence: Mutex<Option<Presence>>,
+    /// The signals and mail that need no notice.
+    told: Mutex<HashSet<Ulid>>,
+}
+
+#[derive(Default)]
+struct Names {
+    /// Known from its first request on.
+    client: Option<String>,
+    chosen: Option<String>,
+}
+
+impl Connection {
+    /// `agent` is from `--agent` or `ROUNDTABLE_AGENT`.
+    pub fn new(
+        engine: Arc<Engine>,
+        toolsets: Vec<&'static Toolset>,
+        agent: Option<String>,
+    ) -> Self {
+        let window = Window {
+            id: engine.config.env.get("CLAUDE_CODE_SESSION_ID").map(Into::into),
+            host_pid: None,
+        };
+        let names = Names { client: None, chosen: agent }.into();
+        Self {
+            engine,
+            toolsets,
+            window,
+            since: Time::now(),
+            names,
+            presence: Mutex::default(),
+            told: Mutex::default(),
+        }
+    }
+
+    pub fn has_toolset(&self, name: &str) -> bool {
+        self.toolsets.iter().any(|toolset| toolset.name == name)
+    }
+
+    /// Returns true the first time.
+    pub fn meet(&self, client: Option<String>) -> bool {
+        let mut names = locked(&self.names);
+        if names.client.is_some() {
+            return false;
+        }
+        let client = client.map(|name| text::one_line(&name, 100)).filter(|name| !name.is_empty());
+        let client = client.unwrap_or_else(|| UNNAMED_CLIENT.into());
+        names.chosen = self.engine.window_name(&self.window, &client).or(names.chosen.take());
+        names.client = Some(client);
+        true
+    }
+
+    pub fn as_present(&self) -> Present {
+        let names = locked(&self.names);
+        let client = names.client.clone().unwrap_or_else(|| UNNAMED_CLIENT.into());
+        let agent = text::one_line(names.chosen.as_ref().unwrap_or(&client), 100);
+        #[cfg(unix)]
+        let host_pid = self.window.id.as_ref().map(|_| std::os::unix::process::parent_id());
+        #[cfg(not(unix))]
+        let host_pid = None;
+        Present {
+            actor: Actor { user: self.engine.config.user.clone(), agent },
+            client,
+            since: self.since,
+            host_pid,
+        }
+    }
+
+    pub fn caller(&self, cancelled: CancellationToken) -> Caller {
+        Caller::new(self.as_present().actor, cancelled)
+    }
+
+    pub fn join(&self, caller: &Caller, name: &str) -> Result<Actor> {
+        let actor = self.engine.join(caller, name, &self.as_present().client, &self.window)?;
+        locked(&self.names).chosen = Some(actor.agent.clone());
+        Ok(actor)
+    }
+
+    pub fn stay_present(&self) {
+        let mut presence = locked(&self.presence);
+        self.engine.stay_present(&mut presence, self.as_present());
+    }
+
+    pub fn leave(&self) {
+        locked(&self.presence).take();
+    }
+
+    pub fn mark_told(&self, ids: impl IntoIterator<Item = Ulid>) {
+        locked(&self.told).extend(ids);
+    }
+
+    /// One line about what has arrived since the client last heard.
+    pub fn take_news(&self) -> Option<String> {
+        let (has_signals, has_mail) = (self.has_toolset("signals"), self.has_toolset("mail"));
+        let caller = (has_signals || has_mail).then(|| self.caller(CancellationToken::new()))?;
+        let mut inbox = self.engine.inbox(&caller, None, false).ok()?;
+        inbox.signals.retain(|_| has_signals);
+        let mut told = locked(&self.told);
+        let known = std::mem::replace(&mut *told, inbox.pending().collect());
+        inbox.retain(|id| !known.contains(&id));
+        let tool = match (inbox.signals.is_empty(), inbox.mail.is_empty()) {
+            (true, true) => return None,
+            (false, true) => "signal with action check",
+            (true, false) if has_mail => "agents_read_inbox",
+            _ => "inbox_wait",
+        };
+        Some(format!(
+            "New in your inbox: {}. Call {tool}.",
+            report::inbox::summary(&inbox, &caller.actor)
+        ))
+    }
+}

@@ -1,0 +1,90 @@
+//! What a session takes from signals, and what it owes to those who wait for it.
+
+use super::event::{Halt, HandoffPlanned, Occasion, RunStarted, SignalDelivered};
+use super::{Message, Session, is_named_after};
+use crate::identity::Actor;
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Handoff {
+    pub by: Actor,
+    pub planned: HandoffPlanned,
+}
+
+impl Handoff {
+    /// Only the run that writes the summary keeps the plan to send it.
+    pub(super) fn outlasts(&self, run: &RunStarted) -> bool {
+        self.planned.occasion == Occasion::SessionEnd && run.summary
+    }
+}
+
+impl Session {
+    /// The name that a seat's signals go to, until it has spoken. A seat that is named after its
+    /// provider has none: `codex` on a panel is not the agent of that name.
+    pub fn persona_awaiting_signals(&self, seat: usize) -> Option<&str> {
+        let seated = &self.overview.seats[seat];
+        let is_path = seated.name.contains(['/', '.']);
+        let name = if is_path { self.roles[seat].name() } else { &seated.name };
+        let has_persona = !is_named_after(name, seated.target.provider.name());
+        (has_persona && self.last_turn_of(seat).is_none()).then_some(name)
+    }
+
+    pub fn has_heard(&self, delivery: &SignalDelivered) -> bool {
+        self.turns().any(|(said, _)| said.speaker == delivery.seat)
+    }
+
+    /// Whether the latest message is the first turn of a seat that was given signals.
+    pub fn has_just_heard_signals(&self) -> bool {
+        self.messages.last().is_some_and(|last| {
+            self.deliveries.iter().any(|delivery| delivery.seat == last.speaker)
+                && self.turns().filter(|(said, _)| said.speaker == last.speaker).count() == 1
+        })
+    }
+
+    /// Each with the text of its memory.
+    pub fn handoffs_due(&self, is_running: bool) -> impl Iterator<Item = (&Handoff, String)> {
+        self.handoffs.iter().filter_map(move |handoff| {
+            let text = match handoff.planned.occasion {
+                Occasion::SessionEnd => self.overview.ended.then(|| self.last_word()),
+                Occasion::RunEnd => (!is_running).then(|| self.run_report()),
+            };
+            Some((handoff, text?))
+        })
+    }
+
+    fn title(&self) -> String {
+        format!("{} ({})", self.overview.id, text::one_line(&self.topic, 80))
+    }
+
+    fn last_word(&self) -> String {
+        match self.turns().next_back().map(|(said, _)| said) {
+            Some(summary) if summary.is_summary() => summary.text().into(),
+            last => format!(
+                "{} ended without a summary.\n\n{}",
+                self.title(),
+                last.map_or("", Message::text)
+            )
+            .trim_end()
+            .into(),
+        }
+    }
+
+    fn run_report(&self) -> String {
+        let how = match self.overview.run.as_ref().map(|run| (run.halted, &run.error)) {
+            None => {
+                return format!(
+                    "The background run of {} is done. Read it with session_get.",
+                    self.title()
+                );
+            }
+            Some((Some(Halt::Failed), Some(error))) => format!("it failed. {error}"),
+            Some((Some(Halt::Paused), _)) => "it was paused.".into(),
+            Some((Some(Halt::Stopped), _)) => "it was stopped.".into(),
+            Some(_) => "it was interrupted.".into(),
+        };
+        format!(
+            "The background run of {} has stalled: {how} Continuing it repeats no finished turn.",
+            self.title()
+        )
+    }
+}
