@@ -12,7 +12,7 @@ use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::chat::Provider;
 use crate::engine::{CliOptions, Consult, Error, ModelChoice, Progress, Result};
 use crate::report::panel;
-use crate::session::event::Halt;
+
 use crate::session::poll::Poll;
 use crate::session::{Scope, Session, ranking};
 use crate::{disk, limits, text};
@@ -147,7 +147,7 @@ impl Shell {
             Some(poll) => self.print_poll(session, &poll),
             None => self.out.json(panel::result(session)),
         }
-        if outcome.halt == Some(Halt::Shutdown) {
+        if outcome.halt.is_some() {
             let id = session.overview.id;
             return Err(Error::Invalid(format!(
                 "Interrupted. Finish it with: roundtable ask --panel-id {id}"

@@ -49,10 +49,19 @@ impl Engine {
         for given in paths {
             limits::NAME.check("A file's path", given.len())?;
             let name = self.config.secrets.scrub(self.as_logged(given));
-            let size = self.find_project_file(given).ok().and_then(|(path, _)| Stamp::of(&path));
-            listed += &match size {
-                Some(stamp) => format!("- {name} ({} bytes)\n", stamp.len),
-                None => format!("- {name} (unavailable)\n"),
+            // CLIs run at the project's root, wherever the path was given from.
+            listed += &match self.find_project_file(given) {
+                Ok((path, relative)) => {
+                    format!("- {relative} ({} bytes)\n", Stamp::of(&path).unwrap_or_default().len)
+                }
+                Err(_) => match self.config.places.resolve_in_project(given) {
+                    folder
+                        if folder.is_dir() && folder.starts_with(&self.config.places.project) =>
+                    {
+                        format!("- ./{} (a folder)\n", self.config.places.portable(&folder))
+                    }
+                    _ => format!("- {name} (unavailable)\n"),
+                },
             };
             match inline.then(|| self.read_project_file(given)) {
                 None => {}

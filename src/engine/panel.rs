@@ -96,8 +96,7 @@ impl Engine {
         let question = self.question(caller, consult, seats.collect())?;
         let wheel = self.take_wheel(journal.id())?;
         journal.commit(caller, |session| {
-            let changes =
-                if question.text.is_empty() { Vec::new() } else { self.reseat(session, consult)? };
+            let changes = self.reseat(session, consult)?;
             Ok(decide::follow_up(session, changes, question.clone())?)
         })?;
         Ok(Run::new(journal, wheel, caller, work))
@@ -151,13 +150,14 @@ impl Engine {
         Ok(self.personas.role(name, std::iter::once(project).chain(global))?)
     }
 
-    /// A later question may come with other roles and models.
+    /// A later call may name other models and, with a new question, other roles.
     fn reseat(&self, session: &Session, consult: &Consult) -> Result<Vec<Event>> {
         let (mut recasts, mut events) = (Vec::new(), Vec::new());
         for (seat, seated) in session.overview.seats.iter().enumerate() {
             let provider = seated.target.provider;
-            let role =
-                consult.role_on(provider).filter(|_| is_named_after(&seated.name, provider.name()));
+            let takes_role =
+                is_named_after(&seated.name, provider.name()) && !consult.prompt.trim().is_empty();
+            let role = consult.role_on(provider).filter(|_| takes_role);
             if let Some(role) = role {
                 let (source, text) = self.admit_persona(self.role(consult, &role)?);
                 recasts.push(Recast { seat, source, text });
@@ -181,22 +181,29 @@ impl Engine {
         seats: Vec<(&String, &Target)>,
     ) -> Result<Question> {
         let prompt = consult.prompt.trim();
-        if prompt.is_empty() && consult.panel.is_some() {
-            return Ok(Question::default());
-        }
+
         let seconds = consult.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         if !(seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS) {
             return Err(Error::Invalid(format!(
                 "`timeout` is in seconds. Give more than 0 and at most {LONGEST_TIMEOUT_SECONDS}."
             )));
         }
-        let mut question = Question {
-            text: self.admit_message("The prompt", prompt)?,
-            guidance: consult.guidance.into(),
+        let terms = Question {
             timeout_ms: (seconds * 1000.0).ceil() as u64,
             rank: consult.rank,
             synthesize: consult.synthesize,
             ..Question::default()
+        };
+        if prompt.is_empty() && consult.panel.is_some() {
+            return Ok(Question {
+                timeout_ms: consult.timeout_seconds.map_or(0, |_| terms.timeout_ms),
+                ..terms
+            });
+        }
+        let mut question = Question {
+            text: self.admit_message("The prompt", prompt)?,
+            guidance: consult.guidance.into(),
+            ..terms
         };
         for (cli, options) in &consult.clis {
             // Two seats on one CLI cannot both go on with one conversation.

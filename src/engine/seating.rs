@@ -108,7 +108,7 @@ impl Engine {
         let target =
             self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
         caller.notify(format!(
-            "Using {target}, because {reason}. Choose another with --provider and --model."
+            "Using {target}, because {reason}. To choose another, write a seat as persona@provider:model."
         ));
         Ok((provider, model))
     }

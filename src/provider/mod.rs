@@ -83,9 +83,14 @@ impl Providers {
             None => (self.config.timeout, "ROUNDTABLE_LLM_TIMEOUT_MS"),
         };
         let deadline = Instant::now() + timeout;
-        let answer = tokio::time::timeout_at(deadline, self.ask(request, deadline, listener)).await;
-        let answer = answer
-            .unwrap_or_else(|_| Err(Failure::timed_out(profile(provider).label, timeout, setting)));
+        let late = Failure::timed_out(profile(provider).label, timeout, setting);
+        let answer = if provider.is_cli() {
+            cli::ask(&self.config, request, deadline, late).await
+        } else {
+            tokio::time::timeout_at(deadline, self.ask(request, deadline, listener))
+                .await
+                .unwrap_or(Err(late))
+        };
         answer.and_then(|answer| self.tidy(request, answer)).map_err(|failure| Failure {
             message: self.config.secrets.scrub(failure.message),
             ..failure
@@ -99,9 +104,7 @@ impl Providers {
         listener: &Listener,
     ) -> Result<Answer, Failure> {
         let provider = request.target.provider;
-        if provider.is_cli() {
-            return cli::ask(&self.config, request).await;
-        }
+
         let (http, endpoint) = (&self.http, &self.endpoint(&request.target)?);
         if provider == Provider::Replicate {
             return self.replicate.predict(endpoint, request, deadline, listener).await;

@@ -14,7 +14,12 @@ pub fn result(session: &Session) -> Object {
     let Some(poll) = Poll::latest(session) else { return Object::new() };
     let seats = session.overview.seats.iter().zip(&poll.answers);
     let mut result: Object = seats
-        .map(|(seat, outcome)| (seat.name.clone(), panelist(&seat.target.model, *outcome)))
+        .map(|(seat, outcome)| {
+            (
+                seat.name.clone(),
+                panelist(&outcome.map_or(&seat.target, |it| &it.asked().target).model, *outcome),
+            )
+        })
         .collect();
     result.insert(META.into(), meta(session, &poll).into());
     result

@@ -1,9 +1,9 @@
 //! From a session and a request to the events that follow, or a refusal.
 
 use super::event::{
-    CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Question, Resumed,
-    RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded, StopRequested, TurnCompleted,
-    TurnFailed, TurnStarted,
+    CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Question, QuestionAmended,
+    Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded, StopRequested,
+    TurnCompleted, TurnFailed, TurnStarted,
 };
 use super::format::{Ask, SUMMARY_CUE, Step};
 use super::poll::{Poll, SYNTHESIS_CUE};
@@ -99,14 +99,38 @@ pub fn put_question(question: Question, seats: usize, turns: u32) -> [Event; 2] 
     [question.into(), open_ended(turns, most as u32).into()]
 }
 
-/// Asking an unfinished question again, or asking nothing, goes on with it.
+/// Asking an unfinished question again, or asking nothing, goes on with it on the new terms. With no
+/// text, a timeout of zero keeps the old one.
 pub fn follow_up(session: &Session, changes: Vec<Event>, question: Question) -> Decision {
-    let is_repeat = Poll::latest(session)
-        .is_some_and(|poll| poll.question.text == question.text && poll.turns_left() > 0);
-    if is_repeat || question.text.is_empty() {
-        return begin(session, changes, plan(session, &Goal::Owed, None)?, None);
-    }
+    let is_repeat = |poll: &Poll| {
+        let Question { text, guidance, files, .. } = poll.question;
+        (text, guidance) == (&question.text, &question.guidance)
+            && (question.files.is_empty() || question.files == *files)
+            && poll.turns_left() > 0
+    };
     let overview = &session.overview;
+    if let Some(mut poll) =
+        Poll::latest(session).filter(|poll| question.text.is_empty() || is_repeat(poll))
+    {
+        let amended = Question {
+            timeout_ms: if question.timeout_ms == 0 {
+                poll.question.timeout_ms
+            } else {
+                question.timeout_ms
+            },
+            rank: poll.question.rank || question.rank,
+            synthesize: poll.question.synthesize || question.synthesize,
+            ..poll.question.clone()
+        };
+        let is_changed = amended != *std::mem::replace(&mut poll.question, &amended);
+        let run = Some(poll.turns_left())
+            .filter(|left| *left > 0)
+            .map(|left| open_ended(overview.turns, left));
+        let Question { timeout_ms, rank, synthesize, .. } = amended;
+        let terms = (is_changed && run.is_some())
+            .then(|| QuestionAmended { timeout_ms, rank, synthesize }.into());
+        return begin(session, changes.into_iter().chain(terms).collect(), run, None);
+    }
     let mut events = begin(session, changes, None, None)?;
     events.extend(overview.paused.then(|| Resumed {}.into()));
     events.extend(put_question(question, overview.seats.len(), overview.turns));

@@ -16,6 +16,7 @@ crate::event::events! {
     RunHalted = "run_halted",
     RunFinished = "run_finished",
     Question = "question_asked",
+    QuestionAmended = "question_amended",
     TurnStarted = "turn_started",
     TurnCompleted = "turn_completed",
     TurnFailed = "turn_failed",
@@ -130,6 +131,14 @@ pub struct Question {
     /// By seat, a conversation of its CLI that began elsewhere.
     #[serde(skip_serializing_if = "is_default")]
     pub resume: BTreeMap<String, String>,
+}
+
+/// New terms for what is left of a panel's latest question.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QuestionAmended {
+    pub timeout_ms: u64,
+    pub rank: bool,
+    pub synthesize: bool,
 }
 
 /// The run ended before it was done.

@@ -1,6 +1,7 @@
 //! Where a fork parts from its parent.
 
-use super::event::{CapRaised, Event};
+use super::event::{CapRaised, Event, Question};
+use super::poll::Poll;
 use super::{Format, Origin, Session};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,8 +76,13 @@ pub fn is_closing(event: &Event) -> bool {
     }
 }
 
-/// A fork that was changed is meant to go on, so it gets a round if it has none left.
+/// A fork that was changed is meant to go on. If it has nothing left, it gets another round, or is
+/// asked its question again.
 pub fn make_room(session: &Session) -> Option<Event> {
+    if let Some(poll) = Poll::latest(session) {
+        return (poll.turns_left() == 0)
+            .then(|| Question { resume: Default::default(), ..poll.question.clone() }.into());
+    }
     let cap = session.overview.max_rounds.filter(|_| session.overview.is_complete())?;
     Some(CapRaised { max_rounds: cap.saturating_add(1) }.into())
 }

@@ -48,6 +48,8 @@ pub struct Overview {
     pub messages: u32,
     pub paused: bool,
     pub ended: bool,
+    /// A panel is not done with its latest question.
+    is_polling: bool,
     /// Its opening words, if it is long.
     pub summary: Option<String>,
     pub parent: Option<Parent>,
@@ -111,6 +113,7 @@ impl Overview {
             messages: started.format.topic_is_a_message().into(),
             paused: false,
             ended: false,
+            is_polling: false,
             summary: None,
             parent: None,
             run: None,
@@ -133,7 +136,7 @@ impl Overview {
             }
             Event::RunHalted(halt) => self.update_run(|run| run.halted = Some(halt.reason)),
             Event::StopRequested(_) => self.update_run(|run| run.stop_requested = true),
-            Event::RunFinished(_) => self.run = None,
+            Event::RunFinished(_) => (self.run, self.is_polling) = (None, false),
             Event::TurnFailed(failed) if failed.excused => {
                 // A panelist that has failed is owed nothing more.
                 let is_lost =
@@ -156,7 +159,10 @@ impl Overview {
                 });
             }
             Event::Nudged(_) => self.messages += 1,
-            Event::Question(_) => (self.messages, self.summary) = (self.messages + 1, None),
+            Event::Question(_) => {
+                (self.messages, self.summary, self.is_polling) = (self.messages + 1, None, true)
+            }
+            Event::QuestionAmended(_) => self.is_polling = true,
             Event::Paused(_) => self.paused = true,
             Event::Resumed(_) => self.paused = false,
             Event::CapRaised(cap) => self.max_rounds = Some(cap.max_rounds),
@@ -230,7 +236,7 @@ impl Overview {
 
     pub fn is_complete(&self) -> bool {
         match self.format {
-            Format::Panel => self.run.is_none(),
+            Format::Panel => !self.is_polling,
             _ => self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap),
         }
     }

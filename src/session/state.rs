@@ -234,6 +234,16 @@ impl Session {
                     Origin::Question(question.clone().into()),
                 ));
             }
+            Event::QuestionAmended(terms) => {
+                let latest =
+                    self.messages.iter_mut().rev().find_map(|said| match &mut said.origin {
+                        Origin::Question(question) => Some(question),
+                        _ => None,
+                    });
+                let question = latest.ok_or("it amends a question that was never asked")?;
+                (question.timeout_ms, question.rank, question.synthesize) =
+                    (terms.timeout_ms, terms.rank, terms.synthesize);
+            }
             Event::Nudged(nudge) => {
                 self.say(Message::new(meta, ORCHESTRATOR, Origin::Nudge(nudge.text.clone())));
             }

@@ -79,7 +79,7 @@ fn every_variable_and_limit_is_documented() {
         .filter(|name| name.starts_with("MAX_") || name.starts_with("ROUNDTABLE_"))
         .collect();
     assert!(names.contains(&"MAX_SEATS") && names.contains(&"ROUNDTABLE_SCOPE"));
-    let is_internal = |name: &str| name == "ROUNDTABLE_DETACHED";
+    let is_internal = |name: &str| ["ROUNDTABLE_DETACHED", "ROUNDTABLE_CALL"].contains(&name);
     assert_eq!(
         names
             .into_iter()

@@ -128,7 +128,7 @@ fn every_kind_of_failure_is_data() {
         ("cat \"$fixtures/http_401.stdout\"; exit 1", "error", "response", "codex login"),
         ("kill -9 $$", "error", "response", "SIGKILL"),
         ("echo plain words", "error", "parse_error", "JSON"),
-        ("yes | head -c 40000000; yes | head -c 4000000 >&2", "error", "truncated", "true"),
+        ("yes | head -c 20000000; yes | head -c 4000000 >&2", "error", "truncated", "true"),
     ] {
         let result = ask(&with_clis(&[("codex", script)]), json!({}));
         assert_eq!(statuses(&result), ["ok", status, "ok"], "{script}");
@@ -357,4 +357,62 @@ fn codex_and_gemini_sit_in_any_format() {
         .collaborate(json!({"agents": "cfo@codex,skeptic@gemini", "auto_run_rounds": 1}));
     assert_eq!(sandbox.replies(&id), ["Mock answer."; 2]);
     assert_has(&recorded(&sandbox, "gemini", "stdin"), &["You doubt.", "cfo said:\nMock answer."]);
+}
+
+#[test]
+fn a_timeout_keeps_what_was_printed_and_reaches_a_child_that_left_the_group() {
+    let script = format!(
+        "head -n 1 \"$fixtures/recipe.stdout\"; echo retrying >&2\n{}",
+        HANG.replace("sleep", "setsid sleep")
+    );
+    let sandbox = with_clis(&[("codex", if cfg!(target_os = "linux") { &script } else { HANG })]);
+    let result = ask(&sandbox, json!({"agents": "codex", "timeout": 2}));
+    await_death(&await_pids(&sandbox, "codex"));
+    if cfg!(target_os = "linux") {
+        assert_eq!(
+            ["status", "stderr", "session_id"].map(|key| string(&result["codex"][key])),
+            ["timeout", "retrying", "01a2ac73-24a0-7f93-8494-4e64ad8ce364"]
+        );
+    }
+}
+
+#[test]
+fn a_cli_can_open_what_was_named_from_a_subfolder() {
+    let sandbox = with_clis(&[("claude", "pwd >\"$record/pwd\"; cat \"$fixtures/recipe.stdout\"")]);
+    sandbox.write("src/lock.rs", "fn lock() {}");
+    sandbox.write("docs/a.md", "");
+    let mut command =
+        sandbox.command(&["ask", "Safe?", "--agents", "claude", "--files", "lock.rs,../docs"]);
+    command.current_dir(sandbox.project.join("src"));
+    Process::spawn(command).expect_exit(0);
+    assert_eq!(recorded(&sandbox, "claude", "pwd").trim(), sandbox.project.to_str().unwrap());
+    assert_has(
+        &recorded(&sandbox, "claude", "stdin"),
+        &["- src/lock.rs (12 bytes)\n- ./docs (a folder)"],
+    );
+}
+
+#[test]
+fn a_synthesis_can_be_asked_for_afterwards_and_a_changed_fork_answers_again() {
+    let sandbox = Sandbox::new();
+    let id = string(&ask(&sandbox, json!({"agents": "ollama:a,cfo@ollama:b"}))["meta"]["panel_id"]);
+    let result = ask(&sandbox, json!({"prompt": "", "panel_id": id, "synthesize": true}));
+    assert_eq!((&result["meta"]["synthesis"], sandbox.model.count()), (&json!("reply 3"), 3));
+
+    let fork = sandbox.run_json(&["fork", &id, "--seat", "cfo=ollama:c"]);
+    assert_eq!(fork["status"], "running");
+    assert_eq!(sandbox.run_json(&["ask", "--panel-id", "last"])["cfo"]["model"], "c-served");
+}
+
+#[test]
+fn the_same_words_about_other_files_are_a_new_question() {
+    let sandbox = Sandbox::new();
+    sandbox.write("new.rs", "fn new() {}");
+    sandbox.model.script([Act::Hold]);
+    let mut asking = sandbox.spawn(&["ask", "Is it safe?", "--agents", "ollama"]);
+    sandbox.model.await_holds(1);
+    sandbox.run(&["stop", "last"]);
+    assert_has(&asking.expect_exit(1).stderr(), &["ask --panel-id"]);
+    ask(&sandbox, json!({"panel_id": "last", "files": "new.rs"}));
+    assert_has(&sandbox.model.latest().last(), &["fn new() {}"]);
 }

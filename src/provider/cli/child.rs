@@ -6,6 +6,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
+use tokio::time::Instant;
 
 use crate::config::{Config, KEY_VARIABLES};
 use crate::limits;
@@ -42,13 +43,16 @@ pub fn command(config: &Config, program: &Utf8Path) -> Command {
     }
     command.envs(search_path(config).map(|path| ("PATH", path)));
     command.env(super::nesting::MARK, "1");
-    command.current_dir(&config.places.working);
+    let places = &config.places;
+    command.current_dir(if places.has_project() { &places.project } else { &places.working });
     command
 }
 
 #[derive(Debug)]
 pub struct Finished {
     pub status: ExitStatus,
+    /// It was killed at its deadline.
+    pub is_late: bool,
     pub stdout: Capture,
     pub stderr: Capture,
 }
@@ -78,6 +82,7 @@ pub async fn run(
     mut command: Command,
     input: &[u8],
     scratch: Option<&std::path::Path>,
+    deadline: Instant,
 ) -> std::io::Result<Finished> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let (mut child, group) = group::spawn(command, scratch)?;
@@ -89,25 +94,27 @@ pub async fn run(
             let _ = stdin.write_all(input).await;
         }
     };
-    let status = {
+    let (status, is_late) = {
         let pipes = async {
-            tokio::join!(
-                feed,
-                stdout.fill(out, 2 * limits::REPLY.max),
-                stderr.fill(err, STDERR_BYTES)
-            )
+            tokio::join!(feed, stdout.fill(out, limits::REPLY.max), stderr.fill(err, STDERR_BYTES))
         };
         let mut pipes = std::pin::pin!(pipes);
-        tokio::select! {
-            _ = &mut pipes => child.wait().await?,
-            status = child.wait() => {
-                drop(group);
-                let _ = tokio::time::timeout(PIPE_GRACE, pipes).await;
-                status?
+        let mut is_drained = false;
+        let is_late = loop {
+            tokio::select! {
+                _ = &mut pipes, if !is_drained => is_drained = true,
+                _ = child.wait() => break false,
+                () = tokio::time::sleep_until(deadline) => break true,
             }
+        };
+        drop(group);
+        let _ = child.start_kill();
+        if !is_drained {
+            let _ = tokio::time::timeout(PIPE_GRACE, pipes).await;
         }
+        (child.wait().await?, is_late)
     };
-    Ok(Finished { status, stdout, stderr })
+    Ok(Finished { status, is_late, stdout, stderr })
 }
 
 #[cfg(unix)]
@@ -120,30 +127,44 @@ mod group {
     /// While it lives, the group's id cannot pass to anyone else.
     const WATCHDOG: &str = r#"read _; [ -z "$1" ] || command -p rm -f -- "$1"; kill -s KILL 0"#;
 
+    /// Likewise, but outside the group: it finds by their mark the processes that have left it.
+    const SWEEPER: &str = r#"read _; for _ in 1 2 3; do
+        found=$(command -p grep -lszxF "$1" /proc/[0-9]*/environ); [ -n "$found" ] || break
+        for file in $found; do file=${file#/proc/}; kill -s KILL "${file%/*}"; done
+    done"#;
+    const MARK: &str = "ROUNDTABLE_CALL";
+
     pub struct Group {
         leader: Option<Pid>,
-        _watchdog: Option<Child>,
+        _guards: [Option<Child>; 2],
     }
 
     pub fn spawn(
         mut command: Command,
         scratch: Option<&std::path::Path>,
     ) -> std::io::Result<(Child, Group)> {
-        let child = command.process_group(0).spawn()?;
+        let call = ulid::Ulid::generate().to_string();
+        let child = command.env(MARK, &call).process_group(0).spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let watchdog = leader.and_then(|leader| {
-            Command::new("/bin/sh")
-                .args(["-c", WATCHDOG, "roundtable-watchdog"])
-                .args(scratch)
-                .env_clear()
-                .process_group(leader.as_raw_nonzero().get())
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .ok()
+            guard(WATCHDOG, scratch.map(AsRef::as_ref), leader.as_raw_nonzero().get())
         });
-        Ok((child, Group { leader, _watchdog: watchdog }))
+        let sweeper = cfg!(target_os = "linux")
+            .then(|| guard(SWEEPER, Some(format!("{MARK}={call}").as_ref()), 0));
+        Ok((child, Group { leader, _guards: [watchdog, sweeper.flatten()] }))
+    }
+
+    fn guard(script: &str, argument: Option<&std::ffi::OsStr>, group: i32) -> Option<Child> {
+        Command::new("/bin/sh")
+            .args(["-c", script, "roundtable-watchdog"])
+            .args(argument)
+            .env_clear()
+            .process_group(group)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()
     }
 
     impl Drop for Group {

@@ -14,6 +14,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
+use tokio::time::Instant;
 
 pub use claude::is_usable as claude_is_usable;
 pub use nesting::is_run_by_a_seat;
@@ -83,7 +84,13 @@ pub fn locate(config: &Config, provider: Provider) -> Result<Utf8PathBuf, Failur
     })
 }
 
-pub async fn ask(config: &Config, request: &Request) -> Result<Answer, Failure> {
+/// `late` is the failure to report if the CLI is still running at `deadline`.
+pub async fn ask(
+    config: &Config,
+    request: &Request,
+    deadline: Instant,
+    late: Failure,
+) -> Result<Answer, Failure> {
     let (cli, program) = (cli(request.target.provider), locate(config, request.target.provider)?);
     let (system, dialogue) = split_system(&request.messages);
     let prompt: String = dialogue.iter().map(|message| message.content.as_str()).collect();
@@ -99,9 +106,10 @@ pub async fn ask(config: &Config, request: &Request) -> Result<Answer, Failure> 
         Failure::rejected(format!("Cannot write a temporary file: {error}. Check TMPDIR."))
     })?;
     let finished =
-        child::run(command, prompt.as_bytes(), scratch.as_ref().map(NamedTempFile::path));
+        child::run(command, prompt.as_bytes(), scratch.as_ref().map(NamedTempFile::path), deadline);
     let finished = finished.await.map_err(|error| broken(cli, &program, &error.to_string()))?;
     match interpret(config, request, &finished) {
+        Err(failure) if finished.is_late => Err(Failure { cli: failure.cli, ..late }),
         // Only now is it worth asking whether the program works at all.
         Err(failure) if is_mute(cli, &finished) && failure.kind != FailureKind::Forgotten => {
             let probe = probe(config, &program, &["--version"]).await;
@@ -137,10 +145,13 @@ fn scratch_file(suffix: &str, text: &str) -> std::io::Result<NamedTempFile> {
 async fn probe(config: &Config, program: &Utf8Path, arguments: &[&str]) -> Option<Finished> {
     let mut command = child::command(config, program);
     command.args(arguments);
-    tokio::time::timeout(PROBE_TIMEOUT, child::run(command, b"", None)).await.ok()?.ok()
+    child::run(command, b"", None, Instant::now() + PROBE_TIMEOUT)
+        .await
+        .ok()
+        .filter(|finished| !finished.is_late)
 }
 
-fn is_mute(cli: &Cli, Finished { status, stdout, stderr }: &Finished) -> bool {
+fn is_mute(cli: &Cli, Finished { status, stdout, stderr, .. }: &Finished) -> bool {
     !status.success()
         && stdout.bytes.trim_ascii().is_empty()
         && (cli.read)(b"", &String::from_utf8_lossy(&stderr.bytes)).is_none()
@@ -150,13 +161,13 @@ fn broken(Cli { package, .. }: &Cli, program: &Utf8Path, cause: &str) -> Failure
     let (name, cause) = (program.file_name().unwrap_or(""), text::one_line(cause, 300));
     let message = format!(
         "The {name} CLI does not run: {}. Install it again with `npm install -g {package}`.",
-        cause.trim_end_matches('.')
+        if cause.is_empty() { "it fails without a word" } else { cause.trim_end_matches('.') }
     );
     Failure::new(FailureKind::Broken, message)
 }
 
 fn interpret(config: &Config, request: &Request, finished: &Finished) -> Result<Answer, Failure> {
-    let (cli, Finished { status, stdout, stderr }) = (cli(request.target.provider), finished);
+    let (cli, Finished { status, stdout, stderr, .. }) = (cli(request.target.provider), finished);
     let stderr = String::from_utf8_lossy(&stderr.bytes);
     let mut run = CliRun {
         exit_code: status.code(),

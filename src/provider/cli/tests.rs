@@ -20,6 +20,7 @@ fn outcome(
         overflowed: false,
     };
     let finished = Finished {
+        is_late: false,
         status: ExitStatus::from_raw(code << 8),
         stdout: capture("stdout"),
         stderr: capture("stderr"),
