@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cost::{Charge, Cost, Money};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Provider {
@@ -19,6 +21,8 @@ pub enum Provider {
     Claude,
     Codex,
     Gemini,
+    /// No model, but an agent or a person. Its "model" is their address.
+    Live,
 }
 
 impl Provider {
@@ -46,12 +50,18 @@ impl Provider {
             Self::Claude => "claude",
             Self::Codex => "codex",
             Self::Gemini => "gemini",
+            Self::Live => "live",
         }
     }
 
     /// Whether this is a program that takes one prompt, not an API that takes messages.
     pub fn is_cli(self) -> bool {
         Self::CLIS.contains(&self)
+    }
+
+    /// Whether a call runs on the user's own hardware, or not at all.
+    pub fn is_free(self) -> bool {
+        matches!(self, Self::Ollama | Self::Live)
     }
 
     pub fn serves_claude(self) -> bool {
@@ -106,6 +116,10 @@ impl Target {
         Self { provider, model: model.into(), alias: None, base_url: None, effort: None }
     }
 
+    pub fn is_live(&self) -> bool {
+        self.provider == Provider::Live
+    }
+
     pub fn model_as_named(&self) -> &str {
         self.alias.as_deref().unwrap_or(&self.model)
     }
@@ -113,7 +127,11 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.provider, self.model)
+        if self.is_live() {
+            self.provider.fmt(f)
+        } else {
+            write!(f, "{}:{}", self.provider, self.model)
+        }
     }
 }
 
@@ -196,6 +214,8 @@ pub struct Resumption {
 pub struct Totals {
     #[serde(skip_serializing_if = "is_default")]
     pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub micro_usd: Option<Money>,
 }
 
 /// How a CLI's process went.
@@ -235,6 +255,8 @@ pub enum FailureKind {
     Broken,
     /// The CLI no longer has the conversation that it was to resume.
     Forgotten,
+    /// The prompt is longer than the model's window.
+    ContextFull,
     /// The provider is overloaded or broke off. Last, because it also stands for kinds that later
     /// versions add.
     #[serde(other)]
@@ -279,6 +301,11 @@ pub struct Reply {
     pub usage: Option<Usage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cli: Option<Box<CliRun>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    /// The failed attempts before it that may have been billed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wasted: Vec<Charge>,
 }
 
 impl Usage {
@@ -293,6 +320,10 @@ impl Usage {
 }
 
 impl Reply {
+    pub fn charges(&self) -> impl Iterator<Item = Charge> {
+        self.wasted.iter().copied().chain(self.cost.map(|cost| Charge { usage: self.usage, cost }))
+    }
+
     /// What a reader should know before trusting this reply.
     pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
         let truncated = if self.stop_reason.as_deref().is_some_and(is_filter) {

@@ -11,6 +11,7 @@ mod chat;
 mod cli;
 mod collection;
 mod config;
+mod cost;
 mod disk;
 mod engine;
 mod event;
@@ -26,6 +27,7 @@ mod session;
 mod store;
 mod text;
 mod time;
+mod usage;
 mod watch;
 
 pub use api::{Error, Store};

@@ -23,6 +23,7 @@ pub const TOPIC: Limit = Limit::bytes("MAX_TOPIC_BYTES", 200);
 pub const POINTERS: Limit = Limit::count("MAX_POINTERS", 32, "items");
 pub const SEATS: Limit = Limit::count("MAX_SEATS", 32, "seats");
 pub const ROUNDS: Limit = Limit::count("MAX_ROUNDS", 1000, "rounds");
+pub const TURNS: Limit = Limit::count("MAX_TURNS", 2000, "turns");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit {

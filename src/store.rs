@@ -134,6 +134,23 @@ impl Store {
         Ok(names)
     }
 
+    /// `month` is such as `2026-12`.
+    pub fn usage(&self, scope: Scope, month: &str) -> Log {
+        Log::merged(self.shelf(scope).join(format!("usage/{month}.jsonl")))
+    }
+
+    pub fn usage_logs(&self) -> Result<Vec<(Scope, Log)>, DiskError> {
+        let mut logs = Vec::new();
+        for scope in Scope::ALL {
+            for file in disk::files_in(&self.shelf(scope).join("usage"))? {
+                logs.extend(
+                    file?.strip_suffix(".jsonl").map(|month| (scope, self.usage(scope, month))),
+                );
+            }
+        }
+        Ok(logs)
+    }
+
     /// Held for each append to a log that is not a session's.
     pub fn ledger_lock(&self, log: &Log) -> Utf8PathBuf {
         let within = log.path().strip_prefix(&self.root).unwrap_or(log.path());

@@ -44,6 +44,16 @@ impl Time {
         text.parse().ok().or_else(civil).or_else(ago).map(Self)
     }
 
+    /// Such as `2026-12-25`, in UTC.
+    pub fn day(self) -> String {
+        jiff::tz::Offset::UTC.to_datetime(self.0).date().to_string()
+    }
+
+    /// Such as `2026-12`, in UTC.
+    pub fn month(self) -> String {
+        self.day().chars().take("2026-12".len()).collect()
+    }
+
     /// Such as `2026-12-25 09:30 UTC`.
     pub fn to_minute(self) -> String {
         let at = jiff::tz::Offset::UTC.to_datetime(self.0);

@@ -3,6 +3,7 @@
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::chat::Provider;
+use crate::cost::Dollars;
 use crate::session::{Kind, Scope};
 
 /// Personas meet on any model, and every turn is kept in a log.
@@ -38,6 +39,22 @@ pub enum Command {
         after_help = "Example:\n  roundtable discuss \"Should we raise now?\" --agents cfo,skeptic@ollama:qwen3:14b"
     )]
     Discuss(Discuss),
+    /// Hold a moderated meeting, with personas, live agents and you
+    #[command(
+        after_help = "Example:\n  roundtable meet \"Ship on Friday?\" --moderator moderator --participants engineer,skeptic,qa@live"
+    )]
+    Meet(super::meet::Meet),
+    /// Take your turn in a moderated meeting
+    #[command(
+        after_help = "Example:\n  roundtable speak last \"What would a delay cost?\" --next cfo"
+    )]
+    Speak {
+        id: String,
+        message: String,
+        /// Who answers: seat names, all, leave or end
+        #[arg(long, value_name = "WHO")]
+        next: Option<String>,
+    },
     /// Talk with one persona
     #[command(
         after_help = "Example:\n  roundtable chat cfo \"Review the hiring plan\" --files plan.md"
@@ -69,11 +86,14 @@ pub enum Command {
         /// Have the first seat sum up, at the cost of one model call
         #[arg(long)]
         summary: bool,
+        /// End a moderated meeting without its summary
+        #[arg(long, conflicts_with_all = ["summary", "notify"])]
+        no_summary: bool,
         /// Signal these agents with the summary; implies --summary
         #[arg(long, value_delimiter = ',', value_name = "A,B")]
         notify: Vec<String>,
     },
-    /// List sessions, newest first
+    /// List sessions, newest first; with --agent, all that it took part in
     #[command(after_help = "Example:\n  roundtable list --all")]
     List {
         /// Include ended sessions
@@ -100,6 +120,13 @@ pub enum Command {
         after_help = "Example:\n  roundtable signal send qa \"The login fix is ready to test\""
     )]
     Signal(super::inbox::SignalCommand),
+    /// Show tokens and cost by provider, model, persona and day
+    #[command(after_help = "Example:\n  roundtable usage --since 30d")]
+    Usage {
+        /// A date, or a span such as 7d
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
+    },
     /// List the personas that can be seated
     #[command(after_help = "Example:\n  roundtable personas")]
     Personas,
@@ -223,7 +250,7 @@ pub struct Search {
     /// Only this kind of session, such as meeting or collab
     #[arg(long)]
     pub kind: Option<Kind>,
-    /// running, paused, completed, ended, active or interrupted
+    /// running, waiting, paused, completed, ended, active or interrupted
     #[arg(long)]
     pub status: Option<String>,
     /// Started since a date, or within a span such as 7d
@@ -246,8 +273,33 @@ pub struct Discuss {
     /// The cap for `continue` [default: the rounds]
     #[arg(long, value_name = "N")]
     pub max_rounds: Option<u32>,
+    #[arg(long, value_enum, default_value = "rotation")]
+    pub format: DiscussionFormat,
+    #[command(flatten)]
+    pub budget: Budget,
     #[command(flatten)]
     pub setup: Setup,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum DiscussionFormat {
+    /// Each seat in turn, by name
+    Rotation,
+    /// Blind first answers, then anonymous rebuttals until nobody moves
+    Debate,
+}
+
+#[derive(Debug, Args)]
+pub struct Budget {
+    /// Pause once the session has cost this many dollars; 0 for no limit [default: 10]
+    #[arg(long, alias = "budget-usd", value_name = "USD")]
+    budget: Option<Dollars>,
+}
+
+impl Budget {
+    pub fn usd(&self) -> Option<f64> {
+        self.budget.map(|Dollars(usd)| usd)
+    }
 }
 
 #[derive(Debug, Args)]
@@ -288,6 +340,9 @@ pub struct Setup {
     /// shared (for git and teammates) or personal
     #[arg(long)]
     pub scope: Option<Scope>,
+    /// A link to the chat or task that this comes from
+    #[arg(long, value_name = "URL")]
+    pub origin: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -301,6 +356,8 @@ pub struct Continue {
     pub max_rounds: Option<u32>,
     #[command(flatten)]
     pub moves: Moves,
+    #[command(flatten)]
+    pub budget: Budget,
     /// Run on in a process that outlives this terminal
     #[arg(long)]
     pub detach: bool,

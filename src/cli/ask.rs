@@ -10,7 +10,7 @@ use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::chat::Provider;
-use crate::engine::{CliOptions, Consult, Error, ModelChoice, Progress, Result};
+use crate::engine::{CliOptions, Consult, Error, ModelChoice, Progress, Result, Terms};
 use crate::report::panel;
 
 use crate::session::poll::Poll;
@@ -55,6 +55,8 @@ pub struct Ask {
     /// shared (for git and teammates) or personal
     #[arg(long)]
     scope: Option<Scope>,
+    #[command(flatten)]
+    budget: super::args::Budget,
     #[command(flatten)]
     clis: PerCli,
 }
@@ -130,7 +132,7 @@ impl Shell {
             synthesize: args.synthesize,
             roles_folder: args.roles_dir,
             project_roles_folder: args.project_roles_dir,
-            scope: args.scope,
+            terms: Terms { scope: args.scope, budget_usd: args.budget.usd(), ..Terms::default() },
             models: ModelChoice { detect: true, ..ModelChoice::default() },
         };
         let run = self.engine.consult(&self.caller, &consult)?;
@@ -150,7 +152,8 @@ impl Shell {
         if outcome.halt.is_some() {
             let id = session.overview.id;
             return Err(Error::Invalid(format!(
-                "Interrupted. Finish it with: roundtable ask --panel-id {id}"
+                "{} Finish it with: roundtable ask --panel-id {id}",
+                session.overview.pause_reason.as_deref().unwrap_or("Interrupted.")
             )));
         }
         Ok(())

@@ -48,18 +48,23 @@ impl Shell {
         Ok(())
     }
 
-    fn print_hit(&mut self, Hit { overview, standing, snippet }: &Hit) {
+    pub(super) fn print_hit(&mut self, Hit { overview, standing, snippet }: &Hit) {
         self.out.line(BOLD, &text::one_line(&overview.topic, 100));
         let seats = text::one_line(&overview.seat_names().join(", "), 60);
         self.out.line(
             DIM,
             &format!(
-                "  {} · {} · {seats} · {}",
+                "  {} · {} · {seats} · {} · {}",
                 overview.id,
                 overview.started_at.to_minute(),
-                state(overview, standing)
+                state(overview, standing),
+                overview.spend.brief()
             ),
         );
+        overview
+            .origin
+            .iter()
+            .for_each(|origin| self.out.line(DIM, &format!("  {}", text::one_line(origin, 1024))));
         if let Some((source, snippet)) = snippet {
             self.out.put(DIM, &format!("  {}: ", text::one_line(source, 60)));
             snippet.pieces.iter().for_each(|(piece, is_match)| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{self, ALERT, BOLD, DIM, PLAIN, tell};
-use crate::engine::{Result, SessionRef, Standing, View};
+use crate::engine::{Hit, Result, SessionRef, Standing, View};
 use crate::session::{Overview, Status};
 use crate::{report, text};
 
@@ -14,6 +14,16 @@ const WATCH_POLL: Duration = Duration::from_millis(50);
 impl Shell {
     pub fn list(&mut self, all: bool) -> Result<()> {
         let mut sessions = self.engine.list(&self.caller, &[])?;
+        if let Some(agent) = self.named_agent.clone() {
+            sessions.retain(|(overview, _)| overview.seats_someone_called(&agent));
+            if !self.json {
+                sessions.into_iter().for_each(|(overview, standing)| {
+                    self.print_hit(&Hit { overview, standing, snippet: None })
+                });
+                return Ok(());
+            }
+        }
+        let all = all || self.named_agent.is_some();
         let ended = sessions.extract_if(.., |(overview, _)| overview.ended && !all).count();
         if self.json {
             let rows =
@@ -32,12 +42,17 @@ impl Shell {
                     (DIM, overview.id.to_string()),
                     (PLAIN, overview.started_at.to_minute()),
                     (if needs_care { ALERT } else { PLAIN }, state(overview, standing)),
+                    (PLAIN, overview.spend.brief()),
                     (PLAIN, text::one_line(&overview.seat_names().join(", "), 32)),
                     (PLAIN, text::one_line(&overview.topic, 60)),
                 ]
             };
             let rows: Vec<_> = sessions.iter().map(row).collect();
-            terminal::table(&mut self.out, &["ID", "STARTED", "STATUS", "SEATS", "TOPIC"], &rows);
+            terminal::table(
+                &mut self.out,
+                &["ID", "STARTED", "STATUS", "COST", "SEATS", "TOPIC"],
+                &rows,
+            );
             std::mem::forget(rows);
         }
         // The process is about to end, and freeing a large listing takes a tenth of its time.
@@ -53,7 +68,8 @@ impl Shell {
         }
         Narrator::header(&mut self.out, view.session());
         Narrator::from_the_start().catch_up(&mut self.out, view.session());
-        tell(&format!("\nStatus: {}", state(&view.session().overview, &view.standing)));
+        let overview = &view.session().overview;
+        tell(&format!("\nStatus: {}. Cost: {}.", state(overview, &view.standing), overview.spend));
         Ok(())
     }
 
@@ -162,6 +178,10 @@ pub(super) fn state(overview: &Overview, standing: &Standing) -> String {
         (Status::Running, _) if overview.run.as_ref().is_some_and(|run| run.error.is_some()) => {
             "failed".into()
         }
+        (Status::Waiting, _) => format!(
+            "waiting for {}",
+            text::one_line(&overview.waiting_for().unwrap_or_default(), 40)
+        ),
         (Status::Running, _) if !standing.busy => "idle".into(),
         (status, _) => status.name().to_owned(),
     };

@@ -8,11 +8,13 @@ mod diff;
 mod history;
 mod inbox;
 mod inspect;
+mod meet;
 mod narrator;
 mod replay;
 mod talk;
 mod terminal;
 mod upkeep;
+mod usage;
 
 use std::io::{BufRead, IsTerminal, Read};
 use std::process::ExitCode;
@@ -143,7 +145,12 @@ impl Shell {
             Command::Nudge { id, message } => self.nudge(&id, &message),
             Command::Pause { id } => self.pause(&id),
             Command::Stop { id } => self.stop(&id),
-            Command::End { id, summary, notify } => self.end(&id, summary, notify),
+            Command::End { id, summary, no_summary, notify } => {
+                self.end(&id, (summary || no_summary).then_some(summary), notify)
+            }
+            Command::Meet(args) => self.meet(args),
+            Command::Speak { id, message, next } => self.speak(&id, &message, next.as_deref()),
+            Command::Usage { since } => self.usage(since.as_deref()),
             Command::Inbox(args) => self.inbox(&args),
             Command::Signal(command) => self.signal(command),
             Command::List { all } => self.list(all),

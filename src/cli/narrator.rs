@@ -6,7 +6,7 @@ use super::terminal::{self, ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
 use crate::engine::Progress;
 use crate::projection::transcript;
 use crate::provider::Live;
-use crate::session::{Asked, Entry, Message, Origin, Session};
+use crate::session::{Asked, Entry, Format, Message, Origin, Session, steering};
 
 /// Text is indented under its speaker, so that none of it can pass for a speaker's line.
 const INDENT: &str = "  ";
@@ -28,6 +28,7 @@ pub struct Narrator {
 struct Speaking {
     turn: Ulid,
     seat: usize,
+    written: String,
     shown: String,
 }
 
@@ -65,7 +66,9 @@ impl Narrator {
         match progress {
             Progress::Recorded => {
                 self.catch_up(out, session);
-                match (&session.open_turns[..], &self.speaking) {
+                let open: Vec<&Asked> =
+                    session.model_turns().filter(|asked| asked.brief.compacts.is_none()).collect();
+                match (&open[..], &self.speaking) {
                     ([], _) => self.is_in_batch = false,
                     ([asked], None) if !self.is_in_batch => self.announce(out, session, asked),
                     (batch @ [_, _, ..], _) if !std::mem::replace(&mut self.is_in_batch, true) => {
@@ -80,13 +83,24 @@ impl Narrator {
                 if let Some(speaking) =
                     self.speaking.as_mut().filter(|speaking| speaking.seat == seat)
                 {
-                    speaking.shown.push_str(text);
-                    self.indented(out, text);
+                    speaking.written.push_str(text);
+                    // A steering line is not part of the message, so what may become one is held back.
+                    let end = if session.overview.format == Format::Moderated {
+                        steering::certain_len(&speaking.written)
+                    } else {
+                        speaking.written.len()
+                    };
+                    let new =
+                        speaking.written.get(speaking.shown.len()..end).unwrap_or("").to_owned();
+                    speaking.shown.push_str(&new);
+                    self.indented(out, &new);
                 }
             }
             Progress::Live { seat, news: Live::Retrying { cause, wait } } => {
                 self.end_line(out);
-                self.speaking.iter_mut().for_each(|speaking| speaking.shown.clear());
+                self.speaking
+                    .iter_mut()
+                    .for_each(|speaking| (speaking.written, speaking.shown) = Default::default());
                 let name = session.seat_name(seat);
                 terminal::warn(&format!(
                     "{cause} Asking {name} again in {:.1} s.",
@@ -116,17 +130,25 @@ impl Narrator {
         if let (Some(message), Some(spoken)) =
             (session.messages.iter().rfind(|message| is_spoken(message)), &spoken)
         {
-            let rest = message.text().strip_prefix(&spoken.shown).unwrap_or_else(|| {
-                self.end_line(out);
-                out.line(DIM, "(That included reasoning. The reply is:)");
-                message.text()
-            });
+            let steering = message.turn().and_then(|turn| turn.steering.as_ref());
+            let was_shown = steering.is_some() && spoken.shown.starts_with(message.text());
+            let rest = message
+                .text()
+                .strip_prefix(&spoken.shown)
+                .or(was_shown.then_some(""))
+                .unwrap_or_else(|| {
+                    self.end_line(out);
+                    out.line(DIM, "(That included reasoning. The reply is:)");
+                    message.text()
+                });
             self.indented(out, rest);
         }
         self.end_line(out);
         for entry in session.timeline.iter().skip(self.told) {
             match entry {
-                Entry::Message(index) if is_spoken(&session.messages[*index]) => {}
+                Entry::Message(index) if is_spoken(&session.messages[*index]) => {
+                    notes(out, session, entry)
+                }
                 Entry::TurnFailed(index)
                     if self.is_driver && !session.failures[*index].how.excused => {}
                 entry => self.entry(out, session, entry),
@@ -150,7 +172,9 @@ impl Narrator {
                 DIM,
                 &if self.is_numbered { format!(" #{}", message.seq) } else { String::new() },
             );
-            if let Some(turn) = message.turn().filter(|_| self.shows_prompts) {
+            if let Some(turn) =
+                message.turn().filter(|turn| self.shows_prompts && !turn.asked.target.is_live())
+            {
                 for sent in session.request(&turn.asked).messages {
                     out.line(DIM, &format!("{INDENT}┌ {}", sent.role.name()));
                     crate::text::printable(&sent.content)
@@ -162,9 +186,7 @@ impl Narrator {
             self.indented(out, message.text());
             self.end_line(out);
         }
-        for note in transcript::notes(session, entry) {
-            out.line(DIM, &format!("\n({})", crate::text::one_line(&note, 1000)));
-        }
+        notes(out, session, entry);
         for line in transcript::persona_diff(session, entry).iter().flat_map(|diff| diff.lines()) {
             let style = [('+', ADDED), ('-', REMOVED)]
                 .into_iter()
@@ -177,7 +199,12 @@ impl Narrator {
         self.open_section(out, session.overview.format.section(session, asked));
         speaker(out, session, asked);
         out.line(PLAIN, "");
-        self.speaking = Some(Speaking { turn: asked.id, seat: asked.seat, shown: String::new() });
+        self.speaking = Some(Speaking {
+            turn: asked.id,
+            seat: asked.seat,
+            written: String::new(),
+            shown: String::new(),
+        });
     }
 
     fn open_section(&mut self, out: &mut Out, section: Option<String>) {
@@ -212,4 +239,10 @@ fn speaker(out: &mut Out, session: &Session, asked: &Asked) {
         &format!("\n{}", crate::text::one_line(session.seat_name(asked.seat), 200)),
     );
     out.put(DIM, &format!(" ({})", crate::text::one_line(&asked.target.to_string(), 200)));
+}
+
+fn notes(out: &mut Out, session: &Session, entry: &Entry) {
+    for note in transcript::notes(session, entry) {
+        out.line(DIM, &format!("\n({})", crate::text::one_line(&note, 1000)));
+    }
 }

@@ -93,7 +93,7 @@ fn turn_as_json(session: &Session, message: &Message, with_prompt: bool) -> Opti
     let mut line = report::object(
         json!({"seq": message.seq, "seat": message.speaker, "reply": message.text()}),
     );
-    if with_prompt {
+    if with_prompt && !turn.asked.target.is_live() {
         let request = session.request(&turn.asked);
         let (system, messages) = split_system(&request.messages);
         line.extend(report::object(json!({"system": system, "messages": messages})));

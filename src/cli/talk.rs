@@ -2,24 +2,30 @@
 
 use std::io::{IsTerminal, Write};
 
-use super::args::{Chat, Continue, Discuss, Setup};
+use super::args::{Chat, Continue, Discuss, DiscussionFormat, Setup};
 use super::narrator::Narrator;
 use super::terminal::{self, tell};
 use super::{Shell, detach};
 use crate::disk;
-use crate::engine::{Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, View};
+use crate::engine::{
+    Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, Terms, View,
+};
 use crate::limits;
 use crate::session::decide::Goal;
 use crate::session::event::Halt;
-use crate::session::{Choice, Kind, Status};
+use crate::session::{Choice, Format, Kind, Status};
 
 impl Shell {
     pub fn discuss(
         &mut self,
-        Discuss { topic, agents, rounds, max_rounds, setup }: Discuss,
+        Discuss { topic, agents, rounds, max_rounds, format, budget, setup }: Discuss,
     ) -> Result<()> {
         let agents = agents.into_iter().filter(|agent| !agent.trim().is_empty()).collect();
-        let start = self.start(Kind::Collab, agents, topic, setup)?;
+        let mut start = self.start(Kind::Collab, agents, topic, setup)?;
+        start.terms.budget_usd = budget.usd();
+        if matches!(format, DiscussionFormat::Debate) {
+            start.format = Format::Debate;
+        }
         let run = self.engine.start(
             &self.caller,
             Start { rounds, max_rounds: max_rounds.unwrap_or(rounds), ..start },
@@ -34,6 +40,7 @@ impl Shell {
             moves: args.moves.seat,
             base_url: args.moves.base_url,
             notify: Vec::new(),
+            budget_usd: args.budget.usd(),
         };
         if args.detach && !detach::is_child() {
             return detach::spawn(self);
@@ -52,8 +59,10 @@ impl Shell {
         if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
     }
 
-    pub fn end(&mut self, id: &str, summary: bool, notify: Vec<String>) -> Result<()> {
-        if summary || !notify.is_empty() {
+    pub fn end(&mut self, id: &str, summary: Option<bool>, notify: Vec<String>) -> Result<()> {
+        let is_implied = !notify.is_empty()
+            || self.engine.ends_with_summary(&self.caller, SessionRef::any(id))?;
+        if summary.unwrap_or(is_implied) {
             let resume = Resume { notify, ..Goal::Summary.into() };
             return self.run_and_report(self.engine.resume(
                 &self.caller,
@@ -123,7 +132,7 @@ impl Shell {
     }
 
     /// `None` at the end of input, or on a signal.
-    fn next_message(&self, prompt: bool) -> Result<Option<String>> {
+    pub(super) fn next_message(&self, prompt: bool) -> Result<Option<String>> {
         if self.engine.is_unwanted(&self.caller) {
             return Ok(None);
         }
@@ -133,7 +142,13 @@ impl Shell {
         self.read_line()
     }
 
-    fn start(&self, kind: Kind, seats: Vec<String>, topic: String, setup: Setup) -> Result<Start> {
+    pub(super) fn start(
+        &self,
+        kind: Kind,
+        seats: Vec<String>,
+        topic: String,
+        setup: Setup,
+    ) -> Result<Start> {
         let context = match setup.context_file.as_deref() {
             None => setup.context.unwrap_or_default(),
             Some("-") => disk::read_text_from(
@@ -152,18 +167,19 @@ impl Shell {
         let models = ModelChoice { choice, base_url: setup.base_url, detect: true };
         Ok(Start {
             kind,
+            format: Format::of(kind),
             seats,
             topic,
             context,
             files: setup.files,
             models,
-            scope: setup.scope,
+            terms: Terms { scope: setup.scope, origin: setup.origin, ..Terms::default() },
             max_rounds: 0,
             rounds: 0,
         })
     }
 
-    fn drive(&mut self, run: Run) -> Result<Outcome> {
+    pub(super) fn drive(&mut self, run: Run) -> Result<Outcome> {
         self.flush_notices();
         let mut narrator = Narrator::from_now(run.session());
         let outcome = run.drive(|progress, session| {
@@ -186,7 +202,11 @@ impl Shell {
 
     fn run_and_report(&mut self, run: Run) -> Result<()> {
         let Outcome { view, halt, .. } = self.drive(run)?;
-        self.report(&view);
+        self.conclude(&view, halt)
+    }
+
+    pub(super) fn conclude(&mut self, view: &View, halt: Option<Halt>) -> Result<()> {
+        self.report(view);
         if halt == Some(Halt::Shutdown) {
             return Err(Error::Invalid("Interrupted. Every finished turn is saved.".into()));
         }
@@ -211,8 +231,20 @@ impl Shell {
             Status::Completed => format!(
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),
+            Status::Waiting if self.engine.errand(&self.caller, view.session()).is_some() => {
+                format!("\nYou have the floor: roundtable speak {id} MESSAGE [--next WHO]")
+            }
+            Status::Waiting => format!(
+                "\nIt waits for {}. Follow it with: roundtable watch {id} --follow",
+                overview.waiting_for().unwrap_or_default()
+            ),
             Status::Running | Status::Paused => format!("\nGo on with: roundtable continue {id}"),
         };
-        tell(&format!("\nTranscript: {}{next}", self.short(&view.transcript_path())));
+        let cost = if overview.spend.calls > 0 {
+            format!("\nCost: {}", overview.spend)
+        } else {
+            String::new()
+        };
+        tell(&format!("{cost}\nTranscript: {}{next}", self.short(&view.transcript_path())));
     }
 }

@@ -106,7 +106,7 @@ impl Shell {
                 return Err(Error::Invalid("Nothing was deleted. Answer y, or pass --yes.".into()));
             }
         }
-        self.engine.remove(at)?;
+        self.engine.remove(&self.caller, at)?;
         if self.json {
             self.out.json(json!({"removed": at.id}));
         } else {

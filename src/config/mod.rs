@@ -15,6 +15,7 @@ pub use places::{Places, slashed};
 pub use secrets::{KEY_VARIABLES, Secrets, describe_key};
 
 use crate::chat::Provider;
+use crate::cost::Dollars;
 use crate::session::Scope;
 
 const DEFAULT_MAX_TOKENS: u32 = 8192;
@@ -22,6 +23,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_CLI_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_OLLAMA_CONTEXT_TOKENS: u32 = 16_384;
+const DEFAULT_FLOOR_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_BUDGET_USD: f64 = 10.0;
 
 #[derive(Clone)]
 pub struct Config {
@@ -39,6 +42,10 @@ pub struct Config {
     /// How long a stream may stay silent before it is tried again.
     pub idle_timeout: Duration,
     pub ollama_context_tokens: u32,
+    /// How long a live participant may stay silent.
+    pub floor_timeout: Duration,
+    /// Zero for none.
+    pub budget_usd: f64,
     /// Problems with the configuration. None of them stops the server.
     pub warnings: Vec<String>,
 }
@@ -67,6 +74,7 @@ impl Config {
         };
         let timeout = millis("ROUNDTABLE_LLM_TIMEOUT_MS");
         let idle_timeout = millis("ROUNDTABLE_IDLE_TIMEOUT_MS");
+        let floor_timeout = millis("ROUNDTABLE_FLOOR_TIMEOUT_MS");
         let mut tokens = |name, default| {
             env.parsed::<NonZeroU32>(name, POSITIVE, &mut warnings).map_or(default, NonZeroU32::get)
         };
@@ -87,6 +95,10 @@ impl Config {
             cli_timeout: timeout.unwrap_or(DEFAULT_CLI_TIMEOUT),
             idle_timeout: idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT),
             ollama_context_tokens,
+            floor_timeout: floor_timeout.unwrap_or(DEFAULT_FLOOR_TIMEOUT),
+            budget_usd: env
+                .parsed("ROUNDTABLE_BUDGET_USD", "an amount of dollars", &mut warnings)
+                .map_or(DEFAULT_BUDGET_USD, |Dollars(usd)| usd),
             places,
             env,
             warnings,

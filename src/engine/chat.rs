@@ -5,9 +5,12 @@ use camino::Utf8PathBuf;
 use super::seating::check_base_url;
 use super::{Caller, Engine, Error, ModelChoice, Result};
 use crate::chat::{ChatMessage, Provider, Reply, Request, Role, Target};
+use crate::cost::{Charge, Cost, Spend};
 use crate::disk::{self, Durability};
 use crate::limits;
 use crate::session::Script;
+use crate::time::Time;
+use crate::usage::Bill;
 
 impl Engine {
     /// The provider of [`Self::chat`] when the call names none.
@@ -43,10 +46,30 @@ impl Engine {
         let request = Request { temperature, ..Request::new(target, messages, max_tokens) };
         // With no log to keep it in, a reply that nobody waits for is not worth finishing.
         let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
-        let reply = self
-            .block_on(self.shutdown.run_until_cancelled(call))
-            .flatten()
-            .ok_or(Error::ShuttingDown)??;
+        let outcome = self.block_on(self.shutdown.run_until_cancelled(call)).flatten();
+        let spend = match &outcome {
+            Some(Ok(reply)) => Spend::of(reply.charges()),
+            Some(Err(failure)) => Spend::of(failure.wasted.iter().copied()),
+            None => Spend::of(
+                (!provider.is_free()).then_some(Charge { usage: None, cost: Cost::UNKNOWN }),
+            ),
+        };
+        let bill = Bill {
+            id: self.new_id(),
+            at: Time::now(),
+            user: caller.actor.user.clone(),
+            provider,
+            model: request.target.model.clone(),
+            persona: None,
+            spend,
+        };
+        if spend.calls > 0
+            && let Err(error) =
+                self.file_bills(caller, self.config.scope.unwrap_or(caller.default_scope), &[bill])
+        {
+            caller.notify(format!("What this call cost is not on record. {error}"));
+        }
+        let reply = outcome.ok_or(Error::ShuttingDown)??;
         reply.caveats().for_each(|caveat| caller.notify(caveat));
         Ok((request.target, reply))
     }

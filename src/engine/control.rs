@@ -8,8 +8,9 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::seating::parse_moves;
 use super::{Caller, Engine, Error, Result, Run, SessionRef, View};
 use crate::limits;
-use crate::session::Session;
 use crate::session::decide::{self, Decision, Goal};
+use crate::session::{Format, Session, live};
+use crate::time::Time;
 
 /// A driver notices a stop within one tick; this only bounds the wait for one that is stuck.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -23,11 +24,20 @@ pub struct Resume {
     pub base_url: Option<String>,
     /// Who is to be sent the summary.
     pub notify: Vec<String>,
+    /// Zero for none.
+    pub budget_usd: Option<f64>,
 }
 
 impl From<Goal> for Resume {
     fn from(goal: Goal) -> Self {
-        Self { goal, max_rounds: None, moves: Vec::new(), base_url: None, notify: Vec::new() }
+        Self {
+            goal,
+            max_rounds: None,
+            moves: Vec::new(),
+            base_url: None,
+            notify: Vec::new(),
+            budget_usd: None,
+        }
     }
 }
 
@@ -40,7 +50,7 @@ impl Engine {
         resume: Resume,
     ) -> Result<Run> {
         let work = self.begin_work()?;
-        let Resume { mut goal, max_rounds, moves, base_url, notify } = resume;
+        let Resume { mut goal, max_rounds, moves, base_url, notify, budget_usd } = resume;
         let handoff = self.plan_summary_handoff(caller, &notify)?;
         match &mut goal {
             Goal::Answer(text) => *text = self.admit_message("The message", text)?,
@@ -54,9 +64,9 @@ impl Engine {
 
         let mut journal = self.open(caller, session)?;
         let wheel = self.take_wheel(journal.id())?;
+        journal.commit(caller, |session| Ok(live::skip_silent(session, Time::now())))?;
         journal.settle(caller, false);
-        journal.commit(caller, |session| {
-            let run = decide::plan(session, &goal, max_rounds)?;
+        journal.commit(caller, |session| { let run = decide::plan(session, &goal, max_rounds)?;
             let moves = self.resolve_moves(session, &moves, base_url.as_deref())?;
             for seat in run.iter().flat_map(|run| decide::seats_due(session, run)) {
                 let moved = moves.targets.iter().rfind(|(moved, _)| *moved == seat).map(|(_, target)| target);
@@ -65,9 +75,13 @@ impl Engine {
                     Error::Invalid(format!("{cause} To move its seat instead, continue with `{name}=provider:model`."))
                 })?;
             }
-            let changes = moves.into_events(session).into_iter().chain(handoff.clone()).collect();
+            let budget = decide::set_budget(session, budget_usd.filter(|_| session.overview.format.is_group()));
+let changes = moves.into_events(session).into_iter().chain(budget).chain(handoff.clone()).collect();
 Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
+        if budget_usd.is_some() || !moves.is_empty() {
+            self.warn_of_unpriced(caller, &journal.session().overview);
+        }
         Ok(Run::new(journal, wheel, caller, work))
     }
 
@@ -95,6 +109,19 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
         let id = view.session().overview.id.to_string();
         Ok((self.wait(caller, SessionRef::any(&id), STOP_PATIENCE)?, was_running))
+    }
+
+    /// Whether ending it has it summed up, unless the caller says otherwise.
+    pub fn ends_with_summary(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+    ) -> Result<bool> {
+        let journal = self.open(caller, session)?;
+        let (session, format) = (journal.session(), journal.session().overview.format);
+        Ok(format == Format::Moderated
+            && session.overview.turns > 0
+            && format.summarist(session).is_some())
     }
 
     /// Ends a session without a summary; for one, resume with [`Goal::Summary`].

@@ -63,7 +63,7 @@ impl Flights {
     }
 
     pub fn launch_open_turns(&mut self, session: &Session) {
-        for asked in &session.open_turns {
+        for asked in session.model_turns() {
             if !self.carries(asked.id) {
                 self.launch(session, asked);
             }

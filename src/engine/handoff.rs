@@ -1,6 +1,8 @@
 //! Where sessions and collections meet. A session's log records each effect on a collection with
 //! the id that it is to have, so the effect can be completed after a crash, and happens once.
 
+use ulid::Ulid;
+
 use super::inbox::expiry;
 use super::journal::Journal;
 use super::ledger::Entries;
@@ -48,6 +50,28 @@ impl Engine {
         Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
     }
 
+    /// Each of `acks` is the id that the ack is to have, and its signal's.
+    fn ack_for_session(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        session: &str,
+        acks: &[(Ulid, Ulid)],
+    ) -> Result<()> {
+        self.write_in(caller, name, |request| {
+            let open = acks.iter().filter(|(_, signal)| {
+                request.collection.signals.get(signal).is_some_and(|it| it.delivered_at.is_none())
+            });
+            Ok((
+                open.map(|&(ack, signal)| {
+                    (ack, SignalAcked { signal, session: Some(session.into()) }.into())
+                })
+                .collect(),
+                (),
+            ))
+        })
+    }
+
     /// The open signals to a seat's persona, if the seat is about to speak for the first time.
     pub(super) fn deliveries(&self, caller: &Caller, session: &Session, seat: usize) -> Vec<Event> {
         let Some(persona) = session.persona_awaiting_signals(seat) else { return Vec::new() };
@@ -89,34 +113,32 @@ impl Journal {
         let (engine, session) = (&self.engine, self.session());
         let id = session.overview.id.to_string();
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
-        let (heard, mut results): (Vec<_>, _) = (heard.collect(), Vec::new());
-        if !heard.is_empty() {
-            results.push(engine.write_in(caller, &Name::project(), |request| {
-                let is_open = |id| {
-                    request.collection.signals.get(id).is_some_and(|it| it.delivered_at.is_none())
-                };
-                let open = heard.iter().filter(|it| is_open(&it.signal));
-                Ok((
-                    open.map(|it| {
-                        (
-                            it.ack,
-                            SignalAcked { signal: it.signal, session: Some(id.clone()) }.into(),
-                        )
-                    })
-                    .collect(),
-                    (),
-                ))
-            }));
+        let mut results = Vec::new();
+        let name =
+            if self.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
+        let summonses = session
+            .handoffs
+            .iter()
+            .filter(|handoff| handoff.planned.occasion == Occasion::Floor)
+            .flat_map(|handoff| &handoff.planned.signals);
+        let obeyed = summonses
+            .filter(|signal| !session.has_floor(&signal.recipient))
+            .map(|signal| (engine.new_id(), signal.id));
+        for (name, acks) in [
+            (&Name::project(), heard.map(|it| (it.ack, it.signal)).collect()),
+            (&name, Vec::from_iter(obeyed)),
+        ] {
+            results.extend(
+                (!acks.is_empty()).then(|| engine.ack_for_session(caller, name, &id, &acks)),
+            );
         }
         // A teammate who only reads the session must not send it again from their own clone.
         let due = session
             .handoffs_due(is_running)
             .filter(|(handoff, _)| handoff.by.user == caller.actor.user);
         for (handoff, content) in due {
-            let is_personal = self.at().scope == Scope::Personal;
-            let name = if is_personal { Name::personal() } else { Name::project() };
             let sender = Caller { actor: handoff.by.clone(), ..caller.clone() };
-            let entries = entries(handoff, content, &id, is_personal);
+            let entries = entries(handoff, content, &id, name.is_personal());
             results.push(engine.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
         }
         for error in results.into_iter().filter_map(Result::err) {

@@ -14,7 +14,8 @@ use crate::store::Shelved;
 use crate::time::Time;
 
 const DEFAULT_HITS: usize = 20;
-const STATUSES: [&str; 6] = ["running", "paused", "completed", "ended", "active", "interrupted"];
+const STATUSES: [&str; 7] =
+    ["running", "waiting", "paused", "completed", "ended", "active", "interrupted"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Query {

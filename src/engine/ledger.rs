@@ -10,8 +10,8 @@ use super::journal::{COMMIT_ATTEMPTS, draft, tell_of_salvage};
 use super::{Caller, Engine, Result, locked};
 use crate::disk::Durability;
 use crate::event::Ledger;
-use crate::log::{Log, LogError};
-use crate::projection::Merged;
+use crate::log::{Fault, Log, LogError, Problem, Record};
+use crate::projection::{Merged, decode};
 use crate::time::Time;
 
 const CACHED_LEDGERS: usize = 256;
@@ -80,6 +80,28 @@ impl<S: Ledger> Ledgers<S> {
                     return Ok(result);
                 }
             }
+        }
+    }
+}
+
+/// A log with what checking it needs to know of its kind.
+pub(super) struct AnyLedger {
+    pub log: Log,
+    pub fault: fn(&Log) -> Result<Option<Fault>>,
+    pub is_whole: fn(&Record) -> bool,
+}
+
+impl AnyLedger {
+    pub fn of<S: Ledger>(log: Log) -> Self {
+        let fault = |log: &Log| {
+            let mut merged = Merged::<S>::default();
+            merged.catch_up(log)?;
+            Ok(merged.fault.or(merged.torn_tail))
+        };
+        Self {
+            log,
+            fault,
+            is_whole: |record| !matches!(decode::<S::Event>(record), Err(Problem::Damage(_))),
         }
     }
 }

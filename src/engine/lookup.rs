@@ -7,10 +7,11 @@ use camino::Utf8PathBuf;
 
 use super::journal::Journal;
 use super::{Caller, Engine, Error, Result};
+use crate::identity::Reader;
 use crate::projection::Folded;
 use crate::projection::catalog::{self, Listed};
 use crate::projection::compare::{Comparison, compare};
-use crate::session::{Kind, Overview, Scope, Session, SessionId};
+use crate::session::{Kind, Overview, Scope, Seated, Session, SessionId};
 use crate::store::Shelved;
 use crate::text;
 
@@ -148,7 +149,8 @@ impl Engine {
             self.store.sessions()?.into_iter().filter(|at| after.is_none_or(|after| at.id < after));
         let read = |at| {
             let overview = Folded::<Overview>::load(&self.store.log(at)).ok()?.state;
-            Some(overview).filter(|overview| overview.id == at.id && may_see(caller, at, overview))
+            Some(overview)
+                .filter(|overview| overview.id == at.id && self.may_see(caller, at, overview))
         };
         let mut visible = older.filter_map(read);
         Ok((visible.by_ref().take(count).collect(), visible.next().is_some()))
@@ -164,7 +166,7 @@ impl Engine {
         let mut listing = Vec::with_capacity(all.len());
         for Listed { at, overview, problem, .. } in all {
             if !wanted.admits(at.id)
-                || overview.as_ref().is_some_and(|overview| !may_see(caller, at, overview))
+                || overview.as_ref().is_some_and(|overview| !self.may_see(caller, at, overview))
             {
                 continue;
             }
@@ -213,7 +215,7 @@ impl Engine {
         let is_visible = |at: &Shelved| {
             at.scope == Scope::Shared
                 || Journal::open(self, *at)
-                    .map_or(true, |journal| may_see(caller, *at, &journal.session().overview))
+                    .map_or(true, |journal| self.may_see(caller, *at, &journal.session().overview))
         };
         let mut visible = candidates.into_iter().filter(is_visible);
         let found = visible.next().ok_or_else(|| session.not_found(LIST_THEM))?;
@@ -227,8 +229,17 @@ impl Engine {
         }
         Ok(found)
     }
-}
 
-fn may_see(caller: &Caller, at: Shelved, overview: &Overview) -> bool {
-    at.scope == Scope::Shared || overview.user == caller.actor.user
+    fn may_see(&self, caller: &Caller, at: Shelved, overview: &Overview) -> bool {
+        let has_seat = |reader: &Reader| {
+            overview
+                .seats
+                .iter()
+                .filter_map(Seated::address)
+                .any(|address| reader.answers_to(&address))
+        };
+        at.scope == Scope::Shared
+            || overview.user == caller.actor.user
+            || self.as_reader(&caller.actor, has_seat)
+    }
 }

@@ -11,7 +11,7 @@ use crate::session::event::{
     Event, Halt, LogRepaired, PersonaChanged, PersonaText, Seat, SessionEnded, SessionStarted,
     TurnFailed, TurnStarted,
 };
-use crate::session::{Format, Opening, Session, decide};
+use crate::session::{Format, Opening, Session, outcome};
 use crate::store::Shelved;
 
 const LOST: &str = "(lost to damage)";
@@ -120,7 +120,7 @@ impl Mender<'_> {
                     .iter()
                     .find(|asked| session.seat_name(asked.seat) == turn.seat);
                 if let Some(failed) =
-                    stale.map(|asked| decide::drop_turn(session, asked, Halt::Failed))
+                    stale.map(|asked| outcome::drop_turn(session, asked, Halt::Failed))
                 {
                     let failed = TurnFailed { error: Some(LOST.into()), ..failed };
                     self.insert(&failed.into(), Some(&record), None)?;
@@ -200,6 +200,9 @@ fn stand_in_start(at: Shelved, survivors: &[Record]) -> Result<Event> {
         context: String::new(),
         files: Vec::new(),
         max_rounds: None,
+        max_turns: None,
+        budget_micro_usd: None,
+        origin: None,
         seats: names.iter().map(seat).collect(),
         personas: vec![lost_persona()],
         wording: format.wording(Opening { topic: LOST, has_context: false, names: &names }).into(),

@@ -18,6 +18,7 @@ mod ledger;
 mod lookup;
 mod mail;
 mod mend;
+mod moderated;
 mod panel;
 mod presence;
 mod repair;
@@ -25,6 +26,7 @@ mod run;
 mod seating;
 mod start;
 mod upkeep;
+mod usage;
 mod verify;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -43,11 +45,12 @@ pub use fork::Fork;
 pub use history::{Hit, Query};
 pub use inbox::{Inbox, Pointer};
 pub use lookup::{SessionRef, Standing, View};
+pub use moderated::Chair;
 pub use panel::{CliOptions, Consult};
 pub use presence::{Presence, Present, Window};
 pub use run::{Outcome, Progress, Run};
 pub use seating::ModelChoice;
-pub use start::Start;
+pub use start::{Start, Terms};
 
 use crate::collection::Collection;
 use crate::config::Config;
@@ -69,6 +72,7 @@ pub struct Engine {
     work: TaskTracker,
     cache: Mutex<journal::Cache>,
     collections: ledger::Ledgers<Collection>,
+    usage: ledger::Ledgers<crate::usage::Bills>,
     email: OnceLock<Option<String>>,
     ids: Mutex<ulid::Generator>,
     hints: OnceLock<watch::Receiver<()>>,
@@ -96,6 +100,16 @@ impl Caller {
             cancelled,
             gauge: None,
             notices: Arc::default(),
+        }
+    }
+
+    /// The same caller, for work that goes on after its request.
+    fn detached(&self) -> Self {
+        Self {
+            cancelled: CancellationToken::new(),
+            gauge: None,
+            notices: Arc::default(),
+            ..self.clone()
         }
     }
 
@@ -135,6 +149,7 @@ impl Engine {
             work,
             cache: Mutex::default(),
             collections: ledger::Ledgers::default(),
+            usage: ledger::Ledgers::default(),
             email: OnceLock::new(),
             ids: Mutex::default(),
             hints: OnceLock::new(),

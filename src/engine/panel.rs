@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::seating::Seating;
 use super::start::{Table, seat_names};
-use super::{Caller, Engine, Error, ModelChoice, Result, Run, SessionRef};
+use super::{Caller, Engine, Error, ModelChoice, Result, Run, SessionRef, Terms};
 use crate::chat::{Provider, Target};
 use crate::persona::Persona;
 use crate::session::decide::{self, Recast};
 use crate::session::event::{Event, Question};
-use crate::session::{Choice, Format, Kind, Scope, SeatSpec, Session, is_named_after};
+use crate::session::{Choice, Format, Kind, SeatSpec, Session, is_named_after};
 use crate::{limits, provider, text};
 
 const DEFAULT_ROLE: &str = "default";
@@ -34,7 +34,7 @@ pub struct Consult {
     pub synthesize: bool,
     pub roles_folder: Option<String>,
     pub project_roles_folder: Option<String>,
-    pub scope: Option<Scope>,
+    pub terms: Terms,
     /// For seats that name no provider.
     pub models: ModelChoice,
 }
@@ -74,7 +74,8 @@ impl Engine {
             let table = Table {
                 kind: Kind::Panel,
                 format: Format::Panel,
-                scope: consult.scope,
+                terms: consult.terms.clone(),
+                max_turns: None,
                 topic: text::one_line(&question.text, TOPIC_CHARS),
                 context: String::new(),
                 files: Vec::new(),
@@ -96,7 +97,8 @@ impl Engine {
         let question = self.question(caller, consult, seats.collect())?;
         let wheel = self.take_wheel(journal.id())?;
         journal.commit(caller, |session| {
-            let changes = self.reseat(session, consult)?;
+            let mut changes = self.reseat(session, consult)?;
+            changes.extend(decide::set_budget(session, consult.terms.budget_usd));
             Ok(decide::follow_up(session, changes, question.clone())?)
         })?;
         Ok(Run::new(journal, wheel, caller, work))
@@ -126,6 +128,7 @@ impl Engine {
                 }
                 _ => agent.parse().map(|spec: SeatSpec| (spec.clone(), spec.persona))?,
             };
+            super::seating::refuse_live(&spec)?;
             let model = spec.choice.provider.and_then(|provider| consult.options(provider).model);
             spec.choice.model = spec.choice.model.or(model);
             personas.push((spec, self.role(consult, &role)?));

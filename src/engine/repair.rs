@@ -5,10 +5,11 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use super::journal::{Journal, drafts};
+use super::ledger::AnyLedger;
 use super::{Caller, Engine, Error, Result, SessionRef};
 use crate::disk::IoContext;
-use crate::log::{Log, LogError, Problem, Record, salvage};
-use crate::projection::{Folded, decode};
+use crate::log::{LogError, Problem, salvage};
+use crate::projection::Folded;
 use crate::session::event::{Event, SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
 use crate::store::Shelved;
@@ -43,17 +44,22 @@ impl Engine {
                 result.transpose().map(|result| (self.store.log(at).path().to_owned(), result)),
             );
         }
-        for log in self.ledgers()?.iter().filter(|_| only.is_none()) {
+        for ledger in self.ledgers()?.iter().filter(|_| only.is_none()) {
             results.extend(
-                self.repair_ledger(log).transpose().map(|result| (log.path().to_owned(), result)),
+                self.repair_ledger(ledger)
+                    .transpose()
+                    .map(|result| (ledger.log.path().to_owned(), result)),
             );
         }
         Ok(results)
     }
 
-    fn repair_ledger(&self, log: &Log) -> Result<Option<Repaired>> {
+    fn repair_ledger(
+        &self,
+        AnyLedger { log, fault, is_whole }: &AnyLedger,
+    ) -> Result<Option<Repaired>> {
         let _lock = log.lock(&self.store.ledger_lock(log))?;
-        match self.ledger_fault(log)? {
+        match fault(log)? {
             None => return Ok(None),
             Some(fault) if matches!(fault.problem, Problem::Newer(_)) => {
                 return Err(log.faulty(fault).into());
@@ -62,9 +68,6 @@ impl Engine {
         }
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
         let salvage::Wreck { branches, faults } = salvage::examine_merged(&bytes);
-        let is_whole = |record: &Record| {
-            !matches!(decode::<crate::collection::event::Event>(record), Err(Problem::Damage(_)))
-        };
         let (records, broken): (Vec<_>, Vec<_>) = branches.concat().into_iter().partition(is_whole);
         let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
         log.create(&records, &[])?;

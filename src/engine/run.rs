@@ -1,17 +1,18 @@
 //! The turn loop, for every format: record the intent, call the model, record the outcome.
 
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use ulid::Ulid;
 
 use super::flights::{Flights, Landing, Report};
 use super::journal::Journal;
-use super::{Caller, Error, Result, View};
+use super::{Caller, Engine, Error, Result, View};
 use crate::log::Lock;
 use crate::provider::Live;
-use crate::session::decide::{self, Mishap, Next};
+use crate::session::decide::{self, Next};
 use crate::session::event::{Event, Halt, Occasion};
-use crate::session::{Message, Session, SessionId};
+use crate::session::floor::MODERATOR;
+use crate::session::outcome::{self, Mishap};
+use crate::session::{Ask, Format, Message, Session, SessionId};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -37,6 +38,8 @@ pub struct Run {
     turns_before: u32,
     /// Nobody has been given the session's id yet.
     unannounced: bool,
+    /// Its caller will not see its result.
+    unwatched: bool,
     /// The run has moved to a fork, and ends with the turns in flight.
     displaced: bool,
     work: TaskTrackerToken,
@@ -67,6 +70,7 @@ impl Run {
             wheel,
             caller: caller.clone(),
             unannounced: false,
+            unwatched: false,
             displaced: false,
             work,
         }
@@ -74,6 +78,10 @@ impl Run {
 
     pub(super) fn of_new_session(self) -> Self {
         Self { unannounced: true, ..self }
+    }
+
+    pub(super) fn unwatched(self) -> Self {
+        Self { unwatched: true, ..self }
     }
 
     pub fn session(&self) -> &Session {
@@ -87,7 +95,7 @@ impl Run {
     /// Makes the run's start durable, so that the caller can be told of it before any turn, and
     /// arranges for the caller to be signalled when it is over.
     pub fn announce(&mut self) -> Result<()> {
-        self.unannounced = false;
+        (self.unannounced, self.unwatched) = (false, true);
         let starter = self.run.map(|_| self.caller.actor.address()).into_iter().collect();
         let handoff = self.journal.engine.plan_handoff(Occasion::RunEnd, starter);
         self.journal.commit(&self.caller, |_| Ok(handoff.iter().cloned().collect()))
@@ -96,7 +104,7 @@ impl Run {
     /// Drives the run on a thread of its own. What becomes of it is in the log.
     pub fn detach(mut self) -> Result<()> {
         self.announce()?;
-        self.caller = Caller::new(self.caller.actor.clone(), CancellationToken::new());
+        self.caller = self.caller.detached();
         let thread = std::thread::Builder::new().name("run".into());
         thread
             .spawn(|| drop(self.drive(|_, _| {})))
@@ -110,6 +118,7 @@ impl Run {
             Err(cause) => return Err(self.give_up(cause)),
         };
         self.journal.settle(&self.caller, false);
+        self.journal.engine.mind_floor(&self.caller, &self.session().overview);
         let Self { mut journal, wheel, first_message, work, .. } = self;
         journal.is_driving = false;
         drop(wheel);
@@ -125,7 +134,16 @@ impl Run {
         loop {
             if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
                 match self.open_turns(&flights) {
-                    Ok(None) => flights.launch_open_turns(self.session()),
+                    Ok(None) => {
+                        flights.launch_open_turns(self.session());
+                        if !flights.is_empty() && !self.session().overview.waiting.is_empty() {
+                            self.journal.settle(&self.caller, true);
+                        }
+                        // Only live seats were asked, so the run has yet to be closed.
+                        if flights.is_empty() && self.session().overview.open_run().is_some() {
+                            continue;
+                        }
+                    }
                     Ok(halt) => return Ok(halt),
                     Err(error) => failure = Some(error),
                 }
@@ -151,10 +169,10 @@ impl Run {
         let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
         let cancelled = self.caller.cancelled.is_cancelled().then_some(Halt::Cancelled);
         let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
-        let (caller, mut halted) = (self.caller.clone(), None);
+        let (caller, unwatched, mut halted) = (self.caller.clone(), self.unwatched, None);
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
-                || !session.open_turns.iter().all(|open| flights.carries(open.id))
+                || !session.model_turns().all(|open| flights.carries(open.id))
             {
                 return Err(Error::Displaced(id));
             }
@@ -166,18 +184,11 @@ impl Run {
                 (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
                     vec![decide::halt(*halted.insert(reason))]
                 }
-                (Next::Ask(asks), None) => {
-                    let recasts = asks.iter().filter_map(|ask| engine.reload(session, ask.seat));
-                    let mut events = decide::recast(session, recasts.collect());
-                    events.extend(
-                        asks.iter().flat_map(|ask| engine.deliveries(&caller, session, ask.seat)),
-                    );
-                    events.extend(
-                        asks.iter()
-                            .map(|ask| decide::start_turn(session, ask, engine.config.max_tokens)),
-                    );
-                    events
+                (Next::Pause(reason), _) => {
+                    halted = Some(Halt::Paused);
+                    decide::pause_run(reason)
                 }
+                (Next::Ask(asks), None) => engine.start_turns(&caller, session, asks, !unwatched),
             })
         })?;
         Ok(halted)
@@ -218,17 +229,18 @@ impl Run {
             // Another process may have taken the turn for dead while our lock file was gone.
             let asked = session.open_turn_with(turn).ok_or(Error::Displaced(id))?;
             let events = match outcome.clone() {
-                Some(Ok(reply)) => decide::complete_turn(session, asked, reply, elapsed_ms),
+                Some(Ok(reply)) => outcome::complete_turn(session, asked, reply, elapsed_ms),
                 Some(Err(failure)) => {
                     let mishap = Mishap {
                         kind: failure.kind,
                         error: failure.message,
                         cli: failure.cli,
+                        wasted: failure.wasted,
                         elapsed_ms,
                     };
-                    decide::fail_turn(session, asked, mishap)
+                    outcome::fail_turn(session, asked, mishap)
                 }
-                None => vec![decide::drop_turn(session, asked, aborted).into()],
+                None => vec![outcome::drop_turn(session, asked, aborted).into()],
             };
             is_excused =
                 matches!(events.first(), Some(Event::TurnFailed(failed)) if failed.excused);
@@ -294,11 +306,14 @@ impl Run {
         // A session that never spoke is kept only if going on with it is the way to try again.
         let may_recover =
             is_group && !matches!(&cause, Error::Provider(failure) if !failure.kind.may_pass());
-        let abandon = self.unannounced && overview.turns == 0 && !may_recover;
+        let abandon = self.unannounced
+            && overview.turns == 0
+            && !may_recover
+            && overview.format != Format::Moderated;
         let recorded = self.journal.commit(&self.caller, |session| {
             Ok(match session.overview.open_run().map(|run| run.id) == self.run {
                 true if abandon => decide::end(session, true)?,
-                true => decide::give_up(session),
+                true => outcome::give_up(session),
                 false => Vec::new(),
             })
         });
@@ -309,6 +324,33 @@ impl Run {
         } else {
             Error::RunFailed { id, finished, cause: cause.into() }
         }
+    }
+}
+
+impl Engine {
+    /// The `turn_started` of each, after whatever must reach the log before it.
+    fn start_turns(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        mut asks: Vec<Ask>,
+        is_watched: bool,
+    ) -> Vec<Event> {
+        let is_live = |ask: &Ask| session.overview.seats[ask.seat].target.is_live();
+        for ask in asks.iter_mut().filter(|ask| is_live(ask) && ask.seat != MODERATOR) {
+            ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
+        }
+        let recasts = asks
+            .iter()
+            .filter(|ask| !is_live(ask))
+            .filter_map(|ask| self.reload(session, ask.seat));
+        let mut events = decide::recast(session, recasts.collect());
+        events.extend(asks.iter().flat_map(|ask| self.deliveries(caller, session, ask.seat)));
+        events.extend(
+            asks.iter().map(|ask| decide::start_turn(session, ask, self.config.max_tokens)),
+        );
+        events.extend(self.plan_summons(session, &asks, is_watched.then_some(caller)));
+        events
     }
 }
 

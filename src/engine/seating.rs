@@ -56,10 +56,35 @@ impl Engine {
         caller: &Caller,
         specs: &[SeatSpec],
         models: &ModelChoice,
+        admits_live: bool,
     ) -> Result<Vec<Seating>> {
-        let find = |spec: &SeatSpec| Ok((spec.clone(), self.personas.find(&spec.persona)?));
-        let seats = self.place(caller, specs.iter().map(find).collect::<Result<_>>()?, models)?;
+        let is_live = |spec: &SeatSpec| admits_live && spec.is_live();
+        let find = |spec: &SeatSpec| {
+            refuse_live(spec).and_then(|()| Ok((spec.clone(), self.personas.find(&spec.persona)?)))
+        };
+        let mut seats = self.place(
+            caller,
+            specs.iter().filter(|spec| !is_live(spec)).map(find).collect::<Result<_>>()?,
+            models,
+        )?;
         seats.iter().try_for_each(|seat| self.providers.check(&seat.target))?;
+        for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| is_live(spec)) {
+            let address = self.address(caller, &spec.persona)?;
+            self.warn_of_stranger(caller, &Default::default(), &address);
+            let (text, target) = (
+                PersonaText { frontmatter: String::new(), body: String::new() },
+                Target::new(Provider::Live, address),
+            );
+            seats.insert(
+                index,
+                Seating {
+                    name: self.config.secrets.scrub(&spec.persona),
+                    source: String::new(),
+                    text,
+                    target,
+                },
+            );
+        }
         Ok(seats)
     }
 
@@ -172,6 +197,7 @@ impl Engine {
                     overview.seat_names().join(", ")
                 ))
             })?;
+            refuse_live(&SeatSpec { persona: name.clone(), choice: choice.clone() })?;
             if let Some(provider) = choice.provider {
                 let base_url = base_url.or(overview.seats[seat].target.base_url.as_deref());
                 resolved
@@ -204,6 +230,15 @@ pub(super) fn check_base_url<'a>(
 ) -> Result<()> {
     if base_url.is_some() && !targets.any(|target| target.provider == Provider::OpenaiCompatible) {
         return Err(Error::Invalid("Only the provider openai_compatible takes base_url. Name that provider, or leave base_url out.".into()));
+    }
+    Ok(())
+}
+
+pub(super) fn refuse_live(spec: &SeatSpec) -> Result<()> {
+    if spec.is_live() {
+        return Err(Error::Invalid(
+            "A live seat can only sit in a moderated meeting. Start one, or seat a persona.".into(),
+        ));
     }
     Ok(())
 }

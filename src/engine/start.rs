@@ -18,34 +18,61 @@ const DEFAULT_MAX_ROUNDS: u32 = 5;
 #[derive(Debug, Clone)]
 pub struct Start {
     pub kind: Kind,
+    pub format: Format,
     pub seats: Vec<String>,
     pub topic: String,
     pub context: String,
     pub files: Vec<String>,
     pub models: ModelChoice,
-    pub scope: Option<Scope>,
+    pub terms: Terms,
     /// Zero means the default.
     pub max_rounds: u32,
     /// How many to run now. With zero, only the first seat speaks.
     pub rounds: u32,
 }
 
+/// What may be said at the start of any kind of session.
+#[derive(Debug, Clone, Default)]
+pub struct Terms {
+    pub scope: Option<Scope>,
+    /// Zero for none.
+    pub budget_usd: Option<f64>,
+    pub origin: Option<String>,
+}
+
 /// A session that has passed its checks.
 pub(super) struct Table {
     pub kind: Kind,
     pub format: Format,
-    pub scope: Option<Scope>,
+    pub terms: Terms,
     pub topic: String,
     pub context: String,
     pub files: Vec<ContextFile>,
     pub max_rounds: Option<u32>,
+    pub max_turns: Option<u32>,
     pub seatings: Vec<Seating>,
 }
 
 impl Engine {
-    pub fn start(self: &Arc<Self>, caller: &Caller, mut start: Start) -> Result<Run> {
+    pub fn start(self: &Arc<Self>, caller: &Caller, start: Start) -> Result<Run> {
         let work = self.begin_work()?;
-        let format = Format::of(start.kind);
+        let (rounds, cap) = (
+            start.rounds,
+            if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds },
+        );
+        let table = self.table(caller, start)?;
+        let max_rounds = table.format.is_group().then_some(cap);
+        if rounds > cap {
+            caller.notify(format!(
+                "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
+            ));
+        }
+        let run = decide::first_run(table.format, table.seatings.len() as u32, rounds, max_rounds);
+        self.lay(caller, Table { max_rounds, ..table }, vec![run.into()], work)
+    }
+
+    pub(super) fn table(&self, caller: &Caller, mut start: Start) -> Result<Table> {
+        let format = start.format;
         let topic_name = if format.is_group() { "The topic" } else { "The agenda" };
         limits::SEATS.check("The number of agents", start.seats.len())?;
         limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
@@ -68,26 +95,18 @@ impl Engine {
                 return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
             }
         }
-        let seatings = self.seat(caller, &specs, &start.models)?;
-        let cap = if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds };
-        let max_rounds = format.is_group().then_some(cap);
-        if start.rounds > cap {
-            caller.notify(format!(
-                "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
-            ));
-        }
-        let run = decide::first_run(seatings.len() as u32, start.rounds, max_rounds);
-        let table = Table {
+        let seatings = self.seat(caller, &specs, &start.models, format == Format::Moderated)?;
+        Ok(Table {
             kind: start.kind,
             format,
-            scope: start.scope,
+            terms: start.terms,
             topic,
             context,
             files,
-            max_rounds,
+            max_rounds: None,
+            max_turns: None,
             seatings,
-        };
-        self.lay(caller, table, vec![run.into()], work)
+        })
     }
 
     /// Writes the new session's log, with `first` as the events that open its run.
@@ -98,7 +117,14 @@ impl Engine {
         first: Vec<Event>,
         work: TaskTrackerToken,
     ) -> Result<Run> {
-        let Table { kind, format, scope, topic, context, files, max_rounds, seatings } = table;
+        let Table { kind, format, terms, topic, context, files, max_rounds, max_turns, seatings } =
+            table;
+        let origin = terms
+            .origin
+            .map(|origin| self.admit("`origin`", origin.trim(), limits::NAME))
+            .transpose()?;
+        let budget_micro_usd = decide::budget(terms.budget_usd.unwrap_or(self.config.budget_usd))
+            .filter(|_| format.is_group());
         let names = seat_names(&seatings);
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };
@@ -114,7 +140,7 @@ impl Engine {
             seats.push(Seat { name, source, persona, target, briefing });
         }
 
-        let scope = scope.or(self.config.scope).unwrap_or(caller.default_scope);
+        let scope = terms.scope.or(self.config.scope).unwrap_or(caller.default_scope);
         let id = SessionId::new(kind, self.new_id());
         let wording = format.wording(opening).into();
         let started = SessionStarted {
@@ -125,6 +151,9 @@ impl Engine {
             context,
             files,
             max_rounds,
+            max_turns,
+            budget_micro_usd,
+            origin,
             seats,
             personas,
             wording,
@@ -133,6 +162,7 @@ impl Engine {
 
         let wheel = self.take_wheel(id)?;
         let journal = Journal::create(self, caller, Shelved { id, scope }, &[], &events)?;
+        self.warn_of_unpriced(caller, &journal.session().overview);
         Ok(Run::new(journal, wheel, caller, work).of_new_session())
     }
 }

@@ -6,9 +6,9 @@ use super::journal::Journal;
 use super::{Caller, Engine, Error, Result, SessionRef, View};
 use crate::disk::{self, IoContext};
 use crate::log::salvage;
-use crate::projection::{catalog, search};
-use crate::session::Scope;
+use crate::projection::{Folded, bills, catalog, search};
 use crate::session::event::SessionShared;
+use crate::session::{Scope, Session};
 use crate::store::Shelved;
 
 impl Engine {
@@ -60,10 +60,14 @@ impl Engine {
     }
 
     /// Deletes a session, and every trace of its text outside git's own history and its forks.
-    pub fn remove(self: &Arc<Self>, at: Shelved) -> Result<()> {
+    /// What it cost stays on record.
+    pub fn remove(self: &Arc<Self>, caller: &Caller, at: Shelved) -> Result<()> {
         let _wheel = self.take_wheel(at.id)?;
         let log = self.store.log(at);
         let _lock = log.lock(&self.store.append_lock(at.id))?;
+        let bills =
+            Folded::<Session>::load(&log).map(|folded| folded.state.bills).unwrap_or_default();
+        self.file_bills(caller, at.scope, &bills)?;
         // The log goes last, so that an interrupted removal can be run again.
         let salvage = self.store.salvage();
         for name in
@@ -82,6 +86,8 @@ impl Engine {
     }
 
     fn forget_indexes(&self) -> Result<()> {
-        Ok(catalog::forget(&self.store).and(search::forget(&self.store))?)
+        Ok(catalog::forget(&self.store)
+            .and(search::forget(&self.store))
+            .and(bills::forget(&self.store))?)
     }
 }

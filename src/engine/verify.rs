@@ -5,13 +5,15 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::journal::Journal;
+use super::ledger::AnyLedger;
 use super::{Caller, Engine, Result};
 use crate::collection::Collection;
 use crate::disk;
-use crate::log::{Fault, Log, LogError, Problem, salvage};
-use crate::projection::{Folded, Merged, transcript};
+use crate::log::{Fault, LogError, Problem, salvage};
+use crate::projection::{Folded, transcript};
 use crate::session::{Scope, Session, SessionId};
 use crate::store::{self, Shelved};
+use crate::usage::Bills;
 
 const REPAIR: &str = "Run `roundtable repair`.";
 const REBUILD: &str = "Run `roundtable rebuild`.";
@@ -78,13 +80,13 @@ impl Engine {
                 ));
             }
         }
-        for log in self.ledgers()? {
+        for AnyLedger { log, fault: find_fault, .. } in self.ledgers()? {
             checked += 1;
-            let mut fault = self.ledger_fault(&log)?;
+            let mut fault = find_fault(&log)?;
             if fault.is_some() {
                 // What looked wrong may have been a write under way.
                 let _lock = log.lock(&self.store.ledger_lock(&log));
-                fault = self.ledger_fault(&log)?;
+                fault = find_fault(&log)?;
             }
             let wreck =
                 |_: &Fault| salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
@@ -97,14 +99,15 @@ impl Engine {
     }
 
     /// Every log that is not a session's.
-    pub(super) fn ledgers(&self) -> Result<Vec<Log>> {
-        Ok(self.store.collections()?.iter().map(|name| self.store.collection(name)).collect())
-    }
-
-    pub(super) fn ledger_fault(&self, log: &Log) -> Result<Option<Fault>> {
-        let mut merged = Merged::<Collection>::default();
-        merged.catch_up(log)?;
-        Ok(merged.fault.or(merged.torn_tail))
+    pub(super) fn ledgers(&self) -> Result<Vec<AnyLedger>> {
+        let collections = self
+            .store
+            .collections()?
+            .into_iter()
+            .map(|name| AnyLedger::of::<Collection>(self.store.collection(&name)));
+        Ok(collections
+            .chain(self.store.usage_logs()?.into_iter().map(|(_, log)| AnyLedger::of::<Bills>(log)))
+            .collect())
     }
 
     fn verify_session(self: &Arc<Self>, at: Shelved) -> Vec<Finding> {

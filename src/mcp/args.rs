@@ -125,6 +125,11 @@ impl Args {
         Ok(Some(self.text(name)?.trim().to_owned()).filter(|word| !word.is_empty()))
     }
 
+    /// Text that may have been sent as a list.
+    pub fn words(&self, name: &str) -> Result<Option<String>> {
+        Ok(Some(self.list(name)?.join(", ")).filter(|words| !words.is_empty()))
+    }
+
     pub fn parsed<T: std::str::FromStr<Err: std::fmt::Display>>(
         &self,
         name: &str,

@@ -5,6 +5,7 @@ mod connection;
 mod inbox;
 mod page;
 mod resources;
+mod runs;
 mod server;
 mod stdio;
 mod tool;

@@ -7,10 +7,11 @@ use super::args::{Args, Param, Shape};
 use super::connection::Connection;
 use crate::config::Env;
 use crate::engine::{
-    Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef, Start, View,
+    Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef, Start, Terms,
+    View,
 };
 use crate::session::decide::Goal;
-use crate::session::{Choice, Kind};
+use crate::session::{Choice, Format, Kind};
 
 pub struct Tool {
     pub name: &'static str,
@@ -101,6 +102,8 @@ pub const BACKGROUND: Param =
     Param::optional("background", Shape::Flag, "Return at once; then use session_wait");
 pub const SEATS: Param =
     Param::optional("seats", Shape::List, "Seats to move, each name=provider[:model]");
+pub const BUDGET: Param = Param::optional("budget_usd", Shape::Number, "0 for none");
+pub const ORIGIN: Param = Param::optional("origin", Shape::Text, "Link to the chat or task");
 pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
 pub const REQUEST_SUMMARY: Param =
     Param::optional("request_summary", Shape::Flag, "Costs one model call");
@@ -132,14 +135,35 @@ impl Call {
     pub fn start(&self, kind: Kind, seats: Vec<String>, topic: String) -> Result<Start> {
         Ok(Start {
             kind,
+            format: Format::of(kind),
             seats,
             topic,
             context: self.args.text("context")?,
             files: self.args.list("files")?,
             models: self.models()?,
-            scope: self.args.parsed("scope")?,
+            terms: self.terms()?,
             max_rounds: self.args.count("max_rounds")?.unwrap_or(0),
             rounds: self.args.count("auto_run_rounds")?.unwrap_or(0),
+        })
+    }
+
+    pub fn terms(&self) -> Result<Terms> {
+        Ok(Terms {
+            scope: self.args.parsed(SCOPE.name)?,
+            budget_usd: self.args.number(BUDGET.name)?,
+            origin: self.args.word(ORIGIN.name)?,
+        })
+    }
+
+    /// From the arguments that the tools which continue a session share.
+    pub fn resume(&self, goal: Goal) -> Result<Resume> {
+        Ok(Resume {
+            goal,
+            max_rounds: self.args.count("max_rounds")?.filter(|cap| *cap > 0),
+            moves: self.args.list(SEATS.name)?,
+            base_url: self.args.word(BASE_URL.name)?,
+            notify: Vec::new(),
+            budget_usd: self.args.number(BUDGET.name)?,
         })
     }
 
@@ -161,7 +185,8 @@ impl Call {
     /// Ends a session, with a summary if one is asked for. Returns that summary's index too.
     pub fn end(&self, name: &str, kinds: &[Kind]) -> Result<(View, Option<usize>)> {
         let notify = self.args.list(NOTIFY.name)?;
-        if !self.args.optional_flag(REQUEST_SUMMARY.name)?.unwrap_or(!notify.is_empty()) {
+        let is_implied = !notify.is_empty() || self.on(name, kinds, Engine::ends_with_summary)?;
+        if !self.args.optional_flag(REQUEST_SUMMARY.name)?.unwrap_or(is_implied) {
             return Ok((
                 self.on(name, kinds, |engine, caller, id| engine.end(caller, id, &notify))?,
                 None,

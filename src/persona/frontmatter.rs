@@ -19,6 +19,10 @@ impl Frontmatter {
         self.fields.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.word(key).unwrap_or("").split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+
     /// A value that is a name, so that a `#` after it can only start a comment.
     pub fn word(&self, key: &str) -> Option<&str> {
         let word = self.get(key)?.split(" #").next()?.trim();

@@ -9,9 +9,10 @@ use camino::Utf8Path;
 use similar::TextDiff;
 
 use super::markdown::{inline, quote};
+use crate::cost::Spend;
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
-use crate::session::event::{Halt, Shown, SignalDelivered};
-use crate::session::{Entry, Message, Origin, Session};
+use crate::session::event::{Halt, Shown, SignalDelivered, Steer};
+use crate::session::{Entry, Message, Origin, Session, Turn};
 use crate::text;
 
 /// The number changes whenever the same log would give other bytes.
@@ -49,6 +50,9 @@ fn header(session: &Session) -> String {
             inline(&format!("{} on {target}", seat.name), 2 * NAME_CHARS)
         );
     }
+    if let Some(origin) = &overview.origin {
+        let _ = writeln!(out, "- Origin: {}", inline(origin, 1024));
+    }
     for file in &session.files {
         let _ = writeln!(
             out,
@@ -79,6 +83,9 @@ fn render_entry(session: &Session, entry: &Entry) -> String {
             inline(&heading(message), NAME_CHARS),
             quote(message.text())
         );
+        if let Some(bill) = message.turn().and_then(bill) {
+            let _ = write!(out, "\n*{bill}*\n");
+        }
     }
     for note in notes(session, entry) {
         let _ = write!(out, "\n*{}*\n", inline(&note, 1000));
@@ -91,9 +98,22 @@ fn render_entry(session: &Session, entry: &Entry) -> String {
     out
 }
 
+/// What a turn used and cost.
+pub fn bill(turn: &Turn) -> Option<String> {
+    let spend = Some(Spend::of(turn.reply.charges())).filter(|spend| spend.calls > 0)?;
+    let tokens = turn
+        .reply
+        .usage
+        .map(|_| format!("Tokens: {} in, {} out. ", spend.input_tokens, spend.output_tokens));
+    Some(format!("{}Cost: {spend}.", tokens.unwrap_or_default()))
+}
+
 /// The part of the session that this message begins.
 pub fn section(message: &Message) -> Option<String> {
-    message.turn()?.section.clone()
+    match &message.origin {
+        Origin::Record(..) => Some("Closing record".into()),
+        _ => message.turn()?.section.clone(),
+    }
 }
 
 /// A caller picks its own name, so it is marked apart from the seats.
@@ -102,7 +122,7 @@ pub fn heading(message: &Message) -> String {
         Origin::Agenda(_) | Origin::Caller(_) | Origin::Question(_) => {
             format!("{} (caller)", text::one_line(&message.speaker, 60))
         }
-        Origin::Nudge(_) | Origin::Turn(_) => message.speaker.clone(),
+        Origin::Nudge(_) | Origin::Turn(_) | Origin::Record(..) => message.speaker.clone(),
     }
 }
 
@@ -116,6 +136,12 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
         Entry::TurnFailed(index) => {
             let how = &session.failures[*index].how;
             match (&how.error, how.reason) {
+                _ if how.compact_through.is_some() => {
+                    format!("The prompt of {} no longer fitted its model's window.", how.seat)
+                }
+                (Some(error), _) if session.failures[*index].asked.target.is_live() => {
+                    format!("{} did not answer. {error}", how.seat)
+                }
                 (Some(error), _) => format!("The turn of {} failed: {error}", how.seat),
                 (None, Halt::Stopped) => format!("The turn of {} was stopped.", how.seat),
                 (None, _) => format!("The turn of {} was interrupted.", how.seat),
@@ -130,10 +156,26 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
             "The log was repaired; {} could not be saved.",
             text::counted(*lost, "earlier event")
         ),
-        Entry::Paused => "Paused.".into(),
+        Entry::Paused(None) => "Paused.".into(),
+        Entry::Paused(Some(reason)) => format!("Paused. {reason}"),
+        Entry::BudgetSet(None) => "The budget was lifted.".into(),
+        Entry::BudgetSet(Some(budget)) => format!("The budget was set to {budget}."),
+        Entry::SeatDropped(seat) => {
+            format!("{} was dropped, because its provider kept failing.", name(seat))
+        }
+        Entry::Compacted(index) => {
+            let done = &session.compactions.done[*index];
+            format!(
+                "From here on, prompts have a summary by {} in place of the first {}: {}",
+                name(&done.seat),
+                text::counted(done.covers, "message"),
+                done.text
+            )
+        }
         Entry::Resumed => "Resumed.".into(),
         Entry::CapRaised(cap) => format!("The cap was raised to {cap} rounds."),
-        Entry::Ended(at) => format!("Ended {}.", at.to_minute()),
+        Entry::Ended(at, spend) if spend.calls == 0 => format!("Ended {}.", at.to_minute()),
+        Entry::Ended(at, spend) => format!("Ended {}. Total cost: {spend}.", at.to_minute()),
     }]
 }
 
@@ -155,6 +197,18 @@ fn message_notes(session: &Session, message: &Message) -> Vec<String> {
             let legend: Vec<String> = turn.asked.brief.shows.iter().filter_map(unmask).collect();
             notes.extend((!legend.is_empty()).then(|| legend.join(" ")));
             notes.extend(turn.reply.caveats().map(String::from));
+            notes.extend(turn.steering.as_ref().and_then(|steering| {
+                Some(match steering.next {
+                    Steer::Seats if steering.to.is_empty() => return None,
+                    Steer::Seats => format!("To {}.", steering.to.join(", ")),
+                    Steer::All => "To everyone.".into(),
+                    Steer::Leave => format!("{} left.", message.speaker),
+                    Steer::End if turn.asked.seat == crate::session::floor::MODERATOR => {
+                        format!("{} closed the meeting.", message.speaker)
+                    }
+                    Steer::End => format!("{} proposed to end the meeting.", message.speaker),
+                })
+            }));
         }
         _ => {}
     }

@@ -75,6 +75,7 @@ pub fn profile(provider: Provider) -> Profile {
             Provider::Codex => {
                 ("The codex CLI", None, "", None, "ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)
             }
+            Provider::Live => ("A live seat", None, "", None, "", ""),
             Provider::Gemini => {
                 ("The gemini CLI", None, "", None, "ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)
             }

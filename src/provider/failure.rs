@@ -6,7 +6,8 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use crate::chat::{CliRun, FailureKind, Provider};
+use crate::chat::{CliRun, FailureKind, Provider, Reply};
+use crate::cost::{Charge, Cost};
 use crate::limits::OverLimit;
 
 const DETAIL_CHARS: usize = 600;
@@ -17,6 +18,8 @@ pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
     pub cli: Option<Box<CliRun>>,
+    /// The attempts that may have been billed.
+    pub wasted: Vec<Charge>,
     pub(super) status: Option<u16>,
     /// `Some` if the same request is worth sending again, with the wait that was asked for.
     pub(super) retry: Option<Duration>,
@@ -24,7 +27,20 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cli: None, status: None, retry: None }
+        Self {
+            kind,
+            message: message.into(),
+            cli: None,
+            wasted: Vec::new(),
+            status: None,
+            retry: None,
+        }
+    }
+
+    /// For an attempt that reached the model, and got as far as `reply`.
+    pub(super) fn after_paying_for(mut self, reply: &Reply) -> Self {
+        self.wasted.push(Charge { usage: reply.usage, cost: reply.cost.unwrap_or(Cost::UNKNOWN) });
+        self
     }
 
     pub(super) fn rejected(message: impl Into<String>) -> Self {
@@ -39,7 +55,7 @@ impl Failure {
         let seconds = after.as_secs_f64();
         let message =
             format!("{label} timed out after {seconds} s. Try again, or raise {setting}.");
-        Self::new(FailureKind::TimedOut, message)
+        Self::new(FailureKind::TimedOut, message).after_paying_for(&Reply::default())
     }
 
     /// An error status, or an error inside an answer that began well.
@@ -87,7 +103,12 @@ impl Failure {
             _ => "Change the request or the model accordingly.".into(),
         };
         Self {
-            kind: if retryable { FailureKind::Unavailable } else { FailureKind::Rejected },
+            kind: match retryable {
+                true => FailureKind::Unavailable,
+                false if is_context_overflow(detail) => FailureKind::ContextFull,
+                false => FailureKind::Rejected,
+            },
+            wasted: Vec::new(),
             message: format!("{} API error ({status}): {detail}. {remedy}", endpoint.label),
             cli: None,
             status: Some(status),
@@ -111,7 +132,7 @@ fn status_in_body(error: &Value) -> u16 {
     }
 }
 
-fn is_context_overflow(detail: &str) -> bool {
+pub(super) fn is_context_overflow(detail: &str) -> bool {
     let detail = detail.to_ascii_lowercase();
     ["context length", "context size", "context window", "context_length", "prompt is too long"]
         .iter()

@@ -9,6 +9,7 @@ mod framing;
 mod http;
 mod ollama;
 mod openai;
+mod prices;
 mod push;
 mod reasoning;
 mod replicate;
@@ -27,9 +28,11 @@ use tokio_util::task::TaskTracker;
 pub use cli::is_run_by_a_seat;
 pub use endpoint::{default_model, target};
 pub use failure::Failure;
+pub use prices::Prices;
 
 use crate::chat::{FailureKind, Provider, Reply, Request, Target};
 use crate::config::Config;
+use crate::cost::{Basis, Charge};
 use crate::{limits, text};
 use endpoint::{Endpoint, profile};
 use http::Http;
@@ -68,7 +71,9 @@ impl Providers {
 
     /// What can be known to fail without spending anything.
     pub fn check(&self, target: &Target) -> Result<(), Failure> {
-        if target.provider.is_cli() {
+        if target.is_live() {
+            Ok(())
+        } else if target.provider.is_cli() {
             self.cli_path(target.provider).map(drop)
         } else {
             self.endpoint(target).map(drop)
@@ -84,24 +89,44 @@ impl Providers {
         };
         let deadline = Instant::now() + timeout;
         let late = Failure::timed_out(profile(provider).label, timeout, setting);
+        let mut wasted = Vec::new();
         let answer = if provider.is_cli() {
             cli::ask(&self.config, request, deadline, late).await
         } else {
-            tokio::time::timeout_at(deadline, self.ask(request, deadline, listener))
+            tokio::time::timeout_at(deadline, self.ask(request, deadline, listener, &mut wasted))
                 .await
                 .unwrap_or(Err(late))
         };
-        answer.and_then(|answer| self.tidy(request, answer)).map_err(|failure| Failure {
-            message: self.config.secrets.scrub(failure.message),
-            ..failure
-        })
+        let prices = Prices::load(&self.config);
+        let mut priced = |last: Vec<Charge>| {
+            wasted.extend(last);
+            for charge in wasted.iter_mut().filter(|charge| charge.cost.basis == Basis::Unknown) {
+                charge.cost = prices.estimate(&request.target, None, charge.usage);
+            }
+            std::mem::take(&mut wasted)
+        };
+        match answer.and_then(|answer| self.tidy(request, answer)) {
+            Ok(reply) => {
+                let cost = reply.cost.unwrap_or_else(|| {
+                    prices.estimate(&request.target, reply.model.as_deref(), reply.usage)
+                });
+                Ok(Reply { cost: Some(cost), wasted: priced(Vec::new()), ..reply })
+            }
+            Err(failure) => Err(Failure {
+                message: self.config.secrets.scrub(failure.message),
+                wasted: priced(failure.wasted),
+                ..failure
+            }),
+        }
     }
 
+    /// `wasted` outlives the call, which its deadline may cut off.
     async fn ask(
         &self,
         request: &Request,
         deadline: Instant,
         listener: &Listener,
+        wasted: &mut Vec<Charge>,
     ) -> Result<Answer, Failure> {
         let provider = request.target.provider;
 
@@ -127,7 +152,10 @@ impl Providers {
                 Err(failure) if ask_usage && openai::rejects_stream_options(&failure) => {
                     ask_usage = false
                 }
-                Err(failure) => attempts.after(failure).await?,
+                Err(mut failure) => {
+                    wasted.append(&mut failure.wasted);
+                    attempts.after(failure).await?
+                }
             }
         }
     }
@@ -139,7 +167,9 @@ impl Providers {
     ) -> Result<Reply, Failure> {
         let provider = request.target.provider;
         let secrets = &self.config.secrets;
-        limits::REPLY.check("The reply", reply.text.len())?;
+        limits::REPLY
+            .check("The reply", reply.text.len())
+            .map_err(|over| Failure::from(over).after_paying_for(&reply))?;
         // Claude and the CLIs never reason inline, but other models use Anthropic's API too.
         let is_plain = provider.is_cli() || request.target.model.starts_with("claude-");
         reply.text = secrets.scrub(if is_plain {
@@ -247,5 +277,8 @@ fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
     };
     let label = profile(provider).label;
     let message = format!("{label} gave an empty reply (finish reason: {reason}). {advice}");
-    Failure { cli: reply.cli.clone(), ..Failure::new(FailureKind::Unavailable, message) }
+    Failure {
+        cli: reply.cli.clone(),
+        ..Failure::new(FailureKind::Unavailable, message).after_paying_for(reply)
+    }
 }

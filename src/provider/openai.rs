@@ -9,6 +9,7 @@ use super::endpoint::Endpoint;
 use super::http::Http;
 use super::stream::Answer;
 use crate::chat::{ChatMessage, Provider, Request, Usage};
+use crate::cost::{Cost, Money};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -75,6 +76,11 @@ pub fn fold(answer: &mut Answer, chunk: &Value) {
     answer.set_stop_reason(&choice["finish_reason"]);
 
     let usage = &chunk["usage"];
+    // Gateways such as OpenRouter say what they charged.
+    answer.reply.cost = usage["cost"]
+        .as_f64()
+        .map(|usd| Cost::reported(Money::from_usd(usd)))
+        .or(answer.reply.cost);
     if let Some(input_tokens) = usage["prompt_tokens"].as_u64() {
         let details = &usage["prompt_tokens_details"];
         answer.reply.usage = Some(Usage {

@@ -261,7 +261,9 @@ fn answer(
         let message = format!(
             "Replicate API error (prediction {status}): {cause}. Try again, or use another model."
         );
-        return Err(Failure::new(FailureKind::Unavailable, message));
+        return Err(
+            Failure::new(FailureKind::Unavailable, message).after_paying_for(&Default::default())
+        );
     }
     let mut answer = Answer::default();
     answer.set_model(&prediction["model"]);

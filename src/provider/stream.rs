@@ -75,18 +75,29 @@ pub async fn attempt(
 ) -> Result<Answer, Failure> {
     let mut response = http::send(endpoint, request).await?;
     let mut reader = Reader::new(endpoint, fold);
+    match read_body(&mut response, &mut reader, listener).await {
+        Ok(()) => reader.finish(),
+        Err(failure) => Err(reader.broke_off(failure)),
+    }
+}
+
+async fn read_body(
+    response: &mut Response,
+    reader: &mut Reader<'_>,
+    listener: &Listener,
+) -> Result<(), Failure> {
     while !reader.answer.closed {
-        match next_chunk(&mut response, reader.answer.is_whole()).await {
+        match next_chunk(response, reader.answer.is_whole()).await {
             Ok(Some(chunk)) => reader.push(chunk.as_ref())?,
-            Ok(None) => return reader.finish(),
-            Err(error) => return Err(http::broken(endpoint, &error)),
+            Ok(None) => return Ok(()),
+            Err(error) => return Err(http::broken(reader.endpoint, &error)),
         }
         if let Some(text) = reader.take_new_text() {
             listener(Live::Text(text));
         }
     }
     let _ = tokio::time::timeout(DRAIN_WAIT, response.chunk()).await;
-    reader.finish()
+    Ok(())
 }
 
 async fn next_chunk(
@@ -131,7 +142,7 @@ impl<'a> Reader<'a> {
 
     pub fn finish(mut self) -> Result<Answer, Failure> {
         if let Some(frame) = self.framer.finish() {
-            self.take(&frame)?;
+            self.take(&frame).map_err(|failure| self.broke_off(failure))?;
         }
         let opening = self.preview.trim_ascii_start();
         let began_well = match opening.first() {
@@ -145,9 +156,9 @@ impl<'a> Reader<'a> {
         };
         let broke_off = self.answer.reply.stop_reason.as_deref() == Some("error");
         match (self.answer.is_whole(), began_well) {
-            _ if broke_off => Err(self.cut_short()),
+            _ if broke_off => Err(self.broke_off(self.cut_short())),
             (true, _) => Ok(self.answer),
-            (false, true) => Err(self.cut_short()),
+            (false, true) => Err(self.broke_off(self.cut_short())),
             (false, false) => Err(http::not_an_api(self.endpoint, &self.preview)),
         }
     }
@@ -166,6 +177,11 @@ impl<'a> Reader<'a> {
         (self.fold)(&mut self.answer, &json);
         limits::REPLY.check("The reply", self.answer.reply.text.len())?;
         Ok(true)
+    }
+
+    /// Once the model has begun, the attempt is billed whatever becomes of it.
+    fn broke_off(&self, failure: Failure) -> Failure {
+        if self.saw_json { failure.after_paying_for(&self.answer.reply) } else { failure }
     }
 
     fn cut_short(&self) -> Failure {

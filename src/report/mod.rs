@@ -2,15 +2,17 @@
 
 pub mod inbox;
 pub mod panel;
+pub mod usage;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::chat::{Target, is_default};
+use crate::cost::{Basis, Money, Spend};
 use crate::engine::{Hit, Standing, View};
 use crate::persona::Persona;
 use crate::projection::compare::{Comparison, word_changes};
-use crate::session::{Kind, Message, Overview, Scope, SessionId, Status};
+use crate::session::{Format, Kind, Message, Origin, Overview, Scope, SessionId, Status};
 use crate::text;
 use crate::time::Time;
 
@@ -33,6 +35,7 @@ pub fn message(message: &Message, content: &str) -> Object {
         "content": content,
         "timestamp": message.at,
         "summary": message.is_summary().then_some(true),
+        "record": matches!(message.origin, Origin::Record(..)).then_some(true),
         "truncated": turn.is_some_and(|turn| turn.reply.truncated).then_some(true),
     }))
 }
@@ -83,6 +86,40 @@ impl<'a> Alerts<'a> {
     }
 }
 
+/// What something cost. With no call there is nothing, and with no known price no amount.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Costs {
+    #[serde(skip_serializing_if = "is_default")]
+    cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    cost_basis: Option<Basis>,
+    #[serde(skip_serializing_if = "is_default")]
+    unknown_cost_calls: u64,
+}
+
+impl From<&Spend> for Costs {
+    fn from(spend: &Spend) -> Self {
+        Self {
+            cost_usd: spend.usd(),
+            cost_basis: spend.cost().map(|cost| cost.basis),
+            unknown_cost_calls: spend.unknown_calls,
+        }
+    }
+}
+
+pub fn costs(spend: &Spend) -> Object {
+    object(json!(Costs::from(spend)))
+}
+
+/// What the result of any run of several seats adds: its cost, and what it waits for.
+pub fn run_facts(overview: &Overview) -> Object {
+    let mut entries =
+        object(json!({"waitingFor": overview.waiting_for(), "pauseReason": overview.pause_reason}));
+    entries.extend(costs(&overview.spend));
+    entries
+}
+
 /// A type, since a listing of many thousands is slow to build as values.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -110,6 +147,16 @@ pub struct Row<'a> {
     forked_at: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     summary: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    format: Option<Format>,
+    #[serde(skip_serializing_if = "is_default")]
+    origin: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    waiting_for: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pause_reason: Option<&'a str>,
+    #[serde(flatten)]
+    costs: Costs,
     #[serde(flatten)]
     alerts: Alerts<'a>,
 }
@@ -133,6 +180,11 @@ impl<'a> Row<'a> {
             parent: overview.parent.map(|parent| parent.id),
             forked_at: overview.parent.map(|parent| parent.at),
             summary: overview.summary.as_deref(),
+            format: Some(overview.format).filter(|format| *format != Format::of(overview.id.kind)),
+            origin: overview.origin.as_deref(),
+            waiting_for: overview.waiting_for(),
+            pause_reason: overview.pause_reason.as_deref(),
+            costs: (&overview.spend).into(),
             alerts: Alerts::of(overview, standing),
         }
     }
@@ -148,6 +200,9 @@ pub fn session(view: &View) -> Object {
     let mut entries = overview(state, &view.standing);
     entries.extend(object(json!({
         "seats": seats(state),
+        "budgetUsd": state.budget.map(Money::usd),
+        "turnsLeft": state.max_turns.filter(|_| !state.ended).map(|cap| cap.saturating_sub(state.turns)),
+        "floorExpiresAt": state.waiting.iter().filter_map(|waiting| waiting.until).max(),
         "transcript": view.transcript_path(),
         "panel": panel::outline(view.session()),
     })));

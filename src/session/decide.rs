@@ -1,14 +1,16 @@
 //! From a session and a request to the events that follow, or a refusal.
 
 use super::event::{
-    CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Question, QuestionAmended,
-    Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded, StopRequested,
-    TurnCompleted, TurnFailed, TurnStarted,
+    BudgetSet, CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Question,
+    QuestionAmended, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded,
+    StopRequested, TurnStarted,
 };
 use super::format::{Ask, SUMMARY_CUE, Step};
-use super::poll::{Poll, SYNTHESIS_CUE};
-use super::{Asked, Overview, Session, SessionId, Status};
-use crate::chat::{CliRun, FailureKind, Reply, Target};
+use super::outcome::drop_turns;
+use super::poll::Poll;
+use super::{Format, Overview, Session, SessionId, Status, stance};
+use crate::chat::Target;
+use crate::cost::Money;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -22,6 +24,26 @@ pub enum Refusal {
     CapLowered(u32),
     #[error("{0} has no rounds, so there is no cap on them to raise. Continue it without one.")]
     NoRounds(SessionId),
+    #[error("{0} is paused. {1}")]
+    OverBudget(SessionId, String),
+    #[error(
+        "You do not have the floor in {0}: {1} has. Wait for its signal with inbox_wait; if nobody is running it, continue it."
+    )]
+    NotYourFloor(SessionId, String),
+    #[error(
+        "{1} has no live seat in {0}, where {2} has the floor. Only a seat's own agent can speak for it; anyone can nudge."
+    )]
+    NoSeat(SessionId, String, String),
+    #[error("`{0}` is not at the table. Give `next` as all, leave, end, or any of: {1}.")]
+    Absent(String, String),
+    #[error(
+        "The message that ends a meeting is its summary. Give the decisions, the dissent and the action items."
+    )]
+    NoSummary,
+    #[error(
+        "No model in {0} can write a summary. Have its moderator speak with `next` set to end, or end it without one."
+    )]
+    NoSummarist(SessionId),
 }
 
 pub type Decision = Result<Vec<Event>, Refusal>;
@@ -39,8 +61,9 @@ pub enum Goal {
 }
 
 /// The run with which a session starts: its first turn alone, or whole rounds.
-pub fn first_run(seats: u32, rounds: u32, max_rounds: Option<u32>) -> RunStarted {
-    let rounds = rounds.min(max_rounds.unwrap_or(0));
+pub fn first_run(format: Format, seats: u32, rounds: u32, max_rounds: Option<u32>) -> RunStarted {
+    // A debate's first answers are given together.
+    let rounds = rounds.max((format == Format::Debate).into()).min(max_rounds.unwrap_or(0));
     RunStarted { until_turn: (rounds * seats).max(1), ..RunStarted::default() }
 }
 
@@ -51,7 +74,7 @@ pub fn plan(
     goal: &Goal,
     cap: Option<u32>,
 ) -> Result<Option<RunStarted>, Refusal> {
-    let overview = live(session)?;
+    let overview = unended(session)?;
     let is_group = overview.format.is_group();
     let cap = match (cap, overview.max_rounds) {
         (Some(new), Some(old)) if new < old => return Err(Refusal::CapLowered(old)),
@@ -66,6 +89,12 @@ pub fn plan(
     if let (Goal::Owed | Goal::Rounds(_), Some(left)) = (goal, overview.format.turns_left(session))
     {
         return Ok((left > 0).then(|| open_ended(overview.turns, left)));
+    }
+    if overview.concluded && Some(cap) == overview.max_rounds && *goal != Goal::Summary {
+        return Ok(None);
+    }
+    if *goal == Goal::Summary && overview.format.summarist(session).is_none() {
+        return Err(Refusal::NoSummarist(overview.id));
     }
     let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
     let run = match (goal, overview.interrupted_run(false).or(halted)) {
@@ -89,7 +118,7 @@ pub fn plan(
     Ok((run.summary || run.until_turn > overview.turns).then_some(run))
 }
 
-fn open_ended(turns: u32, most: u32) -> RunStarted {
+pub fn open_ended(turns: u32, most: u32) -> RunStarted {
     RunStarted { until_turn: turns + most, open_ended: true, ..RunStarted::default() }
 }
 
@@ -144,7 +173,10 @@ pub fn seats_due(session: &Session, run: &RunStarted) -> Vec<usize> {
     }
     let per_round = session.overview.turns_per_round();
     let turns = (session.overview.turns..run.until_turn).take(per_round as usize);
-    turns.map(|turn| (turn % per_round) as usize).chain(run.summary.then_some(0)).collect()
+    turns
+        .map(|turn| (turn % per_round) as usize)
+        .chain(session.overview.format.summarist(session).filter(|_| run.summary))
+        .collect()
 }
 
 /// Opens `run`, after closing whatever a dead process left open and making `changes` to the seats.
@@ -154,8 +186,23 @@ pub fn begin(
     run: Option<RunStarted>,
     cap: Option<u32>,
 ) -> Decision {
-    let overview = live(session)?;
-    let mut events = fail_open_turns(session, Halt::Crashed);
+    let overview = unended(session)?;
+    let is_closing = run.as_ref().is_some_and(|run| run.summary);
+    let mut events = if is_closing {
+        wind_up(session)
+    } else {
+        drop_turns(session, session.model_turns(), Halt::Crashed)
+    };
+    let set_anew = changes.iter().find_map(|change| match change {
+        Event::BudgetSet(set) => Some(set.micro_usd),
+        _ => None,
+    });
+    if let Some(shortfall) = overview
+        .shortfall(set_anew.unwrap_or(overview.budget))
+        .filter(|_| overview.paused && run.is_some() && !is_closing)
+    {
+        return Err(Refusal::OverBudget(overview.id, shortfall));
+    }
     events.extend(changes);
     let raised = cap.filter(|_| cap > overview.max_rounds);
     events.extend(raised.map(|max_rounds| CapRaised { max_rounds }.into()));
@@ -177,6 +224,8 @@ pub fn begin(
 pub enum Next {
     Ask(Vec<Ask>),
     Halt(Halt),
+    /// For this reason.
+    Pause(String),
     /// For the turns in flight.
     Await,
     Done,
@@ -188,79 +237,51 @@ pub fn next(session: &Session) -> Next {
     let next = match overview.open_run() {
         None => Next::Done,
         Some(run) if run.stop_requested => Next::Halt(Halt::Stopped),
-        Some(run) if run.summary => Next::Ask(vec![Ask::cued(0, SUMMARY_CUE)]),
+        Some(_) if !session.compactions.due.is_empty() => Next::Ask(session.compactions_due()),
+        Some(run) if run.summary => {
+            Next::Ask(vec![Ask::cued(overview.format.summarist(session).unwrap_or(0), SUMMARY_CUE)])
+        }
         Some(_) => match overview.format.next(session) {
             Step::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
             Step::Ask(asks) => Next::Ask(asks),
             Step::Wait | Step::Conclude => Next::Done,
         },
     };
-    match next {
+    let next = match next {
         Next::Ask(mut asks) => {
             asks.retain(|ask| session.open_turns.iter().all(|open| open.seat != ask.seat));
-            if asks.is_empty() { Next::Await } else { Next::Ask(asks) }
+            // A summary that was asked for is the way out of a session, whatever it has cost.
+            let is_held = overview.open_run().is_some_and(|run| !run.summary)
+                && asks.iter().any(|ask| !overview.seats[ask.seat].target.is_live());
+            match overview.shortfall(overview.budget).filter(|_| is_held) {
+                Some(shortfall) => Next::Pause(shortfall),
+                None if asks.is_empty() => Next::Done,
+                None => return Next::Ask(asks),
+            }
         }
-        _ if !session.open_turns.is_empty() => Next::Await,
         next => next,
-    }
+    };
+    if session.model_turns().next().is_some() { Next::Await } else { next }
+}
+
+pub fn pause_run(reason: String) -> Vec<Event> {
+    vec![Paused { reason: Some(reason) }.into(), halt(Halt::Paused)]
+}
+
+/// Zero means no budget.
+pub fn set_budget(session: &Session, usd: Option<f64>) -> Option<Event> {
+    let micro_usd = budget(usd?);
+    (micro_usd != session.overview.budget).then(|| BudgetSet { micro_usd }.into())
+}
+
+pub fn budget(usd: f64) -> Option<Money> {
+    (usd > 0.0).then(|| Money::from_usd(usd))
 }
 
 pub fn start_turn(session: &Session, ask: &Ask, max_tokens: u32) -> Event {
     let seat = session.seat_name(ask.seat).to_owned();
+    let max_tokens = session.summary_tokens(ask).map_or(max_tokens, |cap| cap.min(max_tokens));
     TurnStarted { seat, brief: ask.brief.clone(), max_tokens }.into()
-}
-
-/// A summary and the end of its session are one batch, so that neither exists without the other.
-pub fn complete_turn(
-    session: &Session,
-    asked: &Asked,
-    reply: Reply,
-    elapsed_ms: u64,
-) -> Vec<Event> {
-    let is_last = asked.brief.is(SUMMARY_CUE);
-    let summary = is_last || asked.brief.is(SYNTHESIS_CUE);
-    let seat = session.seat_name(asked.seat).to_owned();
-    let completed = TurnCompleted { seat, turn: asked.id, summary, reply, elapsed_ms }.into();
-    let ended = is_last.then(|| SessionEnded { abandoned: false }.into());
-    std::iter::once(completed).chain(ended).collect()
-}
-
-/// For a turn that was cut off.
-pub fn drop_turn(session: &Session, asked: &Asked, reason: Halt) -> TurnFailed {
-    let seat = session.seat_name(asked.seat).to_owned();
-    TurnFailed {
-        seat,
-        turn: asked.id,
-        reason,
-        error: None,
-        kind: None,
-        excused: false,
-        cli: None,
-        elapsed_ms: 0,
-    }
-}
-
-/// What a provider had to say for itself.
-#[derive(Debug, Clone)]
-pub struct Mishap {
-    pub kind: FailureKind,
-    pub error: String,
-    pub cli: Option<Box<CliRun>>,
-    pub elapsed_ms: u64,
-}
-
-pub fn fail_turn(session: &Session, asked: &Asked, mishap: Mishap) -> Vec<Event> {
-    let Mishap { kind, error, cli, elapsed_ms } = mishap;
-    let excused = session.overview.format.excuses(asked);
-    let failed = drop_turn(session, asked, Halt::Failed);
-    vec![
-        TurnFailed { error: Some(error), kind: Some(kind), excused, cli, elapsed_ms, ..failed }
-            .into(),
-    ]
-}
-
-fn fail_open_turns(session: &Session, reason: Halt) -> Vec<Event> {
-    session.open_turns.iter().map(|asked| drop_turn(session, asked, reason).into()).collect()
 }
 
 pub fn finish() -> Event {
@@ -269,13 +290,6 @@ pub fn finish() -> Event {
 
 pub fn halt(reason: Halt) -> Event {
     RunHalted { reason }.into()
-}
-
-/// Ends the open run after a failure, leaving no turn open.
-pub fn give_up(session: &Session) -> Vec<Event> {
-    let mut events = fail_open_turns(session, Halt::Failed);
-    events.push(halt(Halt::Failed));
-    events
 }
 
 /// A seat's persona as it is now.
@@ -318,8 +332,8 @@ pub fn nudge(session: &Session, text: &str) -> Decision {
 }
 
 pub fn pause(session: &Session) -> Decision {
-    let is_running = group(session, "pause")?.status() == Status::Running;
-    Ok(is_running.then(|| Paused {}.into()).into_iter().collect())
+    let is_running = matches!(group(session, "pause")?.status(), Status::Running | Status::Waiting);
+    Ok(is_running.then(|| Paused::default().into()).into_iter().collect())
 }
 
 pub fn stop(session: &Session) -> Vec<Event> {
@@ -329,19 +343,26 @@ pub fn stop(session: &Session) -> Vec<Event> {
 
 /// Only for whoever holds the right to drive.
 pub fn end(session: &Session, abandoned: bool) -> Decision {
-    live(session)?;
-    let mut events = fail_open_turns(session, Halt::Crashed);
+    unended(session)?;
+    let mut events = wind_up(session);
     events.push(SessionEnded { abandoned }.into());
     Ok(events)
 }
 
-fn live(session: &Session) -> Result<&Overview, Refusal> {
+/// Closes every open turn, and gives a debate its record.
+fn wind_up(session: &Session) -> Vec<Event> {
+    let mut events = drop_turns(session, session.open_turns.iter(), Halt::Crashed);
+    events.extend(stance::record_at_end(session).map(Event::from));
+    events
+}
+
+pub(super) fn unended(session: &Session) -> Result<&Overview, Refusal> {
     let overview = &session.overview;
     if overview.ended { Err(Refusal::Ended(overview.id)) } else { Ok(overview) }
 }
 
 fn group<'a>(session: &'a Session, verb: &'static str) -> Result<&'a Overview, Refusal> {
-    let overview = live(session)?;
+    let overview = unended(session)?;
     if overview.format.is_group() {
         Ok(overview)
     } else {

@@ -8,6 +8,7 @@ use ulid::Ulid;
 
 use super::{Format, Scope, SessionId, Wording};
 use crate::chat::{CliRun, FailureKind, Reply, Target, is_default};
+use crate::cost::{Charge, Money, Spend};
 use crate::identity::Address;
 
 crate::event::events! {
@@ -33,6 +34,11 @@ crate::event::events! {
     LogRepaired = "log_repaired",
     SignalDelivered = "signal_delivered",
     HandoffPlanned = "handoff_planned",
+    FloorDirected = "floor_directed",
+    SeatDropped = "seat_dropped",
+    DebateConcluded = "debate_concluded",
+    ContextCompacted = "context_compacted",
+    BudgetSet = "budget_set",
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +53,13 @@ pub struct SessionStarted {
     pub files: Vec<ContextFile>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_rounds: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_turns: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub budget_micro_usd: Option<Money>,
+    /// A link to the chat or task that it came from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origin: Option<String>,
     pub seats: Vec<Seat>,
     /// Each distinct text once. Seats and later events refer to them by index.
     pub personas: Vec<PersonaText>,
@@ -191,6 +204,12 @@ pub struct Brief {
     pub resume: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub timeout_ms: Option<u64>,
+    /// Answers from the seat's own batch, which it hears only at its next turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub withholds: Vec<Ulid>,
+    /// It is no turn in the discussion, but sums that up as far as this message.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compacts: Option<Ulid>,
 }
 
 impl Brief {
@@ -239,6 +258,11 @@ pub struct TurnFailed {
     pub cli: Option<Box<CliRun>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub elapsed_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wasted: Vec<Charge>,
+    /// The seat is asked again once the discussion is summed up as far as this message.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compact_through: Option<Ulid>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -246,8 +270,12 @@ pub struct Nudged {
     pub text: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Paused {}
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Paused {
+    /// Why, if nobody asked for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Resumed {}
@@ -340,4 +368,87 @@ pub enum Occasion {
     SessionEnd,
     /// The memory says how the run ended.
     RunEnd,
+    /// The memory says that it is the recipients' turn, and what they have missed.
+    Floor,
+}
+
+/// How a speaker steered the meeting. It comes just before its turn's `turn_completed`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FloorDirected {
+    pub seat: String,
+    pub turn: Ulid,
+    /// As it was written, and taken out of the turn's text.
+    pub line: String,
+    pub next: Steer,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Steer {
+    /// Those in `to`, who may be nobody.
+    Seats,
+    All,
+    Leave,
+    End,
+}
+
+/// Its provider kept failing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SeatDropped {
+    pub seat: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DebateConcluded {
+    /// No seat changed its position in the last round.
+    pub settled: bool,
+    pub positions: Vec<Position>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub seat: String,
+    /// What the others knew it as.
+    pub label: String,
+    pub position: String,
+    /// Absent if the seat never said.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moved: Option<bool>,
+    /// Empty if it has none, and absent if it did not say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dissent: Option<String>,
+}
+
+/// A summary that stands in for the older messages in later prompts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ContextCompacted {
+    pub seat: String,
+    pub turn: Ulid,
+    #[serde(flatten)]
+    pub reply: Reply,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BudgetSet {
+    /// Absent for no budget.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub micro_usd: Option<Money>,
+}
+
+impl Event {
+    /// The id of the `turn_started` that it ends, and what that turn cost.
+    pub fn closes_turn(&self) -> Option<(Ulid, Spend)> {
+        match self {
+            Self::TurnCompleted(TurnCompleted { turn, reply, .. })
+            | Self::ContextCompacted(ContextCompacted { turn, reply, .. }) => {
+                Some((*turn, Spend::of(reply.charges())))
+            }
+            Self::TurnFailed(failed) => {
+                Some((failed.turn, Spend::of(failed.wasted.iter().copied())))
+            }
+            _ => None,
+        }
+    }
 }

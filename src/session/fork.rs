@@ -1,6 +1,7 @@
 //! Where a fork parts from its parent.
 
 use super::event::{CapRaised, Event, Question};
+use super::floor::MODERATOR;
 use super::poll::Poll;
 use super::{Format, Origin, Session};
 
@@ -44,6 +45,21 @@ pub fn cut(session: &Session, cut: Cut, before_end: u64, last: u64) -> Result<u6
             after_questions(session, round, last)
         }
         Cut::AfterRound(0) => Ok(1),
+        // A round of a moderated meeting is a turn of the moderator's, and what followed from it.
+        Cut::AfterRound(round) if session.overview.format == Format::Moderated => {
+            let leads: Vec<_> = session
+                .turns()
+                .filter(|(_, turn)| turn.asked.seat == MODERATOR && !turn.summary)
+                .collect();
+            match leads
+                .get(round as usize)
+                .and_then(|(_, lead)| session.messages[..lead.asked.seen].last())
+            {
+                Some(before) => Ok(before.seq),
+                None if round as usize == leads.len() => Ok(before_end),
+                None => Err(CutError::NoSuchRound(round, leads.len() as u32)),
+            }
+        }
         Cut::AfterRound(round) => {
             let turns = round as usize * session.overview.turns_per_round() as usize;
             let closing = session.turns().filter(|(_, turn)| !turn.summary).nth(turns - 1);

@@ -14,7 +14,11 @@ pub struct Handoff {
 impl Handoff {
     /// Only the run that writes the summary keeps the plan to send it.
     pub(super) fn outlasts(&self, run: &RunStarted) -> bool {
-        self.planned.occasion == Occasion::SessionEnd && run.summary
+        match self.planned.occasion {
+            Occasion::SessionEnd => run.summary,
+            Occasion::RunEnd => false,
+            Occasion::Floor => true,
+        }
     }
 }
 
@@ -25,7 +29,8 @@ impl Session {
         let seated = &self.overview.seats[seat];
         let is_path = seated.name.contains(['/', '.']);
         let name = if is_path { self.roles[seat].name() } else { &seated.name };
-        let has_persona = !is_named_after(name, seated.target.provider.name());
+        let has_persona =
+            !seated.target.is_live() && !is_named_after(name, seated.target.provider.name());
         (has_persona && self.last_turn_of(seat).is_none()).then_some(name)
     }
 
@@ -47,12 +52,13 @@ impl Session {
             let text = match handoff.planned.occasion {
                 Occasion::SessionEnd => self.overview.ended.then(|| self.last_word()),
                 Occasion::RunEnd => (!is_running).then(|| self.run_report()),
+                Occasion::Floor => self.summons(),
             };
             Some((handoff, text?))
         })
     }
 
-    fn title(&self) -> String {
+    pub(super) fn title(&self) -> String {
         format!("{} ({})", self.overview.id, text::one_line(&self.topic, 80))
     }
 
@@ -72,13 +78,21 @@ impl Session {
     fn run_report(&self) -> String {
         let how = match self.overview.run.as_ref().map(|run| (run.halted, &run.error)) {
             None => {
+                let state = self
+                    .overview
+                    .waiting_for()
+                    .map_or_else(|| "is done".into(), |seats| format!("waits for {seats}"));
                 return format!(
-                    "The background run of {} is done. Read it with session_get.",
+                    "The background run of {} {state}. Read it with session_get.",
                     self.title()
                 );
             }
             Some((Some(Halt::Failed), Some(error))) => format!("it failed. {error}"),
-            Some((Some(Halt::Paused), _)) => "it was paused.".into(),
+            Some((Some(Halt::Paused), _)) => {
+                format!("it was paused. {}", self.overview.pause_reason.as_deref().unwrap_or(""))
+                    .trim_end()
+                    .into()
+            }
             Some((Some(Halt::Stopped), _)) => "it was stopped.".into(),
             Some(_) => "it was interrupted.".into(),
         };

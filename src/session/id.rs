@@ -13,10 +13,13 @@ pub enum Kind {
     Local,
     Collab,
     Panel,
+    Forum,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Meeting, Self::Local, Self::Collab, Self::Panel];
+    pub const ALL: [Self; 5] = [Self::Meeting, Self::Local, Self::Collab, Self::Panel, Self::Forum];
+    /// Those with several seats.
+    pub const GROUPS: [Self; 3] = [Self::Collab, Self::Panel, Self::Forum];
 
     pub fn prefix(self) -> &'static str {
         match self {
@@ -24,6 +27,7 @@ impl Kind {
             Self::Local => "local",
             Self::Collab => "collab",
             Self::Panel => "panel",
+            Self::Forum => "forum",
         }
     }
 
@@ -34,6 +38,7 @@ impl Kind {
             Self::Local => "Local meeting",
             Self::Collab => "Collaboration",
             Self::Panel => "Panel",
+            Self::Forum => "Moderated meeting",
         }
     }
 }

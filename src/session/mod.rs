@@ -3,25 +3,33 @@
 //! [`decide`] turns a request into events, [`Session::evolve`] folds events into state, and a
 //! [`Format`] says who speaks next.
 
+mod compaction;
 pub mod decide;
 pub mod event;
+pub mod floor;
 pub mod fork;
 mod format;
 mod handoff;
 mod id;
+pub mod live;
+#[cfg(test)]
+mod moderation_tests;
+pub mod outcome;
 mod overview;
 pub mod poll;
 mod prompt;
 pub mod ranking;
 mod seat;
+mod stance;
 mod state;
+pub mod steering;
 #[cfg(test)]
 pub mod tests;
 
-pub use format::{Format, Opening};
+pub use format::{Ask, Format, Opening, SUMMARY_CUE};
 pub use handoff::Handoff;
 pub use id::{Kind, Scope, SessionId};
 pub use overview::{Overview, Seated, Status};
 pub use prompt::{Script, Wording};
 pub use seat::{Choice, SeatError, SeatMove, SeatSpec, is_named_after, unique_names};
-pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, Session, Turn};
+pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, RECORD, Session, Turn};

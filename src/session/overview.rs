@@ -7,6 +7,7 @@ use ulid::Ulid;
 use super::event::{Event, Halt, SessionStarted};
 use super::{Format, SessionId};
 use crate::chat::{FailureKind, Provider, Target};
+use crate::cost::{Money, Spend};
 use crate::event::Meta;
 use crate::text;
 use crate::time::Time;
@@ -17,6 +18,8 @@ const EXCERPT_CHARS: usize = 500;
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Running,
+    /// A live seat has the floor.
+    Waiting,
     Paused,
     Completed,
     Ended,
@@ -26,6 +29,7 @@ impl Status {
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",
+            Self::Waiting => "waiting",
             Self::Paused => "paused",
             Self::Completed => "completed",
             Self::Ended => "ended",
@@ -43,10 +47,20 @@ pub struct Overview {
     pub topic: String,
     pub seats: Vec<Seated>,
     pub max_rounds: Option<u32>,
+    pub max_turns: Option<u32>,
+    pub origin: Option<String>,
+    /// Its own: what a fork inherits was paid by its parent.
+    pub spend: Spend,
+    pub budget: Option<Money>,
+    /// The live seats that have the floor.
+    pub waiting: Vec<Waiting>,
     /// Finished turns, a summary aside.
     pub turns: u32,
     pub messages: u32,
     pub paused: bool,
+    pub pause_reason: Option<String>,
+    /// A debate has its closing record.
+    pub concluded: bool,
     pub ended: bool,
     /// A panel is not done with its latest question.
     is_polling: bool,
@@ -55,6 +69,14 @@ pub struct Overview {
     pub parent: Option<Parent>,
     /// The latest run, unless it did all that it set out to do.
     pub run: Option<Run>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub turn: Ulid,
+    pub seat: usize,
+    /// When it is skipped. A moderator never is.
+    pub until: Option<Time>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -69,6 +91,13 @@ pub struct Seated {
     pub name: String,
     #[serde(with = "WholeTarget")]
     pub target: Target,
+}
+
+impl Seated {
+    /// Of a live seat.
+    pub fn address(&self) -> Option<crate::identity::Address> {
+        self.target.is_live().then(|| self.target.model.clone().into())
+    }
 }
 
 /// The cache's format has no field names, so it cannot leave a field out as a log does.
@@ -109,6 +138,13 @@ impl Overview {
             topic: text::clip(&started.topic, EXCERPT_CHARS).into_owned(),
             seats: started.seats.iter().map(seated).collect(),
             max_rounds: started.max_rounds,
+            max_turns: started.max_turns,
+            origin: started.origin.clone(),
+            spend: Spend::default(),
+            budget: started.budget_micro_usd,
+            waiting: Vec::new(),
+            pause_reason: None,
+            concluded: false,
             turns: 0,
             messages: started.format.topic_is_a_message().into(),
             paused: false,
@@ -121,6 +157,10 @@ impl Overview {
     }
 
     pub fn evolve(&mut self, meta: &Meta, event: &Event) {
+        if let Some((turn, spend)) = event.closes_turn() {
+            self.spend = self.spend.plus(spend);
+            self.waiting.retain(|waiting| waiting.turn != turn);
+        }
         match event {
             Event::RunStarted(run) => {
                 self.run = Some(Run {
@@ -139,8 +179,9 @@ impl Overview {
             Event::RunFinished(_) => (self.run, self.is_polling) = (None, false),
             Event::TurnFailed(failed) if failed.excused => {
                 // A panelist that has failed is owed nothing more.
-                let is_lost =
-                    self.format == Format::Panel && failed.kind != Some(FailureKind::Forgotten);
+                let is_lost = self.format == Format::Panel
+                    && failed.kind != Some(FailureKind::Forgotten)
+                    && failed.compact_through.is_none();
                 self.update_run(|run| {
                     run.until_turn = run.until_turn.saturating_sub(is_lost.into())
                 });
@@ -163,9 +204,27 @@ impl Overview {
                 (self.messages, self.summary, self.is_polling) = (self.messages + 1, None, true)
             }
             Event::QuestionAmended(_) => self.is_polling = true,
-            Event::Paused(_) => self.paused = true,
-            Event::Resumed(_) => self.paused = false,
-            Event::CapRaised(cap) => self.max_rounds = Some(cap.max_rounds),
+            Event::Paused(paused) => {
+                (self.paused, self.pause_reason) = (true, paused.reason.clone())
+            }
+            Event::Resumed(_) => (self.paused, self.pause_reason) = (false, None),
+            Event::CapRaised(cap) => {
+                (self.max_rounds, self.concluded) = (Some(cap.max_rounds), false)
+            }
+            Event::BudgetSet(budget) => self.budget = budget.micro_usd,
+            Event::DebateConcluded(record) => {
+                (self.concluded, self.messages, self.run) = (true, self.messages + 1, None);
+                self.summary = Some(text::clip(&record.text(), EXCERPT_CHARS).into_owned());
+            }
+            Event::TurnStarted(turn) => {
+                let seat =
+                    self.seat_index(&turn.seat).filter(|seat| self.seats[*seat].target.is_live());
+                let until = turn
+                    .brief
+                    .timeout_ms
+                    .map(|millis| meta.at.plus_millis(millis.try_into().unwrap_or(i64::MAX)));
+                self.waiting.extend(seat.map(|seat| Waiting { turn: meta.id, seat, until }));
+            }
             Event::SeatMoved(moved) => {
                 if let Some(seat) = self.seat_index(&moved.seat) {
                     self.seats[seat].target = moved.target.clone();
@@ -176,11 +235,15 @@ impl Overview {
                 self.id = fork.session;
                 self.parent = Some(Parent { id: fork.parent, at: fork.at });
                 (self.user, self.started_at) = (meta.by.user.clone(), meta.at);
-                (self.ended, self.paused) = (false, false);
+                (self.ended, self.paused, self.pause_reason, self.spend) =
+                    (false, false, None, Spend::default());
+                self.waiting.retain(|_| fork.keeps_run);
                 self.run.take_if(|_| !fork.keeps_run);
             }
             Event::SessionStarted(_)
-            | Event::TurnStarted(_)
+            | Event::FloorDirected(_)
+            | Event::SeatDropped(_)
+            | Event::ContextCompacted(_)
             | Event::PersonaChanged(_)
             | Event::SessionShared(_)
             | Event::SignalDelivered(_)
@@ -208,6 +271,21 @@ impl Overview {
         self.seats.iter().any(|seat| super::seat::is_named_after(&seat.name, name))
     }
 
+    pub fn waiting_for(&self) -> Option<String> {
+        let names: Vec<&str> =
+            self.waiting.iter().map(|waiting| self.seats[waiting.seat].name.as_str()).collect();
+        (!names.is_empty() && !self.ended).then(|| names.join(", "))
+    }
+
+    /// What to say if this budget is used up.
+    pub fn shortfall(&self, budget: Option<Money>) -> Option<String> {
+        let budget = budget.filter(|budget| self.spend.micro_usd >= *budget)?;
+        Some(format!(
+            "It has reached its budget of {budget}, having cost {}. Continue it with a higher budget_usd (--budget), or 0 for none.",
+            self.spend
+        ))
+    }
+
     pub fn turns_per_round(&self) -> u32 {
         u32::try_from(self.seats.len()).unwrap_or(u32::MAX).max(1)
     }
@@ -229,6 +307,8 @@ impl Overview {
             Status::Completed
         } else if self.paused {
             Status::Paused
+        } else if !self.waiting.is_empty() {
+            Status::Waiting
         } else {
             Status::Running
         }
@@ -237,7 +317,7 @@ impl Overview {
     pub fn is_complete(&self) -> bool {
         match self.format {
             Format::Panel => !self.is_polling,
-            _ => self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap),
+            _ => self.concluded || self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap),
         }
     }
 

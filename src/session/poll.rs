@@ -81,7 +81,9 @@ impl<'a> Poll<'a> {
                 .iter()
                 .filter_map(Message::turn)
                 .any(|turn| turn.asked.seat == asked.seat);
-            how.excused && !(how.kind == Some(FailureKind::Forgotten) && has_log)
+            how.excused
+                && how.compact_through.is_none()
+                && !(how.kind == Some(FailureKind::Forgotten) && has_log)
         };
         let failed =
             session.failures.iter().filter(|failed| failed.asked.seen > index).filter(is_final);

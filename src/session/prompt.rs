@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use ulid::Ulid;
 
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
 use crate::chat::{ChatMessage, Provider, Request, Resumption, Role, is_default, split_system};
@@ -28,6 +29,12 @@ pub struct Wording {
     /// A signal that waited for the seat: `{name}`, `{text}`.
     #[serde(default)]
     pub signal: String,
+    /// The summary that stands in for older messages: `{text}`.
+    #[serde(default)]
+    pub recap: String,
+    /// By seat, what the others know it as, if not by its name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Vec<String>,
     /// What a panel is asked: `{text}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub question: String,
@@ -113,7 +120,10 @@ impl Session {
             add_paragraph(&mut system, briefing);
         }
         let mut messages = vec![ChatMessage::new(Role::System, system)];
-        self.add_dialogue(asked, &mut messages);
+        match asked.brief.compacts {
+            Some(_) => messages.push(ChatMessage::new(Role::User, self.to_compact(asked))),
+            None => self.add_dialogue(asked, &mut messages),
+        }
         let resume = asked.brief.resume.as_ref().filter(|_| provider.is_cli());
         if resume.is_some() {
             messages.drain(1..messages.len() - 1);
@@ -140,7 +150,8 @@ impl Session {
     /// that arrived during one of its turns thus comes after that answer, and every request
     /// extends the one before.
     fn add_dialogue(&self, asked: &Asked, messages: &mut Vec<ChatMessage>) {
-        let own_turns = self.messages[..asked.seen].iter().filter_map(Message::turn);
+        let mut shown = self.covered_by(asked.compaction).min(asked.seen);
+        let own_turns = self.messages[shown..asked.seen].iter().filter_map(Message::turn);
         let mut heard = self.opening();
         for delivery in self.deliveries.iter().filter(|it| it.seat == self.seat_name(asked.seat)) {
             let text = self.defused(&delivery.text, asked);
@@ -149,27 +160,82 @@ impl Session {
                 &fill(&self.wording.signal, &[("name", &delivery.sender), ("text", &text)]),
             );
         }
-        let mut shown = 0;
+        self.add_recap(&mut heard, asked);
+        let mut withheld: &[Ulid] = &[];
         for turn in own_turns.filter(|turn| turn.asked.seat == asked.seat) {
-            self.add_news(&mut heard, shown, &turn.asked, None);
+            self.add_news(&mut heard, self.unheard(withheld, shown, &turn.asked), &turn.asked);
             messages.push(ChatMessage::new(Role::User, std::mem::take(&mut heard)));
-            messages.push(ChatMessage::new(Role::Assistant, &turn.reply.text));
-            shown = turn.asked.seen;
+            let mut said = turn.reply.text.clone();
+            add_paragraph(&mut said, turn.steering.as_ref().map_or("", |steering| &steering.line));
+            messages.push(ChatMessage::new(Role::Assistant, said));
+            (shown, withheld) = (shown.max(turn.asked.seen), &turn.asked.brief.withholds);
         }
         let pending = self.pending.as_ref().filter(|_| self.open_turn_with(asked.id).is_some());
-        self.add_news(&mut heard, shown, asked, pending);
+        self.add_news(&mut heard, self.unheard(withheld, shown, asked).chain(pending), asked);
         messages.push(ChatMessage::new(Role::User, heard));
     }
 
-    fn add_news(&self, heard: &mut String, shown: usize, asked: &Asked, pending: Option<&Message>) {
+    /// What a turn is the first to show its seat, which had been shown `shown` messages but for those `withheld`.
+    fn unheard<'a>(
+        &'a self,
+        withheld: &'a [Ulid],
+        shown: usize,
+        asked: &'a Asked,
+    ) -> impl Iterator<Item = &'a Message> {
+        let new = self
+            .messages
+            .get(shown..asked.seen)
+            .unwrap_or_default()
+            .iter()
+            .filter(|said| !asked.brief.withholds.contains(&said.id));
+        withheld.iter().filter_map(|id| self.message_with(*id)).chain(new)
+    }
+
+    fn add_recap(&self, heard: &mut String, asked: &Asked) {
+        if let Some(index) = asked.compaction {
+            let text = self.defused(&self.compactions.done[index].text, asked);
+            add_paragraph(heard, &fill(&self.wording.recap, &[("text", &text)]));
+        }
+    }
+
+    /// The context is left out: it is not being replaced, and may be what fills the window.
+    fn to_compact(&self, asked: &Asked) -> String {
+        let mut heard = fill(&self.wording.opening, &[("topic", &self.topic), ("context", "")])
+            .trim_end()
+            .to_owned();
+        self.add_recap(&mut heard, asked);
+        self.add_news(&mut heard, self.compacted_by(asked).iter(), asked);
+        heard
+    }
+
+    /// What the other seats know a seat as.
+    pub fn label_of(&self, seat: usize) -> &str {
+        self.wording.labels.get(seat).map_or(self.seat_name(seat), String::as_str)
+    }
+
+    fn add_news<'a>(
+        &self,
+        heard: &mut String,
+        news: impl Iterator<Item = &'a Message>,
+        asked: &Asked,
+    ) {
         let speech = |name: &str, message: &Message| {
             let text = self.defused(message.text(), asked);
             fill(&self.wording.speech, &[("name", name), ("text", &text)])
         };
-        for message in self.messages[shown..asked.seen].iter().chain(pending) {
+        for message in news {
             match &message.origin {
-                Origin::Agenda(_) => {}
-                Origin::Turn(turn) if turn.asked.seat == asked.seat || self.wording.private => {}
+                Origin::Agenda(_) | Origin::Record(..) => {}
+                Origin::Turn(turn) => {
+                    let is_heard = if turn.asked.seat == asked.seat {
+                        asked.brief.compacts.is_some()
+                    } else {
+                        !self.wording.private
+                    };
+                    if is_heard && !message.text().is_empty() {
+                        add_paragraph(heard, &speech(self.label_of(turn.asked.seat), message));
+                    }
+                }
                 Origin::Question(question) => {
                     let files = if asked.target.provider.is_cli() {
                         &question.listed
@@ -205,7 +271,10 @@ impl Session {
         let label = self.wording.speech.lines().next().filter(|label| label.contains("{name}"));
         let Some(label) = label else { return text.to_owned() };
         let exhibits = asked.brief.shows.iter().map(|exhibit| exhibit.label.as_str());
-        let names = self.overview.seat_names().into_iter().chain([ORCHESTRATOR]).chain(exhibits);
+        let names = (0..self.roles.len())
+            .map(|seat| self.label_of(seat))
+            .chain([ORCHESTRATOR])
+            .chain(exhibits);
         let labels: Vec<String> = names.map(|name| fill(label, &[("name", name)])).collect();
         let is_label = |line: &str| {
             let line = line.trim_start_matches([' ', '\t', '*', '#']);

@@ -88,12 +88,31 @@ pub struct SeatSpec {
     pub choice: Choice,
 }
 
+impl SeatSpec {
+    pub fn live(name: &str) -> Self {
+        Self {
+            persona: name.into(),
+            choice: Choice { provider: Some(Provider::Live), model: None },
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.choice.provider == Some(Provider::Live)
+    }
+}
+
 impl FromStr for SeatSpec {
     type Err = SeatError;
 
     fn from_str(text: &str) -> Result<Self, SeatError> {
         limits::NAME.check("A seat's name", text.len())?;
         let text = text.trim();
+        let live = text.rsplit_once('@').filter(|(name, rest)| {
+            !name.is_empty() && rest.eq_ignore_ascii_case(Provider::Live.name())
+        });
+        if let Some((name, _)) = live.filter(|_| !text.contains(char::is_control)) {
+            return Ok(Self::live(name.trim().trim_start_matches('@')));
+        }
         // Paths and model names may hold `@` too: the one that counts has a provider after it.
         let mut splits = text.match_indices('@').map(|(at, _)| (&text[..at], &text[at + 1..]));
         let found = splits.clone().find_map(|(persona, rest)| Some((persona, rest.parse().ok()?)));
@@ -147,7 +166,7 @@ impl FromStr for SeatMove {
 }
 
 /// A panel's result has `meta` beside the seats' names.
-const RESERVED: [&str; 2] = [ORCHESTRATOR, "meta"];
+const RESERVED: [&str; 3] = [ORCHESTRATOR, super::RECORD, "meta"];
 
 /// Numbers the repeats: `cfo`, `cfo-2`.
 pub fn unique_names(wanted: &[String]) -> Vec<String> {

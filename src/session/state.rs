@@ -2,17 +2,22 @@
 
 use ulid::Ulid;
 
+use super::compaction::Compactions;
 use super::event::{
-    Brief, ContextFile, Event, PersonaChanged, PersonaText, Question, SessionStarted,
-    SignalDelivered, TurnCompleted, TurnFailed, TurnStarted,
+    Brief, ContextFile, DebateConcluded, Event, FloorDirected, PersonaChanged, PersonaText,
+    Question, SessionStarted, SignalDelivered, TurnCompleted, TurnFailed, TurnStarted,
 };
 use super::{Handoff, Overview, SessionId, Wording};
 use crate::chat::{Reply, Target};
+use crate::cost::{Money, Spend};
 use crate::event::Meta;
 use crate::time::Time;
+use crate::usage::Bill;
 
 /// The speaker of a nudge.
 pub const ORCHESTRATOR: &str = "ORCHESTRATOR";
+/// The speaker of a debate's closing record.
+pub const RECORD: &str = "RECORD";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Session {
@@ -30,6 +35,11 @@ pub struct Session {
     pub timeline: Vec<Entry>,
     pub open_turns: Vec<Asked>,
     pub failures: Vec<Failed>,
+    pub compactions: Compactions,
+    /// Inherited ones too.
+    pub bills: Vec<Bill>,
+    /// Of the turn that is about to be completed.
+    steering: Option<FloorDirected>,
     pub deliveries: Vec<SignalDelivered>,
     /// The latest for each occasion.
     pub handoffs: Vec<Handoff>,
@@ -64,6 +74,8 @@ pub enum Origin {
     Question(Box<Question>),
     Nudge(String),
     Turn(Box<Turn>),
+    /// With its text.
+    Record(Box<DebateConcluded>, String),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -74,6 +86,7 @@ pub struct Turn {
     pub elapsed_ms: u64,
     /// The part of the session, such as a round, that this turn is the first of.
     pub section: Option<String>,
+    pub steering: Option<FloorDirected>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -93,6 +106,8 @@ pub struct Asked {
     pub persona: usize,
     pub target: Target,
     pub max_tokens: u32,
+    /// The index of the summary that stands in for the older messages.
+    pub compaction: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -112,10 +127,14 @@ pub enum Entry {
     TurnFailed(usize),
     /// An index into the deliveries.
     SignalDelivered(usize),
-    Paused,
+    Paused(Option<String>),
     Resumed,
     CapRaised(u32),
-    Ended(Time),
+    BudgetSet(Option<Money>),
+    SeatDropped(usize),
+    /// An index into the compactions.
+    Compacted(usize),
+    Ended(Time, Spend),
     Forked {
         parent: SessionId,
         at: u64,
@@ -144,7 +163,10 @@ impl Message {
 
     pub fn text(&self) -> &str {
         match &self.origin {
-            Origin::Agenda(text) | Origin::Caller(text) | Origin::Nudge(text) => text,
+            Origin::Agenda(text)
+            | Origin::Caller(text)
+            | Origin::Nudge(text)
+            | Origin::Record(_, text) => text,
             Origin::Question(question) => &question.text,
             Origin::Turn(turn) => &turn.reply.text,
         }
@@ -200,6 +222,9 @@ impl Session {
             timeline: Vec::new(),
             open_turns: Vec::new(),
             failures: Vec::new(),
+            compactions: Compactions::default(),
+            bills: Vec::new(),
+            steering: None,
             deliveries: Vec::new(),
             handoffs: Vec::new(),
             pending: None,
@@ -213,17 +238,20 @@ impl Session {
 
     /// An inconsistent event leaves the session as it was.
     pub fn evolve(&mut self, meta: &Meta, event: &Event) -> Result<(), Inconsistency> {
+        let bill = self.bill(meta, event);
         match event {
             Event::SessionStarted(_) => return Err("the session starts a second time"),
             Event::RunStarted(run) => {
                 let said = |text| Message::new(meta, &meta.by.agent, Origin::Caller(text));
                 self.pending = run.message.clone().map(said);
                 self.handoffs.retain(|handoff| handoff.outlasts(run));
+                self.compactions.due.clear();
             }
             Event::TurnStarted(turn) => self.open_turn(meta, turn)?,
             Event::TurnCompleted(turn) => self.complete_turn(meta, turn)?,
             Event::TurnFailed(failed) => {
                 let asked = self.close_turn(failed.turn)?;
+                self.plan_compaction(&asked, failed.compact_through);
                 self.timeline.push(Entry::TurnFailed(self.failures.len()));
                 self.failures.push(Failed { asked, how: failed.clone() });
             }
@@ -252,10 +280,27 @@ impl Session {
                 let seat = self.seat(&moved.seat)?;
                 self.timeline.push(Entry::SeatMoved { seat, target: moved.target.clone() });
             }
-            Event::Paused(_) => self.timeline.push(Entry::Paused),
+            Event::Paused(paused) => self.timeline.push(Entry::Paused(paused.reason.clone())),
+            Event::BudgetSet(budget) => self.timeline.push(Entry::BudgetSet(budget.micro_usd)),
+            Event::FloorDirected(directed) => self.steering = Some(directed.clone()),
+            Event::SeatDropped(dropped) => {
+                self.timeline.push(Entry::SeatDropped(self.seat(&dropped.seat)?))
+            }
+            Event::DebateConcluded(record) => self.say(Message::new(
+                meta,
+                RECORD,
+                Origin::Record(record.clone().into(), record.text()),
+            )),
+            Event::ContextCompacted(compacted) => {
+                let asked = self.close_turn(compacted.turn)?;
+                self.timeline.push(Entry::Compacted(self.compactions.done.len()));
+                self.add_compaction(&asked, &compacted.reply.text);
+            }
             Event::Resumed(_) => self.timeline.push(Entry::Resumed),
             Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),
-            Event::SessionEnded(_) => self.timeline.push(Entry::Ended(meta.at)),
+            Event::SessionEnded(_) => {
+                self.timeline.push(Entry::Ended(meta.at, self.overview.spend))
+            }
             Event::SignalDelivered(delivery) => {
                 self.timeline.push(Entry::SignalDelivered(self.deliveries.len()));
                 self.deliveries.push(delivery.clone());
@@ -276,8 +321,33 @@ impl Session {
             | Event::StopRequested(_)
             | Event::SessionShared(_) => {}
         }
+        self.bills.extend(bill);
         self.overview.evolve(meta, event);
         Ok(())
+    }
+
+    fn bill(&self, meta: &Meta, event: &Event) -> Option<Bill> {
+        let (turn, spend) = event.closes_turn().filter(|(_, spend)| spend.calls > 0)?;
+        let Asked { seat, target, .. } = self.open_turn_with(turn)?;
+        let persona = Some(self.roles[*seat].name().into());
+        Some(Bill {
+            id: meta.id,
+            at: meta.at,
+            user: meta.by.user.clone(),
+            provider: target.provider,
+            model: target.model.clone(),
+            persona,
+            spend,
+        })
+    }
+
+    /// The open turns that a model is answering, or was when its process died.
+    pub fn model_turns(&self) -> impl Iterator<Item = &Asked> {
+        self.open_turns.iter().filter(|asked| !asked.target.is_live())
+    }
+
+    pub fn index_of(&self, message: Ulid) -> Option<usize> {
+        self.messages.iter().rposition(|said| said.id == message)
     }
 
     pub fn seat_name(&self, seat: usize) -> &str {
@@ -320,6 +390,7 @@ impl Session {
             persona: self.roles[seat].persona,
             target: self.overview.seats[seat].target.clone(),
             max_tokens: turn.max_tokens,
+            compaction: self.compaction_for(seat),
         });
         Ok(())
     }
@@ -335,10 +406,16 @@ impl Session {
             self.say(message);
             asked.seen = self.messages.len();
         }
-        let section = self.overview.format.section(self, &asked);
+        let section = if turn.summary && self.overview.format == super::Format::Moderated {
+            Some("Summary".into())
+        } else {
+            self.overview.format.section(self, &asked)
+        };
         let speaker = self.seat_name(asked.seat).to_owned();
+        let steering = self.steering.take().filter(|steering| steering.turn == asked.id);
         let turn = Turn {
             asked,
+            steering,
             reply: turn.reply.clone(),
             summary: turn.summary,
             elapsed_ms: turn.elapsed_ms,

@@ -53,7 +53,10 @@ impl Table {
             topic: "Raise?".into(),
             context: "Nine months.".into(),
             files: vec![],
-            max_rounds,
+            max_rounds: max_rounds.filter(|_| format != Format::Moderated),
+            max_turns: max_rounds.filter(|_| format == Format::Moderated),
+            budget_micro_usd: None,
+            origin: None,
             seats: names.iter().enumerate().map(seat).collect(),
             personas: vec![persona("Be brief.\n")],
             wording: format.wording(opening).into(),
@@ -83,6 +86,7 @@ impl Table {
                 asks.iter().map(|ask| decide::start_turn(&self.session, ask, 64)).collect()
             }
             Next::Halt(reason) => vec![decide::halt(reason)],
+            Next::Pause(reason) => decide::pause_run(reason),
             Next::Done => {
                 self.session.overview.open_run().map(|_| decide::finish()).into_iter().collect()
             }
@@ -96,7 +100,7 @@ impl Table {
         let asked = self.session.open_turns[0].clone();
         let request = self.session.request(&asked);
         let reply = Reply { text: text.into(), ..Reply::default() };
-        self.apply(decide::complete_turn(&self.session, &asked, reply, 0));
+        self.apply(outcome::complete_turn(&self.session, &asked, reply, 0));
         request
     }
 
@@ -129,14 +133,14 @@ impl Table {
 
 #[test]
 fn the_first_run_is_one_turn_or_whole_rounds_within_the_cap() {
-    let until = |rounds| decide::first_run(2, rounds, Some(3)).until_turn;
+    let until = |rounds| decide::first_run(Format::Collaboration, 2, rounds, Some(3)).until_turn;
     assert_eq!([until(0), until(1), until(3), until(9)], [1, 2, 6, 6]);
 }
 
 #[test]
 fn an_open_round_counts_as_the_first() {
     let mut table = Table::pair(3);
-    table.apply([decide::first_run(2, 0, Some(3)).into()]);
+    table.apply([decide::first_run(Format::Collaboration, 2, 0, Some(3)).into()]);
     assert_eq!(table.drain(), "a");
     assert_eq!(table.run(Goal::Rounds(1)), ("b".into(), 1, Status::Running));
     assert_eq!(table.run(Goal::Rounds(9)), ("abab".into(), 3, Status::Completed));
@@ -189,12 +193,12 @@ fn a_summary_ends_the_session_and_is_no_round() {
 #[test]
 fn a_message_that_got_no_answer_leaves_the_history() {
     let mut table = Table::new(Format::Meeting, &["cfo"], None);
-    table.apply([decide::first_run(1, 0, None).into()]);
+    table.apply([decide::first_run(Format::Collaboration, 1, 0, None).into()]);
     table.drain();
     table.begin(Goal::Answer("lost".into()), None);
     table.ask();
     let failed =
-        decide::drop_turn(&table.session, &table.session.open_turns[0], Halt::Failed).into();
+        outcome::drop_turn(&table.session, &table.session.open_turns[0], Halt::Failed).into();
     table.apply([failed, decide::halt(Halt::Failed)]);
     table.begin(Goal::Answer("again".into()), None);
     table.ask();
@@ -237,7 +241,7 @@ fn continuing_finishes_a_run_that_failed() {
     let mut table = Table::pair(5);
     table.begin(Goal::Rounds(2), None);
     table.ask();
-    table.apply(decide::give_up(&table.session));
+    table.apply(outcome::give_up(&table.session));
     assert_eq!(table.run(Goal::Owed), ("abab".into(), 2, Status::Running));
 
     let meeting = Table::new(Format::Meeting, &["cfo"], None).session;
@@ -298,7 +302,7 @@ proptest! {
 fn an_overview_survives_a_format_without_field_names() {
     let mut table = Table::pair(1);
     table.begin(Goal::Rounds(1), None);
-    table.apply(decide::give_up(&table.session));
+    table.apply(outcome::give_up(&table.session));
     let bytes = postcard::to_stdvec(&table.session.overview).unwrap();
     assert_eq!(postcard::from_bytes::<Overview>(&bytes).unwrap(), table.session.overview);
 }

@@ -91,6 +91,32 @@ fn ollama_never_cuts_a_prompt_in_silence() {
     );
 }
 
+#[test]
+#[ignore = "needs a real Ollama"]
+fn ollama_concludes_a_moderated_meeting() {
+    let arguments = json!({"topic": "Ship on Friday?", "moderator": "moderator", "participants": "cfo,skeptic", "max_turns": 5, "model": MODEL});
+    let result = on_ollama("ollama").serve().json("start_moderated_meeting", arguments);
+    assert_eq!(result["status"], "ended");
+    assert!(
+        !string(&result["summary"]).is_empty() && result["messages"].as_array().unwrap().len() <= 6,
+        "{result}"
+    );
+}
+
+#[test]
+#[ignore = "needs a real Ollama"]
+fn ollama_goes_on_past_a_small_window() {
+    let mut sandbox = on_ollama("ollama");
+    sandbox.set("ROUNDTABLE_OLLAMA_NUM_CTX", 512);
+    ["cfo", "skeptic"].iter().for_each(|name| {
+        sandbox.write(format!("personas/{name}.md"), format!("You are a {name}."))
+    });
+    let id =
+        sandbox.serve().collaborate(json!({"model": MODEL, "max_rounds": 7, "auto_run_rounds": 7}));
+    assert_eq!(sandbox.replies(&id).len(), 14);
+    assert!(!sandbox.data(&id, "context_compacted")[0].is_null());
+}
+
 /// With `ROUNDTABLE_LIVE_TEST=1` this spends a few tokens of your own keys. Otherwise it makes the
 /// same calls to the loopback server.
 #[test]

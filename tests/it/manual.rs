@@ -9,7 +9,7 @@ fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-const TOOLSETS: &[&str] = &["meetings", "sessions", "panel", "signals", "mail"];
+const TOOLSETS: &[&str] = &["meetings", "sessions", "panel", "signals", "moderated", "mail"];
 
 fn tools_in(toolsets: Option<&str>) -> Vec<Value> {
     let mut sandbox = Sandbox::new();

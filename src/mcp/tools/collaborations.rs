@@ -1,19 +1,20 @@
 //! Discussions among several personas.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::engine::{Engine, Outcome, Result, Resume};
+use crate::engine::{Engine, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page::{self, Piece};
+use crate::mcp::runs;
 use crate::mcp::tool::{
-    BACKGROUND, BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, PROVIDER,
-    REQUEST_SUMMARY, SCOPE, SEATS, Tool,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, ORIGIN,
+    PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, Tool,
 };
 use crate::projection::markdown;
 use crate::report;
 use crate::session::decide::Goal;
-use crate::session::event::Halt;
-use crate::session::{Kind, ORCHESTRATOR, Session, Status};
+
+use crate::session::{Format, Kind, ORCHESTRATOR, Session, Status};
 
 const ID: &str = "collaboration_id";
 const COLLABORATION_ID: Param = Param::required(ID, Shape::Text, "");
@@ -36,10 +37,17 @@ pub const TOOLS: &[Tool] = &[
                 Shape::Number,
                 "Rounds to run now; without it only the first agent speaks",
             ),
+            Param::optional(
+                "format",
+                Shape::OneOf(&["rotation", "debate"]),
+                "debate: blind first round, anonymous rebuttals, early stop",
+            ),
             PROVIDER,
             MODEL,
             BASE_URL,
             SCOPE,
+            BUDGET,
+            ORIGIN,
             BACKGROUND,
         ],
         effect: Effect::Spends,
@@ -58,6 +66,7 @@ pub const TOOLS: &[Tool] = &[
             Param::optional("max_rounds", Shape::Number, "Raises the cap"),
             SEATS,
             BASE_URL,
+            BUDGET,
             BACKGROUND,
         ],
         effect: Effect::Spends,
@@ -65,21 +74,21 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "nudge_collaboration",
-        description: "Add an ORCHESTRATOR message that all seats see from their next turn. Free: it runs no turn and does not resume; use continue_collaboration for that. Returns a confirmation.",
+        description: "Add an ORCHESTRATOR message to any multi-seat session, which all seats see from their next turn. Free: it runs no turn and does not resume; use continue_collaboration for that. Returns a confirmation.",
         params: &[COLLABORATION_ID, Param::required("message", Shape::Text, "")],
         effect: Effect::Appends,
         run: nudge,
     },
     Tool {
         name: "pause_collaboration",
-        description: "Pause a collaboration after the turn in flight (session_stop aborts that turn). Free. Returns the round. continue_collaboration resumes it.",
+        description: "Pause any multi-seat session after the turn in flight (session_stop aborts that turn). Free. Returns the round. continue_collaboration resumes it.",
         params: &[COLLABORATION_ID],
         effect: Effect::Sets,
         run: pause,
     },
     Tool {
         name: "end_collaboration",
-        description: "End a collaboration for good; its transcript stays readable. Returns the transcript, and the summary if requested. To go on later use pause_collaboration.",
+        description: "End any multi-seat session for good; its transcript stays readable. Returns the transcript, and the summary if requested. To go on later use pause_collaboration.",
         params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY],
         effect: Effect::Ends,
         run: end,
@@ -101,22 +110,19 @@ pub const TOOLS: &[Tool] = &[
 ];
 
 fn start(call: &Call) -> Result<String> {
-    let start = call.start(Kind::Collab, call.args.list("agents")?, call.args.text("topic")?)?;
+    let mut start =
+        call.start(Kind::Collab, call.args.list("agents")?, call.args.text("topic")?)?;
+    if call.args.word("format")?.is_some() && call.args.choice("format")? == "debate" {
+        start.format = Format::Debate;
+    }
     let outcome = call.drive_or_detach(call.engine.start(&call.caller, start)?)?;
     let overview = &outcome.view.session().overview;
-    let result =
-        json!({"collaborationId": overview.id, "messages": [], "status": overview.status()});
-    Ok(run_result(call, &outcome, result, "messages"))
+    let result = json!({"collaborationId": overview.id, "messages": [], "status": overview.status(), "summary": runs::closing(&outcome)});
+    Ok(runs::result(call, &outcome, result, "messages", None))
 }
 
 fn resume(call: &Call) -> Result<String> {
-    let resume = Resume {
-        goal: Goal::Rounds(call.args.count("rounds")?.unwrap_or(1)),
-        max_rounds: call.args.count("max_rounds")?.filter(|cap| *cap > 0),
-        moves: call.args.list("seats")?,
-        base_url: call.args.word("base_url")?,
-        notify: Vec::new(),
-    };
+    let resume = call.resume(Goal::Rounds(call.args.count("rounds")?.unwrap_or(1)))?;
     let run = call.on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, resume))?;
     let id = run.id();
     if run.session().overview.status() == Status::Completed {
@@ -130,39 +136,31 @@ fn resume(call: &Call) -> Result<String> {
         "status": overview.status(),
         "currentRound": overview.finished_rounds(),
         "maxRounds": overview.max_rounds,
+        "summary": runs::closing(&outcome),
     });
-    Ok(run_result(call, &outcome, result, "newMessages"))
-}
-
-fn run_result(call: &Call, outcome: &Outcome, result: Value, key: &str) -> String {
-    let session = outcome.view.session();
-    if let Some(halt) = outcome.halt {
-        let cause = match halt {
-            Halt::Paused => "it was paused",
-            Halt::Shutdown => "the server is shutting down",
-            Halt::Displaced => "it had to move to a fork",
-            _ => "it was stopped",
-        };
-        call.caller.notify(format!(
-            "The run ended early, because {cause}. continue_collaboration goes on from here."
-        ));
-    }
-    let new = page::pieces(session).skip_while(|piece| piece.index < outcome.first_message);
-    page::with_messages(&call.caller, session, report::object(result), key, new)
+    Ok(runs::result(call, &outcome, result, "newMessages", None))
 }
 
 fn nudge(call: &Call) -> Result<String> {
     let message = call.args.text("message")?;
-    let view = call.on(ID, KINDS, |engine, caller, id| engine.nudge(caller, id, &message))?;
+    let view =
+        call.on(ID, &Kind::GROUPS, |engine, caller, id| engine.nudge(caller, id, &message))?;
     let echo =
         crate::text::clip(&call.engine.config.secrets.scrub(message), ECHO_CHARS).into_owned();
     Ok(format!("Injected orchestrator message into {}:\n\n{echo}", view.session().overview.id))
 }
 
 fn pause(call: &Call) -> Result<String> {
-    let view = call.on(ID, KINDS, Engine::pause)?;
+    let view = call.on(ID, &Kind::GROUPS, Engine::pause)?;
     let overview = &view.session().overview;
-    let cap = overview.max_rounds.unwrap_or(0);
+    let Some(cap) = overview.max_rounds else {
+        return Ok(format!(
+            "{} {} is {}.",
+            overview.id.kind.noun(),
+            overview.id,
+            overview.status().name()
+        ));
+    };
     Ok(format!(
         "Collaboration {} paused at round {}/{cap}",
         overview.id,
@@ -171,7 +169,7 @@ fn pause(call: &Call) -> Result<String> {
 }
 
 fn end(call: &Call) -> Result<String> {
-    let (view, summary) = call.end(ID, KINDS)?;
+    let (view, summary) = call.end(ID, &Kind::GROUPS)?;
     let session = view.session();
     // The summary has just been paid for, so it is the transcript that gives way.
     let summary = summary.map_or_else(String::new, |index| {
@@ -188,7 +186,7 @@ fn end(call: &Call) -> Result<String> {
 }
 
 fn transcript(call: &Call) -> Result<String> {
-    let view = call.on(ID, KINDS, Engine::read)?;
+    let view = call.on(ID, &Kind::GROUPS, Engine::read)?;
     let (text, next) = as_markdown(
         view.session(),
         page::pieces(view.session()).skip(call.from()?),
@@ -209,7 +207,7 @@ fn as_markdown<'a>(
     budget: usize,
 ) -> (String, Option<usize>) {
     let mut speakers = session.overview.seat_names();
-    speakers.push(ORCHESTRATOR);
+    speakers.extend([ORCHESTRATOR, crate::session::RECORD]);
     let (blocks, next) = page::fit(pieces, budget, |piece| {
         let heading = if piece.message.is_summary() { "## Summary\n\n" } else { "" };
         let block = format!(

@@ -6,8 +6,8 @@ use crate::engine::{Outcome, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page;
 use crate::mcp::tool::{
-    BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, PROVIDER, REQUEST_SUMMARY, SCOPE,
-    Tool,
+    BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY,
+    SCOPE, Tool,
 };
 use crate::report;
 use crate::session::Kind;
@@ -22,7 +22,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_meeting",
         description: "Start a one-to-one meeting with a persona (default provider anthropic). Costs one model call. Returns {meetingId, response}. For several personas use start_collaboration.",
-        params: &[AGENT, AGENDA, CONTEXT, FILES, PROVIDER, MODEL, BASE_URL, SCOPE],
+        params: &[AGENT, AGENDA, CONTEXT, FILES, PROVIDER, MODEL, BASE_URL, SCOPE, ORIGIN],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Meeting),
     },
@@ -50,7 +50,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_local_meeting",
         description: "Like start_meeting, but on the user's claude CLI and subscription, with no API key. The persona can read project files but not change them. Returns {meetingId, response}.",
-        params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE],
+        params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE, ORIGIN],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Local),
     },

@@ -6,7 +6,7 @@ use crate::chat::Provider;
 use crate::engine::{CliOptions, Consult, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page;
-use crate::mcp::tool::{BACKGROUND, Call, Effect, SCOPE, Tool};
+use crate::mcp::tool::{BACKGROUND, BUDGET, Call, Effect, SCOPE, Tool};
 use crate::report::{self, Object};
 use crate::session::{Origin, Session};
 
@@ -30,6 +30,7 @@ const PARAMS: &[Param] = &[
     text("claude_resume", ""),
     text("project_roles_dir", ""),
     SCOPE,
+    BUDGET,
     BACKGROUND,
 ];
 
@@ -107,7 +108,7 @@ fn consult(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<Stri
         rank: args.flag("rank")?,
         synthesize: args.flag("synthesize")?,
         project_roles_folder: args.word("project_roles_dir")?,
-        scope: args.parsed("scope")?,
+        terms: call.terms()?,
         ..Consult::default()
     };
     let outcome = call.drive_or_detach(call.engine.consult(&call.caller, &consult)?)?;

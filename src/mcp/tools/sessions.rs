@@ -4,12 +4,17 @@ use serde_json::json;
 
 use crate::engine::{Engine, Result, View};
 use crate::mcp::args::{Param, Shape};
-use crate::mcp::page;
-use crate::mcp::tool::{Call, Effect, FROM, Tool, WAIT};
+use crate::mcp::tool::{BACKGROUND, BUDGET, Call, Effect, FROM, SEATS, Tool, WAIT};
+use crate::mcp::{page, runs};
 use crate::report;
+use crate::session::Status;
+use crate::session::decide::Goal;
 
 pub const ID: &str = "session_id";
 pub const SESSION_ID: Param = Param::required(ID, Shape::Text, "");
+
+/// Four groups of this many fit one result.
+const MOST_USAGE_ROWS: usize = 25;
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -32,6 +37,25 @@ pub const TOOLS: &[Tool] = &[
         params: &[SESSION_ID, WAIT, FROM],
         effect: Effect::Reads,
         run: wait,
+    },
+    Tool {
+        name: "session_continue",
+        description: "Go on with any kind of session after a pause, stop, failure, fork or restart: what it still owes, else one round. Costs one model call per turn and repeats no finished one. Returns {status, messages, summary}.",
+        params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND],
+        effect: Effect::Spends,
+        run: resume,
+    },
+    Tool {
+        name: "usage_overview",
+        description: "Return tokens, cache hit rate and cost: {total, byProvider, byModel, byPersona, byDay}. Free. For one session's cost use session_get.",
+        params: &[Param::optional("since", Shape::Text, "A date, or a span such as 7d")],
+        effect: Effect::Reads,
+        run: |call| {
+            Ok(report::pretty(report::usage::overview(
+                &call.engine.bills(&call.caller, call.args.word("since")?.as_deref())?,
+                MOST_USAGE_ROWS,
+            )))
+        },
     },
     Tool {
         name: "session_stop",
@@ -57,6 +81,18 @@ fn read(call: &Call, view: &View) -> Result<String> {
 fn wait(call: &Call) -> Result<String> {
     let timeout = call.patience()?;
     read(call, &call.on(ID, &[], |engine, caller, id| engine.wait(caller, id, timeout))?)
+}
+
+fn resume(call: &Call) -> Result<String> {
+    let resume = call.resume(Goal::Owed)?;
+    let run = call.on(ID, &[], |engine, caller, id| engine.resume(caller, id, resume))?;
+    if run.session().overview.status() == Status::Completed {
+        call.caller.notify("It has nothing left to do. Raise a collaboration's max_rounds with continue_collaboration, or put a new question to a panel.");
+    }
+    let outcome = call.drive_or_detach(run)?;
+    let overview = &outcome.view.session().overview;
+    let result = json!({"sessionId": overview.id, "status": overview.status(), "messages": [], "summary": runs::closing(&outcome)});
+    Ok(runs::result(call, &outcome, result, "messages", None))
 }
 
 fn stop(call: &Call) -> Result<String> {

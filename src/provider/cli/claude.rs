@@ -7,6 +7,7 @@ use tokio::process::Command;
 use super::{Cli, Launch, Reading};
 use crate::chat::Provider;
 use crate::config::Config;
+use crate::cost::Money;
 use crate::provider::anthropic;
 use crate::text;
 
@@ -69,6 +70,7 @@ fn read(stdout: &[u8], _: &str) -> Option<Reading> {
         conversation: result["session_id"].as_str().map(Into::into),
         ..Reading::default()
     };
+    reading.totals.micro_usd = result["total_cost_usd"].as_f64().map(Money::from_usd);
     // `subtype` says "success" even for an API error.
     if result["is_error"] == true {
         reading.error =

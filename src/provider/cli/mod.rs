@@ -25,6 +25,7 @@ use crate::chat::{
     CLI_DEFAULT_MODEL, CliRun, FailureKind, Provider, Request, Totals, split_system,
 };
 use crate::config::Config;
+use crate::cost::{Cost, Money};
 use crate::{limits, text};
 use child::Finished;
 
@@ -190,17 +191,20 @@ fn interpret(config: &Config, request: &Request, finished: &Finished) -> Result<
     run.totals = totals;
     // A wrapper script may answer in plain text.
     let is_readable = run.parse_error.is_none() || !(stdout.overflowed || raw.starts_with('{'));
+    let before = request.resume.as_ref().map_or(Some(Totals::default()), |resume| resume.totals);
+    if let Some(total) = totals.usage {
+        answer.reply.usage = before.map(|before| total.since(before.usage.unwrap_or_default()));
+    }
+    let spent = |(total, before): (Money, Totals)| {
+        Money(total.0.saturating_sub(before.micro_usd.unwrap_or_default().0))
+    };
+    answer.reply.cost = totals.micro_usd.zip(before).map(spent).map(Cost::reported);
     if status.success() && error.is_none() && is_readable {
-        let before =
-            request.resume.as_ref().map_or(Some(Totals::default()), |resume| resume.totals);
-        if let Some(total) = totals.usage {
-            answer.reply.usage = before.map(|before| total.since(before.usage.unwrap_or_default()));
-        }
         answer.reply.cli = Some(run.into());
         return Ok(answer);
     }
 
-    run.output = text::clip(&config.secrets.scrub(answer.reply.text), KEPT_OUTPUT_CHARS).into();
+    run.output = text::clip(&config.secrets.scrub(&answer.reply.text), KEPT_OUTPUT_CHARS).into();
     let said = error.unwrap_or_else(|| format!("{} {}", run.output, run.stderr));
     let said = text::one_line(&config.secrets.scrub(said), 600);
     let failure = if stdout.overflowed {
@@ -213,6 +217,9 @@ fn interpret(config: &Config, request: &Request, finished: &Finished) -> Result<
         let said = if said.is_empty() { "it said nothing" } else { said.trim_end_matches('.') };
         Failure::new(kind, format!("The {} CLI failed ({ending}): {said}. {remedy}", cli.name))
     };
+    let has_spent = !run.output.is_empty()
+        || answer.reply.cost.is_some_and(|cost| cost.micro_usd > Some(Money(0)));
+    let failure = if has_spent { failure.after_paying_for(&answer.reply) } else { failure };
     Err(Failure { cli: Some(run.into()), ..failure })
 }
 
@@ -230,6 +237,9 @@ fn diagnose(
         Some(401 | 403) => (FailureKind::Rejected, (*login).into()),
         _ if is_forgotten => {
             (FailureKind::Forgotten, "It could not resume that conversation.".into())
+        }
+        _ if super::failure::is_context_overflow(&said) => {
+            (FailureKind::ContextFull, "Send less context.".into())
         }
         _ if UNREACHABLE.iter().any(|sign| said.contains(sign)) => {
             (FailureKind::Unreachable, "Check the network.".into())

@@ -5,8 +5,6 @@ use crate::session::{ORCHESTRATOR, Session, Status, Wording};
 
 const OPEN_CUE: &str = "open";
 const RESPOND_CUE: &str = "respond";
-/// A longer topic would cost more to repeat each turn than the reminder is worth.
-const LONGEST_RESTATED_TOPIC: usize = 300;
 
 pub fn next(session: &Session) -> Step {
     let overview = &session.overview;
@@ -32,23 +30,22 @@ pub fn briefing(Opening { names, .. }: Opening, seat: usize) -> String {
 }
 
 pub fn wording(opening: Opening) -> Wording {
-    // Small models answer the last thing they read, so the cue ends on the topic.
-    let topic =
-        if opening.topic.len() <= LONGEST_RESTATED_TOPIC { "this: {topic}" } else { "the topic." };
-    let open = format!("You speak first. Give your view, with reasons, on {topic}");
-    let respond = format!(
-        "Build on what is right, challenge what is not, and work towards a decision. \
-         Give your own view, with reasons, on {topic}"
-    );
-    let summary = "The discussion is over. Summarise it fairly: where you all agree, where you \
-                   still disagree, and the next steps.";
-    super::wording(
-        if opening.has_context {
-            "Topic: {topic}\n\nContext:\n{context}"
-        } else {
-            "Topic: {topic}"
-        },
-        "{name} said:\n{text}",
-        &[(OPEN_CUE, &open), (RESPOND_CUE, &respond), (SUMMARY_CUE, summary)],
-    )
+    let topic = opening.restated_topic();
+    let cues = [
+        (OPEN_CUE, format!("You speak first. Give your view, with reasons, on {topic}")),
+        (
+            RESPOND_CUE,
+            format!(
+                "Build on what is right, challenge what is not, and work towards a decision. \
+             Give your own view, with reasons, on {topic}"
+            ),
+        ),
+        (
+            SUMMARY_CUE,
+            "The discussion is over. Summarise it fairly: where you all agree, where you \
+             still disagree, and, under the heading Action items, a list of the next steps."
+                .into(),
+        ),
+    ];
+    super::group_wording(opening, &cues)
 }

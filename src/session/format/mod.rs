@@ -1,17 +1,23 @@
 //! A format is the one thing in which sessions differ: who speaks next, and in what words.
 
 mod collaboration;
+mod debate;
 mod meeting;
+mod moderated;
 mod panel;
 
 use serde::{Deserialize, Serialize};
 
+use super::compaction::COMPACT_CUE;
 use super::event::Brief;
+use super::floor::Floor;
 use super::prompt::Script;
 use super::{Asked, Kind, Session, Wording};
 
 /// The cue of the turn that sums a session up.
 pub const SUMMARY_CUE: &str = "summary";
+/// A longer topic would cost more to repeat each turn than the reminder is worth.
+const LONGEST_RESTATED_TOPIC: usize = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,6 +25,8 @@ pub enum Format {
     Meeting,
     Collaboration,
     Panel,
+    Debate,
+    Moderated,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -50,12 +58,20 @@ pub struct Opening<'a> {
     pub names: &'a [String],
 }
 
+impl Opening<'_> {
+    /// Small models answer the last thing that they read, so cues end on this.
+    fn restated_topic(self) -> &'static str {
+        if self.topic.len() <= LONGEST_RESTATED_TOPIC { "this: {topic}" } else { "the topic." }
+    }
+}
+
 impl Format {
     pub fn of(kind: Kind) -> Self {
         match kind {
             Kind::Meeting | Kind::Local => Self::Meeting,
             Kind::Collab => Self::Collaboration,
             Kind::Panel => Self::Panel,
+            Kind::Forum => Self::Moderated,
         }
     }
 
@@ -65,6 +81,8 @@ impl Format {
             Self::Meeting => meeting::next(session),
             Self::Collaboration => collaboration::next(session),
             Self::Panel => panel::next(session),
+            Self::Debate => debate::next(session),
+            Self::Moderated => moderated::next(session),
         }
     }
 
@@ -73,6 +91,8 @@ impl Format {
             Self::Meeting => meeting::wording(opening),
             Self::Collaboration => collaboration::wording(opening),
             Self::Panel => panel::wording(),
+            Self::Debate => debate::wording(opening),
+            Self::Moderated => moderated::wording(opening),
         }
     }
 
@@ -80,6 +100,8 @@ impl Format {
         match self {
             Self::Meeting | Self::Panel => String::new(),
             Self::Collaboration => collaboration::briefing(opening, seat),
+            Self::Debate => debate::briefing(opening, seat),
+            Self::Moderated => moderated::briefing(opening, seat),
         }
     }
 
@@ -92,15 +114,16 @@ impl Format {
         }
     }
 
-    /// Whether a run goes on when this turn fails.
-    pub fn excuses(self, asked: &Asked) -> bool {
-        self == Self::Panel && !asked.brief.is(SUMMARY_CUE)
+    /// The seat that writes a summary on request, if any model is there to.
+    pub fn summarist(self, session: &Session) -> Option<usize> {
+        if self == Self::Moderated { Floor::of(session).model_to_sum_up() } else { Some(0) }
     }
 
     /// The most turns that the session still has in it, where the format and no count decides.
     pub fn turns_left(self, session: &Session) -> Option<u32> {
         match self {
-            Self::Meeting | Self::Collaboration => None,
+            Self::Meeting | Self::Collaboration | Self::Debate => None,
+            Self::Moderated => Some(moderated::turns_left(session)),
             Self::Panel => Some(panel::turns_left(session)),
         }
     }
@@ -115,14 +138,35 @@ impl Format {
     }
 }
 
+fn group_wording(opening: Opening, cues: &[(&str, String)]) -> Wording {
+    let cues: Vec<(&str, &str)> = cues.iter().map(|(key, cue)| (*key, cue.as_str())).collect();
+    wording(
+        if opening.has_context {
+            "Topic: {topic}\n\nContext:\n{context}"
+        } else {
+            "Topic: {topic}"
+        },
+        "{name} said:\n{text}",
+        &cues,
+    )
+}
+
 fn wording(opening: &str, speech: &str, cues: &[(&str, &str)]) -> Wording {
+    let compact = "Summarise the above briefly, for those who go on without it. Keep who holds which view, \
+                   the figures, the decisions, the open questions and any standing instructions.";
     Wording {
         opening: opening.into(),
         file: "<file path=\"{path}\">\n{text}\n</file>".into(),
         speech: speech.into(),
-        cues: cues.iter().map(|&(key, cue)| (key.into(), cue.into())).collect(),
+        cues: cues
+            .iter()
+            .chain(&[(COMPACT_CUE, compact)])
+            .map(|&(key, cue)| (key.into(), cue.into()))
+            .collect(),
         script: Script::default(),
         signal: "Before this session, {name} left you a note:\n{text}".into(),
+        recap: "A summary of what was said so far:\n{text}".into(),
+        labels: Vec::new(),
         question: String::new(),
         private: false,
     }

@@ -1,0 +1,89 @@
+//! Meetings that a moderator leads, and that live agents can sit in.
+
+use serde_json::json;
+
+use super::sessions::{ID, SESSION_ID};
+use crate::engine::{Chair, Outcome, Result, SessionRef};
+use crate::mcp::args::{Param, Shape};
+use crate::mcp::runs;
+use crate::mcp::tool::{
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, Call, Effect, FILES, MODEL, ORIGIN, PROVIDER, SCOPE,
+    Tool,
+};
+use crate::session::Kind;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "start_moderated_meeting",
+        description: "Hold a meeting in which each speaker picks who answers, until the moderator closes it with a summary. Costs one model call per persona turn. Returns {meetingId, status, messages, summary}; if `waiting`, waitingFor must call speak. For fixed rounds use start_collaboration.",
+        params: &[
+            Param::required("topic", Shape::Text, ""),
+            Param::required(
+                "participants",
+                Shape::List,
+                "Seats; name@live is a real agent, owner@live the user",
+            ),
+            Param::optional("moderator", Shape::Text, "A seat, such as moderator; default you"),
+            CONTEXT,
+            FILES,
+            Param::optional("max_turns", Shape::Number, "Default 30"),
+            PROVIDER,
+            MODEL,
+            BASE_URL,
+            SCOPE,
+            BUDGET,
+            ORIGIN,
+            BACKGROUND,
+        ],
+        effect: Effect::Spends,
+        run: start,
+    },
+    Tool {
+        name: "speak",
+        description: "Take your live seat's turn in a moderated meeting, then run the personas' turns, at one model call each. Returns {status, messages} said until a live seat has the floor. A moderator's message with next=end is the summary. Without the floor, nudge instead.",
+        params: &[
+            SESSION_ID,
+            Param::required("message", Shape::Text, ""),
+            Param::optional("next", Shape::Text, "Seat names, all, leave or end"),
+        ],
+        effect: Effect::Spends,
+        run: speak,
+    },
+];
+
+fn start(call: &Call) -> Result<String> {
+    let start =
+        call.start(Kind::Forum, call.args.list("participants")?, call.args.text("topic")?)?;
+    let chair = Chair {
+        moderator: call.args.word("moderator")?,
+        max_turns: call.args.count("max_turns")?,
+        unattended: false,
+    };
+    Ok(result(call, &call.drive_or_detach(call.engine.convene(&call.caller, start, chair)?)?, None))
+}
+
+fn speak(call: &Call) -> Result<String> {
+    let (message, next) = (call.args.text("message")?, call.args.words("next")?);
+    let spoken = call.on(ID, &[Kind::Forum], |engine, caller, id| {
+        engine.speak(caller, id, &message, next.as_deref())
+    })?;
+    let driven = call
+        .engine
+        .carry_on(&call.caller, spoken.id)
+        .and_then(|run| run.map(|run| call.drive(run)).transpose());
+    let driven = driven.inspect_err(|_| {
+        call.caller
+            .notify("Your message is on record. Do not send it again: go on with session_continue.")
+    })?;
+    let (view, halt) = match driven {
+        Some(Outcome { view, halt, .. }) => (view, halt),
+        None => (call.engine.read(&call.caller, SessionRef::any(&spoken.id.to_string()))?, None),
+    };
+    Ok(result(call, &Outcome { view, halt, first_message: spoken.first_unheard }, Some(spoken.own)))
+}
+
+fn result(call: &Call, outcome: &Outcome, own: Option<usize>) -> String {
+    let overview = &outcome.view.session().overview;
+    let result = json!({"meetingId": overview.id, "status": overview.status(), "messages": [], "summary": runs::closing(outcome)});
+    runs::result(call, outcome, result, "messages", own)
+}

@@ -1,0 +1,45 @@
+//! Every session's bills, quickly: a cache in `local/` keeps those of the logs that have not changed.
+
+use std::collections::HashMap;
+
+use super::{Folded, Meter};
+use crate::disk::{self, DiskError, Durability, Stamp};
+use crate::session::{Scope, Session, SessionId};
+use crate::store::Store;
+use crate::usage::Bill;
+
+/// The number changes whenever [`Bill`] or its folding does.
+const CACHE_FILE: &str = "bills-1.bin";
+
+pub fn forget(store: &Store) -> Result<(), DiskError> {
+    disk::remove(&store.local(CACHE_FILE))
+}
+
+/// A bill that forks have inherited is there once for each.
+pub fn of_sessions(store: &Store, meter: Meter) -> Result<Vec<(Scope, Vec<Bill>)>, DiskError> {
+    let path = store.local(CACHE_FILE);
+    let mut cached: HashMap<SessionId, (Option<Stamp>, Vec<Bill>)> =
+        postcard::from_bytes(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
+    let (sessions, mut current, mut changed) = (store.stamped_sessions()?, HashMap::new(), false);
+    for (done, (at, stamp)) in sessions.iter().enumerate() {
+        let known = cached.remove(&at.id).filter(|(known, _)| known == stamp);
+        current.insert(
+            at.id,
+            known.unwrap_or_else(|| {
+                changed = true;
+                meter("Reading logs", done, sessions.len());
+                (
+                    *stamp,
+                    Folded::<Session>::load(&store.log(*at))
+                        .map(|folded| folded.state.bills)
+                        .unwrap_or_default(),
+                )
+            }),
+        );
+    }
+    if (changed || !cached.is_empty()) && store.is_of_our_format() {
+        let _ = postcard::to_stdvec(&current)
+            .map(|bytes| disk::replace(&path, &bytes, Durability::Buffered));
+    }
+    Ok(sessions.iter().filter_map(|(at, _)| Some((at.scope, current.remove(&at.id)?.1))).collect())
+}

@@ -1,0 +1,174 @@
+//! What tokens cost: a dated table that is compiled in, and the user's own file, which wins.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use toml_edit::{DocumentMut, Item};
+
+use crate::chat::{Target, Usage};
+use crate::config::Config;
+use crate::cost::{Cost, Money};
+use crate::{disk, limits};
+
+const VARIABLE: &str = "ROUNDTABLE_PRICES_FILE";
+static BUILT_IN: LazyLock<Table> =
+    LazyLock::new(|| parse(include_str!("prices.toml")).unwrap_or_default());
+
+/// By `provider:model` or `provider:*`.
+type Table = HashMap<String, Price>;
+
+/// In dollars per million tokens, which is micro-dollars per token.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Price {
+    input: f64,
+    output: f64,
+    cache_read: f64,
+    cache_write: f64,
+    long: Option<Surcharge>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Surcharge {
+    above: f64,
+    input: f64,
+    output: f64,
+}
+
+pub struct Prices {
+    own: Table,
+    /// Why the user's file is not in use.
+    pub problem: Option<String>,
+}
+
+impl Prices {
+    /// Read for each call, so that an edit needs no restart.
+    pub fn load(config: &Config) -> Self {
+        let named = config.env.get(VARIABLE).map(|path| config.places.resolve(path));
+        let usual =
+            || Some(config.env.config_folder()?.join("prices.toml")).filter(|path| path.exists());
+        let own = named.or_else(usual).map(|path| {
+            let text = disk::read_text(&path, limits::FILE).map_err(|error| error.to_string())?;
+            parse(&text).map_err(|problem| format!("The prices in {path} are not used: {problem}."))
+        });
+        let own = own.transpose();
+        Self { problem: own.as_ref().err().cloned(), own: own.ok().flatten().unwrap_or_default() }
+    }
+
+    fn find(&self, target: &Target, served: Option<&str>) -> Option<Price> {
+        let keys = [Some(target.model.as_str()), served, Some("*")]
+            .map(|model| model.map(|model| format!("{}:{model}", target.provider)));
+        [&self.own, &*BUILT_IN]
+            .into_iter()
+            .find_map(|table| keys.iter().flatten().find_map(|key| table.get(key)))
+            .copied()
+    }
+
+    pub fn knows(&self, target: &Target) -> bool {
+        self.find(target, None).is_some()
+    }
+
+    /// `served` is the model as the provider named it.
+    pub fn estimate(&self, target: &Target, served: Option<&str>, usage: Option<Usage>) -> Cost {
+        match (self.find(target, served), usage) {
+            (Some(price), Some(usage)) => Cost::estimated(price.of(usage)),
+            (Some(Price { input: 0.0, output: 0.0, .. }), None) => Cost::estimated(Money(0)),
+            _ => Cost::UNKNOWN,
+        }
+    }
+}
+
+impl Price {
+    fn of(self, usage: Usage) -> Money {
+        let [all, read, written, output] = [
+            usage.input_tokens,
+            usage.cache_read_tokens,
+            usage.cache_write_tokens,
+            usage.output_tokens,
+        ]
+        .map(|tokens| tokens as f64);
+        let (on_input, on_output) = self
+            .long
+            .filter(|long| all > long.above)
+            .map_or((1.0, 1.0), |long| (long.input, long.output));
+        let input = (all - read - written).max(0.0) * self.input
+            + read * self.cache_read
+            + written * self.cache_write;
+        Money::from_micros(input * on_input + output * self.output * on_output)
+    }
+}
+
+fn parse(text: &str) -> Result<Table, String> {
+    let document: DocumentMut = text
+        .parse()
+        .map_err(|error: toml_edit::TomlError| crate::text::one_line(&error.to_string(), 200))?;
+    let entries = document.iter().filter(|(key, _)| *key != "date");
+    entries.map(|(key, entry)| {
+        let price = price(entry).filter(|_| key.contains(':'));
+        let expected = || format!("write `{key}` as \"provider:model\" = {{ input = 1, output = 2 }}, in dollars per million tokens");
+        Ok((key.to_owned(), price.ok_or_else(expected)?))
+    }).collect()
+}
+
+fn price(entry: &Item) -> Option<Price> {
+    let number = |item: &Item| {
+        item.as_float()
+            .or(item.as_integer().map(|whole| whole as f64))
+            .filter(|it| it.is_finite() && *it >= 0.0)
+    };
+    let field = |holder: &Item, name: &str| number(holder.get(name)?);
+    let input = field(entry, "input")?;
+    let or_input = |name| entry.get(name).map_or(Some(input), number);
+    let long = match entry.get("long") {
+        Some(long) => Some(Surcharge {
+            above: field(long, "above")?,
+            input: field(long, "input")?,
+            output: field(long, "output")?,
+        }),
+        None => None,
+    };
+    Some(Price {
+        input,
+        output: field(entry, "output")?,
+        cache_read: or_input("cache_read")?,
+        cache_write: or_input("cache_write")?,
+        long,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chat::Provider;
+
+    fn estimate(own: &str, provider: Provider, model: &str, input_tokens: u64) -> Option<u64> {
+        let usage =
+            Usage { input_tokens, output_tokens: 7, cache_read_tokens: 60, cache_write_tokens: 10 };
+        let prices = Prices { own: parse(own).unwrap(), problem: None };
+        prices.estimate(&Target::new(provider, model), None, Some(usage)).micro_usd.map(|it| it.0)
+    }
+
+    #[test]
+    fn cached_tokens_and_long_prompts_have_their_own_prices() {
+        assert_eq!(
+            estimate("", Provider::Anthropic, "claude-opus-5", 100),
+            Some(150 + 30 + 63 + 175)
+        );
+        assert_eq!(estimate("", Provider::Openai, "gpt-6-luna", 300_070), Some(60_009));
+        assert_eq!(estimate("", Provider::Ollama, "any", 100), Some(0));
+        assert_eq!(estimate("", Provider::Openai, "unheard-of", 100), None);
+    }
+
+    #[test]
+    fn the_users_table_wins_and_its_mistakes_are_named() {
+        assert_eq!(
+            estimate(
+                "['anthropic:*']\ninput = 1\noutput = 2",
+                Provider::Anthropic,
+                "claude-opus-5",
+                100
+            ),
+            Some(114)
+        );
+        assert!(parse("'openai:x' = { input = -1, output = 2 }").unwrap_err().contains("openai:x"));
+    }
+}
