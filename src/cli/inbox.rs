@@ -62,7 +62,19 @@ pub enum SignalCommand {
 }
 
 impl Shell {
+    /// Here `--agent` may be any address.
+    fn act_for_named_user(&mut self) {
+        let given = self.caller.actor.agent.clone();
+        if let Some((user, agent)) = given
+            .split_once('/')
+            .or(given.contains('@').then_some((&given, crate::identity::OWNER)))
+        {
+            (self.caller.actor.user, self.caller.actor.agent) = (user.into(), agent.into());
+        }
+    }
+
     pub fn signal(&mut self, command: SignalCommand) -> Result<()> {
+        self.act_for_named_user();
         let (engine, caller) = (&self.engine, &self.caller);
         let (json, line) = match command {
             SignalCommand::Send { recipient, text, memory_ids, collection, expires_hours } => {
@@ -113,9 +125,7 @@ impl Shell {
     }
 
     pub fn inbox(&mut self, args: &InboxArgs) -> Result<()> {
-        if let Some((user, agent)) = self.caller.actor.agent.clone().split_once('/') {
-            (self.caller.actor.user, self.caller.actor.agent) = (user.into(), agent.into());
-        }
+        self.act_for_named_user();
         if args.hook {
             return self.hook();
         }

@@ -156,7 +156,8 @@ impl Mailbox {
             // New messages that go back and forth under one subject are a thread too.
             let rally = |other: &Address| {
                 let exchanged = within(millis).filter(|mail| {
-                    bare_subject(&mail.subject) == bare_subject(&sent.subject)
+                    mail.reply_to.is_none()
+                        && bare_subject(&mail.subject) == bare_subject(&sent.subject)
                         && (mail.is_between(&me, other) || mail.is_between(other, &me))
                 });
                 let mut senders: Vec<&Actor> = exchanged.map(|mail| &mail.sender).collect();

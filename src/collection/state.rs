@@ -69,7 +69,9 @@ impl Ledger for Collection {
             Event::MemberAdded(added) if self.members.contains(&added.member) => {}
             Event::MemberAdded(added) => self.members.push(added.member),
             Event::MemberRemoved(removed) => {
-                self.members.retain(|member| *member != removed.member)
+                self.members.retain(|member| *member != removed.member);
+                self.writers.retain(|known| !known.overlaps(&removed.member));
+                return;
             }
             Event::MemoryAdded(MemoryAdded { content, topics, kind, session, readers }) => {
                 let current = Version { at, by: by.clone(), content, topics };
@@ -130,12 +132,22 @@ impl Collection {
     /// Whether a signal to `address` could be read.
     pub fn reaches(&self, name: &Name, address: &Address) -> bool {
         name.is_built_in()
-            || self.members.iter().any(|member| member.overlaps(address))
+            || self.insiders().any(|member| member.overlaps(address))
             || matches!(address, Address::AgentOf { user, agent } if agent == OWNER && self.has_agent_of(user))
     }
 
+    /// The members, and the agents that they have turned out to be.
+    fn insiders(&self) -> impl Iterator<Item = &Address> {
+        let is_member = |writer: &&Address| {
+            self.members
+                .iter()
+                .any(|member| member.overlaps(writer) || matches!(member, Address::Email(_)))
+        };
+        self.members.iter().chain(self.writers.iter().filter(is_member))
+    }
+
     fn has_agent_of(&self, user: &str) -> bool {
-        self.members.iter().chain(&self.writers).any(|address| address.is_of_user(user))
+        self.insiders().any(|address| address.is_of_user(user))
     }
 
     pub fn memory_for(&self, reader: &Reader, id: Ulid) -> Option<&Memory> {

@@ -44,6 +44,12 @@ impl Inbox {
             .chain(self.mail.iter().map(|mail| mail.id))
     }
 
+    /// For announcing, since what expired over a weekend is still a handoff.
+    pub fn reviving_expired(mut self) -> Self {
+        self.signals.splice(0..0, self.expired.drain(..));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.pending().next().is_none()
     }
@@ -61,7 +67,9 @@ pub(super) fn expiry(now: Time, hours: Option<f64>) -> Time {
 impl Engine {
     pub(super) fn address(&self, caller: &Caller, given: &str) -> Result<Address> {
         let given = self.admit("A recipient's name", given, limits::NAME)?;
-        Ok(Address::resolve(&given, &caller.actor, &self.client_names(caller))?)
+        let client = Some(given.trim().trim_start_matches('@').to_owned())
+            .filter(|name| self.is_client_name(name));
+        Ok(Address::resolve(&given, &caller.actor, client.as_slice())?)
     }
 
     /// For a recipient that nobody has heard from, since a misspelt name waits in silence.

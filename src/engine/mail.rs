@@ -28,7 +28,12 @@ impl Engine {
                 vec![self.address(caller, name)?]
             };
             for address in meant {
-                recipients.extend(Some(address).filter(|address| !recipients.contains(address)));
+                recipients.extend(Some(address).filter(|address| {
+                    !recipients.iter().any(|known| {
+                        known == address
+                            || (known.overlaps(address) && matches!(known, Address::Agent(_)))
+                    })
+                }));
             }
         }
         limits::RECIPIENTS.check("`to`", recipients.len())?;
@@ -56,7 +61,8 @@ impl Engine {
     }
 
     fn letter(&self, body: &str) -> Result<MailSent> {
-        limits::MAIL.check("The body", body.len())?;
+        limits::MAIL
+            .check("The body", serde_json::Value::from(body).to_string().len() - "\"\"".len())?;
         let body = self.admit_message("The body", body)?;
         Ok(MailSent {
             to: Vec::new(),

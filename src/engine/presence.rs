@@ -59,13 +59,23 @@ struct WindowName {
 }
 
 impl Engine {
-    /// Keeps a connection's entry true, as far as there is a store to keep it in.
-    pub fn stay_present(&self, presence: &mut Option<Presence>, present: Present) {
+    /// Keeps a connection's entry true, as far as there is a store to keep it in. `named` is its window,
+    /// if that has taken a name.
+    pub fn stay_present(
+        &self,
+        presence: &mut Option<Presence>,
+        present: Present,
+        named: Option<&Window>,
+    ) {
         if presence.as_ref().is_some_and(|it| it.present == present && it.lock.is_intact())
             || !self.store.is_of_our_format()
         {
             return;
         }
+        named
+            .into_iter()
+            .for_each(|window| self.name_window(window, &present.client, &present.actor.agent));
+        write(&self.keyed("clients", &present.client.to_lowercase()), &present.client);
         let path = self.store.local(&format!("live/{}.json", self.new_id()));
         let lock = Lock::acquire(&path.with_extension("lock"), Duration::ZERO).ok().flatten();
         *presence = lock.map(|lock| Presence { lock, path, present });
@@ -85,13 +95,9 @@ impl Engine {
         present
     }
 
-    /// The hosts' own names among those who are connected.
-    pub(super) fn client_names(&self, caller: &Caller) -> Vec<String> {
-        self.present()
-            .into_iter()
-            .filter(|it| it.actor.user == caller.actor.user)
-            .map(|it| it.client)
-            .collect()
+    /// Whether a host that calls itself this has ever connected here.
+    pub(super) fn is_client_name(&self, name: &str) -> bool {
+        self.keyed("clients", &name.to_lowercase()).exists()
     }
 
     pub fn status_of(
@@ -158,7 +164,7 @@ impl Engine {
 
     /// What is waiting that this window has not been told of.
     pub fn news_for(&self, caller: &Caller, window: &Window) -> Result<Inbox> {
-        let mut inbox = self.inbox(caller, None, false)?;
+        let mut inbox = self.inbox(caller, None, false)?.reviving_expired();
         let path = self.keyed("told", &(caller.actor.address(), &window.id));
         let (told, pending): (BTreeSet<Ulid>, BTreeSet<Ulid>) =
             (read(&path).unwrap_or_default(), inbox.pending().collect());
@@ -167,6 +173,17 @@ impl Engine {
             write(&path, &pending);
         }
         Ok(inbox)
+    }
+
+    /// So that the window's hook does not announce what its agent has sent or seen.
+    pub fn mark_told(&self, actor: &Actor, window: &Window, ids: &[Ulid]) {
+        if window.id.is_some() && !ids.is_empty() {
+            let path = self.keyed("told", &(actor.address(), &window.id));
+            write(
+                &path,
+                &read::<BTreeSet<Ulid>>(&path).iter().flatten().chain(ids).collect::<BTreeSet<_>>(),
+            );
+        }
     }
 
     /// No name is ever part of a path.

@@ -30,6 +30,7 @@ struct Names {
     /// Known from its first request on.
     client: Option<String>,
     chosen: Option<String>,
+    has_joined: bool,
 }
 
 impl Connection {
@@ -43,7 +44,7 @@ impl Connection {
             id: engine.config.env.get("CLAUDE_CODE_SESSION_ID").map(Into::into),
             host_pid: None,
         };
-        let names = Names { client: None, chosen: agent }.into();
+        let names = Names { client: None, chosen: agent, has_joined: false }.into();
         Self {
             engine,
             toolsets,
@@ -94,13 +95,15 @@ impl Connection {
 
     pub fn join(&self, caller: &Caller, name: &str) -> Result<Actor> {
         let actor = self.engine.join(caller, name, &self.as_present().client, &self.window)?;
-        locked(&self.names).chosen = Some(actor.agent.clone());
+        let mut names = locked(&self.names);
+        (names.chosen, names.has_joined) = (Some(actor.agent.clone()), true);
         Ok(actor)
     }
 
     pub fn stay_present(&self) {
         let mut presence = locked(&self.presence);
-        self.engine.stay_present(&mut presence, self.as_present());
+        let named = locked(&self.names).has_joined.then_some(&self.window);
+        self.engine.stay_present(&mut presence, self.as_present(), named);
     }
 
     pub fn leave(&self) {
@@ -108,6 +111,8 @@ impl Connection {
     }
 
     pub fn mark_told(&self, ids: impl IntoIterator<Item = Ulid>) {
+        let ids = Vec::from_iter(ids);
+        self.engine.mark_told(&self.as_present().actor, &self.window, &ids);
         locked(&self.told).extend(ids);
     }
 
@@ -115,7 +120,7 @@ impl Connection {
     pub fn take_news(&self) -> Option<String> {
         let (has_signals, has_mail) = (self.has_toolset("signals"), self.has_toolset("mail"));
         let caller = (has_signals || has_mail).then(|| self.caller(CancellationToken::new()))?;
-        let mut inbox = self.engine.inbox(&caller, None, false).ok()?;
+        let mut inbox = self.engine.inbox(&caller, None, false).ok()?.reviving_expired();
         inbox.signals.retain(|_| has_signals);
         let mut told = locked(&self.told);
         let known = std::mem::replace(&mut *told, inbox.pending().collect());

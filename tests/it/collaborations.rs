@@ -13,7 +13,7 @@ fn rounds_run_exactly_as_asked() {
     let sandbox = Sandbox::new();
     let mut client = sandbox.serve();
     let started = client.json("start_collaboration", pair(json!({"max_rounds": 3})));
-    assert_eq!(keys(&started), ["collaborationId", "messages", "status"]);
+    assert_eq!(keys(&started), ["collaborationId", "messages", "status", "costUsd", "costBasis"]);
     assert_eq!(keys(&started["messages"][0]), ["agent", "content", "timestamp"]);
     assert_eq!(
         (speakers(&started["messages"]), &started["status"]),
@@ -22,7 +22,10 @@ fn rounds_run_exactly_as_asked() {
 
     let mut step = |extra| {
         let result = client.go_on(extra);
-        assert_eq!(keys(&result), ["newMessages", "status", "currentRound", "maxRounds"]);
+        assert_eq!(
+            keys(&result),
+            ["newMessages", "status", "currentRound", "maxRounds", "costUsd", "costBasis"]
+        );
         format!(
             "{}: {} {}/{}",
             speakers(&result["newMessages"]),

@@ -100,3 +100,18 @@ fn the_user_is_notified_once_a_minute() {
     sandbox.run(&["signal", "ack", &string(&inbox["messages"][0]["message_id"])]);
     assert_eq!(sandbox.run(&["inbox"]), "");
 }
+
+#[test]
+fn separate_tasks_are_no_loop_and_a_message_always_fits_a_result() {
+    let sandbox = Sandbox::new();
+    let [mut a, mut b] = ["a", "b"].map(|agent| sandbox.serve_as(agent));
+    for _ in 0..13 {
+        let sent = a.json("agents_send", json!({"to": ["b", "pat/b"], "body": "A task."}));
+        assert_eq!(sent["to"], json!(["b"]));
+        b.json("agents_reply", json!({"message_id": sent["message_id"], "body": "Done."}));
+    }
+    assert_has(
+        &a.error("agents_send", json!({"to": "b", "body": "\"".repeat(13_000)})),
+        &["MAX_MAIL_BYTES"],
+    );
+}

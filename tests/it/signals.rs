@@ -252,13 +252,15 @@ fn a_window_keeps_its_name_and_its_hook_reads_that_inbox() {
         hook.send(input).expect_exit(0).stdout() + &hook.stderr()
     };
     assert_eq!(hook("two", "UserPromptSubmit"), "");
-    assert_has(&hook("one", "UserPromptSubmit"), &["inbox of qa", "Ready."]);
+    assert_eq!(hook("one", "Stop"), "", "its agent has seen that one");
+    other.tell("qa", "Ready again.");
+    assert_has(&hook("one", "UserPromptSubmit"), &["inbox of qa", "Ready again."]);
     assert_eq!(hook("one", "UserPromptSubmit"), "");
     other.tell("qa", "More.");
     let context =
         json_lines(&hook("one", "PostToolUse"))[0]["hookSpecificOutput"]["additionalContext"]
             .to_string();
-    assert!(context.contains("More.") && !context.contains("Ready."));
+    assert!(context.contains("More.") && !context.contains("Ready"));
 }
 
 #[test]
@@ -352,4 +354,51 @@ fn eight_senders_that_are_killed_at_random_lose_and_repeat_nothing() {
     assert_eq!(BTreeSet::from_iter(stored), acknowledged);
     let page = sandbox.serve_as("owner").call("signal", json!({"action": "check"}));
     assert!(page.text.len() <= 36_000 && page.json()["more"].as_u64() > Some(1800));
+}
+
+#[test]
+fn membership_follows_removal_and_email_addresses() {
+    let sandbox = Sandbox::new();
+    let mut lead = sandbox.serve_as("lead");
+    lead.json("collection", json!({"action": "create", "name": "sec"}));
+    let note = |to: &str| json!({"content": "Secret.", "collection": "sec", "signal": to});
+    let member = |action: &str, who: &str| json!({"action": action, "name": "sec", "member": who});
+    for (who, agent) in [("sam/qa", "sam/qa"), ("kim@example.com", "kim@example.com/dev")] {
+        lead.json("collection", member("add_member", who));
+        sandbox.serve_as(agent).json("memory_add", note("lead"));
+        lead.json("memory_add", note(agent));
+        lead.json("collection", member("remove_member", who));
+        assert_has(
+            &lead.error("memory_add", note(&format!("{}/owner", agent.split('/').next().unwrap()))),
+            &["not a member"],
+        );
+    }
+}
+
+#[test]
+fn a_hook_tells_of_an_expired_handoff_but_not_of_its_windows_own() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("CLAUDE_CODE_SESSION_ID", "friday");
+    sandbox.set("ROUNDTABLE_AGENT", "qa");
+    let mut friday = sandbox.serve();
+    let memory =
+        friday.json("memory_add", json!({"content": "Finish the tests."}))["memory_id"].take();
+    friday.json("signal", json!({"action": "send", "recipient": "qa", "memory_ids": [memory], "expires_hours": 0.000001}));
+    eventually("it has expired", || friday.check()["expired_unacked"] == 1);
+    assert_eq!(sandbox.run(&["inbox", "--hook"]), "");
+
+    sandbox.set("CLAUDE_CODE_SESSION_ID", "monday");
+    assert_has(&sandbox.run(&["inbox", "--hook"]), &["Finish the tests."]);
+    assert_has(&sandbox.serve().call("list_personas", json!({})).notices, &["1 signal"]);
+}
+
+#[test]
+fn any_hosts_own_name_stays_with_its_user_and_any_inbox_can_be_named() {
+    let sandbox = Sandbox::new();
+    sandbox.serve().json("memory_add", json!({"content": "Here."}));
+    let id = sandbox.run(&["signal", "send", "test-client", "Mine."]);
+    assert_eq!(sandbox.serve_as("sam/test-client").previews(), [""; 0]);
+    sandbox.run(&["signal", "ack", id.trim(), "--agent", "pat/test-client"]);
+    sandbox.run(&["signal", "send", "sam@example.com", "Yours."]);
+    assert_has(&sandbox.run(&["inbox", "--agent", "sam@example.com"]), &["Yours."]);
 }

@@ -274,7 +274,9 @@ fn signal(call: &Call) -> Result<String> {
         "ack" => report::inbox::acked(&engine.ack_signals(caller, &args.list("signal_ids")?)?),
         _ => {
             let inbox = engine.inbox(caller, only.as_ref(), false)?;
-            call.connection.mark_told(inbox.signals.iter().map(|pointer| pointer.signal.id));
+            call.connection.mark_told(
+                inbox.signals.iter().chain(&inbox.expired).map(|pointer| pointer.signal.id),
+            );
             inbox::signals(caller, &inbox, page::RESULT_CHARS)
         }
     }))
@@ -282,7 +284,7 @@ fn signal(call: &Call) -> Result<String> {
 
 fn wait(call: &Call) -> Result<String> {
     let inbox = call.engine.await_inbox(&call.caller, call.patience()?)?;
-    call.connection.mark_told(inbox.pending());
+    call.connection.mark_told(inbox.clone().reviving_expired().pending());
     let (result, shown) = inbox::with_mail(&call.caller, &inbox);
     if call.connection.has_toolset("mail") {
         shown.first().into_iter().for_each(|_| {
