@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod api;
 mod chat;
 mod cli;
@@ -29,6 +30,7 @@ mod text;
 mod time;
 mod usage;
 mod watch;
+mod web;
 
 pub use api::{Error, Store};
 pub use cli::run_cli;

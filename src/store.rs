@@ -103,6 +103,20 @@ impl Store {
         format_of(&self.root) == Some(FORMAT)
     }
 
+    /// Tries a write where the next ones would go, and creates nothing that lasts.
+    pub fn check_writable(&self) -> Result<(), StoreError> {
+        if let Some(format) = format_of(&self.root).filter(|format| *format > FORMAT) {
+            return Err(StoreError::Newer(self.root.clone(), format));
+        }
+        for wanted in [self.logs(Scope::Shared), self.logs(Scope::Personal), self.local("locks")] {
+            let folder = wanted.ancestors().find(|above| above.exists()).unwrap_or(&wanted);
+            tempfile::tempfile_in(folder)
+                .and_then(|mut probe| std::io::Write::write_all(&mut probe, b"?"))
+                .doing("write in", folder)?;
+        }
+        Ok(())
+    }
+
     fn shelf(&self, scope: Scope) -> Utf8PathBuf {
         match scope {
             Scope::Shared => self.root.clone(),
@@ -137,6 +151,10 @@ impl Store {
     /// `month` is such as `2026-12`.
     pub fn usage(&self, scope: Scope, month: &str) -> Log {
         Log::merged(self.shelf(scope).join(format!("usage/{month}.jsonl")))
+    }
+
+    pub fn tokens(&self) -> Log {
+        Log::merged(self.shelf(Scope::Personal).join("tokens.jsonl"))
     }
 
     pub fn usage_logs(&self) -> Result<Vec<(Scope, Log)>, DiskError> {

@@ -1,6 +1,7 @@
 //! Measures the release binary as a user meets it. `cargo bench -- NAME` runs one group.
 
 mod history;
+mod hub;
 mod measure;
 mod panel;
 mod signals;
@@ -8,8 +9,12 @@ mod signals;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 
-const GROUPS: &[(&str, fn())] =
-    &[("history", history::run), ("panel", panel::run), ("signals", signals::run)];
+const GROUPS: &[(&str, fn())] = &[
+    ("history", history::run),
+    ("panel", panel::run),
+    ("signals", signals::run),
+    ("hub", hub::run),
+];
 
 fn main() {
     let wanted: Vec<String> =

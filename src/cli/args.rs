@@ -31,9 +31,28 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Serve MCP on standard input and output
-    #[command(after_help = "Example:\n  claude mcp add agent-roundtable -- roundtable serve")]
-    Serve,
+    /// Serve MCP on standard input and output, or as a hub over HTTP
+    #[command(
+        after_help = "Example:\n  claude mcp add agent-roundtable -- roundtable serve\n  roundtable serve --http 7878"
+    )]
+    Serve {
+        /// Serve MCP and the dashboard at this host:port; a bare port is on loopback
+        #[arg(long, value_name = "ADDR")]
+        http: Option<String>,
+    },
+    /// Serve the dashboard, and print the address that opens it
+    #[command(after_help = "Example:\n  roundtable ui --port 7878")]
+    Ui {
+        /// A port on loopback, or host:port; 0 picks a free one
+        #[arg(long, aliases = ["http", "addr"], default_value = "0", value_name = "ADDR")]
+        port: String,
+    },
+    /// Manage the tokens of a hub
+    #[command(
+        subcommand,
+        after_help = "Example:\n  roundtable token create --user sam --agent backend"
+    )]
+    Token(super::hub::TokenCommand),
     /// Have personas discuss a topic, and watch them
     #[command(
         after_help = "Example:\n  roundtable discuss \"Should we raise now?\" --agents cfo,skeptic@ollama:qwen3:14b"

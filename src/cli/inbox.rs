@@ -101,18 +101,7 @@ impl Shell {
                 (report::inbox::sent(&sent, &caller.actor), IdKind::Signal.show(sent.signal.id))
             }
             SignalCommand::Ack { ids } => {
-                let (messages, signals): (Vec<_>, Vec<_>) =
-                    ids.iter().cloned().partition(|id| id.starts_with("msg-"));
-                let messages = messages
-                    .iter()
-                    .map(|id| Ok(engine.mail(caller, id)?.id))
-                    .collect::<Result<Vec<_>>>()?;
-                let delivered = if signals.is_empty() {
-                    Vec::new()
-                } else {
-                    engine.ack_signals(caller, &signals)?
-                };
-                engine.mark_read(caller, &messages)?;
+                let delivered = engine.ack(caller, &ids)?;
                 (report::inbox::acked(&delivered), format!("Acked {}.", ids.join(", ")))
             }
         };
@@ -188,17 +177,12 @@ impl Shell {
                 .chain(inbox.mail.iter().map(|it| report::inbox::mail(it, &reader)))
                 .for_each(|row| self.out.json_line(row));
         }
-        for Pointer { collection, signal, .. } in &inbox.signals {
+        for pointer @ Pointer { collection, signal, .. } in &inbox.signals {
             let state = match signal.delivered_at {
                 Some(at) => format!(" · acked {}", at.to_minute()),
                 None if signal.expires_at <= crate::time::Time::now() => " · expired".into(),
                 None => String::new(),
             };
-            let memories = signal
-                .memories
-                .iter()
-                .flat_map(|id| self.engine.memory(&self.caller, &id.to_string(), Some(collection)));
-            let texts: Vec<String> = memories.map(|found| found.memory.current.content).collect();
             let facts = format!(
                 "{} · {} · {collection}",
                 IdKind::Signal.show(signal.id),
@@ -208,7 +192,7 @@ impl Shell {
                 &signal.sender.as_seen_by(&reader),
                 &facts,
                 &state,
-                &texts.join("\n\n"),
+                &self.engine.text_of(&self.caller, pointer),
             );
         }
         for mail in &inbox.mail {

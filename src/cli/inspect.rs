@@ -109,7 +109,7 @@ impl Shell {
     }
 
     pub fn personas(&mut self) {
-        let listing = self.engine.personas.list();
+        let listing = self.engine.list_personas(&self.caller);
         listing.problems.iter().for_each(|problem| terminal::warn(&problem.to_string()));
         let personas = listing.personas.iter();
         if self.json {

@@ -6,6 +6,7 @@ mod ask;
 mod detach;
 mod diff;
 mod history;
+mod hub;
 mod inbox;
 mod inspect;
 mod meet;
@@ -27,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::engine::{Caller, Engine, Error, Result};
 use crate::identity::{Actor, OWNER};
+use crate::web::Mode;
 use crate::{disk, limits};
 use args::{Cli, Command};
 use terminal::Out;
@@ -57,7 +59,11 @@ pub fn run_cli() -> ExitCode {
         let message = "--agents needs at least 2 seats. For one, use `roundtable chat`.";
         Cli::command().error(clap::error::ErrorKind::TooFewValues, message).exit();
     }
-    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let runtime = match tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(2 * limits::STREAMS.max)
+        .enable_all()
+        .build()
+    {
         Ok(runtime) => runtime,
         Err(error) => {
             terminal::error(&format!("Cannot start: {error}"));
@@ -109,7 +115,11 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, .. }: Cli) -> Resu
     let named_agent = agent.clone();
     let agent = agent.or_else(|| engine.config.env.get("ROUNDTABLE_AGENT").map(Into::into));
     let command = match command {
-        None | Some(Command::Serve) => {
+        Some(Command::Serve { http: Some(address) }) => {
+            return hub::serve(engine, &address, Mode::Hub).await;
+        }
+        Some(Command::Ui { port }) => return hub::serve(engine, &port, Mode::Dashboard).await,
+        None | Some(Command::Serve { http: None }) => {
             crate::mcp::serve_stdio(engine, agent, terminal::warn).await;
             return Ok(());
         }
@@ -137,7 +147,10 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, .. }: Cli) -> Resu
 impl Shell {
     fn dispatch(&mut self, command: Command) -> Result<()> {
         match command {
-            Command::Serve => unreachable!("the server does not run in a shell"),
+            Command::Serve { .. } | Command::Ui { .. } => {
+                unreachable!("a server does not run in a shell")
+            }
+            Command::Token(command) => self.token(command),
             Command::Discuss(args) => self.discuss(args),
             Command::Chat(args) => self.chat(args),
             Command::Ask(args) => self.ask(*args),

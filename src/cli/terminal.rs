@@ -142,6 +142,11 @@ pub fn tell(text: &str) {
     let _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", text::printable(text));
 }
 
+/// As [`tell`], for what the user needs to see.
+pub fn say(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", text::printable(text));
+}
+
 pub fn note(text: &str) {
     labelled(AnsiColor::Cyan.on_default(), "note", text);
 }

@@ -128,6 +128,13 @@ impl Mailbox {
         self.unread.iter().filter_map(|id| self.messages.get(id)).filter(is_unread)
     }
 
+    /// Those who have something unread.
+    pub fn awaited(&self) -> impl Iterator<Item = &Address> {
+        let copies =
+            self.unread.iter().filter_map(|id| self.messages.get(id)).flat_map(|mail| &mail.copies);
+        copies.filter(|copy| copy.receipt == Receipt::Queued).map(|copy| &copy.recipient)
+    }
+
     pub fn all_for<'a>(&'a self, reader: &Reader) -> impl Iterator<Item = &'a Mail> {
         self.messages.values().filter(|mail| mail.copy_for(reader).is_some())
     }

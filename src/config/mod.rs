@@ -46,6 +46,7 @@ pub struct Config {
     pub floor_timeout: Duration,
     /// Zero for none.
     pub budget_usd: f64,
+    pub allows_remote_clis: bool,
     /// Problems with the configuration. None of them stops the server.
     pub warnings: Vec<String>,
 }
@@ -90,6 +91,9 @@ impl Config {
                 .resolve_in_project(env.get("ROUNDTABLE_AGENTS_DIR").unwrap_or(".claude/agents")),
             provider: env.parsed("ROUNDTABLE_PROVIDER", &providers, &mut warnings),
             scope: env.parsed("ROUNDTABLE_SCOPE", "`shared` or `personal`", &mut warnings),
+            allows_remote_clis: env.get("ROUNDTABLE_REMOTE_CLIS") == Some("1")
+                || env.parsed("ROUNDTABLE_REMOTE_CLIS", "true or false", &mut warnings)
+                    == Some(true),
             max_tokens,
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             cli_timeout: timeout.unwrap_or(DEFAULT_CLI_TIMEOUT),

@@ -26,7 +26,7 @@ impl Engine {
         max_tokens: Option<u32>,
         temperature: Option<f64>,
     ) -> Result<(Target, Reply)> {
-        let _work = self.begin_work()?;
+        let _work = self.begin_work(caller)?;
         messages
             .iter()
             .try_for_each(|message| limits::MESSAGE.check("A message", message.content.len()))?;
@@ -39,6 +39,7 @@ impl Engine {
         let target =
             self.target(provider, models.choice.model.as_deref(), models.base_url.as_deref())?;
         check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
+        self.permit_target(caller, &target)?;
         if provider.is_cli() {
             messages = Script::default().flatten(provider, &messages, "");
         }
@@ -64,8 +65,7 @@ impl Engine {
             spend,
         };
         if spend.calls > 0
-            && let Err(error) =
-                self.file_bills(caller, self.config.scope.unwrap_or(caller.default_scope), &[bill])
+            && let Err(error) = self.file_bills(caller, self.default_scope(caller), &[bill])
         {
             caller.notify(format!("What this call cost is not on record. {error}"));
         }

@@ -7,6 +7,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::seating::parse_moves;
 use super::{Caller, Engine, Error, Result, Run, SessionRef, View};
+use crate::access::Role;
 use crate::limits;
 use crate::session::decide::{self, Decision, Goal};
 use crate::session::{Format, Session, live};
@@ -49,7 +50,7 @@ impl Engine {
         session: SessionRef,
         resume: Resume,
     ) -> Result<Run> {
-        let work = self.begin_work()?;
+        let work = self.begin_work(caller)?;
         let Resume { mut goal, max_rounds, moves, base_url, notify, budget_usd } = resume;
         let handoff = self.plan_summary_handoff(caller, &notify)?;
         match &mut goal {
@@ -63,11 +64,11 @@ impl Engine {
         let moves = parse_moves(&moves)?;
 
         let mut journal = self.open(caller, session)?;
-        let wheel = self.take_wheel(journal.id())?;
+        let (wheel, scope) = (self.take_wheel(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| Ok(live::skip_silent(session, Time::now())))?;
         journal.settle(caller, false);
         journal.commit(caller, |session| { let run = decide::plan(session, &goal, max_rounds)?;
-            let moves = self.resolve_moves(session, &moves, base_url.as_deref())?;
+            let moves = self.resolve_moves(caller, session, &moves, base_url.as_deref())?;
             for seat in run.iter().flat_map(|run| decide::seats_due(session, run)) {
                 let moved = moves.targets.iter().rfind(|(moved, _)| *moved == seat).map(|(_, target)| target);
                 self.providers.check(moved.unwrap_or(&session.overview.seats[seat].target)).map_err(|cause| {
@@ -76,7 +77,8 @@ impl Engine {
                 })?;
             }
             let budget = decide::set_budget(session, budget_usd.filter(|_| session.overview.format.is_group()));
-let changes = moves.into_events(session).into_iter().chain(budget).chain(handoff.clone()).collect();
+let changes: Vec<_> = moves.into_events(session).into_iter().chain(budget).chain(handoff.clone()).collect();
+self.permit_changes(caller, session, &changes, scope, false)?;
 Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
         if budget_usd.is_some() || !moves.is_empty() {
@@ -135,7 +137,8 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
         let mut journal = self.open(caller, session)?;
         let wheel = self.take_wheel(journal.id())?;
         journal.commit(caller, |session| {
-            Ok(handoff.iter().cloned().chain(decide::end(session, false)?).collect())
+            let handoff = handoff.clone().or_else(|| self.plan_farewell(session, Some(caller)));
+            Ok(handoff.into_iter().chain(decide::end(session, false)?).collect())
         })?;
         journal.settle(caller, false);
         drop(wheel);
@@ -156,7 +159,8 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
     }
 
     /// The process does not exit while the token lives.
-    pub(super) fn begin_work(&self) -> Result<TaskTrackerToken> {
+    pub(super) fn begin_work(&self, caller: &Caller) -> Result<TaskTrackerToken> {
+        caller.require(Role::Editor)?;
         let token = self.work.token();
         if self.shutdown.is_cancelled() { Err(Error::ShuttingDown) } else { Ok(token) }
     }

@@ -18,6 +18,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    Denied(String),
     #[error("{noun} not found: {given}. {hint}")]
     NotFound { noun: &'static str, given: String, hint: String },
     #[error(

@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Engine, Error, Result};
+use super::{Caller, Engine, Error, Result};
 use crate::config::slashed;
 use crate::disk::{self, IoContext, ReadError, Stamp};
 use crate::limits;
@@ -12,12 +12,13 @@ impl Engine {
     /// `context_bytes` is what the context already holds; the files share its limit.
     pub(super) fn read_files(
         &self,
+        caller: &Caller,
         paths: &[String],
         mut context_bytes: usize,
     ) -> Result<Vec<ContextFile>> {
         let mut files: Vec<ContextFile> = Vec::new();
         for path in paths {
-            let file = self.read_project_file(path)?;
+            let file = self.read_project_file(caller, path)?;
             if files.iter().all(|known| known.path != file.path) {
                 context_bytes += file.path.len() + file.text.len();
                 limits::CONTEXT.check("The context with its files", context_bytes)?;
@@ -27,8 +28,8 @@ impl Engine {
         Ok(files)
     }
 
-    fn read_project_file(&self, given: &str) -> Result<ContextFile> {
-        let (path, relative) = self.find_project_file(given)?;
+    fn read_project_file(&self, caller: &Caller, given: &str) -> Result<ContextFile> {
+        let (path, relative) = self.find_project_file(caller, given)?;
         Ok(ContextFile {
             path: relative,
             text: self.config.secrets.scrub(disk::read_text(&path, limits::FILE)?),
@@ -39,6 +40,7 @@ impl Engine {
     /// those that cannot. A file that cannot be had costs only itself.
     pub(super) fn attach_files(
         &self,
+        caller: &Caller,
         question: &mut Question,
         paths: &[String],
         inline: bool,
@@ -50,7 +52,7 @@ impl Engine {
             limits::NAME.check("A file's path", given.len())?;
             let name = self.config.secrets.scrub(self.as_logged(given));
             // CLIs run at the project's root, wherever the path was given from.
-            listed += &match self.find_project_file(given) {
+            listed += &match self.find_project_file(caller, given) {
                 Ok((path, relative)) => {
                     format!("- {relative} ({} bytes)\n", Stamp::of(&path).unwrap_or_default().len)
                 }
@@ -63,7 +65,7 @@ impl Engine {
                     _ => format!("- {name} (unavailable)\n"),
                 },
             };
-            match inline.then(|| self.read_project_file(given)) {
+            match inline.then(|| self.read_project_file(caller, given)) {
                 None => {}
                 Some(Ok(ContextFile { text, .. })) => {
                     let limit = if room < limits::INLINED_FILE.max {
@@ -98,7 +100,7 @@ impl Engine {
     }
 
     /// Where the file really is, and its path within the project.
-    fn find_project_file(&self, given: &str) -> Result<(Utf8PathBuf, String)> {
+    fn find_project_file(&self, caller: &Caller, given: &str) -> Result<(Utf8PathBuf, String)> {
         limits::NAME.check("A file's path", given.len())?;
         let places = &self.config.places;
         let refuse = |why| Error::Unattachable { given: given.into(), why };
@@ -106,6 +108,10 @@ impl Engine {
             return Err(refuse("the server was not started in a project folder"));
         }
         let path = places.resolve_in_project(given);
+        // Or the error would tell a stranger which files exist.
+        if caller.is_remote() && !path.starts_with(&places.project) {
+            return Err(refuse("it is outside the project"));
+        }
         let path = path.canonicalize_utf8().doing("read", &path)?;
         let project = places.project.canonicalize_utf8().doing("read", &places.project)?;
         let relative =
@@ -115,6 +121,9 @@ impl Engine {
         let is_private = ["personal", "local", "salvage"]
             .iter()
             .any(|folder| path.starts_with(store.join(folder)));
+        if caller.is_remote() && path.starts_with(&store) {
+            return Err(refuse("it is in the store"));
+        }
         if is_private || usually_holds_secrets(relative) {
             return Err(refuse(
                 "such files hold secrets, and attached files are written to the log",

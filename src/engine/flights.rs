@@ -9,16 +9,17 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
 
+use super::partials::Partials;
 use super::{Engine, Error};
 use crate::chat::{FailureKind, Reply};
 use crate::provider::{Failure, Live};
-use crate::session::{Asked, Session};
+use crate::session::{Asked, Session, SessionId};
 
 /// How often, during a model call, the driver looks for a stop and checks its lock.
 const TICK: Duration = Duration::from_millis(50);
 
 pub enum Report {
-    Live { seat: usize, news: Live },
+    Live { turn: Ulid, seat: usize, news: Live },
     Landed(Box<Landing>),
     Tick,
 }
@@ -38,11 +39,13 @@ pub struct Flights {
     aborts: HashMap<Ulid, CancellationToken>,
     channel: (Sender<Report>, Receiver<Report>),
     next_tick: Instant,
+    partials: Partials,
 }
 
 impl Flights {
-    pub fn new(engine: Arc<Engine>) -> Self {
+    pub fn new(engine: Arc<Engine>, session: SessionId) -> Self {
         Self {
+            partials: Partials::new(&engine.store, session),
             engine,
             aborts: HashMap::new(),
             channel: mpsc::channel(),
@@ -77,7 +80,7 @@ impl Flights {
         let abort = self.aborts.entry(turn).or_insert(engine.shutdown.child_token()).clone();
         let (live, landed) = (self.channel.0.clone(), self.channel.0.clone());
         let call = self.engine.runtime.spawn(async move {
-            let listener = move |news| drop(live.send(Report::Live { seat, news }));
+            let listener = move |news| drop(live.send(Report::Live { turn, seat, news }));
             abort.run_until_cancelled(engine.providers.complete(&request, &listener)).await
         });
         self.engine.runtime.spawn(async move {
@@ -98,9 +101,15 @@ impl Flights {
         let patience = self.next_tick.checked_duration_since(Instant::now());
         let report = patience.and_then(|patience| self.channel.1.recv_timeout(patience).ok());
         match &report {
-            Some(Report::Landed(landing)) => drop(self.aborts.remove(&landing.turn)),
-            Some(_) => {}
-            None => self.next_tick = Instant::now() + TICK,
+            Some(Report::Landed(landing)) => {
+                self.aborts.remove(&landing.turn);
+                self.partials.discard(landing.turn);
+            }
+            Some(Report::Live { turn, news, .. }) => self.partials.hear(*turn, news),
+            Some(Report::Tick) | None => {
+                self.next_tick = Instant::now() + TICK;
+                self.partials.flush();
+            }
         }
         report.unwrap_or(Report::Tick)
     }

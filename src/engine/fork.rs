@@ -54,8 +54,9 @@ impl Engine {
         let (at, forked) = self.new_fork(parent.at(), inherited, false);
         let session = folded.state;
         let mut changes = self
-            .resolve_moves(&session, &moves, request.base_url.as_deref())?
+            .resolve_moves(caller, &session, &moves, request.base_url.as_deref())?
             .into_events(&session);
+        self.permit_changes(caller, &session, &changes, at.scope, true)?;
         changes.extend(nudge.map(|text| Nudged { text }.into()));
         let room = fork::make_room(&session).filter(|_| !changes.is_empty());
 

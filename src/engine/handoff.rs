@@ -18,6 +18,7 @@ use crate::{limits, text};
 /// The rest wait for the persona's next session.
 const MOST_DELIVERIES: usize = 20;
 const DELIVERED_CHARS: usize = 16_000;
+const NOTICE: &str = "notice";
 
 impl Engine {
     pub(super) fn plan_handoff(
@@ -78,7 +79,16 @@ impl Engine {
         let persona = Actor { user: caller.actor.user.clone(), agent: persona.into() }.address();
         let found = self.look_in(caller, &Name::project(), |request| {
             let is_due = |signal: &&Signal| {
+                // A notice about a session is for the agent of that name, which can act on it.
+                let is_notice = |id| {
+                    request
+                        .collection
+                        .memories
+                        .get(id)
+                        .is_some_and(|it| it.session.is_some() && it.kind == NOTICE)
+                };
                 signal.recipient.overlaps(&persona)
+                    && !signal.memories.iter().any(is_notice)
                     && signal.expires_at > request.now
                     && session.deliveries.iter().all(|known| known.signal != signal.id)
             };
@@ -110,6 +120,9 @@ impl Engine {
 impl Journal {
     /// Completes the effects that are due. `is_running` says that a run is still under way.
     pub fn settle(&self, caller: &Caller, is_running: bool) {
+        if caller.require(crate::access::Role::Editor).is_err() {
+            return;
+        }
         let (engine, session) = (&self.engine, self.session());
         let id = session.overview.id.to_string();
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
@@ -158,7 +171,7 @@ fn entries(
     let HandoffPlanned { occasion, memory, signals } = planned;
     let readers =
         signals.iter().filter(|_| is_personal).map(|signal| signal.recipient.clone()).collect();
-    let kind = if *occasion == Occasion::SessionEnd { "summary" } else { "notice" };
+    let kind = if *occasion == Occasion::SessionEnd { "summary" } else { NOTICE };
     let added = MemoryAdded {
         content,
         topics: Vec::new(),

@@ -8,6 +8,7 @@ use camino::Utf8PathBuf;
 use ulid::Ulid;
 
 use super::{Caller, Engine, Error, Result, locked};
+use crate::access::Role;
 use crate::disk::Durability;
 use crate::event::Payload;
 use crate::identity::Actor;
@@ -91,6 +92,7 @@ impl Journal {
         inherited: &[Record],
         events: &[Event],
     ) -> Result<Self> {
+        caller.require(Role::Editor)?;
         engine.store.log(at).create(inherited, &drafts(engine, caller, events)?)?;
         let mut journal = Self::open(engine, at)?;
         journal.refresh_transcript();
@@ -153,6 +155,7 @@ impl Journal {
         caller: &Caller,
         mut decide: impl FnMut(&Session) -> Result<Vec<Event>>,
     ) -> Result<()> {
+        caller.require(Role::Editor)?;
         let engine = self.engine.clone();
         let mut attempts = 1..COMMIT_ATTEMPTS;
         loop {

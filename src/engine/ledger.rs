@@ -8,6 +8,7 @@ use ulid::Ulid;
 
 use super::journal::{COMMIT_ATTEMPTS, draft, tell_of_salvage};
 use super::{Caller, Engine, Result, locked};
+use crate::access::Role;
 use crate::disk::Durability;
 use crate::event::Ledger;
 use crate::log::{Fault, Log, LogError, Problem, Record};
@@ -40,6 +41,17 @@ impl<S: Ledger> Ledgers<S> {
         Ok(look(&merged.state))
     }
 
+    /// As [`Self::read`], but a log that cannot be read to its end is an error.
+    pub fn read_whole<T>(&self, log: &Log, look: impl FnOnce(&S) -> T) -> Result<T> {
+        let ledger = self.of(log);
+        let mut merged = locked(&ledger);
+        merged.catch_up(log)?;
+        merged
+            .fault
+            .clone()
+            .map_or_else(|| Ok(look(&merged.state)), |fault| Err(log.faulty(fault).into()))
+    }
+
     /// Catches up, decides and appends under the lock. A request that is refused or changes
     /// nothing leaves no trace, not even a store.
     pub fn commit<T>(
@@ -49,6 +61,7 @@ impl<S: Ledger> Ledgers<S> {
         log: &Log,
         mut decide: impl FnMut(&S, Time) -> Result<(Entries<S>, T)>,
     ) -> Result<T> {
+        caller.require(Role::Editor)?;
         let (ledger, store, mut attempts) = (self.of(log), &engine.store, 1..COMMIT_ATTEMPTS);
         if !log.path().exists() {
             let (entries, result) = decide(&S::default(), Time::now())?;

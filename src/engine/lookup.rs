@@ -1,4 +1,4 @@
-//! Finds and reads sessions. This is the one place that decides who may see which.
+//! Finds and reads the sessions that a caller may see.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,11 +7,11 @@ use camino::Utf8PathBuf;
 
 use super::journal::Journal;
 use super::{Caller, Engine, Error, Result};
-use crate::identity::Reader;
+
 use crate::projection::Folded;
 use crate::projection::catalog::{self, Listed};
 use crate::projection::compare::{Comparison, compare};
-use crate::session::{Kind, Overview, Scope, Seated, Session, SessionId};
+use crate::session::{Kind, Overview, Scope, Session, SessionId};
 use crate::store::Shelved;
 use crate::text;
 
@@ -93,6 +93,21 @@ impl View {
         self.journal.engine.store.transcript(self.journal.at())
     }
 
+    /// The session as it stood after the event `seq`.
+    pub fn rewound(&self, seq: u64) -> Result<Session> {
+        let (records, log) = (self.records(), self.journal.engine.store.log(self.journal.at()));
+        Ok(Folded::<Session>::from_records(
+            &log,
+            &records[..records.len().min(seq.max(1) as usize)],
+        )?
+        .state)
+    }
+
+    /// What a turn in flight has written so far, in whichever process.
+    pub fn partial(&self, turn: ulid::Ulid) -> String {
+        super::partials::read(&self.journal.engine.store, self.journal.id(), turn)
+    }
+
     pub fn refresh(self) -> Result<Self> {
         Self::of(self.journal)
     }
@@ -166,7 +181,9 @@ impl Engine {
         let mut listing = Vec::with_capacity(all.len());
         for Listed { at, overview, problem, .. } in all {
             if !wanted.admits(at.id)
-                || overview.as_ref().is_some_and(|overview| !self.may_see(caller, at, overview))
+                || !overview.as_ref().map_or(may_see_unreadable(caller, at), |overview| {
+                    self.may_see(caller, at, overview)
+                })
             {
                 continue;
             }
@@ -214,8 +231,9 @@ impl Engine {
         };
         let is_visible = |at: &Shelved| {
             at.scope == Scope::Shared
-                || Journal::open(self, *at)
-                    .map_or(true, |journal| self.may_see(caller, *at, &journal.session().overview))
+                || Journal::open(self, *at).map_or(may_see_unreadable(caller, *at), |journal| {
+                    self.may_see(caller, *at, &journal.session().overview)
+                })
         };
         let mut visible = candidates.into_iter().filter(is_visible);
         let found = visible.next().ok_or_else(|| session.not_found(LIST_THEM))?;
@@ -229,17 +247,9 @@ impl Engine {
         }
         Ok(found)
     }
+}
 
-    fn may_see(&self, caller: &Caller, at: Shelved, overview: &Overview) -> bool {
-        let has_seat = |reader: &Reader| {
-            overview
-                .seats
-                .iter()
-                .filter_map(Seated::address)
-                .any(|address| reader.answers_to(&address))
-        };
-        at.scope == Scope::Shared
-            || overview.user == caller.actor.user
-            || self.as_reader(&caller.actor, has_seat)
-    }
+/// Whose a personal log is cannot be told if its first event is lost.
+fn may_see_unreadable(caller: &Caller, at: Shelved) -> bool {
+    !caller.is_remote() || caller.sees_all_of(at.scope, "")
 }

@@ -108,7 +108,11 @@ impl Engine {
         })??)
     }
 
+    /// A viewer reads without giving a receipt.
     pub fn mark_read(&self, caller: &Caller, ids: &[Ulid]) -> Result<()> {
+        if caller.require(crate::access::Role::Editor).is_err() {
+            return Ok(());
+        }
         self.write_in(caller, &Name::project(), |request| {
             let read = ids.iter().map(|id| {
                 Ok(request.collection.mailbox.find(request.reader, *id)?.read_by(request.reader))

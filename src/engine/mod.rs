@@ -3,6 +3,7 @@
 //! Everything here blocks, and reads top to bottom; only model calls run on the async runtime.
 //! Call it from a thread that may wait.
 
+mod access;
 mod chat;
 mod collections;
 mod control;
@@ -20,11 +21,13 @@ mod mail;
 mod mend;
 mod moderated;
 mod panel;
+mod partials;
 mod presence;
 mod repair;
 mod run;
 mod seating;
 mod start;
+mod tokens;
 mod upkeep;
 mod usage;
 mod verify;
@@ -51,7 +54,9 @@ pub use presence::{Presence, Present, Window};
 pub use run::{Outcome, Progress, Run};
 pub use seating::ModelChoice;
 pub use start::{Start, Terms};
+pub use tokens::new_secret;
 
+use crate::access::{Role, Token, Tokens};
 use crate::collection::Collection;
 use crate::config::Config;
 use crate::identity::Actor;
@@ -73,17 +78,19 @@ pub struct Engine {
     cache: Mutex<journal::Cache>,
     collections: ledger::Ledgers<Collection>,
     usage: ledger::Ledgers<crate::usage::Bills>,
+    tokens: ledger::Ledgers<Tokens>,
     email: OnceLock<Option<String>>,
     ids: Mutex<ulid::Generator>,
     hints: OnceLock<watch::Receiver<()>>,
+    persona_hints: OnceLock<watch::Receiver<()>>,
 }
 
 /// One request: who makes it, whether they are still waiting, and what they should be told.
 #[derive(Clone)]
 pub struct Caller {
     pub actor: Actor,
-    /// Of the sessions that it starts, unless it or the configuration names one.
-    pub default_scope: Scope,
+    /// From its token. A local caller has none.
+    pub role: Option<Role>,
     pub cancelled: CancellationToken,
     /// Shows how far a long job has come.
     pub gauge: Option<Arc<Gauge>>,
@@ -94,13 +101,11 @@ pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
 
 impl Caller {
     pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
-        Self {
-            actor,
-            default_scope: Scope::Shared,
-            cancelled,
-            gauge: None,
-            notices: Arc::default(),
-        }
+        Self { actor, role: None, cancelled, gauge: None, notices: Arc::default() }
+    }
+
+    pub fn with_token(token: &Token, cancelled: CancellationToken) -> Self {
+        Self { role: Some(token.role), ..Self::new(token.actor.clone(), cancelled) }
     }
 
     /// The same caller, for work that goes on after its request.
@@ -150,9 +155,11 @@ impl Engine {
             cache: Mutex::default(),
             collections: ledger::Ledgers::default(),
             usage: ledger::Ledgers::default(),
+            tokens: ledger::Ledgers::default(),
             email: OnceLock::new(),
             ids: Mutex::default(),
             hints: OnceLock::new(),
+            persona_hints: OnceLock::new(),
         })
     }
 
@@ -177,6 +184,29 @@ impl Engine {
             hints
         });
         hints.clone()
+    }
+
+    /// Fires after each change to a persona file from now on.
+    pub fn persona_hints(&self) -> watch::Receiver<()> {
+        let mut hints = self
+            .persona_hints
+            .get_or_init(|| {
+                let (hint, hints) = watch::channel(());
+                self.personas.watch(move || hint.send(()).is_ok());
+                hints
+            })
+            .clone();
+        hints.mark_unchanged();
+        hints
+    }
+
+    /// Of what a caller starts without naming one.
+    fn default_scope(&self, caller: &Caller) -> Scope {
+        self.config.scope.unwrap_or(if caller.is_remote() {
+            Scope::Personal
+        } else {
+            Scope::Shared
+        })
     }
 
     /// Looks again after each change in the store, until `look` finds something, `timeout` passes

@@ -41,7 +41,7 @@ impl Engine {
         mut start: Start,
         chair: Chair,
     ) -> Result<Run> {
-        let work = self.begin_work()?;
+        let work = self.begin_work(caller)?;
         let max_turns = chair.max_turns.filter(|cap| *cap > 0).unwrap_or(DEFAULT_MAX_TURNS);
         limits::TURNS.check("max_turns", max_turns as usize)?;
         let moderator =
@@ -87,7 +87,9 @@ impl Engine {
         }
         let persona = self.personas.find(&moderator.persona)?;
         let roster: Vec<String> = persona.frontmatter.list("roster").map(Into::into).collect();
-        let who = |seat: &String| seat.parse().map(|spec: SeatSpec| spec.persona.to_lowercase());
+        let who = |seat: &String| {
+            seat.parse().map(|spec: SeatSpec| (spec.persona.to_lowercase(), spec.is_live()))
+        };
         let allowed = roster.iter().map(who).collect::<Result<Vec<_>, _>>()?;
         let stranger =
             invited.iter().find(|seat| !who(seat).is_ok_and(|name| allowed.contains(&name)));
@@ -114,6 +116,10 @@ impl Engine {
         let next = next.map(|next| self.admit("`next`", next, limits::NAME)).transpose()?;
         let mut journal = self.open(caller, session)?;
         let mut spoken = Spoken { id: journal.id(), first_unheard: 0, own: 0 };
+        if live::is_floor_vacant(journal.session()) && !self.is_driven(spoken.id) {
+            self.resume(caller, SessionRef::any(&spoken.id.to_string()), Goal::Owed.into())?
+                .drive(|_, _| {})?;
+        }
         self.store.prepare()?;
         journal.commit(caller, |session| {
             let asked = self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))?;
@@ -197,7 +203,11 @@ impl Engine {
     }
 
     /// Live seats are sent the summary, or they would wait for the floor for ever.
-    fn plan_farewell(&self, session: &Session, watcher: Option<&Caller>) -> Option<Event> {
+    pub(super) fn plan_farewell(
+        &self,
+        session: &Session,
+        watcher: Option<&Caller>,
+    ) -> Option<Event> {
         self.plan_handoff(
             Occasion::SessionEnd,
             self.all_but(watcher, session.overview.seats.iter().filter_map(|seat| seat.address())),

@@ -60,7 +60,7 @@ impl Consult {
 
 impl Engine {
     pub fn consult(self: &Arc<Self>, caller: &Caller, consult: &Consult) -> Result<Run> {
-        let work = self.begin_work()?;
+        let work = self.begin_work(caller)?;
         if provider::is_run_by_a_seat() {
             return Err(Error::Invalid(
                 "A panelist cannot start a panel of its own. Answer the request yourself.".into(),
@@ -95,9 +95,10 @@ impl Engine {
         }
         let seats = journal.session().overview.seats.iter().map(|seat| (&seat.name, &seat.target));
         let question = self.question(caller, consult, seats.collect())?;
-        let wheel = self.take_wheel(journal.id())?;
+        let (wheel, scope) = (self.take_wheel(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| {
-            let mut changes = self.reseat(session, consult)?;
+            let mut changes = self.reseat(caller, session, consult)?;
+            self.permit_changes(caller, session, &changes, scope, false)?;
             changes.extend(decide::set_budget(session, consult.terms.budget_usd));
             Ok(decide::follow_up(session, changes, question.clone())?)
         })?;
@@ -131,7 +132,7 @@ impl Engine {
             super::seating::refuse_live(&spec)?;
             let model = spec.choice.provider.and_then(|provider| consult.options(provider).model);
             spec.choice.model = spec.choice.model.or(model);
-            personas.push((spec, self.role(consult, &role)?));
+            personas.push((spec, self.role(caller, consult, &role)?));
         }
         let mut seatings = self.place(caller, personas, &consult.models)?;
         for Seating { target, .. } in &mut seatings {
@@ -140,8 +141,13 @@ impl Engine {
         Ok(seatings)
     }
 
-    fn role(&self, consult: &Consult, name: &str) -> Result<Persona> {
+    fn role(&self, caller: &Caller, consult: &Consult, name: &str) -> Result<Persona> {
         limits::NAME.check("A role's name", name.len())?;
+        if caller.is_remote()
+            && (consult.project_roles_folder.is_some() || !self.personas.is_confined(name))
+        {
+            return Err(Error::Denied("Over HTTP roles and personas come only from the server's own folders. Name one that is there.".into()));
+        }
         let (env, places) = (&self.config.env, &self.config.places);
         let project =
             consult.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));
@@ -154,7 +160,7 @@ impl Engine {
     }
 
     /// A later call may name other models and, with a new question, other roles.
-    fn reseat(&self, session: &Session, consult: &Consult) -> Result<Vec<Event>> {
+    fn reseat(&self, caller: &Caller, session: &Session, consult: &Consult) -> Result<Vec<Event>> {
         let (mut recasts, mut events) = (Vec::new(), Vec::new());
         for (seat, seated) in session.overview.seats.iter().enumerate() {
             let provider = seated.target.provider;
@@ -162,7 +168,7 @@ impl Engine {
                 is_named_after(&seated.name, provider.name()) && !consult.prompt.trim().is_empty();
             let role = consult.role_on(provider).filter(|_| takes_role);
             if let Some(role) = role {
-                let (source, text) = self.admit_persona(self.role(consult, &role)?);
+                let (source, text) = self.admit_persona(self.role(caller, consult, &role)?);
                 recasts.push(Recast { seat, source, text });
             }
             let CliOptions { model, effort, .. } = consult.options(provider);
@@ -218,7 +224,7 @@ impl Engine {
             }
         }
         let inline = seats.iter().any(|(_, target)| !target.provider.is_cli());
-        self.attach_files(&mut question, &consult.files, inline)?;
+        self.attach_files(caller, &mut question, &consult.files, inline)?;
         question
             .left_out
             .iter()

@@ -104,6 +104,12 @@ impl Run {
     /// Drives the run on a thread of its own. What becomes of it is in the log.
     pub fn detach(mut self) -> Result<()> {
         self.announce()?;
+        self.spawn()
+    }
+
+    /// As [`Self::detach`], for a caller who is watching the log and needs no signal at the end.
+    pub fn spawn(mut self) -> Result<()> {
+        self.unwatched = true;
         self.caller = self.caller.detached();
         let thread = std::thread::Builder::new().name("run".into());
         thread
@@ -129,7 +135,7 @@ impl Run {
 
     /// Records each reply as it arrives. One seat's failure does not cost the others theirs.
     fn take_turns(&mut self, observe: &mut impl FnMut(Progress, &Session)) -> Result<Option<Halt>> {
-        let mut flights = Flights::new(self.journal.engine.clone());
+        let mut flights = Flights::new(self.journal.engine.clone(), self.id());
         let mut failure: Option<Error> = None;
         loop {
             if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
@@ -202,7 +208,7 @@ impl Run {
         loop {
             match flights.next_report() {
                 Report::Landed(landing) => return *landing,
-                Report::Live { seat, news } => {
+                Report::Live { seat, news, .. } => {
                     observe(Progress::Live { seat, news: &news }, self.session())
                 }
                 Report::Tick => {

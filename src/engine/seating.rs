@@ -60,7 +60,8 @@ impl Engine {
     ) -> Result<Vec<Seating>> {
         let is_live = |spec: &SeatSpec| admits_live && spec.is_live();
         let find = |spec: &SeatSpec| {
-            refuse_live(spec).and_then(|()| Ok((spec.clone(), self.personas.find(&spec.persona)?)))
+            refuse_live(spec)
+                .and_then(|()| Ok((spec.clone(), self.persona(caller, &spec.persona)?)))
         };
         let mut seats = self.place(
             caller,
@@ -181,6 +182,7 @@ impl Engine {
 
     pub(super) fn resolve_moves(
         &self,
+        caller: &Caller,
         session: &Session,
         moves: &[SeatMove],
         base_url: Option<&str>,
@@ -207,12 +209,12 @@ impl Engine {
             // `cfo-2=cfo@ollama` repeats the seat's own persona, whose file may not be here.
             let is_own = |persona: &&String| is_named_after(session.seat_name(seat), persona);
             if let Some(persona) = persona.as_ref().filter(|persona| !is_own(persona)) {
-                let found = self.personas.find(persona).map_err(|missing| {
+                let found = self.persona(caller, persona).map_err(|missing| {
                     match persona.parse::<Provider>() {
                         Err(unknown) if choice.provider.is_none() => Error::Invalid(format!(
                             "{unknown} If it is meant as a persona: {missing}"
                         )),
-                        _ => missing.into(),
+                        _ => missing,
                     }
                 });
                 let (source, text) = self.admit_persona(found?);

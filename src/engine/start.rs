@@ -55,7 +55,7 @@ pub(super) struct Table {
 
 impl Engine {
     pub fn start(self: &Arc<Self>, caller: &Caller, start: Start) -> Result<Run> {
-        let work = self.begin_work()?;
+        let work = self.begin_work(caller)?;
         let (rounds, cap) = (
             start.rounds,
             if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds },
@@ -82,7 +82,7 @@ impl Engine {
         }
         let topic = self.admit_message(topic_name, &start.topic)?;
         let context = self.admit("The context", &start.context, limits::CONTEXT)?;
-        let files = self.read_files(&start.files, context.len())?;
+        let files = self.read_files(caller, &start.files, context.len())?;
 
         let specs =
             start.seats.iter().map(|seat| seat.parse()).collect::<Result<Vec<SeatSpec>, _>>()?;
@@ -125,6 +125,10 @@ impl Engine {
             .transpose()?;
         let budget_micro_usd = decide::budget(terms.budget_usd.unwrap_or(self.config.budget_usd))
             .filter(|_| format.is_group());
+        let scope = terms.scope.unwrap_or(self.default_scope(caller));
+        seatings.iter().try_for_each(|seat| {
+            self.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
+        })?;
         let names = seat_names(&seatings);
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };
@@ -140,7 +144,6 @@ impl Engine {
             seats.push(Seat { name, source, persona, target, briefing });
         }
 
-        let scope = terms.scope.or(self.config.scope).unwrap_or(caller.default_scope);
         let id = SessionId::new(kind, self.new_id());
         let wording = format.wording(opening).into();
         let started = SessionStarted {

@@ -31,7 +31,7 @@ impl Engine {
         }
         let mut failures = Vec::new();
         for (done, at) in sessions.iter().enumerate() {
-            let _work = self.begin_work()?;
+            let _work = self.begin_work(caller)?;
             caller.meter()("Writing transcripts", done, sessions.len());
             failures.extend(
                 Journal::open(self, *at).and_then(|mut journal| journal.rewrite_transcript()).err(),
@@ -69,6 +69,7 @@ impl Engine {
             Folded::<Session>::load(&log).map(|folded| folded.state.bills).unwrap_or_default();
         self.file_bills(caller, at.scope, &bills)?;
         // The log goes last, so that an interrupted removal can be run again.
+        super::partials::forget(&self.store, at.id);
         let salvage = self.store.salvage();
         for name in
             disk::files_in(&salvage)?.flatten().filter(|name| name.starts_with(&at.id.to_string()))

@@ -15,8 +15,7 @@ impl Engine {
     pub fn bills(&self, caller: &Caller, since: Option<&str>) -> Result<Vec<Bill>> {
         let since = since.map(parse_since).transpose()?;
         self.bills_where(caller, |scope, bill| {
-            (scope == Scope::Shared || bill.user == caller.actor.user)
-                && since.is_none_or(|since| bill.at >= since)
+            caller.sees_all_of(scope, &bill.user) && since.is_none_or(|since| bill.at >= since)
         })
     }
 

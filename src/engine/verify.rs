@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::journal::Journal;
 use super::ledger::AnyLedger;
 use super::{Caller, Engine, Result};
+use crate::access::Tokens;
 use crate::collection::Collection;
 use crate::disk;
 use crate::log::{Fault, LogError, Problem, salvage};
@@ -107,6 +108,8 @@ impl Engine {
             .map(|name| AnyLedger::of::<Collection>(self.store.collection(&name)));
         Ok(collections
             .chain(self.store.usage_logs()?.into_iter().map(|(_, log)| AnyLedger::of::<Bills>(log)))
+            .chain([AnyLedger::of::<Tokens>(self.store.tokens())])
+            .filter(|it| it.log.path().exists())
             .collect())
     }
 

@@ -2,22 +2,29 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
 
 use super::tool::Toolset;
-use crate::engine::{Caller, Engine, Presence, Present, Result, Window, locked};
+use crate::access::Token;
+use crate::engine::{Caller, Engine, Error, Presence, Present, Result, Window, locked};
 use crate::identity::Actor;
 use crate::time::Time;
 use crate::{report, text};
 
 const UNNAMED_CLIENT: &str = "mcp-client";
+/// HTTP has no connection to lose, so a client counts as gone after this much silence.
+const REMOTE_ABSENCE: Duration = Duration::from_secs(60);
 
 pub struct Connection {
     engine: Arc<Engine>,
     pub toolsets: Vec<&'static Toolset>,
     window: Window,
+    /// Over HTTP, it fixes who the client is.
+    token: Option<Token>,
+    last_seen: Mutex<Instant>,
     since: Time,
     names: Mutex<Names>,
     presence: Mutex<Option<Presence>>,
@@ -49,11 +56,21 @@ impl Connection {
             engine,
             toolsets,
             window,
+            token: None,
+            last_seen: Instant::now().into(),
             since: Time::now(),
             names,
             presence: Mutex::default(),
             told: Mutex::default(),
         }
+    }
+
+    pub fn remote(engine: Arc<Engine>, toolsets: Vec<&'static Toolset>, token: Token) -> Self {
+        Self { window: Window::default(), token: Some(token), ..Self::new(engine, toolsets, None) }
+    }
+
+    pub fn touch(&self) {
+        *locked(&self.last_seen) = Instant::now();
     }
 
     pub fn has_toolset(&self, name: &str) -> bool {
@@ -82,7 +99,10 @@ impl Connection {
         #[cfg(not(unix))]
         let host_pid = None;
         Present {
-            actor: Actor { user: self.engine.config.user.clone(), agent },
+            actor: self.token.as_ref().map_or_else(
+                || Actor { user: self.engine.config.user.clone(), agent },
+                |token| token.actor.clone(),
+            ),
             client,
             since: self.since,
             host_pid,
@@ -90,10 +110,19 @@ impl Connection {
     }
 
     pub fn caller(&self, cancelled: CancellationToken) -> Caller {
-        Caller::new(self.as_present().actor, cancelled)
+        match &self.token {
+            Some(token) => Caller::with_token(token, cancelled),
+            None => Caller::new(self.as_present().actor, cancelled),
+        }
     }
 
     pub fn join(&self, caller: &Caller, name: &str) -> Result<Actor> {
+        if caller.is_remote() {
+            return Err(Error::Denied(format!(
+                "Over HTTP your token fixes your name, which is {}. For another, use another token.",
+                caller.actor.agent
+            )));
+        }
         let actor = self.engine.join(caller, name, &self.as_present().client, &self.window)?;
         let mut names = locked(&self.names);
         (names.chosen, names.has_joined) = (Some(actor.agent.clone()), true);
@@ -101,6 +130,9 @@ impl Connection {
     }
 
     pub fn stay_present(&self) {
+        if self.token.is_some() && locked(&self.last_seen).elapsed() > REMOTE_ABSENCE {
+            return self.leave();
+        }
         let mut presence = locked(&self.presence);
         let named = locked(&self.names).has_joined.then_some(&self.window);
         self.engine.stay_present(&mut presence, self.as_present(), named);

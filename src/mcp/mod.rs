@@ -2,6 +2,7 @@
 
 mod args;
 mod connection;
+pub mod http;
 mod inbox;
 mod page;
 mod resources;
@@ -26,10 +27,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Serves one client until its input ends or the engine shuts down.
 pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl Fn(&str)) {
-    let mut warnings = Vec::new();
-    let toolsets = tool::enabled(tools::TOOLSETS, &engine.config.env, &mut warnings);
-    warnings.iter().for_each(|warning| warn(warning));
-
+    let toolsets = tool::enabled(tools::TOOLSETS, &engine.config.env, &warn);
     let shutdown = engine.shutdown().clone();
     let (transport, output) = Stdio::open(shutdown.clone());
     let connection = Arc::new(Connection::new(engine.clone(), toolsets, agent));

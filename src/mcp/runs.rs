@@ -31,8 +31,20 @@ pub fn result(
         _ => overview.waiting_for().map(|seats| format!("It waits for {seats}. A live seat is signalled when it has the floor, and with the summary: wait with inbox_wait.")),
     };
     notice.into_iter().for_each(|notice| call.caller.notify(notice));
+    // Otherwise a meeting that lost every participant would look like a success.
+    for failed in session.failures.iter().filter(|failed| {
+        failed.asked.seen >= outcome.first_message
+            && failed.how.excused
+            && failed.how.compact_through.is_none()
+    }) {
+        call.caller.notify(format!(
+            "The turn of {} failed: {}",
+            failed.how.seat,
+            crate::text::clip(failed.how.error.as_deref().unwrap_or(""), 200)
+        ));
+    }
     let mut result = report::object(result);
-    result.extend(report::run_facts(overview));
+    result.extend(report::run_facts(session));
     let is_new = |piece: &Piece| piece.index >= outcome.first_message && Some(piece.index) != skip;
     page::with_messages(&call.caller, session, result, key, page::pieces(session).filter(is_new))
 }

@@ -46,12 +46,7 @@ impl Server {
 
     /// Every change since the first call, which must come before the client can have seen a list.
     fn persona_changes(&self) -> watch::Receiver<()> {
-        let changes = self.persona_changes.get_or_init(|| {
-            let (changed, changes) = watch::channel(());
-            self.engine.personas.watch(move || changed.send(()).is_ok());
-            changes
-        });
-        changes.clone()
+        self.persona_changes.get_or_init(|| self.engine.persona_hints()).clone()
     }
 
     /// Starts telling an older client of changes in the store. A later one has to ask, in `listen`.
@@ -117,10 +112,10 @@ impl Server {
     /// From now on the client is among those present, even if the store is yet to be made.
     fn meet(&self, client: Option<String>) {
         if self.connection.meet(client) {
-            let (connection, shutdown) = (self.connection.clone(), self.engine.shutdown().clone());
+            let (connection, shutdown) =
+                (Arc::downgrade(&self.connection), self.engine.shutdown().clone());
             tokio::spawn(shutdown.run_until_cancelled_owned(async move {
-                loop {
-                    connection.stay_present();
+                while connection.upgrade().map(|connection| connection.stay_present()).is_some() {
                     tokio::time::sleep(PRESENCE_PERIOD).await;
                 }
             }));
@@ -263,9 +258,11 @@ impl ServerHandler for Server {
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut changes = self.persona_changes();
         tokio::spawn(async move {
-            while changes.changed().await.is_ok()
-                && context.peer.notify_prompt_list_changed().await.is_ok()
-            {}
+            while !context.peer.is_transport_closed() {
+                if let Ok(Ok(())) = tokio::time::timeout(HEARTBEAT, changes.changed()).await {
+                    let _ = context.peer.notify_prompt_list_changed().await;
+                }
+            }
         });
     }
 
@@ -414,10 +411,11 @@ impl ServerHandler for Server {
     async fn list_prompts(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
+        let caller = self.caller(&context);
         self.persona_changes();
-        let listing = self.blocking(|engine| engine.personas.list()).await?;
+        let listing = self.blocking(move |engine| engine.list_personas(&caller)).await?;
         let prompt = |(name, persona): &(String, persona::Persona)| {
             Prompt::new(name, report::description(persona), None)
         };
@@ -427,9 +425,10 @@ impl ServerHandler for Server {
     async fn get_prompt(
         &self,
         request: GetPromptRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let found = self.blocking(move |engine| engine.personas.find(&request.name)).await?;
+        let caller = self.caller(&context);
+        let found = self.blocking(move |engine| engine.persona(&caller, &request.name)).await?;
         let persona = found.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
         let text = self.engine.config.secrets.scrub(persona.prompt());
         let mut result = GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]);

@@ -53,16 +53,12 @@ impl Toolset {
 }
 
 /// The toolsets that `ROUNDTABLE_TOOLSETS` asks for.
-pub fn enabled(
-    all: &'static [Toolset],
-    env: &Env,
-    warnings: &mut Vec<String>,
-) -> Vec<&'static Toolset> {
+pub fn enabled(all: &'static [Toolset], env: &Env, warn: impl Fn(&str)) -> Vec<&'static Toolset> {
     let names: Vec<&str> = all.iter().map(|toolset| toolset.name).collect();
     let mut wanted: Vec<String> =
         env.list("ROUNDTABLE_TOOLSETS").map(str::to_ascii_lowercase).collect();
     for unknown in wanted.extract_if(.., |name| name != "all" && !names.contains(&name.as_str())) {
-        warnings.push(format!(
+        warn(&format!(
             "ROUNDTABLE_TOOLSETS: `{unknown}` is ignored. Use `all`, or any of {}.",
             names.join(", ")
         ));

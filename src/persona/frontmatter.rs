@@ -15,6 +15,10 @@ pub struct Frontmatter {
 }
 
 impl Frontmatter {
+    pub fn of(text: &crate::session::event::PersonaText) -> Self {
+        parse(&text.frontmatter).0
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.fields.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }

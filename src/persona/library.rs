@@ -154,6 +154,17 @@ impl Library {
         })
     }
 
+    /// Whether a name can only lead into the persona folders.
+    pub fn is_confined(&self, name: &str) -> bool {
+        let literal = self.places.resolve(name);
+        let is_plain = !name.starts_with('~')
+            && Utf8Path::new(name)
+                .components()
+                .all(|part| matches!(part, camino::Utf8Component::Normal(_)));
+        is_plain
+            && (!literal.is_file() || self.folders.iter().any(|folder| literal.starts_with(folder)))
+    }
+
     /// A panelist's role: `<name>.txt` in the first of `folders` that has it, else a built-in role,
     /// else any persona.
     pub fn role(

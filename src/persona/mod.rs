@@ -6,7 +6,7 @@ mod library;
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use frontmatter::Frontmatter;
-pub use library::Library;
+pub use library::{Library, Listing};
 
 use crate::disk::{self, ReadError};
 use crate::limits;

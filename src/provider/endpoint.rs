@@ -222,15 +222,21 @@ impl Endpoint {
     }
 }
 
+fn listed_urls(env: &Env) -> impl Iterator<Item = &str> {
+    env.get("OPENAI_COMPATIBLE_BASE_URL")
+        .into_iter()
+        .chain(env.list("ROUNDTABLE_ALLOWED_BASE_URLS"))
+}
+
+/// Whether the operator has named the origin of this URL.
+pub fn is_listed(env: &Env, url: &str) -> bool {
+    let origin = |url| Url::parse(url).ok().map(|url| url.origin());
+    origin(url)
+        .is_some_and(|wanted| listed_urls(env).filter_map(origin).any(|listed| listed == wanted))
+}
+
 fn may_have_compatible_key(env: &Env, url: &Url) -> bool {
-    let configured = env.get("OPENAI_COMPATIBLE_BASE_URL").into_iter();
-    let mut allowed = configured.chain(env.list("ROUNDTABLE_ALLOWED_BASE_URLS")).peekable();
-    match allowed.peek() {
-        None => is_loopback(url),
-        Some(_) => {
-            allowed.any(|other| Url::parse(other).is_ok_and(|other| other.origin() == url.origin()))
-        }
-    }
+    is_listed(env, url.as_str()) || (listed_urls(env).next().is_none() && is_loopback(url))
 }
 
 pub fn is_loopback(url: &Url) -> bool {

@@ -26,7 +26,7 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 pub use cli::is_run_by_a_seat;
-pub use endpoint::{default_model, target};
+pub use endpoint::{default_model, is_listed, target};
 pub use failure::Failure;
 pub use prices::Prices;
 

@@ -12,11 +12,14 @@ use crate::cost::{Basis, Money, Spend};
 use crate::engine::{Hit, Standing, View};
 use crate::persona::Persona;
 use crate::projection::compare::{Comparison, word_changes};
-use crate::session::{Format, Kind, Message, Origin, Overview, Scope, SessionId, Status};
+use crate::session::floor::Floor;
+use crate::session::{Format, Kind, Message, Origin, Overview, Scope, Session, SessionId, Status};
 use crate::text;
 use crate::time::Time;
 
 const DESCRIPTION_CHARS: usize = 300;
+/// The transcript has all of it.
+const CONTEXT_CHARS: usize = 800;
 
 pub type Object = Map<String, Value>;
 
@@ -35,6 +38,7 @@ pub fn message(message: &Message, content: &str) -> Object {
         "content": content,
         "timestamp": message.at,
         "summary": message.is_summary().then_some(true),
+        "next": turn.and_then(|turn| turn.steering.as_ref()).map(|it| it.next.spelled(&it.to)).filter(|next| !next.is_empty()),
         "record": matches!(message.origin, Origin::Record(..)).then_some(true),
         "truncated": turn.is_some_and(|turn| turn.reply.truncated).then_some(true),
     }))
@@ -112,10 +116,24 @@ pub fn costs(spend: &Spend) -> Object {
     object(json!(Costs::from(spend)))
 }
 
-/// What the result of any run of several seats adds: its cost, and what it waits for.
-pub fn run_facts(overview: &Overview) -> Object {
-    let mut entries =
-        object(json!({"waitingFor": overview.waiting_for(), "pauseReason": overview.pause_reason}));
+/// What the result of any run of several seats adds: its cost, who is gone, and what it waits for.
+pub fn run_facts(session: &Session) -> Object {
+    let overview = &session.overview;
+    let present =
+        if overview.format == Format::Moderated { Floor::of(session).present } else { Vec::new() };
+    let absent: Vec<&str> = present
+        .iter()
+        .zip(overview.seat_names())
+        .filter(|(is_present, _)| !**is_present)
+        .map(|(_, name)| name)
+        .collect();
+    let mut entries = object(json!({
+        "waitingFor": overview.waiting_for(),
+        "floorExpiresAt": overview.waiting.iter().filter_map(|waiting| waiting.until).max(),
+        "turnsLeft": overview.max_turns.filter(|_| !overview.ended).map(|cap| cap.saturating_sub(overview.turns)),
+        "absent": (!absent.is_empty()).then_some(absent),
+        "pauseReason": overview.pause_reason,
+    }));
     entries.extend(costs(&overview.spend));
     entries
 }
@@ -198,11 +216,11 @@ pub fn overview(overview: &Overview, standing: &Standing) -> Object {
 pub fn session(view: &View) -> Object {
     let state = &view.session().overview;
     let mut entries = overview(state, &view.standing);
+    entries.extend(run_facts(view.session()));
     entries.extend(object(json!({
         "seats": seats(state),
         "budgetUsd": state.budget.map(Money::usd),
-        "turnsLeft": state.max_turns.filter(|_| !state.ended).map(|cap| cap.saturating_sub(state.turns)),
-        "floorExpiresAt": state.waiting.iter().filter_map(|waiting| waiting.until).max(),
+        "context": Some(text::clip(&view.session().context, CONTEXT_CHARS)).filter(|context| !context.is_empty()),
         "transcript": view.transcript_path(),
         "panel": panel::outline(view.session()),
     })));

@@ -37,7 +37,7 @@ pub enum Refusal {
     #[error("`{0}` is not at the table. Give `next` as all, leave, end, or any of: {1}.")]
     Absent(String, String),
     #[error(
-        "The message that ends a meeting is its summary. Give the decisions, the dissent and the action items."
+        "This turn ends the meeting, so its message must be the summary: decisions, dissent and action items. Give that, with `next` as end or left out."
     )]
     NoSummary,
     #[error(

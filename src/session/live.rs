@@ -48,13 +48,13 @@ pub fn speak(session: &Session, asked: &Asked, message: &str, next: Option<&str>
                 let present: Vec<&str> = floor.participants().map(|seat| names[seat]).collect();
                 return Err(Refusal::Absent(text::one_line(unknown, 60), present.join(", ")));
             }
-            let value = match direction.next {
-                Steer::Seats => &direction.to.join(", "),
-                Steer::All => "all",
-                Steer::Leave => "leave",
-                Steer::End => "end",
-            };
-            (format!("{bare}\n\nNEXT: {value}"), Some(direction.next))
+            if asked.brief.is(SUMMARY_CUE) && matches!(direction.next, Steer::Seats | Steer::All) {
+                return Err(Refusal::NoSummary);
+            }
+            (
+                format!("{bare}\n\nNEXT: {}", direction.next.spelled(&direction.to)),
+                Some(direction.next),
+            )
         }
     };
     // A live moderator's last word is the summary, unless it leaves that to a model.
@@ -101,6 +101,13 @@ pub fn skip_silent(session: &Session, now: Time) -> Vec<Event> {
     late.filter_map(|waiting| session.open_turn_with(waiting.turn)).map(skip).collect()
 }
 
+/// Whether the floor is due to live seats that nobody has yet given it to, as in a fork.
+pub fn is_floor_vacant(session: &Session) -> bool {
+    let overview = &session.overview;
+    overview.status() == super::Status::Running
+        && Floor::of(session).due.iter().all(|seat| overview.seats[*seat].target.is_live())
+}
+
 impl Session {
     pub fn has_floor(&self, address: &Address) -> bool {
         self.overview
@@ -116,9 +123,19 @@ impl Session {
             _ if asked.brief.is(SUMMARY_CUE) => format!(
                 "The meeting is over. Call speak with session_id {id} and its closing summary: decisions, dissent, action items."
             ),
-            MODERATOR => format!(
-                "You moderate. Call speak with session_id {id}, and in `next` who answers (default all), or `end` with the closing summary as your message."
-            ),
+            MODERATOR => {
+                let value = |key: &str| asked.brief.values.get(key).map_or("", String::as_str);
+                let proposal = if value("who").is_empty() {
+                    String::new()
+                } else {
+                    format!(" {} proposed to end the meeting.", value("who"))
+                };
+                format!(
+                    "You moderate.{proposal} Present: {}. Turns left: {}. Call speak with session_id {id}, and in `next` who answers (default all), or `end` with the closing summary as your message.",
+                    value("present"),
+                    value("left")
+                )
+            }
             _ => format!("Answer with speak, session_id {id}, or with `roundtable speak`."),
         }
     }
@@ -135,9 +152,14 @@ impl Session {
         let missed = missed.collect::<Vec<_>>().join("\n\n");
         let from = missed.ceil_char_boundary(missed.len().saturating_sub(MISSED_CHARS));
         let cut = if from > 0 { "(session_get has what came before.) …" } else { "" };
+        let briefing = if heard == 0 {
+            text::clip(&self.opening(), MISSED_CHARS).into_owned() + "\n\n"
+        } else {
+            String::new()
+        };
         Some(
             format!(
-                "You have the floor in {}. {}\n\n{cut}{}",
+                "You have the floor in {}. {}\n\n{briefing}{cut}{}",
                 self.title(),
                 self.errand(live().next()?),
                 &missed[from..]

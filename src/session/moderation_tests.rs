@@ -137,7 +137,7 @@ fn a_debate_stops_when_nobody_moves_and_records_who_did() {
     let mut table = debate(9);
     let (stays, moves) = (
         "**Position:** Raise.\nDISSENT: none\nCHANGED: No.",
-        "POSITION: Raise less.\nDISSENT: The amount.\nCHANGED: yes",
+        "1. POSITION: Raise less.\n2. DISSENT: The amount.\n3. CHANGED: yes",
     );
     let asked = table.play(&[
         &[stays, stays],

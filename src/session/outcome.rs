@@ -27,15 +27,32 @@ pub fn complete_turn(
     let is_last = asked.brief.is(SUMMARY_CUE);
     let summary = is_last || asked.brief.is(SYNTHESIS_CUE);
     let mut events = Vec::new();
-    if session.overview.format == Format::Moderated
-        && let Some((message, line, Direction { next, to, .. })) =
-            steering::split(&reply.text, &session.overview.seat_names())
-        && !(is_last && message.is_empty())
+    let is_steered = session.overview.format == Format::Moderated;
+    if let Some((message, line, Direction { next, to, .. })) =
+        steering::split(&reply.text, &session.overview.seat_names()).filter(|_| is_steered)
     {
-        events.extend((!is_last).then(|| {
-            FloorDirected { seat: seat.clone(), turn, line: line.into(), next, to }.into()
-        }));
-        reply.text.truncate(message.len());
+        if !is_last || !message.is_empty() {
+            events.extend((!is_last).then(|| {
+                FloorDirected { seat: seat.clone(), turn, line: line.into(), next, to }.into()
+            }));
+            reply.text.truncate(message.len());
+        } else if !session
+            .failures
+            .iter()
+            .any(|failed| failed.how.excused && failed.asked.brief.is(SUMMARY_CUE))
+        {
+            let error =
+                Some(format!("It wrote only `{line}` for a summary, and is asked once more."));
+            return vec![
+                TurnFailed {
+                    error,
+                    excused: true,
+                    wasted: reply.charges().collect(),
+                    ..drop_turn(session, asked, Halt::Failed)
+                }
+                .into(),
+            ];
+        }
     }
     let record = stance::record_after(session, asked.seat, &reply.text).filter(|_| !summary);
     events.push(TurnCompleted { seat, turn, summary, reply, elapsed_ms }.into());

@@ -286,7 +286,7 @@ impl Session {
         lines.flat_map(|line| [if is_label(line) { "> " } else { "" }, line]).collect()
     }
 
-    fn opening(&self) -> String {
+    pub(super) fn opening(&self) -> String {
         let mut context = self.context.clone();
         for file in &self.files {
             let values = [("path", file.path.as_str()), ("text", file.text.trim_end())];

@@ -13,7 +13,7 @@ const MARKUP: &[char] = &['*', '`', '_', '#', '>', '-', ' ', '\t'];
 fn field<'a>(reply: &'a str, name: &str) -> Option<&'a str> {
     reply.lines().rev().find_map(|line| {
         let (key, value) = line.split_once(':')?;
-        key.trim_matches(MARKUP)
+        key.trim_matches(|c: char| !c.is_alphabetic())
             .eq_ignore_ascii_case(name)
             .then(|| value.trim().trim_matches(MARKUP))
             .filter(|value| !value.is_empty())

@@ -3,8 +3,10 @@
 use super::event::Steer;
 
 const KEYWORD: &str = "next";
-const MARKUP: &[char] =
-    &['*', '`', '_', '"', '\'', '@', '.', '!', '#', '>', '-', '[', ']', '(', ')', '<', ' ', '\t'];
+const MARKUP: &[char] = &[
+    '*', '`', '_', '"', '\'', '@', '.', '!', '?', ':', '#', '>', '-', '[', ']', '(', ')', '<', ' ',
+    '\t',
+];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Direction {
@@ -12,6 +14,8 @@ pub struct Direction {
     pub to: Vec<String>,
     /// The items that name nobody.
     pub unknown: Vec<String>,
+    /// Some item is a name or a keyword, and nothing else.
+    is_plain: bool,
 }
 
 /// The message without its steering line, that line, and what it says. `seats` has the moderator first.
@@ -26,8 +30,7 @@ pub fn split<'a>(text: &'a str, seats: &[&str]) -> Option<(&'a str, &'a str, Dir
     });
     let start = shouted.unwrap_or(line_start);
     let direction = read(value_of(&body[start..])?, seats);
-    let is_prose =
-        direction.next == Steer::Seats && direction.unknown.iter().any(|item| item.contains(' '));
+    let is_prose = direction.unknown.iter().any(|item| item.contains(' ')) && !direction.is_plain;
     if is_prose && shouted.is_none() {
         return None;
     }
@@ -74,13 +77,25 @@ pub fn read(value: &str, seats: &[&str]) -> Direction {
         let named = seats.iter().find(|seat| seat.to_lowercase().trim_matches(MARKUP) == word);
         named.or(seats.first().filter(|_| word == "moderator")).map(|seat| (*seat).to_owned())
     };
-    let (mut to, mut unknown, mut keywords) = (Vec::new(), Vec::new(), Vec::new());
+    let (value, excepted) =
+        value.split_once(" except ").or(value.split_once(" but ")).unwrap_or((&value, ""));
+    let (mut to, mut unknown, mut keywords, mut is_plain) =
+        (Vec::new(), Vec::new(), Vec::new(), false);
     for item in value
         .split([',', ';', '&', '+'])
-        .map(|item| item.trim().trim_matches(MARKUP))
+        .map(|item| item.trim().trim_start_matches("the ").trim_matches(MARKUP))
         .filter(|item| !item.is_empty())
     {
-        match (seat(item), item) {
+        // A remark may follow, as in `end (we have a decision)`.
+        let head = item
+            .split(['(', '.', '—', ':'])
+            .next()
+            .unwrap_or(item)
+            .split(" - ")
+            .next()
+            .unwrap_or(item)
+            .trim_matches(MARKUP);
+        match (seat(item).or_else(|| seat(head)), head) {
             (Some(name), _) => to.push(name),
             (None, "all" | "everyone" | "everybody") => keywords.push(Steer::All),
             (None, "leave") => keywords.push(Steer::Leave),
@@ -89,16 +104,43 @@ pub fn read(value: &str, seats: &[&str]) -> Direction {
                 let words: Vec<Option<String>> = item.split_whitespace().map(seat).collect();
                 unknown.extend(words.contains(&None).then(|| item.to_owned()));
                 to.extend(words.into_iter().flatten());
+                continue;
             }
         }
+        is_plain = true;
     }
-    let next =
+    let mut next =
         [Steer::End, Steer::Leave, Steer::All].into_iter().find(|steer| keywords.contains(steer));
+    if next == Some(Steer::All) && !excepted.is_empty() {
+        let spared: Vec<String> = excepted.split([',', ' ']).filter_map(seat).collect();
+        (next, to) = (
+            None,
+            seats
+                .iter()
+                .skip(1)
+                .map(|seat| (*seat).to_owned())
+                .filter(|seat| !spared.contains(seat))
+                .collect(),
+        );
+    }
     let named = seats.iter().filter(|seat| next.is_none() && to.iter().any(|name| name == *seat));
     Direction {
         next: next.unwrap_or(Steer::Seats),
         to: named.map(|seat| (*seat).into()).collect(),
         unknown,
+        is_plain,
+    }
+}
+
+impl Steer {
+    /// As it is written after `NEXT:`.
+    pub fn spelled(self, to: &[String]) -> String {
+        match self {
+            Self::Seats => to.join(", "),
+            Self::All => "all".into(),
+            Self::Leave => "leave".into(),
+            Self::End => "end".into(),
+        }
     }
 }
 
@@ -122,6 +164,9 @@ mod tests {
             "- NEXT : cfo, bob, legal\n\n",
             "```\nNEXT: cfo, legal\n```",
             "_NEXT: cfo, and legal_",
+            "Next: the CFO and the Legal?",
+            "next: cfo, Bob Smith, legal",
+            "NEXT: all except product-lead",
         ] {
             assert_eq!(
                 check(&format!("Well?\n\n{line}")),
@@ -135,9 +180,12 @@ mod tests {
         );
         assert_eq!(check("Well?\nNEXT: moderator"), Some(("Well?", Steer::Seats, "chair".into())));
         assert_eq!(check("Well?\nNEXT: bob"), Some(("Well?", Steer::Seats, String::new())));
-        for (word, steer) in
-            [("All.", Steer::All), ("leave", Steer::Leave), ("**END**", Steer::End)]
-        {
+        for (word, steer) in [
+            ("All.", Steer::All),
+            ("leave", Steer::Leave),
+            ("**END**", Steer::End),
+            ("end (we have a decision)", Steer::End),
+        ] {
             assert_eq!(check(&format!("NEXT: {word}")), Some(("", steer, String::new())));
         }
     }

@@ -111,8 +111,9 @@ fn ollama_goes_on_past_a_small_window() {
     ["cfo", "skeptic"].iter().for_each(|name| {
         sandbox.write(format!("personas/{name}.md"), format!("You are a {name}."))
     });
-    let id =
-        sandbox.serve().collaborate(json!({"model": MODEL, "max_rounds": 7, "auto_run_rounds": 7}));
+    let mut client = sandbox.serve();
+    let id = client.collaborate(json!({"model": MODEL, "max_rounds": 7}));
+    (0..7).for_each(|_| drop(client.go_on(json!({}))));
     assert_eq!(sandbox.replies(&id).len(), 14);
     assert!(!sandbox.data(&id, "context_compacted")[0].is_null());
 }

@@ -12,6 +12,7 @@ mod damage;
 mod forks;
 mod git;
 mod handoffs;
+mod hub;
 mod live;
 mod live_clis;
 mod mail;

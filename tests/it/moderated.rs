@@ -110,6 +110,7 @@ fn who_fails_decides_between_dropping_pausing_and_resuming() {
         ["moderator", "skeptic", "moderator", "skeptic", "moderator"]
     );
     assert_has(&sandbox.transcript(&string(&result["meetingId"])), &["cfo was dropped"]);
+    assert_eq!(result["absent"], json!(["cfo"]));
 
     sandbox.model.rule(|request| (request.model() == "m").then(|| Act::fail(401, "no")));
     assert_has(
@@ -227,6 +228,7 @@ fn an_unattended_meeting_is_shared_and_keeps_to_the_roster() {
         &sandbox.fail(&[&meet[..], &["--participants", "cfo,skeptic"]].concat()),
         &["skeptic is not on it"],
     );
+    sandbox.fail(&[&meet[..], &["--participants", "cfo@live"]].concat());
     let held = sandbox.run_json(&meet);
     assert_eq!(
         (&held["scope"], &held["status"], &held["agents"]),
@@ -281,4 +283,40 @@ fn a_full_context_is_summed_up_once_and_the_replay_is_exact() {
     assert_eq!(replayed[5]["messages"], sandbox.model.latest().body["messages"]);
     assert_has(&replayed[5].to_string(), &["The gist."]);
     assert_eq!(sandbox.transcript(&id).matches("word").count(), 600);
+}
+
+#[test]
+fn live_seats_learn_what_a_persona_would_and_are_never_left_waiting() {
+    let sandbox = Sandbox::new();
+    sandbox.model.script([Act::say("Done.\nNEXT: end")]);
+    let [mut lead, mut qa] = ["lead", "qa"].map(|who| sandbox.serve_as(who));
+    lead.json("start_moderated_meeting", json!({"topic": "Ship?", "context": "Two bugs are open.", "participants": "cfo,qa@live", "max_turns": 4}));
+    let heard =
+        lead.call("speak", json!({"session_id": "last", "message": "Well?", "next": "cfo"}));
+    assert_eq!(
+        (&heard.json()["messages"][0]["next"], &heard.json()["turnsLeft"]),
+        (&json!("end"), &json!(2))
+    );
+    assert_has(&heard.notices, &["cfo proposed to end"]);
+
+    lead.json("session_fork", json!({"session_id": "last"}));
+    speak(&mut lead, "And you?", Some("qa"));
+    assert_has(&qa.text("memory_search", json!({"memory_ids": sandbox.run_json(&["inbox", "--agent", "qa"])["signals"][0]["memory_ids"]})), &["Two bugs are open."]);
+    speak(&mut qa, "Fine.", None);
+    assert_has(
+        &lead.error("speak", json!({"session_id": "last", "message": "More?", "next": "cfo"})),
+        &["must be the summary"],
+    );
+    sandbox.run(&["end", "last", "--no-summary"]);
+    assert_has(&qa.previews()[0], &["ended without a summary"]);
+}
+
+#[test]
+fn a_steering_line_is_no_summary() {
+    let sandbox = Sandbox::new();
+    sandbox.model.script(["NEXT: end", "NEXT: end", "Decisions: none."].map(Act::say));
+    assert_eq!(
+        sandbox.serve().json("start_moderated_meeting", convene(json!({})))["summary"],
+        "Decisions: none."
+    );
 }

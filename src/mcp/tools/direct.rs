@@ -62,6 +62,7 @@ fn chat_completion(call: &Call) -> Result<String> {
     let whole = result(&reply.text);
     // If it cannot be kept, the whole of it is better off with the caller than lost.
     if page::size(&whole) > page::RESULT_CHARS
+        && !call.caller.is_remote()
         && let Ok(path) = call.engine.keep_overflow(&reply.text)
     {
         call.caller
@@ -88,6 +89,7 @@ fn chat_message((index, message): (usize, &Value)) -> Result<ChatMessage> {
 }
 
 fn debug_env(call: &Call) -> Result<String> {
+    call.caller.require(crate::access::Role::Manager)?;
     let (engine, config) = (&call.engine, &call.engine.config);
     let key = |name| describe_key(config.env.get(name));
     let url = |provider| engine.providers.url(provider).unwrap_or_else(|| "NOT SET".into());

@@ -67,7 +67,7 @@ pub const TOOLS: &[Tool] = &[
 ];
 
 fn list_personas(call: &Call) -> Result<String> {
-    let listing = call.engine.personas.list();
+    let listing = call.engine.list_personas(&call.caller);
     listing.problems.iter().for_each(|problem| call.caller.notify(problem.to_string()));
     let rows = listing.personas.iter().map(|(name, persona)| report::persona(name, persona));
     Ok(page::list(&call.caller, rows, call.from()?))

@@ -1,11 +1,13 @@
 mod agent_apis;
 mod client;
+mod http;
 mod model;
 mod sandbox;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Era};
+pub use http::{Hub, Remote};
 pub use model::{Act, Received};
 pub use sandbox::{Process, Sandbox};
 pub use serde_json::{Value, json};

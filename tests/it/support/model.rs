@@ -85,6 +85,7 @@ struct State {
     hangups: usize,
     answered: usize,
     models: Vec<String>,
+    is_forgetful: bool,
 }
 
 #[derive(Clone)]
@@ -121,6 +122,12 @@ impl Model {
     /// For requests whose order is not fixed. Where the rule says nothing, the script applies.
     pub fn rule(&self, rule: impl Fn(&Received) -> Option<Act> + Send + Sync + 'static) {
         self.with(|state| state.rule = Some(Arc::new(rule)));
+    }
+
+    /// Keeps only the latest request from now on, for long sessions.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn forget_requests(&self) {
+        self.with(|state| state.is_forgetful = true);
     }
 
     /// The requests for one model, in order.
@@ -179,6 +186,9 @@ impl Model {
                     let models: Vec<_> =
                         state.models.iter().map(|name| json!({"name": name})).collect();
                     return (0, Some(Act::json(200, json!({"models": models}))));
+                }
+                if state.is_forgetful {
+                    state.received.clear();
                 }
                 state.received.push(request.clone());
                 (state.received.len(), ruled.or_else(|| state.script.pop_front()))

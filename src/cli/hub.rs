@@ -1,0 +1,110 @@
+//! `ui`, `serve --http` and `token`.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::Shell;
+use super::terminal::{self, DIM, PLAIN, tell};
+use crate::access::{Role, Token};
+use crate::engine::{Engine, Error, Result};
+use crate::web::{self, Mode};
+
+#[derive(Debug, Subcommand)]
+pub enum TokenCommand {
+    /// Print a new token, once; --agent names its agent
+    #[command(after_help = "Example:\n  roundtable token create --user sam --agent backend")]
+    Create {
+        #[arg(long, value_name = "NAME")]
+        user: String,
+        #[arg(long, value_enum, default_value = "editor")]
+        role: Role,
+    },
+    /// List the tokens that are in force
+    #[command(after_help = "Example:\n  roundtable token list")]
+    List,
+    /// End a token at once, with its open streams
+    #[command(after_help = "Example:\n  roundtable token revoke 7q0pnm")]
+    Revoke {
+        /// Its id, a unique ending of that, or the token itself
+        id: String,
+    },
+}
+
+pub async fn serve(engine: Arc<Engine>, address: &str, mode: Mode) -> Result<()> {
+    let announce = |url: &str, bound: SocketAddr| {
+        terminal::say(&match mode {
+            Mode::Dashboard => format!(
+                "The dashboard is at {url}\nThat address logs you in, until this process ends."
+            ),
+            Mode::Hub => format!(
+                "The hub is at {url}\nMCP is at its /mcp. Make a token with: roundtable token create --user NAME --agent NAME"
+            ),
+        });
+        if !bound.ip().is_loopback() {
+            terminal::warn(
+                "Other machines can reach this, and it has no TLS. Put a reverse proxy in front of it.",
+            );
+        }
+    };
+    web::serve(engine, address, mode, announce, terminal::warn).await
+}
+
+fn row(token: &Token) -> serde_json::Value {
+    json!({"id": token.id.to_string().to_lowercase(), "user": token.actor.user, "agent": token.actor.agent, "role": token.role, "created_at": token.created_at})
+}
+
+impl Shell {
+    pub fn token(&mut self, command: TokenCommand) -> Result<()> {
+        match command {
+            TokenCommand::Create { user, role } => {
+                let agent = self.named_agent.as_ref().ok_or_else(|| {
+                    Error::Invalid(
+                        "A token is for one agent. Give --agent NAME; a person's is `owner`."
+                            .into(),
+                    )
+                })?;
+                let secret = self.engine.create_token(&self.caller, &user, agent, role)?;
+                if self.json {
+                    self.out.json(json!({"token": secret}))
+                } else {
+                    self.out.line(PLAIN, &secret)
+                }
+                tell("Only its hash is kept, so it cannot be shown again.");
+            }
+            TokenCommand::List => {
+                let tokens = self.engine.tokens(&self.caller)?;
+                let cells = |token: &Token| {
+                    vec![
+                        (DIM, token.id.to_string().to_lowercase()),
+                        (PLAIN, token.actor.user.clone()),
+                        (PLAIN, token.actor.agent.clone()),
+                        (PLAIN, token.role.to_string()),
+                        (PLAIN, token.created_at.to_minute()),
+                    ]
+                };
+                if self.json {
+                    self.out.json(tokens.iter().map(row).collect::<Vec<_>>());
+                } else {
+                    terminal::table(
+                        &mut self.out,
+                        &["ID", "USER", "AGENT", "ROLE", "CREATED"],
+                        &tokens.iter().map(cells).collect::<Vec<_>>(),
+                    );
+                }
+            }
+            TokenCommand::Revoke { id } => {
+                let token = self.engine.revoke_token(&self.caller, &id)?;
+                if self.json {
+                    self.out.json(row(&token))
+                } else {
+                    self.out
+                        .line(PLAIN, &format!("Revoked the token of {}.", token.actor.address()))
+                }
+            }
+        }
+        Ok(())
+    }
+}

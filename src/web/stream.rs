@@ -1,0 +1,100 @@
+//! A session as server-sent events. Each viewer reads the log for itself and only as fast as it
+//! takes them, so none can hold up a run.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::Path;
+use axum::http::HeaderMap;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::api::Visit;
+use super::{origin, view};
+use crate::engine::{Caller, Engine, SessionRef, View};
+
+/// Between two looks, for the text that is being written.
+const FRAME: Duration = Duration::from_millis(80);
+
+struct Follower {
+    engine: Arc<Engine>,
+    caller: Caller,
+    view: View,
+    hints: watch::Receiver<()>,
+    /// How many entries the viewer has, and the id of the last event that they came from.
+    known: Option<(usize, String)>,
+    state: Value,
+}
+
+pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) -> Response {
+    let hints = visit.engine.store_hints();
+    let view =
+        match visit.run(move |engine, caller| engine.read(caller, SessionRef::any(&id))).await {
+            Ok(view) => view,
+            Err(refusal) => return *refusal,
+        };
+    let known = origin::text(&headers, "last-event-id")
+        .and_then(|mark| mark.split_once(':'))
+        .and_then(|(count, id)| Some((count.parse().ok()?, id.into())));
+    let follower = Follower {
+        engine: visit.engine,
+        caller: visit.caller,
+        view,
+        hints,
+        known,
+        state: Value::Null,
+    };
+    Sse::new(futures_util::stream::unfold(follower, Follower::next))
+        .keep_alive(KeepAlive::default())
+        .into_response()
+}
+
+impl Follower {
+    async fn next(mut self) -> Option<(Result<Event, Infallible>, Self)> {
+        loop {
+            if !self.state.is_null() {
+                if !self.view.standing.busy {
+                    self.hints.changed().await.ok()?;
+                }
+                tokio::time::sleep(FRAME).await;
+            }
+            self.hints.mark_unchanged();
+            let update;
+            (self, update) = tokio::task::spawn_blocking(move || {
+                self.view = self.view.refresh().ok()?;
+                let update = self.update();
+                Some((self, update))
+            })
+            .await
+            .ok()??;
+            if let Some(event) = update {
+                return Some((Ok(event), self));
+            }
+        }
+    }
+
+    /// A page that does not start where the viewer's entries end replaces them.
+    fn update(&mut self) -> Option<Event> {
+        let (session, records) = (self.view.session(), self.view.records());
+        let mut state = view::state(session, Some(&self.view));
+        state["hasFloor"] = self.engine.errand(&self.caller, session).is_some().into();
+        let now = (session.timeline.len(), records.last()?.id.to_string());
+        if state == self.state && self.known.as_ref() == Some(&now) {
+            return None;
+        }
+        let is_same_log = |(_, id): &(usize, String)| {
+            id.parse().is_ok_and(|id| records.iter().rev().any(|record| record.id == id))
+        };
+        let start = self.known.take().filter(is_same_log).map(|(count, _)| count);
+        let update = json!({"state": state, "page": view::page(session, start.unwrap_or(0)..now.0), "isFresh": start.is_none()});
+        let event = Event::default()
+            .id(format!("{}:{}", now.0, now.1))
+            .retry(Duration::from_millis(500))
+            .data(update.to_string());
+        (self.state, self.known) = (state, Some(now));
+        Some(event)
+    }
+}
