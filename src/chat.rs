@@ -64,6 +64,10 @@ impl Provider {
         matches!(self, Self::Ollama | Self::Live)
     }
 
+    pub fn takes_effort(self) -> bool {
+        matches!(self, Self::Anthropic | Self::Openai | Self::Together | Self::Claude | Self::Codex)
+    }
+
     pub fn serves_claude(self) -> bool {
         matches!(self, Self::Anthropic | Self::Claude)
     }

@@ -19,6 +19,7 @@ mod event;
 mod identity;
 mod limits;
 mod log;
+mod manual;
 mod mcp;
 mod persona;
 mod projection;
@@ -31,6 +32,7 @@ mod time;
 mod usage;
 mod watch;
 mod web;
+mod workspace;
 
 pub use api::{Error, Store};
 pub use cli::run_cli;

@@ -24,6 +24,8 @@ pub const POINTERS: Limit = Limit::count("MAX_POINTERS", 32, "items");
 pub const SEATS: Limit = Limit::count("MAX_SEATS", 32, "seats");
 pub const ROUNDS: Limit = Limit::count("MAX_ROUNDS", 1000, "rounds");
 pub const TURNS: Limit = Limit::count("MAX_TURNS", 2000, "turns");
+/// A ticket must fit one result.
+pub const DESCRIPTION: Limit = Limit::count("MAX_DESCRIPTION_CHARS", 16_000, "characters");
 pub const STREAMS: Limit = Limit::count("MAX_STREAMS", 1024, "open requests");
 pub const STREAMS_PER_TOKEN: Limit = Limit::count("MAX_STREAMS_PER_TOKEN", 512, "open requests");
 

@@ -10,7 +10,7 @@ use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::log::{Log, LogError};
 use crate::session::{Scope, SessionId};
 
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 const MARKER: &str = "store.json";
 
 const GITIGNORE: &[&str] = &["/local/", "/personal/", "/salvage/", ".tmp-*"];
@@ -20,6 +20,7 @@ const GITATTRIBUTES: &[&str] = &[
     "/collections/*.jsonl merge=union",
     "/usage/*.jsonl merge=union",
     "/workspace.jsonl merge=union",
+    "/backlog.md text eol=lf merge=union",
 ];
 
 /// The format version of the store at `root`, if there is one.
@@ -153,6 +154,18 @@ impl Store {
         Log::merged(self.shelf(scope).join(format!("usage/{month}.jsonl")))
     }
 
+    pub fn workspace(&self) -> Log {
+        Log::merged(self.root.join("workspace.jsonl"))
+    }
+
+    pub fn backlog_page(&self) -> Utf8PathBuf {
+        self.root.join("backlog.md")
+    }
+
+    pub fn tally(&self, month: &str) -> Log {
+        Log::merged(self.local(&format!("tally/{month}.jsonl")))
+    }
+
     pub fn tokens(&self) -> Log {
         Log::merged(self.shelf(Scope::Personal).join("tokens.jsonl"))
     }
@@ -171,7 +184,10 @@ impl Store {
 
     /// Held for each append to a log that is not a session's.
     pub fn ledger_lock(&self, log: &Log) -> Utf8PathBuf {
-        let within = log.path().strip_prefix(&self.root).unwrap_or(log.path());
+        // The log of the global settings is shared by all stores.
+        let Ok(within) = log.path().strip_prefix(&self.root) else {
+            return log.path().with_extension("lock");
+        };
         self.local(&format!("locks/{}.append", within.iter().collect::<Vec<_>>().join("-")))
     }
 

@@ -4,6 +4,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::chat::Provider;
 use crate::cost::Dollars;
+use crate::engine::Terms;
 use crate::session::{Kind, Scope};
 
 /// Personas meet on any model, and every turn is kept in a log.
@@ -106,8 +107,11 @@ pub enum Command {
         #[arg(long)]
         summary: bool,
         /// End a moderated meeting without its summary
-        #[arg(long, conflicts_with_all = ["summary", "notify"])]
+        #[arg(long, conflicts_with_all = ["summary", "notify", "create_tickets"])]
         no_summary: bool,
+        /// Make tickets of the summary's action items; implies --summary
+        #[arg(long)]
+        create_tickets: bool,
         /// Signal these agents with the summary; implies --summary
         #[arg(long, value_delimiter = ',', value_name = "A,B")]
         notify: Vec<String>,
@@ -146,6 +150,52 @@ pub enum Command {
         #[arg(long, value_name = "WHEN")]
         since: Option<String>,
     },
+    /// List and change tickets
+    #[command(
+        after_help = "Example:\n  roundtable backlog create \"Fix the login\" --assignee backend"
+    )]
+    Backlog {
+        #[command(subcommand)]
+        command: Option<super::backlog::BacklogCommand>,
+    },
+    /// Read, save and spawn personas
+    #[command(after_help = "Example:\n  roundtable agents get cfo")]
+    Agents {
+        #[command(subcommand)]
+        command: Option<super::library::AgentCommand>,
+    },
+    /// Read and save prompts
+    #[command(after_help = "Example:\n  roundtable prompts list")]
+    Prompts {
+        #[command(subcommand)]
+        command: Option<super::library::FileCommand>,
+    },
+    /// Read and save skills
+    #[command(after_help = "Example:\n  roundtable skills list")]
+    Skills {
+        #[command(subcommand)]
+        command: Option<super::library::FileCommand>,
+    },
+    /// Show and change settings; --agent names whose
+    #[command(after_help = "Example:\n  roundtable settings set ask_before_agent_spawn false")]
+    Settings {
+        #[command(subcommand)]
+        command: Option<super::settings::SettingsCommand>,
+        /// global, project or agent [default: project, or agent with --agent]
+        #[arg(long, global = true)]
+        scope: Option<crate::workspace::settings::Source>,
+    },
+    /// Limit what a provider may cost in a day or a month
+    #[command(
+        after_help = "Example:\n  roundtable quota save daily --provider anthropic --threshold 5"
+    )]
+    Quota {
+        #[command(subcommand)]
+        command: Option<super::settings::QuotaCommand>,
+    },
+    /// Describe this build, or search its manual
+    #[command(alias = "manual", after_help = "Example:\n  roundtable capabilities quota rules")]
+    Capabilities { topic: Vec<String> },
     /// List the personas that can be seated
     #[command(after_help = "Example:\n  roundtable personas")]
     Personas,
@@ -330,7 +380,7 @@ pub struct Chat {
     #[arg(required_unless_present = "resume")]
     pub agenda: Option<String>,
     /// Go on with an earlier meeting instead
-    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "Setup"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "provider", "model", "base_url", "context", "context_file", "files", "Filing"])]
     pub resume: Option<String>,
     #[command(flatten)]
     pub setup: Setup,
@@ -356,12 +406,30 @@ pub struct Setup {
     /// Project files to add to the background
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     pub files: Vec<String>,
+    #[command(flatten)]
+    pub filing: Filing,
+}
+
+#[derive(Debug, Args)]
+pub struct Filing {
     /// shared (for git and teammates) or personal
     #[arg(long)]
-    pub scope: Option<Scope>,
+    scope: Option<Scope>,
     /// A link to the chat or task that this comes from
     #[arg(long, value_name = "URL")]
-    pub origin: Option<String>,
+    origin: Option<String>,
+    /// Bring this ticket in as context, and post the summary on it
+    #[arg(long, alias = "ticket-id", value_name = "ID")]
+    ticket: Option<String>,
+    /// Make tickets of the summary's action items
+    #[arg(long)]
+    create_tickets: bool,
+}
+
+impl From<Filing> for Terms {
+    fn from(Filing { scope, origin, ticket, create_tickets }: Filing) -> Self {
+        Self { scope, origin, ticket, create_tickets, budget_usd: None }
+    }
 }
 
 #[derive(Debug, Args)]

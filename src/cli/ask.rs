@@ -14,8 +14,8 @@ use crate::engine::{CliOptions, Consult, Error, ModelChoice, Progress, Result, T
 use crate::report::panel;
 
 use crate::session::poll::Poll;
-use crate::session::{Scope, Session, ranking};
-use crate::{disk, limits, text};
+use crate::session::{Session, ranking};
+use crate::{limits, text};
 
 #[derive(Debug, Args)]
 pub struct Ask {
@@ -52,9 +52,8 @@ pub struct Ask {
     /// The project's, which wins [default: .claude/roundtable/roles]
     #[arg(long, value_name = "DIR")]
     project_roles_dir: Option<String>,
-    /// shared (for git and teammates) or personal
-    #[arg(long)]
-    scope: Option<Scope>,
+    #[command(flatten)]
+    filing: super::args::Filing,
     #[command(flatten)]
     budget: super::args::Budget,
     #[command(flatten)]
@@ -111,11 +110,7 @@ impl PerCli {
 impl Shell {
     pub fn ask(&mut self, args: Ask) -> Result<()> {
         let prompt = match args.prompt.or(args.question).unwrap_or_default() {
-            dash if dash == "-" => disk::read_text_from(
-                std::io::stdin().lock(),
-                "standard input".into(),
-                limits::MESSAGE,
-            )?,
+            dash if dash == "-" => self.read_input(&dash, limits::MESSAGE)?,
             prompt => prompt,
         };
         let files = args.files.iter().map(|file| file.trim().to_owned());
@@ -132,7 +127,7 @@ impl Shell {
             synthesize: args.synthesize,
             roles_folder: args.roles_dir,
             project_roles_folder: args.project_roles_dir,
-            terms: Terms { scope: args.scope, budget_usd: args.budget.usd(), ..Terms::default() },
+            terms: Terms { budget_usd: args.budget.usd(), ..args.filing.into() },
             models: ModelChoice { detect: true, ..ModelChoice::default() },
         };
         let run = self.engine.consult(&self.caller, &consult)?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Shell;
 use super::narrator::Narrator;
-use super::terminal::{self, ALERT, BOLD, DIM, PLAIN, tell};
+use super::terminal::{self, ALERT, DIM, PLAIN, tell};
 use crate::engine::{Hit, Result, SessionRef, Standing, View};
 use crate::session::{Overview, Status};
 use crate::{report, text};
@@ -108,28 +108,6 @@ impl Shell {
         }
     }
 
-    pub fn personas(&mut self) {
-        let listing = self.engine.list_personas(&self.caller);
-        listing.problems.iter().for_each(|problem| terminal::warn(&problem.to_string()));
-        let personas = listing.personas.iter();
-        if self.json {
-            return self.out.json(
-                personas.map(|(name, persona)| report::persona(name, persona)).collect::<Vec<_>>(),
-            );
-        }
-        let rows: Vec<_> = personas
-            .map(|(name, persona)| {
-                let about = text::one_line(persona.description().unwrap_or(persona.prompt()), 80);
-                vec![
-                    (BOLD, text::one_line(name, 80)),
-                    (DIM, text::one_line(&persona.source, 200)),
-                    (PLAIN, about),
-                ]
-            })
-            .collect();
-        terminal::table(&mut self.out, &["NAME", "SOURCE", "DESCRIPTION"], &rows);
-    }
-
     pub fn nudge(&mut self, id: &str, message: &str) -> Result<()> {
         let view = self.engine.nudge(&self.caller, SessionRef::any(id), message)?;
         self.confirm(
@@ -162,11 +140,7 @@ impl Shell {
     }
 
     pub(super) fn confirm(&mut self, view: &View, sentence: &str) {
-        if self.json {
-            self.out.json(report::session(view))
-        } else {
-            self.out.line(PLAIN, sentence)
-        }
+        self.answer_with(report::session(view), sentence);
     }
 }
 

@@ -3,15 +3,18 @@
 
 mod args;
 mod ask;
+mod backlog;
 mod detach;
 mod diff;
 mod history;
 mod hub;
 mod inbox;
 mod inspect;
+mod library;
 mod meet;
 mod narrator;
 mod replay;
+mod settings;
 mod talk;
 mod terminal;
 mod upkeep;
@@ -26,8 +29,9 @@ use clap::{CommandFactory, Parser};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Aftermath, Caller, Engine, Error, Result};
 use crate::identity::{Actor, OWNER};
+use crate::persona::shelf::Shelf;
 use crate::web::Mode;
 use crate::{disk, limits};
 use args::{Cli, Command};
@@ -158,9 +162,18 @@ impl Shell {
             Command::Nudge { id, message } => self.nudge(&id, &message),
             Command::Pause { id } => self.pause(&id),
             Command::Stop { id } => self.stop(&id),
-            Command::End { id, summary, no_summary, notify } => {
-                self.end(&id, (summary || no_summary).then_some(summary), notify)
-            }
+            Command::End { id, summary, no_summary, create_tickets, notify } => self.end(
+                &id,
+                (summary || no_summary).then_some(summary),
+                Aftermath { notify, create_tickets },
+            ),
+            Command::Backlog { command } => self.backlog(command),
+            Command::Agents { command } => self.agents(command),
+            Command::Prompts { command } => self.files(Some(Shelf::Prompts), command),
+            Command::Skills { command } => self.files(Some(Shelf::Skills), command),
+            Command::Settings { command, scope } => self.settings(command, scope),
+            Command::Quota { command } => self.quota(command),
+            Command::Capabilities { topic } => self.capabilities(&topic.join(" ")),
             Command::Meet(args) => self.meet(args),
             Command::Speak { id, message, next } => self.speak(&id, &message, next.as_deref()),
             Command::Usage { since } => self.usage(since.as_deref()),
@@ -179,11 +192,21 @@ impl Shell {
             Command::Repair { id } => self.repair(id.as_deref()),
             Command::Share { id } => self.share(&id),
             Command::Rm { id, yes } => self.remove(&id, yes),
-            Command::Personas => {
-                self.personas();
-                Ok(())
-            }
+            Command::Personas => self.files(None, None),
         }
+    }
+
+    /// Prints one or the other.
+    fn answer_with(&mut self, json: impl serde::Serialize, text: &str) {
+        if self.json { self.out.json(json) } else { self.out.line(terminal::PLAIN, text) }
+    }
+
+    /// A file, or with `-` standard input.
+    fn read_input(&self, path: &str, limit: limits::Limit) -> Result<String> {
+        Ok(match path {
+            "-" => disk::read_text_from(std::io::stdin().lock(), "standard input".into(), limit),
+            path => disk::read_text(&self.engine.config.places.resolve(path), limit),
+        }?)
     }
 
     /// Relative to the working directory where it can be, as editors and people want it.

@@ -6,9 +6,9 @@ use super::args::{Chat, Continue, Discuss, DiscussionFormat, Setup};
 use super::narrator::Narrator;
 use super::terminal::{self, tell};
 use super::{Shell, detach};
-use crate::disk;
+
 use crate::engine::{
-    Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, Terms, View,
+    Aftermath, Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, View,
 };
 use crate::limits;
 use crate::session::decide::Goal;
@@ -39,7 +39,7 @@ impl Shell {
             max_rounds: args.max_rounds,
             moves: args.moves.seat,
             base_url: args.moves.base_url,
-            notify: Vec::new(),
+            aftermath: Aftermath::default(),
             budget_usd: args.budget.usd(),
         };
         if args.detach && !detach::is_child() {
@@ -59,11 +59,9 @@ impl Shell {
         if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
     }
 
-    pub fn end(&mut self, id: &str, summary: Option<bool>, notify: Vec<String>) -> Result<()> {
-        let is_implied = !notify.is_empty()
-            || self.engine.ends_with_summary(&self.caller, SessionRef::any(id))?;
-        if summary.unwrap_or(is_implied) {
-            let resume = Resume { notify, ..Goal::Summary.into() };
+    pub fn end(&mut self, id: &str, summary: Option<bool>, aftermath: Aftermath) -> Result<()> {
+        if self.engine.ends_with_summary(&self.caller, SessionRef::any(id), summary, &aftermath)? {
+            let resume = Resume { aftermath, ..Goal::Summary.into() };
             return self.run_and_report(self.engine.resume(
                 &self.caller,
                 SessionRef::any(id),
@@ -151,14 +149,7 @@ impl Shell {
     ) -> Result<Start> {
         let context = match setup.context_file.as_deref() {
             None => setup.context.unwrap_or_default(),
-            Some("-") => disk::read_text_from(
-                std::io::stdin().lock(),
-                "standard input".into(),
-                limits::CONTEXT,
-            )?,
-            Some(path) => {
-                disk::read_text(&self.engine.config.places.resolve(path), limits::CONTEXT)?
-            }
+            Some(path) => self.read_input(path, limits::CONTEXT)?,
         };
         let choice = Choice {
             provider: setup.provider,
@@ -173,7 +164,7 @@ impl Shell {
             context,
             files: setup.files,
             models,
-            terms: Terms { scope: setup.scope, origin: setup.origin, ..Terms::default() },
+            terms: setup.filing.into(),
             max_rounds: 0,
             rounds: 0,
         })

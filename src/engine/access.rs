@@ -17,6 +17,11 @@ impl Caller {
         self.role.is_some()
     }
 
+    /// The person at this machine, who may do what no agent may.
+    pub fn is_operator(&self) -> bool {
+        !self.is_remote() && self.actor.is_owner()
+    }
+
     /// A local caller can write the store's files anyway, and may do all that a role allows.
     pub fn require(&self, needed: Role) -> Result<()> {
         match self.role {
@@ -73,7 +78,12 @@ impl Engine {
         if caller.is_remote() && !self.personas.is_confined(name) {
             return Err(Error::Denied("Over HTTP a persona must be in one of the server's persona folders. List the personas to see their names.".into()));
         }
-        let persona = self.personas.find(name)?;
+        let spawned =
+            || self.spawned(caller).into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let persona = self
+            .personas
+            .find(name)
+            .or_else(|missing| spawned().map(|(_, persona)| persona).ok_or(missing))?;
         if !caller.is_invited_by(&persona.frontmatter) {
             caller.permit_persona(name, &persona.text, Scope::Shared)?;
         }
@@ -83,6 +93,7 @@ impl Engine {
     /// Those that the caller may name.
     pub fn list_personas(&self, caller: &Caller) -> Listing {
         let mut listing = self.personas.list();
+        listing.personas.extend(self.spawned(caller));
         listing.personas.retain(|(_, persona)| caller.is_invited_by(&persona.frontmatter));
         listing
     }

@@ -11,6 +11,7 @@ use crate::limits;
 use crate::session::Script;
 use crate::time::Time;
 use crate::usage::Bill;
+use crate::workspace::quota;
 
 impl Engine {
     /// The provider of [`Self::chat`] when the call names none.
@@ -40,6 +41,14 @@ impl Engine {
             self.target(provider, models.choice.model.as_deref(), models.base_url.as_deref())?;
         check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
         self.permit_target(caller, &target)?;
+        let reached = self.reached_quotas(caller)?;
+        let verdict = quota::judge(&reached, provider);
+        if verdict.is_blocked {
+            return Err(Error::OverQuota(super::quotas::refusal(&verdict)));
+        }
+        verdict.applied.iter().for_each(|saved| caller.notify(saved.rule.explain(Time::now())));
+        let target = verdict.redirect.unwrap_or(target);
+        let provider = target.provider;
         if provider.is_cli() {
             messages = Script::default().flatten(provider, &messages, "");
         }
@@ -65,10 +74,12 @@ impl Engine {
             spend,
         };
         if spend.calls > 0
-            && let Err(error) = self.file_bills(caller, self.default_scope(caller), &[bill])
+            && let Err(error) =
+                self.file_bills(caller, self.default_scope(caller), std::slice::from_ref(&bill))
         {
             caller.notify(format!("What this call cost is not on record. {error}"));
         }
+        self.count_against_quotas(caller, &bill);
         let reply = outcome.ok_or(Error::ShuttingDown)??;
         reply.caveats().for_each(|caveat| caller.notify(caveat));
         Ok((request.target, reply))

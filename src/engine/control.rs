@@ -10,6 +10,7 @@ use super::{Caller, Engine, Error, Result, Run, SessionRef, View};
 use crate::access::Role;
 use crate::limits;
 use crate::session::decide::{self, Decision, Goal};
+use crate::session::event::Event;
 use crate::session::{Format, Session, live};
 use crate::time::Time;
 
@@ -23,10 +24,16 @@ pub struct Resume {
     /// Each `name=spec`.
     pub moves: Vec<String>,
     pub base_url: Option<String>,
-    /// Who is to be sent the summary.
-    pub notify: Vec<String>,
+    pub aftermath: Aftermath,
     /// Zero for none.
     pub budget_usd: Option<f64>,
+}
+
+/// What is to become of a session's summary.
+#[derive(Debug, Clone, Default)]
+pub struct Aftermath {
+    pub notify: Vec<String>,
+    pub create_tickets: bool,
 }
 
 impl From<Goal> for Resume {
@@ -36,7 +43,7 @@ impl From<Goal> for Resume {
             max_rounds: None,
             moves: Vec::new(),
             base_url: None,
-            notify: Vec::new(),
+            aftermath: Aftermath::default(),
             budget_usd: None,
         }
     }
@@ -51,8 +58,13 @@ impl Engine {
         resume: Resume,
     ) -> Result<Run> {
         let work = self.begin_work(caller)?;
-        let Resume { mut goal, max_rounds, moves, base_url, notify, budget_usd } = resume;
-        let handoff = self.plan_summary_handoff(caller, &notify)?;
+        let Resume { mut goal, max_rounds, moves, base_url, aftermath, budget_usd } = resume;
+        let tickets = self.bring_ticket(caller, None, aftermath.create_tickets)?.0;
+        let handoff: Vec<Event> = self
+            .plan_summary_handoff(caller, &aftermath.notify)?
+            .into_iter()
+            .chain(tickets.map(Event::from))
+            .collect();
         match &mut goal {
             Goal::Answer(text) => *text = self.admit_message("The message", text)?,
             Goal::Rounds(rounds) => {
@@ -113,17 +125,26 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
         Ok((self.wait(caller, SessionRef::any(&id), STOP_PATIENCE)?, was_running))
     }
 
-    /// Whether ending it has it summed up, unless the caller says otherwise.
+    /// Whether ending it has it summed up. `asked` is what the caller said, if anything.
     pub fn ends_with_summary(
         self: &Arc<Self>,
         caller: &Caller,
         session: SessionRef,
+        asked: Option<bool>,
+        aftermath: &Aftermath,
     ) -> Result<bool> {
+        if asked == Some(false) && aftermath.create_tickets {
+            return Err(Error::Invalid(
+                "Tickets are made from the summary. Ask for one, or for no tickets.".into(),
+            ));
+        }
         let journal = self.open(caller, session)?;
         let (session, format) = (journal.session(), journal.session().overview.format);
-        Ok(format == Format::Moderated
+        let is_owed = (format == Format::Moderated
+            || (session.work.is_some() && format != Format::Panel))
             && session.overview.turns > 0
-            && format.summarist(session).is_some())
+            && format.summarist(session).is_some();
+        Ok(asked.unwrap_or(is_owed || aftermath.create_tickets || !aftermath.notify.is_empty()))
     }
 
     /// Ends a session without a summary; for one, resume with [`Goal::Summary`].

@@ -20,6 +20,15 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     Denied(String),
+    #[error("{0}")]
+    OverQuota(String),
+    /// With the question for the user.
+    #[error(
+        "This needs the user's confirmation, and this host cannot ask for it (it has no MCP elicitation). The user can allow it with: roundtable settings set ask_before_agent_spawn false"
+    )]
+    NeedsConsent(String),
+    #[error(transparent)]
+    Workspace(#[from] crate::workspace::Refusal),
     #[error("{noun} not found: {given}. {hint}")]
     NotFound { noun: &'static str, given: String, hint: String },
     #[error(

@@ -73,6 +73,21 @@ impl Flights {
         }
     }
 
+    /// Lands a turn as failed without making its call.
+    pub fn refuse(&mut self, session: &Session, asked: &Asked, why: String) {
+        self.aborts.insert(asked.id, CancellationToken::new());
+        let outcome = Some(Err(Failure::new(FailureKind::Rejected, why)));
+        let _ = self.channel.0.send(Report::Landed(
+            Landing {
+                turn: asked.id,
+                seat: session.seat_name(asked.seat).into(),
+                outcome,
+                elapsed_ms: 0,
+            }
+            .into(),
+        ));
+    }
+
     fn launch(&mut self, session: &Session, asked: &Asked) {
         let (engine, request, began) =
             (self.engine.clone(), session.request(asked), Instant::now());

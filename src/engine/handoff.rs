@@ -13,6 +13,7 @@ use crate::identity::{Actor, Address};
 use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
 use crate::session::{Handoff, Scope, Session};
 use crate::time::Time;
+use crate::workspace::event::SignalPlanned;
 use crate::{limits, text};
 
 /// The rest wait for the persona's next session.
@@ -49,6 +50,32 @@ impl Engine {
             .iter()
             .for_each(|recipient| drop(self.warn_of_stranger(caller, &Name::project(), recipient)));
         Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
+    }
+
+    /// Sends what the workspace has planned, unless that has been done.
+    pub(super) fn send_notice(
+        &self,
+        sender: &Caller,
+        SignalPlanned { memory, signal, recipient, text }: &SignalPlanned,
+    ) {
+        let added = MemoryAdded {
+            content: text.clone(),
+            topics: Vec::new(),
+            kind: NOTICE.into(),
+            session: None,
+            readers: Vec::new(),
+        };
+        let sent = self.write_in(sender, &Name::project(), |request| {
+            let sent = SignalSent {
+                recipient: recipient.clone(),
+                memories: vec![*memory],
+                expires_at: expiry(request.now, None),
+            };
+            Ok((vec![(*memory, added.clone().into()), (*signal, sent.into())], ()))
+        });
+        sent.err().into_iter().for_each(|error| {
+            sender.notify(format!("The signal to {recipient} is not written yet. {error}"))
+        });
     }
 
     /// Each of `acks` is the id that the ack is to have, and its signal's.
@@ -126,7 +153,7 @@ impl Journal {
         let (engine, session) = (&self.engine, self.session());
         let id = session.overview.id.to_string();
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
-        let mut results = Vec::new();
+        let mut results = vec![self.settle_work(caller)];
         let name =
             if self.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
         let summonses = session
@@ -156,7 +183,7 @@ impl Journal {
         }
         for error in results.into_iter().filter_map(Result::err) {
             caller.notify(format!(
-                "A signal about {id} is not written yet; reading the session tries again. {error}"
+                "What follows from {id} is not all written yet; reading the session tries again. {error}"
             ));
         }
     }

@@ -133,6 +133,7 @@ impl Engine {
             )));
         }
         let recipient = signal.map(|(recipient, _)| self.address(caller, recipient)).transpose()?;
+        recipient.iter().try_for_each(|recipient| self.check_messaging(caller, recipient))?;
         let sent = self.write_in(caller, name, |request| {
             request.check_writable()?;
             let mut entries = write(request)?;

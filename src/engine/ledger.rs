@@ -69,7 +69,14 @@ impl<S: Ledger> Ledgers<S> {
                 return Ok(result);
             }
         }
-        store.prepare()?;
+        if log.path().starts_with(store.root()) {
+            store.prepare()?;
+        }
+        let durability = if log.path().starts_with(store.local("")) {
+            Durability::Buffered
+        } else {
+            Durability::Synced
+        };
         loop {
             let lock = log.lock(&store.ledger_lock(log))?;
             let (mut merged, now) = (locked(&ledger), Time::now());
@@ -82,9 +89,7 @@ impl<S: Ledger> Ledgers<S> {
                 _ if drafts.is_empty() => Ok(None),
                 Some(fault) => Err(log.faulty(fault.clone())),
                 None if !log.path().exists() => log.create(&[], &drafts).map(|()| None),
-                None => {
-                    log.append(&lock, &merged.cursor, &drafts, Durability::Synced, &store.salvage())
-                }
+                None => log.append(&lock, &merged.cursor, &drafts, durability, &store.salvage()),
             };
             match appended {
                 Err(LogError::Moved(_)) if attempts.next().is_some() => {}

@@ -40,6 +40,7 @@ impl Engine {
         if recipients.is_empty() {
             return Err(Error::Invalid("There is nobody to send it to: no other agent has been here. Name a recipient in `to`.".into()));
         }
+        recipients.iter().try_for_each(|recipient| self.check_messaging(caller, recipient))?;
         let subject = self.admit("The subject", subject.trim(), limits::NAME)?;
         let id =
             self.post(caller, MailSent { to: recipients.clone(), subject, ..self.letter(body)? })?;
@@ -94,6 +95,7 @@ impl Engine {
     }
 
     pub fn reply_to_mail(&self, caller: &Caller, id: &str, body: &str) -> Result<Ulid> {
+        self.check_messaging(caller, &self.mail(caller, id)?.sender.address())?;
         self.post(
             caller,
             MailSent { reply_to: Some(IdKind::Message.parse(id)?), ..self.letter(body)? },

@@ -129,8 +129,12 @@ impl Mender<'_> {
             // The reply was paid for, so it gets back the start that it lost.
             Event::TurnCompleted(turn) if session.open_turn_with(turn.turn).is_none() => {
                 let max_tokens = self.engine.config.max_tokens;
-                let started =
-                    TurnStarted { seat: turn.seat.clone(), brief: Default::default(), max_tokens };
+                let started = TurnStarted {
+                    seat: turn.seat.clone(),
+                    brief: Default::default(),
+                    max_tokens,
+                    target: None,
+                };
                 self.insert(&started.into(), Some(&record), Some(turn.turn))?;
             }
             // Personas are numbered in order, so a lost one must leave its place filled.

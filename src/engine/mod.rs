@@ -4,9 +4,11 @@
 //! Call it from a thread that may wait.
 
 mod access;
+mod backlog;
 mod chat;
 mod collections;
 mod control;
+mod documents;
 mod error;
 mod files;
 mod flights;
@@ -23,11 +25,15 @@ mod moderated;
 mod panel;
 mod partials;
 mod presence;
+mod quotas;
 mod repair;
+mod roster;
 mod run;
 mod seating;
+mod settings;
 mod start;
 mod tokens;
+mod turns;
 mod upkeep;
 mod usage;
 mod verify;
@@ -41,8 +47,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use ulid::Ulid;
 
+pub use backlog::{TicketChange, TicketFields};
 pub use collections::{Found, NewMemory, Sent};
-pub use control::Resume;
+pub use control::{Aftermath, Resume};
+pub use documents::{Edit, Saved};
 pub use error::{Error, Result};
 pub use fork::Fork;
 pub use history::{Hit, Query};
@@ -51,6 +59,7 @@ pub use lookup::{SessionRef, Standing, View};
 pub use moderated::Chair;
 pub use panel::{CliOptions, Consult};
 pub use presence::{Presence, Present, Window};
+pub use quotas::NewRule;
 pub use run::{Outcome, Progress, Run};
 pub use seating::ModelChoice;
 pub use start::{Start, Terms};
@@ -65,6 +74,8 @@ use crate::persona::Library;
 use crate::provider::Providers;
 use crate::session::Scope;
 use crate::store::Store;
+use crate::workspace::Workspace;
+use crate::workspace::quota::Tally;
 
 pub struct Engine {
     pub config: Arc<Config>,
@@ -79,6 +90,9 @@ pub struct Engine {
     collections: ledger::Ledgers<Collection>,
     usage: ledger::Ledgers<crate::usage::Bills>,
     tokens: ledger::Ledgers<Tokens>,
+    workspace: ledger::Ledgers<Workspace>,
+    tallies: ledger::Ledgers<Tally>,
+    recount: Mutex<quotas::Recount>,
     email: OnceLock<Option<String>>,
     ids: Mutex<ulid::Generator>,
     hints: OnceLock<watch::Receiver<()>>,
@@ -106,6 +120,11 @@ impl Caller {
 
     pub fn with_token(token: &Token, cancelled: CancellationToken) -> Self {
         Self { role: Some(token.role), ..Self::new(token.actor.clone(), cancelled) }
+    }
+
+    /// The same request, in another's name.
+    pub fn like(other: &Self, actor: Actor) -> Self {
+        Self { actor, ..other.clone() }
     }
 
     /// The same caller, for work that goes on after its request.
@@ -156,6 +175,9 @@ impl Engine {
             collections: ledger::Ledgers::default(),
             usage: ledger::Ledgers::default(),
             tokens: ledger::Ledgers::default(),
+            workspace: ledger::Ledgers::default(),
+            tallies: ledger::Ledgers::default(),
+            recount: Mutex::default(),
             email: OnceLock::new(),
             ids: Mutex::default(),
             hints: OnceLock::new(),

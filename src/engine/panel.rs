@@ -99,6 +99,15 @@ impl Engine {
         journal.commit(caller, |session| {
             let mut changes = self.reseat(caller, session, consult)?;
             self.permit_changes(caller, session, &changes, scope, false)?;
+            changes.extend(
+                self.bring_ticket(
+                    caller,
+                    consult.terms.ticket.as_deref(),
+                    consult.terms.create_tickets,
+                )?
+                .0
+                .map(Event::from),
+            );
             changes.extend(decide::set_budget(session, consult.terms.budget_usd));
             Ok(decide::follow_up(session, changes, question.clone())?)
         })?;
@@ -156,7 +165,9 @@ impl Engine {
         let global = global
             .map(|folder| places.resolve(folder))
             .or_else(|| Some(env.config_folder()?.join("roles")));
-        Ok(self.personas.role(name, std::iter::once(project).chain(global))?)
+        self.personas
+            .role(name, std::iter::once(project).chain(global))
+            .or_else(|missing| self.persona(caller, name).map_err(|_| missing.into()))
     }
 
     /// A later call may name other models and, with a new question, other roles.
@@ -200,7 +211,9 @@ impl Engine {
         let terms = Question {
             timeout_ms: (seconds * 1000.0).ceil() as u64,
             rank: consult.rank,
-            synthesize: consult.synthesize,
+            synthesize: consult.synthesize
+                || consult.terms.create_tickets
+                || consult.terms.ticket.is_some(),
             ..Question::default()
         };
         if prompt.is_empty() && consult.panel.is_some() {

@@ -5,14 +5,14 @@ use ulid::Ulid;
 
 use super::flights::{Flights, Landing, Report};
 use super::journal::Journal;
-use super::{Caller, Engine, Error, Result, View};
+use super::{Caller, Error, Result, View};
 use crate::log::Lock;
 use crate::provider::Live;
 use crate::session::decide::{self, Next};
-use crate::session::event::{Event, Halt, Occasion};
-use crate::session::floor::MODERATOR;
+use crate::session::event::{Event, Halt, Occasion, Paused};
+
 use crate::session::outcome::{self, Mishap};
-use crate::session::{Ask, Format, Message, Session, SessionId};
+use crate::session::{Format, Message, Session, SessionId};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -139,7 +139,7 @@ impl Run {
         let mut failure: Option<Error> = None;
         loop {
             if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
-                match self.open_turns(&flights) {
+                match self.open_turns(&mut flights) {
                     Ok(None) => {
                         flights.launch_open_turns(self.session());
                         if !flights.is_empty() && !self.session().overview.waiting.is_empty() {
@@ -170,12 +170,13 @@ impl Run {
     }
 
     /// Logs the next turns as started, or the run as over.
-    fn open_turns(&mut self, flights: &Flights) -> Result<Option<Halt>> {
+    fn open_turns(&mut self, flights: &mut Flights) -> Result<Option<Halt>> {
         self.keep_wheel()?;
         let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
         let cancelled = self.caller.cancelled.is_cancelled().then_some(Halt::Cancelled);
         let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
         let (caller, unwatched, mut halted) = (self.caller.clone(), self.unwatched, None);
+        let (reached, mut blocked) = (engine.reached_quotas(&caller)?, Vec::new());
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
                 || !session.model_turns().all(|open| flights.carries(open.id))
@@ -194,9 +195,22 @@ impl Run {
                     halted = Some(Halt::Paused);
                     decide::pause_run(reason)
                 }
-                (Next::Ask(asks), None) => engine.start_turns(&caller, session, asks, !unwatched),
+                (Next::Ask(asks), None) => {
+                    let launch = engine.start_turns(&caller, session, asks, &reached, !unwatched);
+                    blocked = launch.blocked;
+                    launch.events
+                }
             })
         })?;
+        for (seat, why) in blocked {
+            let asked = self
+                .session()
+                .open_turns
+                .iter()
+                .find(|asked| asked.seat == seat)
+                .ok_or_else(|| Error::OverQuota(why.clone()))?;
+            flights.refuse(self.session(), asked, why);
+        }
         Ok(halted)
     }
 
@@ -230,7 +244,7 @@ impl Run {
         } else {
             Halt::Stopped
         };
-        let mut is_excused = false;
+        let (mut is_excused, billed) = (false, self.session().bills.len());
         let recorded = self.commit(Some(turn), |session, _| {
             // Another process may have taken the turn for dead while our lock file was gone.
             let asked = session.open_turn_with(turn).ok_or(Error::Displaced(id))?;
@@ -252,6 +266,11 @@ impl Run {
                 matches!(events.first(), Some(Event::TurnFailed(failed)) if failed.excused);
             Ok(events)
         });
+        self.session()
+            .bills
+            .iter()
+            .skip(billed)
+            .for_each(|bill| self.journal.engine.count_against_quotas(&self.caller, bill));
         match (outcome, recorded) {
             (Some(Ok(reply)), Err(cause)) => {
                 Err(Error::Unstored { seat, text: reply.text, cause: cause.into() })
@@ -319,7 +338,14 @@ impl Run {
         let recorded = self.journal.commit(&self.caller, |session| {
             Ok(match session.overview.open_run().map(|run| run.id) == self.run {
                 true if abandon => decide::end(session, true)?,
-                true => outcome::give_up(session),
+                true => {
+                    let pause = matches!(cause, Error::OverQuota(_)) && is_group;
+                    pause
+                        .then(|| Paused { reason: Some(cause.to_string()) }.into())
+                        .into_iter()
+                        .chain(outcome::give_up(session))
+                        .collect()
+                }
                 false => Vec::new(),
             })
         });
@@ -330,33 +356,6 @@ impl Run {
         } else {
             Error::RunFailed { id, finished, cause: cause.into() }
         }
-    }
-}
-
-impl Engine {
-    /// The `turn_started` of each, after whatever must reach the log before it.
-    fn start_turns(
-        &self,
-        caller: &Caller,
-        session: &Session,
-        mut asks: Vec<Ask>,
-        is_watched: bool,
-    ) -> Vec<Event> {
-        let is_live = |ask: &Ask| session.overview.seats[ask.seat].target.is_live();
-        for ask in asks.iter_mut().filter(|ask| is_live(ask) && ask.seat != MODERATOR) {
-            ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
-        }
-        let recasts = asks
-            .iter()
-            .filter(|ask| !is_live(ask))
-            .filter_map(|ask| self.reload(session, ask.seat));
-        let mut events = decide::recast(session, recasts.collect());
-        events.extend(asks.iter().flat_map(|ask| self.deliveries(caller, session, ask.seat)));
-        events.extend(
-            asks.iter().map(|ask| decide::start_turn(session, ask, self.config.max_tokens)),
-        );
-        events.extend(self.plan_summons(session, &asks, is_watched.then_some(caller)));
-        events
     }
 }
 

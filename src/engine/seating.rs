@@ -121,6 +121,9 @@ impl Engine {
                 spec.choice.clone().settle(&models.choice, &frontmatter, default);
             let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
             let target = self.target(provider, model.as_deref(), models.base_url.as_deref())?;
+            self.with_skills(&persona).1.iter().for_each(|problem| {
+                caller.notify(format!("{} goes without a skill. {problem}", spec.persona))
+            });
             let (source, text) = self.admit_persona(persona);
             seats.push(Seating { name: self.as_logged(&spec.persona), source, text, target });
         }
@@ -160,16 +163,14 @@ impl Engine {
         if path.is_absolute() { self.config.places.portable(path) } else { given.to_owned() }
     }
 
-    pub(super) fn admit_persona(
-        &self,
-        Persona { source, text, .. }: Persona,
-    ) -> (String, PersonaText) {
-        let secrets = &self.config.secrets;
+    /// Its source, and its text as it goes into a log: with its skills, and with no key.
+    pub(super) fn admit_persona(&self, persona: Persona) -> (String, PersonaText) {
+        let (secrets, (body, _)) = (&self.config.secrets, self.with_skills(&persona));
         (
-            source,
+            persona.source,
             PersonaText {
-                frontmatter: secrets.scrub(text.frontmatter),
-                body: secrets.scrub(text.body),
+                frontmatter: secrets.scrub(persona.text.frontmatter),
+                body: secrets.scrub(body),
             },
         )
     }

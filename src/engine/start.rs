@@ -38,6 +38,9 @@ pub struct Terms {
     /// Zero for none.
     pub budget_usd: Option<f64>,
     pub origin: Option<String>,
+    /// It joins the context, and gets the summary as a comment.
+    pub ticket: Option<String>,
+    pub create_tickets: bool,
 }
 
 /// A session that has passed its checks.
@@ -119,6 +122,13 @@ impl Engine {
     ) -> Result<Run> {
         let Table { kind, format, terms, topic, context, files, max_rounds, max_turns, seatings } =
             table;
+        let (plan, ticket) =
+            self.bring_ticket(caller, terms.ticket.as_deref(), terms.create_tickets)?;
+        let context = if ticket.is_empty() {
+            context
+        } else {
+            format!("{context}\n\n{ticket}").trim().into()
+        };
         let origin = terms
             .origin
             .map(|origin| self.admit("`origin`", origin.trim(), limits::NAME))
@@ -161,7 +171,8 @@ impl Engine {
             personas,
             wording,
         };
-        let events: Vec<Event> = std::iter::once(started.into()).chain(first).collect();
+        let events: Vec<Event> =
+            std::iter::once(started.into()).chain(plan.map(Event::from)).chain(first).collect();
 
         let wheel = self.take_wheel(id)?;
         let journal = Journal::create(self, caller, Shelved { id, scope }, &[], &events)?;

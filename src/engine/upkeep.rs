@@ -21,6 +21,7 @@ impl Engine {
         }
         self.store.prepare()?;
         self.forget_indexes()?;
+        self.refresh_backlog_page(caller);
         for scope in Scope::ALL {
             for orphan in self.orphan_transcripts(scope)? {
                 let bytes = std::fs::read(&orphan).doing("read", &orphan)?;

@@ -15,6 +15,7 @@ use crate::projection::{Folded, transcript};
 use crate::session::{Scope, Session, SessionId};
 use crate::store::{self, Shelved};
 use crate::usage::Bills;
+use crate::workspace::Workspace;
 
 const REPAIR: &str = "Run `roundtable repair`.";
 const REBUILD: &str = "Run `roundtable rebuild`.";
@@ -96,6 +97,7 @@ impl Engine {
                 .flat_map(|fault| explain_all(log.path(), fault, &wreck(fault)))
                 .for_each(&mut report);
         }
+        self.refresh_backlog_page(caller);
         Ok(checked)
     }
 
@@ -108,7 +110,10 @@ impl Engine {
             .map(|name| AnyLedger::of::<Collection>(self.store.collection(&name)));
         Ok(collections
             .chain(self.store.usage_logs()?.into_iter().map(|(_, log)| AnyLedger::of::<Bills>(log)))
-            .chain([AnyLedger::of::<Tokens>(self.store.tokens())])
+            .chain([
+                AnyLedger::of::<Tokens>(self.store.tokens()),
+                AnyLedger::of::<Workspace>(self.store.workspace()),
+            ])
             .filter(|it| it.log.path().exists())
             .collect())
     }

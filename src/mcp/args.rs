@@ -22,19 +22,30 @@ pub struct Param {
     pub about: &'static str,
     /// Another argument that makes this one needless.
     unless: &'static str,
+    /// It is always taken, but listed only with this toolset.
+    pub toolset: Option<&'static str>,
 }
 
 impl Param {
     pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: true, about, unless: "" }
+        Self { name, shape, required: true, about, unless: "", toolset: None }
     }
 
     pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: false, about, unless: "" }
+        Self { name, shape, required: false, about, unless: "", toolset: None }
     }
 
     pub const fn unless(self, other: &'static str) -> Self {
         Self { unless: other, ..self }
+    }
+
+    /// A second name that is understood, but costs no room in the list.
+    pub const fn unlisted(self) -> Self {
+        self.listed_with("")
+    }
+
+    pub const fn listed_with(self, toolset: &'static str) -> Self {
+        Self { toolset: Some(toolset), ..self }
     }
 
     /// Flat and inline: some hosts drop every tool of a server over one `$ref` or `true`.
@@ -123,6 +134,17 @@ impl Args {
 
     pub fn word(&self, name: &str) -> Result<Option<String>> {
         Ok(Some(self.text(name)?.trim().to_owned()).filter(|word| !word.is_empty()))
+    }
+
+    /// Unlike [`Self::word`], it tells an empty text from none.
+    pub fn optional_text(&self, name: &str) -> Result<Option<String>> {
+        self.has(name).then(|| self.text(name)).transpose()
+    }
+
+    /// One of the values that the argument is declared with, as the type that is stored under it.
+    pub fn variant<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_value(self.choice(name)?.into())
+            .map_err(|error| Error::Internal(error.to_string()))
     }
 
     /// Text that may have been sent as a list.

@@ -1,10 +1,14 @@
 //! The MCP face: parse a request, call the engine, shape the result. rmcp's types stay in here.
 
 mod args;
+mod calls;
+mod capabilities;
 mod connection;
+mod consent;
 pub mod http;
 mod inbox;
 mod page;
+mod prompts;
 mod resources;
 mod runs;
 mod server;
@@ -17,7 +21,7 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 
-use crate::engine::Engine;
+use crate::engine::{Caller, Engine, Result};
 use connection::Connection;
 use server::Server;
 use stdio::Stdio;
@@ -39,4 +43,14 @@ pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl 
     }
     connection.leave();
     let _ = tokio::time::timeout(FLUSH_PATIENCE, output.flushed()).await;
+}
+
+/// What a server with this configuration would answer to `capabilities_get`.
+pub fn capabilities(engine: &Engine, caller: &Caller, topic: &str) -> Result<serde_json::Value> {
+    capabilities::describe(
+        engine,
+        caller,
+        &tool::enabled(tools::TOOLSETS, &engine.config.env, |warning| caller.notify(warning)),
+        topic,
+    )
 }

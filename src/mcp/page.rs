@@ -169,3 +169,41 @@ pub fn rows(
     }
     report::pretty(page)
 }
+
+/// `result` with the rows from `from` on that fit under `key`, and `next` if there are more.
+pub fn under(
+    caller: &Caller,
+    mut result: Object,
+    key: &str,
+    all: Vec<Object>,
+    from: usize,
+) -> String {
+    result.insert(key.into(), Value::Array(Vec::new()));
+    let budget = RESULT_CHARS.saturating_sub(row(result.clone()).1);
+    let (page, rest) =
+        fit(all.into_iter().enumerate().skip(from), budget, |(_, entries)| row(entries.clone()));
+    result.insert(key.into(), page.into());
+    if let Some((next, _)) = rest {
+        result.insert("next".into(), next.into());
+        caller.notify(format!("For more {key}, call again with from {next}."));
+    }
+    report::pretty(result)
+}
+
+/// `result` with as much of `text` from the byte `from` on as fits under `key`.
+pub fn with_text(
+    caller: &Caller,
+    mut result: Object,
+    key: &str,
+    text: &str,
+    from: usize,
+) -> String {
+    let from = text.floor_char_boundary(from);
+    let shown = head(&text[from..], PIECE_CHARS);
+    result.insert(key.into(), shown.into());
+    if from + shown.len() < text.len() {
+        result.insert("next".into(), (from + shown.len()).into());
+        caller.notify(format!("The {key} was shortened to fit."));
+    }
+    report::pretty(result)
+}

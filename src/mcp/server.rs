@@ -4,32 +4,25 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
-    GetPromptRequestParams, GetPromptResponse, GetPromptResult, Implementation,
-    InitializeRequestParams, InitializeResult, ListPromptsResult, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, Prompt, PromptMessage, Role,
-    ServerCapabilities, ServerConfig, SubscriptionFilter, ToolAnnotations,
+    self, CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+    Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
-use super::args::{self, Args};
 use super::connection::Connection;
-use super::page;
 use super::resources::{self, Change, Interests, Watched};
-use super::tool::{Call, Effect, Step, Tool};
-use super::tools::TOOLSETS;
+use super::{calls, prompts};
 use crate::engine::{Caller, Engine, Error, Result, locked};
-use crate::{persona, report, text};
 
 const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
     Every turn is saved in the project, so sessions survive restarts: after an error or a restart, continue a session \
     rather than starting it again. Wherever an id is taken, so is a unique ending of it, or `last`.";
-/// Some hosts give up on a call that has been quiet for 30 s.
-const HEARTBEAT: Duration = Duration::from_secs(5);
 const PRESENCE_PERIOD: Duration = Duration::from_secs(1);
-const MAX_NOTICES: usize = 10;
+/// How soon a task that waits to notify a client sees that the client has gone.
+const DEPARTURE_PERIOD: Duration = Duration::from_secs(30);
 
 pub struct Server {
     engine: Arc<Engine>,
@@ -122,53 +115,6 @@ impl Server {
         }
     }
 
-    fn tool(&self, name: &str) -> Result<&'static Tool> {
-        let enabled = || self.connection.toolsets.iter().flat_map(|toolset| toolset.tools());
-        enabled().find(|tool| tool.name == name).ok_or_else(|| {
-            let name = text::one_line(name, 80);
-            let toolset =
-                TOOLSETS.iter().find(|toolset| toolset.tools().any(|tool| tool.name == name));
-            let remedy =
-                match (toolset, text::near_names(&name, enabled().map(|tool| tool.name)).first()) {
-                    (Some(toolset), _) => format!(
-                        "Its toolset is off: add `{}` to ROUNDTABLE_TOOLSETS.",
-                        toolset.name
-                    ),
-                    (None, Some(near)) => format!("Did you mean {near}?"),
-                    (None, None) => "List the tools to see their names.".into(),
-                };
-            Error::Invalid(format!("Unknown tool: {name}. {remedy}"))
-        })
-    }
-
-    /// The tool runs on a thread of its own, so it outlives a cancelled request and a panic in it
-    /// is only an error.
-    async fn run(
-        &self,
-        request: CallToolRequestParams,
-        caller: Caller,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<String> {
-        let tool = self.tool(&request.name)?;
-        let args = Args::new(request.arguments.unwrap_or_default(), tool.params)?;
-        let (steps, taken) = mpsc::unbounded_channel();
-        let call = Call {
-            engine: self.engine.clone(),
-            connection: self.connection.clone(),
-            caller,
-            args,
-            steps,
-        };
-        let running = tokio::task::spawn_blocking(move || {
-            let result = (tool.run)(&call);
-            call.connection.stay_present();
-            call.connection.take_news().into_iter().for_each(|news| call.caller.notify_first(news));
-            result
-        });
-        send_progress(context, tool.name, taken).await;
-        running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
-    }
-
     async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Arc<Engine>) -> T + Send + 'static,
@@ -179,51 +125,6 @@ impl Server {
             ErrorData::internal_error(Error::Internal(panic.to_string()).to_string(), None)
         })
     }
-}
-
-/// Until the call drops its end of `steps`.
-async fn send_progress(
-    context: &RequestContext<RoleServer>,
-    tool: &str,
-    mut steps: mpsc::UnboundedReceiver<Step>,
-) {
-    let Some(token) = context.meta.get_progress_token() else { return };
-    let mut step = Step { done: 0, total: None, message: format!("{tool} is running") };
-    let mut repeats = 0.0;
-    loop {
-        match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
-            Ok(None) => return,
-            Ok(Some(next)) => {
-                repeats = if next.done > step.done { 0.0 } else { repeats };
-                step = next;
-            }
-            Err(_) => {}
-        }
-        // The number must rise with every notification, and stay short of the next turn.
-        let progress = f64::from(step.done) + repeats / (repeats + 10.0);
-        repeats += 1.0;
-        let mut notification =
-            ProgressNotificationParam::new(token.clone(), progress).with_message(&step.message);
-        notification.total = step.total.map(f64::from);
-        let _ = context.peer.notify_progress(notification).await;
-    }
-}
-
-pub fn definition(tool: &Tool) -> model::Tool {
-    let hints = ToolAnnotations::new();
-    let writes = |destructive, open_world| {
-        hints.clone().read_only(false).destructive(destructive).open_world(open_world)
-    };
-    let annotations = match tool.effect {
-        Effect::Reads => hints.clone().read_only(true).open_world(false),
-        Effect::Appends => writes(false, false),
-        Effect::Sets => writes(false, false).idempotent(true),
-        Effect::Spends => writes(false, true),
-        Effect::Aborts => writes(true, false).idempotent(true),
-        Effect::Ends => writes(true, true),
-    };
-    model::Tool::new(tool.name, tool.description, args::schema(tool.params))
-        .with_annotations(annotations)
 }
 
 impl ServerHandler for Server {
@@ -259,7 +160,8 @@ impl ServerHandler for Server {
         let mut changes = self.persona_changes();
         tokio::spawn(async move {
             while !context.peer.is_transport_closed() {
-                if let Ok(Ok(())) = tokio::time::timeout(HEARTBEAT, changes.changed()).await {
+                if let Ok(Ok(())) = tokio::time::timeout(DEPARTURE_PERIOD, changes.changed()).await
+                {
                     let _ = context.peer.notify_prompt_list_changed().await;
                 }
             }
@@ -373,7 +275,7 @@ impl ServerHandler for Server {
                 .toolsets
                 .iter()
                 .flat_map(|toolset| toolset.tools())
-                .map(definition)
+                .map(|tool| calls::definition(tool, &self.connection))
                 .collect(),
         ))
     }
@@ -384,28 +286,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let caller = self.caller(&context);
-        let outcome = self.run(request, caller.clone(), &context).await;
-        let mut notices = caller.take_notices();
-        if notices.len() > MAX_NOTICES {
-            let left_out = notices.drain(MAX_NOTICES - 2..notices.len() - 1).count();
-            notices.push(format!(
-                "{left_out} more notices were left out; the command line shows them all."
-            ));
-        }
-        let block = |text: String| ContentBlock::text(self.engine.config.secrets.scrub(text));
-        let blocks = |first| std::iter::once(first).chain(notices).map(block).collect();
-        Ok(match outcome {
-            Ok(text) => CallToolResult::success(blocks(text)),
-            // That text exists nowhere else.
-            Err(error) if error.holds_a_reply() => {
-                CallToolResult::error(blocks(format!("Error: {error}")))
-            }
-            Err(error) => CallToolResult::error(blocks(format!(
-                "Error: {}",
-                page::head(&error.to_string(), page::RESULT_CHARS)
-            ))),
-        }
-        .into())
+        Ok(calls::answer(&self.engine, &self.connection, request, caller, &context).await)
     }
 
     async fn list_prompts(
@@ -415,11 +296,9 @@ impl ServerHandler for Server {
     ) -> Result<ListPromptsResult, ErrorData> {
         let caller = self.caller(&context);
         self.persona_changes();
-        let listing = self.blocking(move |engine| engine.list_personas(&caller)).await?;
-        let prompt = |(name, persona): &(String, persona::Persona)| {
-            Prompt::new(name, report::description(persona), None)
-        };
-        Ok(ListPromptsResult::with_all_items(listing.personas.iter().map(prompt).collect()))
+        Ok(ListPromptsResult::with_all_items(
+            self.blocking(move |engine| prompts::list(engine, &caller)).await?,
+        ))
     }
 
     async fn get_prompt(
@@ -428,11 +307,8 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let caller = self.caller(&context);
-        let found = self.blocking(move |engine| engine.persona(&caller, &request.name)).await?;
-        let persona = found.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
-        let text = self.engine.config.secrets.scrub(persona.prompt());
-        let mut result = GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]);
-        result.description = report::description(&persona);
-        Ok(result.into())
+        let found =
+            self.blocking(move |engine| prompts::get(engine, &caller, &request.name)).await?;
+        Ok(found.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?.into())
     }
 }

@@ -24,6 +24,8 @@ pub struct Stdio {
     incoming: tokio::sync::mpsc::Receiver<ClientJsonRpcMessage>,
     outgoing: Output,
     shutdown: CancellationToken,
+    /// Whether we have sent a request.
+    has_asked: bool,
 }
 
 enum Outgoing {
@@ -77,7 +79,7 @@ impl Stdio {
                 }
             }
         });
-        (Self { incoming, outgoing: outgoing.clone(), shutdown }, outgoing)
+        (Self { incoming, outgoing: outgoing.clone(), shutdown, has_asked: false }, outgoing)
     }
 }
 
@@ -88,15 +90,26 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.has_asked |= matches!(message, ServerJsonRpcMessage::Request(_));
         std::future::ready(self.outgoing.send(&message))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        let message = self.shutdown.run_until_cancelled(self.incoming.recv()).await.flatten();
-        if message.is_none() {
-            self.shutdown.cancel();
+        while let Some(message) =
+            self.shutdown.run_until_cancelled(self.incoming.recv()).await.flatten()
+        {
+            // A response to nothing would end rmcp if it came before the handshake.
+            if self.has_asked
+                || !matches!(
+                    message,
+                    ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_)
+                )
+            {
+                return Some(message);
+            }
         }
-        message
+        self.shutdown.cancel();
+        None
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -141,9 +154,8 @@ fn parse(line: &[u8]) -> Line {
         }
     };
     let header = Header::deserialize(&json).unwrap_or_default();
-    // We send no requests, so a response answers nothing; before the handshake it would end rmcp.
     if header.method.is_none() && (json.get("result").is_some() || json.get("error").is_some()) {
-        return Line::Ignored;
+        return serde_json::from_value(json).map_or(Line::Ignored, Line::Message);
     }
     if let Some(arguments) = json.pointer_mut("/params/arguments") {
         let as_text = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());

@@ -7,8 +7,8 @@ use super::args::{Args, Param, Shape};
 use super::connection::Connection;
 use crate::config::Env;
 use crate::engine::{
-    Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef, Start, Terms,
-    View,
+    Aftermath, Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef,
+    Start, Terms, View,
 };
 use crate::session::decide::Goal;
 use crate::session::{Choice, Format, Kind};
@@ -32,8 +32,8 @@ pub enum Effect {
     Sets,
     /// Calls a model, and so may cost money.
     Spends,
-    /// Throws away a turn in flight.
-    Aborts,
+    /// Throws something away: a turn in flight, a ticket, a file's text.
+    Discards,
     /// Cannot be undone, and may call a model.
     Ends,
 }
@@ -83,6 +83,8 @@ pub struct Call {
     pub connection: Arc<Connection>,
     pub caller: Caller,
     pub args: Args,
+    /// The user has said yes to what an earlier run of this call needed.
+    pub has_consent: bool,
     pub steps: tokio::sync::mpsc::UnboundedSender<Step>,
 }
 
@@ -100,6 +102,10 @@ pub const SEATS: Param =
     Param::optional("seats", Shape::List, "Seats to move, each name=provider[:model]");
 pub const BUDGET: Param = Param::optional("budget_usd", Shape::Number, "0 for none");
 pub const ORIGIN: Param = Param::optional("origin", Shape::Text, "Link to the chat or task");
+pub const TICKET: Param =
+    Param::optional("ticket_id", Shape::Text, "Context; gets the summary").listed_with("workspace");
+pub const CREATE_TICKETS: Param =
+    Param::optional("create_tickets", Shape::Flag, "From the summary").listed_with("workspace");
 pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
 pub const REQUEST_SUMMARY: Param =
     Param::optional("request_summary", Shape::Flag, "Costs one model call");
@@ -110,7 +116,7 @@ pub const WAIT: Param = Param::optional("timeout_seconds", Shape::Number, "Defau
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 
-const PROVIDER_NAMES: [&str; crate::chat::Provider::ALL.len()] = {
+pub const PROVIDER_NAMES: [&str; crate::chat::Provider::ALL.len()] = {
     let mut names = [""; _];
     let mut index = 0;
     while index < names.len() {
@@ -148,6 +154,8 @@ impl Call {
             scope: self.args.parsed(SCOPE.name)?,
             budget_usd: self.args.number(BUDGET.name)?,
             origin: self.args.word(ORIGIN.name)?,
+            ticket: self.args.word(TICKET.name)?,
+            create_tickets: self.args.flag(CREATE_TICKETS.name)?,
         })
     }
 
@@ -158,7 +166,7 @@ impl Call {
             max_rounds: self.args.count("max_rounds")?.filter(|cap| *cap > 0),
             moves: self.args.list(SEATS.name)?,
             base_url: self.args.word(BASE_URL.name)?,
-            notify: Vec::new(),
+            aftermath: Aftermath::default(),
             budget_usd: self.args.number(BUDGET.name)?,
         })
     }
@@ -180,15 +188,22 @@ impl Call {
 
     /// Ends a session, with a summary if one is asked for. Returns that summary's index too.
     pub fn end(&self, name: &str, kinds: &[Kind]) -> Result<(View, Option<usize>)> {
-        let notify = self.args.list(NOTIFY.name)?;
-        let is_implied = !notify.is_empty() || self.on(name, kinds, Engine::ends_with_summary)?;
-        if !self.args.optional_flag(REQUEST_SUMMARY.name)?.unwrap_or(is_implied) {
+        let aftermath = Aftermath {
+            notify: self.args.list(NOTIFY.name)?,
+            create_tickets: self.args.flag(CREATE_TICKETS.name)?,
+        };
+        let asked = self.args.optional_flag(REQUEST_SUMMARY.name)?;
+        if !self.on(name, kinds, |engine, caller, id| {
+            engine.ends_with_summary(caller, id, asked, &aftermath)
+        })? {
             return Ok((
-                self.on(name, kinds, |engine, caller, id| engine.end(caller, id, &notify))?,
+                self.on(name, kinds, |engine, caller, id| {
+                    engine.end(caller, id, &aftermath.notify)
+                })?,
                 None,
             ));
         }
-        let resume = Resume { notify, ..Goal::Summary.into() };
+        let resume = Resume { aftermath, ..Goal::Summary.into() };
         let outcome = self
             .drive(self.on(name, kinds, |engine, caller, id| engine.resume(caller, id, resume))?)?;
         let summary = outcome.answer()?.0;

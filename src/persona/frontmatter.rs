@@ -121,6 +121,24 @@ fn read_yaml(raw: &str) -> Option<String> {
     flatten(yaml_serde::from_str::<Value>(&format!("key:{raw}")).ok()?.get("key")?)
 }
 
+/// A header with `key` set to `value`, and all else as it was.
+pub fn with_field(header: &str, key: &str, value: &str) -> String {
+    let mut lines: Vec<&str> =
+        header.trim().lines().filter(|line| line.trim_end() != "---").collect();
+    let has_key =
+        |line: &&str| key_and_value(line).is_some_and(|(known, _)| known.eq_ignore_ascii_case(key));
+    let start = lines.iter().position(has_key).unwrap_or(lines.len());
+    let length =
+        lines.iter().skip(start + 1).take_while(|line| key_and_value(line).is_none()).count();
+    let is_plain = value.starts_with(char::is_alphanumeric) && !value.contains([':', '#', '\n']);
+    let field = format!(
+        "{key}: {}",
+        if is_plain { value.into() } else { serde_json::Value::from(value).to_string() }
+    );
+    lines.splice(start..(start + 1 + length).min(lines.len()), [field.as_str()]);
+    format!("---\n{}\n---\n", lines.join("\n"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -97,9 +97,11 @@ impl Library {
         Self { places, folders }
     }
 
-    /// Calls `changed` after any change to a persona file from now on, until it returns false.
+    /// Calls `changed` after any change to a persona or prompt file from now on, until it returns false.
     pub fn watch(&self, mut changed: impl FnMut() -> bool + Send + 'static) {
-        let folders = self.folders.clone();
+        let watched =
+            [self.folders.clone(), super::shelf::Shelf::Prompts.folders(&self.places)].concat();
+        let folders = watched.clone();
         let snapshot = move || -> Vec<_> {
             folders
                 .iter()
@@ -108,7 +110,7 @@ impl Library {
                 .collect()
         };
         let mut known = snapshot();
-        crate::watch::spawn(self.folders.clone(), SAVE_TIME, move || {
+        crate::watch::spawn(watched, SAVE_TIME, move || {
             let before = std::mem::replace(&mut known, snapshot());
             before == known || changed()
         });

@@ -2,10 +2,11 @@
 
 mod frontmatter;
 mod library;
+pub mod shelf;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub use frontmatter::Frontmatter;
+pub use frontmatter::{Frontmatter, with_field};
 pub use library::{Library, Listing};
 
 use crate::disk::{self, ReadError};

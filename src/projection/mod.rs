@@ -1,5 +1,6 @@
 //! What is derived from logs. All of it can be deleted, and comes back the same.
 
+pub mod backlog;
 pub mod bills;
 pub mod catalog;
 pub mod compare;

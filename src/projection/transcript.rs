@@ -158,6 +158,7 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
         ),
         Entry::Paused(None) => "Paused.".into(),
         Entry::Paused(Some(reason)) => format!("Paused. {reason}"),
+        Entry::Quota(text) => text.clone(),
         Entry::BudgetSet(None) => "The budget was lifted.".into(),
         Entry::BudgetSet(Some(budget)) => format!("The budget was set to {budget}."),
         Entry::SeatDropped(seat) => {

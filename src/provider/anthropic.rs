@@ -22,6 +22,8 @@ struct Body<'a> {
     cache_control: Value,
     #[serde(skip_serializing_if = "String::is_empty")]
     system: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_config: Option<Value>,
     messages: Vec<&'a ChatMessage>,
 }
 
@@ -36,6 +38,7 @@ pub fn request(
         max_tokens: request.max_tokens,
         stream: true,
         cache_control: json!({"type": "ephemeral"}),
+        output_config: request.target.effort.as_ref().map(|effort| json!({"effort": effort})),
         system,
         messages,
     };

@@ -25,6 +25,8 @@ struct Body<'a> {
     temperature: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<&'a str>,
     messages: &'a [ChatMessage],
 }
 
@@ -46,6 +48,7 @@ pub fn request(
         max_tokens: (!is_openai).then_some(request.max_tokens),
         temperature: request.temperature,
         prompt_cache_key: request.cache_key.as_deref().filter(|_| is_openai),
+        reasoning_effort: request.target.effort.as_deref(),
         messages: &request.messages,
     };
     http.post(

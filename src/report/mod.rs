@@ -3,6 +3,7 @@
 pub mod inbox;
 pub mod panel;
 pub mod usage;
+pub mod workspace;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};

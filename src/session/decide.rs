@@ -278,10 +278,11 @@ pub fn budget(usd: f64) -> Option<Money> {
     (usd > 0.0).then(|| Money::from_usd(usd))
 }
 
-pub fn start_turn(session: &Session, ask: &Ask, max_tokens: u32) -> Event {
+pub fn start_turn(session: &Session, ask: &Ask, max_tokens: u32, target: Option<Target>) -> Event {
+    let target = target.filter(|target| *target != session.overview.seats[ask.seat].target);
     let seat = session.seat_name(ask.seat).to_owned();
     let max_tokens = session.summary_tokens(ask).map_or(max_tokens, |cap| cap.min(max_tokens));
-    TurnStarted { seat, brief: ask.brief.clone(), max_tokens }.into()
+    TurnStarted { seat, brief: ask.brief.clone(), max_tokens, target }.into()
 }
 
 pub fn finish() -> Event {

@@ -39,6 +39,8 @@ crate::event::events! {
     DebateConcluded = "debate_concluded",
     ContextCompacted = "context_compacted",
     BudgetSet = "budget_set",
+    WorkPlanned = "work_planned",
+    QuotaApplied = "quota_applied",
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -184,6 +186,9 @@ pub struct TurnStarted {
     #[serde(flatten)]
     pub brief: Brief,
     pub max_tokens: u32,
+    /// For this turn only, in place of the seat's: a quota's redirect, or another effort.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target: Option<Target>,
 }
 
 /// What a format says about one turn's request.
@@ -435,6 +440,23 @@ pub struct BudgetSet {
     /// Absent for no budget.
     #[serde(default, skip_serializing_if = "is_default")]
     pub micro_usd: Option<Money>,
+}
+
+/// What the session's summary is to become in the backlog. The ids of those effects follow from
+/// that of the summary's event.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkPlanned {
+    /// It gets the summary as a comment.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ticket: Option<Ulid>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub create_tickets: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QuotaApplied {
+    pub rule: String,
+    pub text: String,
 }
 
 impl Event {

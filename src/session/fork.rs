@@ -87,7 +87,10 @@ pub fn is_closing(event: &Event) -> bool {
     match event {
         Event::RunStarted(run) => run.summary,
         Event::TurnCompleted(turn) => turn.summary,
-        Event::TurnStarted(_) | Event::SessionEnded(_) | Event::HandoffPlanned(_) => true,
+        Event::TurnStarted(_)
+        | Event::SessionEnded(_)
+        | Event::HandoffPlanned(_)
+        | Event::WorkPlanned(_) => true,
         _ => false,
     }
 }

@@ -241,6 +241,8 @@ impl Overview {
                 self.run.take_if(|_| !fork.keeps_run);
             }
             Event::SessionStarted(_)
+            | Event::WorkPlanned(_)
+            | Event::QuotaApplied(_)
             | Event::FloorDirected(_)
             | Event::SeatDropped(_)
             | Event::ContextCompacted(_)

@@ -5,12 +5,13 @@ use ulid::Ulid;
 use super::compaction::Compactions;
 use super::event::{
     Brief, ContextFile, DebateConcluded, Event, FloorDirected, PersonaChanged, PersonaText,
-    Question, SessionStarted, SignalDelivered, TurnCompleted, TurnFailed, TurnStarted,
+    Question, SessionStarted, SignalDelivered, TurnCompleted, TurnFailed, TurnStarted, WorkPlanned,
 };
 use super::{Handoff, Overview, SessionId, Wording};
 use crate::chat::{Reply, Target};
 use crate::cost::{Money, Spend};
 use crate::event::Meta;
+use crate::identity::Actor;
 use crate::time::Time;
 use crate::usage::Bill;
 
@@ -43,6 +44,8 @@ pub struct Session {
     pub deliveries: Vec<SignalDelivered>,
     /// The latest for each occasion.
     pub handoffs: Vec<Handoff>,
+    /// With who asked for it.
+    pub work: Option<(Actor, WorkPlanned)>,
     /// What the caller said in the current run, while it has no answer.
     pub pending: Option<Message>,
     /// The seats' targets at the start.
@@ -132,6 +135,7 @@ pub enum Entry {
     CapRaised(u32),
     BudgetSet(Option<Money>),
     SeatDropped(usize),
+    Quota(String),
     /// An index into the compactions.
     Compacted(usize),
     Ended(Time, Spend),
@@ -227,6 +231,7 @@ impl Session {
             steering: None,
             deliveries: Vec::new(),
             handoffs: Vec::new(),
+            work: None,
             pending: None,
             first_targets,
         };
@@ -282,6 +287,18 @@ impl Session {
             }
             Event::Paused(paused) => self.timeline.push(Entry::Paused(paused.reason.clone())),
             Event::BudgetSet(budget) => self.timeline.push(Entry::BudgetSet(budget.micro_usd)),
+            Event::QuotaApplied(applied) => self.timeline.push(Entry::Quota(applied.text.clone())),
+            Event::WorkPlanned(planned) => {
+                let earlier =
+                    self.work.take().unwrap_or((meta.by.clone(), WorkPlanned::default())).1;
+                self.work = Some((
+                    meta.by.clone(),
+                    WorkPlanned {
+                        ticket: planned.ticket.or(earlier.ticket),
+                        create_tickets: planned.create_tickets || earlier.create_tickets,
+                    },
+                ));
+            }
             Event::FloorDirected(directed) => self.steering = Some(directed.clone()),
             Event::SeatDropped(dropped) => {
                 self.timeline.push(Entry::SeatDropped(self.seat(&dropped.seat)?))
@@ -311,7 +328,7 @@ impl Session {
             }
             Event::SessionForked(fork) => {
                 if !fork.keeps_run {
-                    (self.open_turns, self.pending, self.handoffs) = (Vec::new(), None, Vec::new());
+                    (self.open_turns, self.pending, self.handoffs, self.work) = Default::default();
                 }
                 self.timeline.push(Entry::Forked { parent: fork.parent, at: fork.at });
             }
@@ -388,7 +405,7 @@ impl Session {
             brief: turn.brief.clone(),
             seen: self.messages.len(),
             persona: self.roles[seat].persona,
-            target: self.overview.seats[seat].target.clone(),
+            target: turn.target.as_ref().unwrap_or(&self.overview.seats[seat].target).clone(),
             max_tokens: turn.max_tokens,
             compaction: self.compaction_for(seat),
         });

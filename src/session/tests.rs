@@ -83,7 +83,7 @@ impl Table {
     pub fn ask(&mut self) -> bool {
         let events: Vec<Event> = match decide::next(&self.session) {
             Next::Ask(asks) => {
-                asks.iter().map(|ask| decide::start_turn(&self.session, ask, 64)).collect()
+                asks.iter().map(|ask| decide::start_turn(&self.session, ask, 64, None)).collect()
             }
             Next::Halt(reason) => vec![decide::halt(reason)],
             Next::Pause(reason) => decide::pause_run(reason),

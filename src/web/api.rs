@@ -77,6 +77,8 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/inboxes", get(inboxes))
         .route("/inboxes/ack", post(ack))
         .route("/usage", get(spend))
+        .route("/backlog", get(backlog))
+        .route("/backlog/{id}", get(ticket))
 }
 
 async fn me(Visit { caller, engine }: Visit) -> Json<Value> {
@@ -197,4 +199,24 @@ async fn spend(visit: Visit, Query(filters): Query<Filters>) -> Response {
         result.insert("cells".into(), cells.collect());
         Ok(result.into())
     }).await
+}
+
+async fn backlog(visit: Visit) -> Response {
+    visit
+        .json(|engine, caller| {
+            let backlog = engine.backlog(caller)?;
+            Ok(backlog
+                .0
+                .iter()
+                .map(|it| report::workspace::ticket_row(&backlog, it, &caller.actor))
+                .collect())
+        })
+        .await
+}
+
+async fn ticket(visit: Visit, Path(id): Path<String>) -> Response {
+    visit.json(move |engine, caller| {
+   let backlog = engine.backlog(caller)?;
+   Ok(json!({"html": markdown(&crate::projection::backlog::ticket(&backlog, backlog.find(&id)?))}))
+ }).await
 }

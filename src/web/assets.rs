@@ -16,6 +16,7 @@ const FILES: &[(&str, &str)] = files![
     "icon.svg",
     "app.js",
     "api.js",
+    "board.js",
     "compare.js",
     "dom.js",
     "entries.js",

@@ -20,6 +20,7 @@ fn routes(id: &str, signal: &str) -> Vec<(String, Option<Value>)> {
         "personas/cfo",
         "inboxes",
         "usage",
+        "backlog",
     ]
     .map(|path| format!("/api/{path}"));
     let reads = ["", "?at=3", "/stream", "/prompts/4", "/export", &format!("/compare/{id}")]
@@ -89,12 +90,15 @@ fn every_route_and_tool_is_tried_as_nobody_a_viewer_and_another_user() {
         .json();
     let mail = ann.call("agents_send", json!({"to": "owner", "body": SECRET})).json();
     let signal = string(&note["signal_id"]);
+    let ticket = ann.call("backlog_create", json!({"title": "Fix it"})).json()["ticket_id"].take();
     let arguments = |id: &str| {
         json!({
             "session_id": id, "collaboration_id": id, "meeting_id": id, "a": id, "b": id, "message_id": mail["message_id"],
             "memory_id": note["memory_id"], "signal_ids": [signal], "name": "own", "member": "bob/dev", "recipient": "dev", "to": "dev",
             "agent": "cfo", "agents": "cfo,skeptic", "participants": "cfo", "messages": [{"role": "user", "content": "x"}], "timeout_seconds": 0,
             "agenda": "x", "topic": "x", "message": "x", "prompt": "x", "content": "x", "body": "x", "status": "active",
+        "title": "x", "text": "x", "ticket_id": ticket, "ticket_ids": [ticket], "blocked_by": ticket, "approve": true, "key": "effort",
+        "value": "low", "provider": "ollama", "metric": "spend", "period": "day", "threshold": 1,
         })
     };
 

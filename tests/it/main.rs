@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod backlog;
 mod claude;
 mod collaborations;
 mod command_line;
@@ -28,3 +29,4 @@ mod search;
 mod signals;
 mod support;
 mod upkeep;
+mod workspace;

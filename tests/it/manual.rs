@@ -9,7 +9,8 @@ fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-const TOOLSETS: &[&str] = &["meetings", "sessions", "panel", "signals", "moderated", "mail"];
+const TOOLSETS: &[&str] =
+    &["meetings", "sessions", "panel", "signals", "moderated", "mail", "workspace"];
 
 fn tools_in(toolsets: Option<&str>) -> Vec<Value> {
     let mut sandbox = Sandbox::new();
@@ -46,16 +47,19 @@ fn the_tool_reference_is_current() {
     let mut text =
         "# Tool reference\n\nGenerated from the server by `UPDATE_DOCS=1 cargo test reference`.\n"
             .to_owned();
-    let (default, mut count) = (tools_in(None), 0);
+    let (default, all, mut count) = (tools_in(None), tools_in(Some("all")), 0);
     for toolset in TOOLSETS {
-        let tools = tools_in(Some(toolset));
+        // Some arguments are listed only with another toolset.
+        let own = tools_in(Some(toolset));
+        let tools: Vec<&Value> =
+            all.iter().filter(|tool| own.iter().any(|it| it["name"] == tool["name"])).collect();
         writeln!(
             text,
             "\n## Toolset `{toolset}`\n\n{} by default.",
-            if default.contains(&tools[0]) { "On" } else { "Off" }
+            if default.iter().any(|it| it["name"] == own[0]["name"]) { "On" } else { "Off" }
         )
         .unwrap();
-        text.extend(tools.iter().map(describe));
+        text.extend(tools.iter().copied().map(describe));
         count += tools.len();
     }
     assert_eq!(count, tools_in(Some("all")).len(), "a toolset is missing from TOOLSETS");

@@ -126,7 +126,7 @@ test("a person logs in to a hub, speaks, and catches up after a restart", async 
   await page.locator(".summary").waitFor();
 });
 
-test("panels, history, personas, inboxes and usage", async (t) => {
+test("panels, history, personas, the board, inboxes and usage", async (t) => {
   const box = await sandbox(t, function* ({ messages }) {
     yield messages.at(-1).content.includes("RANKING") ? "RANKING: A > B" : "The lock is sound, but it is held across a slow call.";
   });
@@ -149,6 +149,13 @@ test("panels, history, personas, inboxes and usage", async (t) => {
   await link(page, "cfo").click();
   await page.getByText("2 sessions").waitFor();
   await inspect(page, "persona");
+  await box.run("backlog", "create", "Fix the login", "--assignee", "backend", "--description", "It **fails** at night.");
+  await link(page, "Board").click();
+  await page.getByRole("region", { name: "To do" }).getByText("backend").waitFor();
+  await inspect(page, "board");
+  await button(page, "Fix the login").click();
+  await page.getByRole("dialog").getByText("at night").waitFor();
+  await page.keyboard.press("Escape");
   await link(page, "Usage").click();
   await page.getByRole("img", { name: /By day.*\$/ }).waitFor();
   await inspect(page, "usage");

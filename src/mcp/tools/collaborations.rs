@@ -7,8 +7,8 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::page::{self, Piece};
 use crate::mcp::runs;
 use crate::mcp::tool::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, ORIGIN,
-    PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, Tool,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, Call, Effect, FILES, FROM, MODEL,
+    NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, Tool,
 };
 use crate::projection::markdown;
 use crate::report;
@@ -48,6 +48,8 @@ pub const TOOLS: &[Tool] = &[
             SCOPE,
             BUDGET,
             ORIGIN,
+            TICKET,
+            CREATE_TICKETS,
             BACKGROUND,
         ],
         effect: Effect::Spends,
@@ -89,7 +91,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "end_collaboration",
         description: "End any multi-seat session for good; its transcript stays readable. Returns the transcript, and the summary if requested. To go on later use pause_collaboration.",
-        params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY],
+        params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
         effect: Effect::Ends,
         run: end,
     },

@@ -6,8 +6,8 @@ use crate::engine::{Outcome, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page;
 use crate::mcp::tool::{
-    BASE_URL, CONTEXT, Call, Effect, FILES, FROM, MODEL, NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY,
-    SCOPE, Tool,
+    BASE_URL, CONTEXT, CREATE_TICKETS, Call, Effect, FILES, FROM, MODEL, NOTIFY, ORIGIN, PROVIDER,
+    REQUEST_SUMMARY, SCOPE, TICKET, Tool,
 };
 use crate::report;
 use crate::session::Kind;
@@ -22,7 +22,19 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_meeting",
         description: "Start a one-to-one meeting with a persona (default provider anthropic). Costs one model call. Returns {meetingId, response}. For several personas use start_collaboration.",
-        params: &[AGENT, AGENDA, CONTEXT, FILES, PROVIDER, MODEL, BASE_URL, SCOPE, ORIGIN],
+        params: &[
+            AGENT,
+            AGENDA,
+            CONTEXT,
+            FILES,
+            PROVIDER,
+            MODEL,
+            BASE_URL,
+            SCOPE,
+            ORIGIN,
+            TICKET,
+            CREATE_TICKETS,
+        ],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Meeting),
     },
@@ -36,7 +48,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "end_meeting",
         description: "End a meeting from start_meeting for good; session_get can still read it. Returns the summary if requested.",
-        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY],
+        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Meeting),
     },
@@ -50,7 +62,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_local_meeting",
         description: "Like start_meeting, but on the user's claude CLI and subscription, with no API key. The persona can read project files but not change them. Returns {meetingId, response}.",
-        params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE, ORIGIN],
+        params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE, ORIGIN, TICKET, CREATE_TICKETS],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Local),
     },
@@ -64,7 +76,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "end_local_meeting",
         description: "End a meeting from start_local_meeting for good; session_get can still read it. Returns the summary if requested.",
-        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY],
+        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Local),
     },

@@ -1,13 +1,16 @@
 //! Every tool, by toolset. Descriptions spend the user's context, so each word must earn its place.
 
+mod backlog;
 mod collaborations;
 mod direct;
 mod history;
+mod library;
 mod mail;
 mod meetings;
 mod moderated;
 mod panels;
 mod sessions;
+mod settings;
 mod signals;
 
 use super::tool::Toolset;
@@ -62,5 +65,12 @@ pub static TOOLSETS: &[Toolset] = &[
         on_by_default: false,
         guidance: "For a short exchange with another agent use agents_send and agents_reply; agents_list_live shows who is there.",
         tools: &[mail::TOOLS],
+    },
+    Toolset {
+        name: "workspace",
+        on_by_default: false,
+        guidance: "For work that outlasts a session use the backlog: backlog_start_next takes a ticket, and \
+            backlog_submit_for_review hands it in. create_tickets turns a summary's action items into tickets.",
+        tools: &[backlog::TOOLS, library::TOOLS, settings::TOOLS],
     },
 ];

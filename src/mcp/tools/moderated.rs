@@ -7,8 +7,8 @@ use crate::engine::{Chair, Outcome, Result, SessionRef};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::runs;
 use crate::mcp::tool::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, Call, Effect, FILES, MODEL, ORIGIN, PROVIDER, SCOPE,
-    Tool,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, Call, Effect, FILES, MODEL, ORIGIN,
+    PROVIDER, SCOPE, TICKET, Tool,
 };
 use crate::session::Kind;
 
@@ -33,6 +33,8 @@ pub const TOOLS: &[Tool] = &[
             SCOPE,
             BUDGET,
             ORIGIN,
+            TICKET,
+            CREATE_TICKETS,
             BACKGROUND,
         ],
         effect: Effect::Spends,

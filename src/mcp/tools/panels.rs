@@ -6,7 +6,7 @@ use crate::chat::Provider;
 use crate::engine::{CliOptions, Consult, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::page;
-use crate::mcp::tool::{BACKGROUND, BUDGET, Call, Effect, SCOPE, Tool};
+use crate::mcp::tool::{BACKGROUND, BUDGET, CREATE_TICKETS, Call, Effect, SCOPE, TICKET, Tool};
 use crate::report::{self, Object};
 use crate::session::{Origin, Session};
 
@@ -31,6 +31,8 @@ const PARAMS: &[Param] = &[
     text("project_roles_dir", ""),
     SCOPE,
     BUDGET,
+    TICKET,
+    CREATE_TICKETS,
     BACKGROUND,
 ];
 

@@ -46,6 +46,20 @@ pub const TOOLS: &[Tool] = &[
         run: resume,
     },
     Tool {
+        name: "capabilities_get",
+        description: "Return versions, the tools by family, and what is off or failed to load and why. With a `topic`, search the manual instead. Free.",
+        params: &[Param::optional("topic", Shape::Text, "")],
+        effect: Effect::Reads,
+        run: |call| {
+            Ok(report::pretty(crate::mcp::capabilities::describe(
+                &call.engine,
+                &call.caller,
+                &call.connection.toolsets,
+                &call.args.text("topic")?,
+            )?))
+        },
+    },
+    Tool {
         name: "usage_overview",
         description: "Return tokens, cache hit rate and cost: {total, byProvider, byModel, byPersona, byDay}. Free. For one session's cost use session_get.",
         params: &[Param::optional("since", Shape::Text, "A date, or a span such as 7d")],
@@ -61,7 +75,7 @@ pub const TOOLS: &[Tool] = &[
         name: "session_stop",
         description: "Abort a session's turn in flight, in any process; that turn is lost, finished ones are kept and it can be continued. Returns {stopped, status}. To let the turn finish, pause instead.",
         params: &[SESSION_ID],
-        effect: Effect::Aborts,
+        effect: Effect::Discards,
         run: stop,
     },
 ];

@@ -137,7 +137,7 @@ fn add(call: &Call) -> Result<String> {
 
 fn edit(call: &Call) -> Result<String> {
     let args = &call.args;
-    let content = args.has("content").then(|| args.text("content")).transpose()?;
+    let content = args.optional_text("content")?;
     let topics = args.has("topics").then(|| args.list("topics")).transpose()?;
     let (id, signal) = (args.text("memory_id")?, args.word("signal")?);
     let (found, sent) = call.engine.edit_memory(

@@ -13,7 +13,7 @@ pub fn next(session: &Session) -> Step {
 
 pub fn wording(opening: Opening) -> Wording {
     let summary = "This meeting is over. Write a short summary of it: the conclusions reached \
-                   and the action items.";
+                   and, under the heading Action items, a list of them.";
     let template = if opening.has_context { "{topic}\n\n---\n\n{context}" } else { "{topic}" };
     super::wording(template, "{text}", &[(SUMMARY_CUE, summary)])
 }

@@ -90,7 +90,7 @@ impl Format {
         match self {
             Self::Meeting => meeting::wording(opening),
             Self::Collaboration => collaboration::wording(opening),
-            Self::Panel => panel::wording(),
+            Self::Panel => panel::wording(opening),
             Self::Debate => debate::wording(opening),
             Self::Moderated => moderated::wording(opening),
         }

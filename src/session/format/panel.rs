@@ -59,7 +59,7 @@ pub fn section(session: &Session, asked: &Asked) -> Option<&'static str> {
     })
 }
 
-pub fn wording() -> Wording {
+pub fn wording(opening: super::Opening) -> Wording {
     let ballot = "Above are {count} answers to the same request by other panelists, unnamed and in \
                   random order. Judge each for correctness and usefulness, not for length or for \
                   agreeing with you. End with one line that lists every letter once, the best \
@@ -77,6 +77,10 @@ pub fn wording() -> Wording {
         question: "=== REQUEST ===\n{text}".into(),
         private: true,
         script: Script::for_panels(),
-        ..super::wording("", "=== {name} ===\n{text}", &cues)
+        ..super::wording(
+            if opening.has_context { "=== CONTEXT ===\n{context}" } else { "" },
+            "=== {name} ===\n{text}",
+            &cues,
+        )
     }
 }

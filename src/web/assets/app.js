@@ -1,5 +1,6 @@
 /** @import { Me, Route } from "./types.js" */
 import { get } from "./api.js";
+import { board } from "./board.js";
 import { compare } from "./compare.js";
 import { empty, fill, heading, toast } from "./dom.js";
 import { sessions } from "./history.js";
@@ -10,7 +11,7 @@ import { session } from "./session.js";
 import { usage } from "./usage.js";
 
 /** @type {Record<string, (route: Route) => Promise<void>>} */
-const PAGES = { session, replay, compare, personas, inbox, usage };
+const PAGES = { session, replay, compare, board, personas, inbox, usage };
 
 const main = /** @type {HTMLElement} */ (document.getElementById("main"));
 /** @type {Me} */

@@ -36,6 +36,10 @@ export interface Item { id: string; from: string; at: string; about: string; htm
 
 export interface Inbox { agent: string; total: number; items: Item[] }
 
+export interface Ticket {
+  ticket_id: string; title: string; status: string; blocked: boolean; assignee?: string; reviewer?: string; session_id?: string;
+}
+
 export interface Spend {
   calls: number; inputTokens: number; outputTokens: number; cacheHitRate?: number; costUsd?: number;
   unknownCostCalls?: number; model?: string; persona?: string;

@@ -16,6 +16,7 @@ pub struct Client {
     pub process: Process,
     pub greeting: Value,
     era: Era,
+    capabilities: Value,
     next_id: u64,
     inbox: Vec<Value>,
 }
@@ -38,10 +39,15 @@ impl ToolResult {
 
 impl Client {
     pub fn connect(command: Command, era: Era) -> Self {
+        Self::connect_with(command, era, json!({}))
+    }
+
+    pub fn connect_with(command: Command, era: Era, capabilities: Value) -> Self {
         let mut client = Self {
             process: Process::spawn(command),
             greeting: Value::Null,
             era,
+            capabilities: capabilities.clone(),
             next_id: 0,
             inbox: Vec::new(),
         };
@@ -49,7 +55,7 @@ impl Client {
             Era::Discover => client.request("server/discover", json!({})),
             Era::Initialize => {
                 let info = json!({"name": "test-client", "version": "1"});
-                let result = client.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info}));
+                let result = client.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": info}));
                 client.notify("notifications/initialized", json!({}));
                 result
             }
@@ -70,7 +76,7 @@ impl Client {
             meta["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
             meta["io.modelcontextprotocol/clientInfo"] =
                 json!({"name": "test-client", "version": "1"});
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
         let params = merged(params, json!({"_meta": meta}));
         self.process.send(format!(
@@ -138,7 +144,7 @@ impl Client {
 
     #[track_caller]
     pub fn finish(&mut self, id: u64) -> ToolResult {
-        let response = self.receive(|message| message["id"] == id);
+        let response = self.receive(|message| message["id"] == id && message["method"].is_null());
         let result = &response["result"];
         let blocks = result["content"].as_array().unwrap_or_else(|| panic!("{response}"));
         let mut blocks = blocks.iter().map(|block| string(&block["text"]));

@@ -1,0 +1,135 @@
+//! `agents`, `prompts` and `skills`: Markdown files by name.
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::Shell;
+use super::terminal::{self, BOLD, DIM, PLAIN};
+use crate::engine::{Edit, Result};
+use crate::persona::Persona;
+use crate::persona::shelf::Shelf;
+use crate::{limits, report, text};
+
+#[derive(Debug, Subcommand)]
+pub enum FileCommand {
+    /// List them
+    #[command(after_help = "Example:\n  roundtable skills list")]
+    List,
+    /// Print one
+    #[command(after_help = "Example:\n  roundtable agents get cfo")]
+    Get { name: String },
+    /// Create or overwrite one, and print the difference
+    #[command(after_help = "Example:\n  roundtable prompts save \"Release notes\" --file notes.md")]
+    Save {
+        name: String,
+        /// Its text; with no frontmatter the old one stays
+        #[arg(required_unless_present_any = ["file", "description"], conflicts_with = "file", allow_hyphen_values = true)]
+        content: Option<String>,
+        /// Read the text from a file, or - for standard input
+        #[arg(long)]
+        file: Option<String>,
+        #[arg(long, value_name = "TEXT")]
+        description: Option<String>,
+        /// Only print the difference
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum AgentCommand {
+    #[command(flatten)]
+    File(FileCommand),
+    /// Make a throwaway persona
+    #[command(
+        after_help = "Example:\n  roundtable agents spawn auditor \"You check the figures.\""
+    )]
+    Spawn { name: String, prompt: String },
+    /// Remove a throwaway persona
+    #[command(after_help = "Example:\n  roundtable agents close auditor")]
+    Close { name: String },
+}
+
+impl Shell {
+    pub fn agents(&mut self, command: Option<AgentCommand>) -> Result<()> {
+        match command.unwrap_or(AgentCommand::File(FileCommand::List)) {
+            AgentCommand::File(command) => self.files(None, Some(command)),
+            AgentCommand::Spawn { name, prompt } => {
+                self.engine.spawn_agent(&self.caller, &name, &prompt, false).map(|name| {
+                    self.answer_with(
+                        json!({"name": name}),
+                        &format!("{name} can be seated until it is closed."),
+                    )
+                })
+            }
+            AgentCommand::Close { name } => self
+                .engine
+                .close_agent(&self.caller, &name)
+                .map(|name| self.answer_with(json!({"closed": name}), &format!("Closed {name}."))),
+        }
+    }
+
+    /// With no shelf, the personas.
+    pub fn files(&mut self, shelf: Option<Shelf>, command: Option<FileCommand>) -> Result<()> {
+        let (engine, caller) = (self.engine.clone(), self.caller.clone());
+        match (command.unwrap_or(FileCommand::List), shelf) {
+            (FileCommand::List, Some(shelf)) => self.list_files(&engine.documents(&caller, shelf)),
+            (FileCommand::List, None) => {
+                let listing = engine.list_personas(&caller);
+                listing.problems.iter().for_each(|problem| terminal::warn(&problem.to_string()));
+                self.list_files(&listing.personas);
+            }
+            (FileCommand::Get { name }, _) => {
+                let (name, found) = shelf.map_or_else(
+                    || Ok((name.clone(), engine.persona(&caller, &name)?)),
+                    |shelf| engine.document(shelf, &name),
+                )?;
+                let (mut entries, content) = (
+                    report::persona(&name, &found),
+                    engine.config.secrets.scrub(found.text.verbatim()),
+                );
+                entries.insert("content".into(), content.as_str().into());
+                self.answer_with(entries, content.trim_end());
+            }
+            (FileCommand::Save { name, content, file, description, dry_run }, _) => {
+                let content = file
+                    .map(|file| self.read_input(&file, limits::PERSONA))
+                    .transpose()?
+                    .or(content)
+                    .unwrap_or_default();
+                let edit = Edit { name, content, description, dry_run };
+                let saved = shelf.map_or_else(
+                    || engine.save_persona(&caller, &edit),
+                    |shelf| engine.save_document(&caller, shelf, &edit),
+                )?;
+                self.answer_with(
+                    report::workspace::saved(&saved, dry_run),
+                    Some(saved.diff.trim_end())
+                        .filter(|diff| !diff.is_empty())
+                        .unwrap_or("Nothing changes."),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn list_files(&mut self, all: &[(String, Persona)]) {
+        if self.json {
+            return self
+                .out
+                .json(all.iter().map(|(name, it)| report::persona(name, it)).collect::<Vec<_>>());
+        }
+        let row = |(name, it): &(String, Persona)| {
+            vec![
+                (BOLD, text::one_line(name, 80)),
+                (DIM, text::one_line(&it.source, 200)),
+                (PLAIN, text::one_line(it.description().unwrap_or(it.prompt()), 80)),
+            ]
+        };
+        terminal::table(
+            &mut self.out,
+            &["NAME", "SOURCE", "DESCRIPTION"],
+            &all.iter().map(row).collect::<Vec<_>>(),
+        );
+    }
+}

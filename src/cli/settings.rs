@@ -1,0 +1,187 @@
+//! `settings`, `quota` and `capabilities`.
+
+use clap::Subcommand;
+use serde_json::{Value, json};
+
+use super::Shell;
+use super::terminal::{self, ALERT, BOLD, DIM, PLAIN};
+use crate::chat::Provider;
+use crate::cost::Dollars;
+use crate::engine::{Caller, NewRule, Result};
+use crate::identity::{Actor, OWNER};
+use crate::report::workspace;
+use crate::workspace::quota::{Action, Metric, Period, Saved};
+use crate::workspace::settings::{self, Source};
+
+#[derive(Debug, Subcommand)]
+pub enum SettingsCommand {
+    /// List the settings
+    #[command(after_help = "Example:\n  roundtable settings list --agent cfo")]
+    List,
+    /// Show one
+    #[command(after_help = "Example:\n  roundtable settings get effort")]
+    Get { key: String },
+    /// Change one; the value `null` removes the override
+    #[command(after_help = "Example:\n  roundtable settings set effort high --agent cfo")]
+    Set { key: String, value: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum QuotaCommand {
+    /// List the rules, with how much of each is used
+    #[command(after_help = "Example:\n  roundtable quota list")]
+    List,
+    /// Create or replace a rule
+    #[command(
+        after_help = "Example:\n  roundtable quota save daily --provider anthropic --threshold 5 --action redirect --redirect-to ollama"
+    )]
+    Save {
+        name: String,
+        #[arg(long)]
+        provider: Provider,
+        #[arg(long, value_enum, default_value = "spend")]
+        metric: Metric,
+        #[arg(long, value_enum, default_value = "day")]
+        period: Period,
+        /// Dollars or tokens
+        #[arg(long)]
+        threshold: Dollars,
+        #[arg(long, value_enum, default_value = "block")]
+        action: Action,
+        #[arg(long, value_name = "PROVIDER[:MODEL]")]
+        redirect_to: Option<String>,
+    },
+    /// Delete a rule
+    #[command(after_help = "Example:\n  roundtable quota delete daily")]
+    Delete { name: String },
+}
+
+impl Shell {
+    /// Here `--agent` names whose settings are meant, and not who acts.
+    pub fn settings(
+        &mut self,
+        command: Option<SettingsCommand>,
+        scope: Option<Source>,
+    ) -> Result<()> {
+        let (engine, agent) = (&self.engine, self.named_agent.as_deref());
+        let acting = engine.config.env.get("ROUNDTABLE_AGENT").unwrap_or(OWNER);
+        let caller = &Caller::like(
+            &self.caller,
+            Actor { agent: acting.into(), ..self.caller.actor.clone() },
+        );
+        let scope = scope.unwrap_or(Source::usual_for(agent));
+        let (all, is_one) = match command.unwrap_or(SettingsCommand::List) {
+            SettingsCommand::List => (
+                settings::ALL
+                    .into_iter()
+                    .map(|it| engine.setting(caller, it, agent))
+                    .collect::<Result<_>>()?,
+                false,
+            ),
+            SettingsCommand::Get { key } => {
+                (vec![engine.setting(caller, settings::find(&key)?, agent)?], true)
+            }
+            SettingsCommand::Set { key, value } => {
+                (vec![engine.change_setting(caller, &key, Some(&value), scope, agent)?], true)
+            }
+        };
+        let rows: Vec<Value> = all.iter().map(|layers| workspace::setting(layers, scope)).collect();
+        let cell = |value: &Value| match value {
+            Value::Null => "-".into(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        let cells = |row: &Value| {
+            [
+                (BOLD, "key"),
+                (PLAIN, "effective"),
+                (DIM, "source"),
+                (PLAIN, "inherited"),
+                (DIM, "about"),
+            ]
+            .map(|(style, key)| (style, cell(&row[key])))
+            .into()
+        };
+        match (self.json, is_one) {
+            (true, true) => self.out.json(&rows[0]),
+            (true, false) => self.out.json(rows),
+            (false, _) => terminal::table(
+                &mut self.out,
+                &["KEY", "EFFECTIVE", "FROM", "INHERITED", "MEANING"],
+                &rows.iter().map(cells).collect::<Vec<_>>(),
+            ),
+        }
+        Ok(())
+    }
+
+    pub fn quota(&mut self, command: Option<QuotaCommand>) -> Result<()> {
+        match command.unwrap_or(QuotaCommand::List) {
+            QuotaCommand::List if self.json => self.out.json(
+                self.engine
+                    .quota_rules(&self.caller)?
+                    .iter()
+                    .map(workspace::rule_in_force)
+                    .collect::<Vec<_>>(),
+            ),
+            QuotaCommand::List => {
+                let row = |(Saved { rule, .. }, used): &(Saved, u64)| {
+                    vec![
+                        (BOLD, rule.name.clone()),
+                        (PLAIN, rule.provider.to_string()),
+                        (PLAIN, rule.span(crate::time::Time::now())),
+                        (
+                            if *used >= rule.threshold { ALERT } else { PLAIN },
+                            format!("{} of {}", rule.amount(*used), rule.amount(rule.threshold)),
+                        ),
+                        (PLAIN, rule.consequence()),
+                    ]
+                };
+                let rows: Vec<_> = self.engine.quota_rules(&self.caller)?.iter().map(row).collect();
+                terminal::table(
+                    &mut self.out,
+                    &["NAME", "PROVIDER", "PERIOD", "USED", "THEN"],
+                    &rows,
+                );
+            }
+            QuotaCommand::Save {
+                name,
+                provider,
+                metric,
+                period,
+                threshold: Dollars(threshold),
+                action,
+                redirect_to,
+            } => {
+                let rule = self.engine.save_quota_rule(
+                    &self.caller,
+                    NewRule { name, provider, metric, period, threshold, action, redirect_to },
+                )?;
+                self.answer_with(
+                    workspace::rule(&rule),
+                    &format!(
+                        "Once {provider} reaches {}, {}.",
+                        rule.amount(rule.threshold),
+                        rule.consequence()
+                    ),
+                );
+            }
+            QuotaCommand::Delete { name } => {
+                let name = self.engine.delete_quota_rule(&self.caller, &name)?;
+                self.answer_with(json!({"deleted": name}), &format!("Deleted {name}."));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn capabilities(&mut self, topic: &str) -> Result<()> {
+        let described = crate::mcp::capabilities(&self.engine, &self.caller, topic)?;
+        match described["sections"].as_array().filter(|_| !self.json) {
+            Some(sections) => sections
+                .iter()
+                .filter_map(|section| section["text"].as_str())
+                .for_each(|text| self.out.line(PLAIN, &format!("{text}\n"))),
+            None => self.out.json(&described),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! One tool call, from its request to its result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::RoleServer;
+use rmcp::model::{
+    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+    ProgressNotificationParam, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use tokio::sync::mpsc;
+
+use super::args::{self, Args, Param};
+use super::connection::Connection;
+use super::consent::{self, Asked};
+use super::page;
+use super::tool::{Call, Effect, Step, Tool};
+use super::tools::TOOLSETS;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::text;
+
+/// Some hosts give up on a call that has been quiet for 30 s.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const MAX_NOTICES: usize = 10;
+
+pub fn definition(tool: &Tool, connection: &Connection) -> model::Tool {
+    let hints = ToolAnnotations::new();
+    let writes = |destructive, open_world| {
+        hints.clone().read_only(false).destructive(destructive).open_world(open_world)
+    };
+    let annotations = match tool.effect {
+        Effect::Reads => hints.clone().read_only(true).open_world(false),
+        Effect::Appends => writes(false, false),
+        Effect::Sets => writes(false, false).idempotent(true),
+        Effect::Spends => writes(false, true),
+        Effect::Discards => writes(true, false).idempotent(true),
+        Effect::Ends => writes(true, true),
+    };
+    let listed: Vec<Param> = tool
+        .params
+        .iter()
+        .copied()
+        .filter(|param| param.toolset.is_none_or(|name| connection.has_toolset(name)))
+        .collect();
+    model::Tool::new(tool.name, tool.description, args::schema(&listed))
+        .with_annotations(annotations)
+}
+
+pub async fn answer(
+    engine: &Arc<Engine>,
+    connection: &Arc<Connection>,
+    request: CallToolRequestParams,
+    caller: Caller,
+    context: &RequestContext<RoleServer>,
+) -> CallToolResponse {
+    // The tool runs on a thread of its own, so it outlives a cancelled request and a panic in it is only an error.
+    let run = async |has_consent| {
+        let tool = find(connection, &request.name)?;
+        let args = Args::new(request.arguments.clone().unwrap_or_default(), tool.params)?;
+        let (steps, taken) = mpsc::unbounded_channel();
+        let call = Call {
+            engine: engine.clone(),
+            connection: connection.clone(),
+            caller: caller.clone(),
+            args,
+            has_consent,
+            steps,
+        };
+        let running = tokio::task::spawn_blocking(move || {
+            let result = (tool.run)(&call);
+            call.connection.stay_present();
+            call.connection.take_news().into_iter().for_each(|news| call.caller.notify_first(news));
+            result
+        });
+        send_progress(context, tool.name, taken).await;
+        running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
+    };
+    let mut outcome = run(false).await;
+    if let Err(Error::NeedsConsent(question)) = &outcome {
+        let asked = match consent::answer_in(&request) {
+            Some(is_yes) => Asked::Answered(is_yes),
+            None => consent::ask(context, question).await,
+        };
+        match asked {
+            Asked::Answered(true) => outcome = run(true).await,
+            Asked::Answered(false) => outcome = Err(Error::Denied("The user did not confirm, so nothing was changed. Do not try again unless they ask.".into())),
+            Asked::Deferred(request) => return (*request).into(),
+            Asked::Impossible => {}
+        }
+    }
+    result(engine, outcome, caller.take_notices()).into()
+}
+
+fn find(connection: &Connection, name: &str) -> Result<&'static Tool> {
+    let enabled = || connection.toolsets.iter().flat_map(|toolset| toolset.tools());
+    enabled().find(|tool| tool.name == name).ok_or_else(|| {
+        let name = text::one_line(name, 80);
+        let toolset = TOOLSETS.iter().find(|toolset| toolset.tools().any(|tool| tool.name == name));
+        let remedy =
+            match (toolset, text::near_names(&name, enabled().map(|tool| tool.name)).first()) {
+                (Some(toolset), _) => {
+                    format!("Its toolset is off: add `{}` to ROUNDTABLE_TOOLSETS.", toolset.name)
+                }
+                (None, Some(near)) => format!("Did you mean {near}?"),
+                (None, None) => "List the tools to see their names.".into(),
+            };
+        Error::Invalid(format!("Unknown tool: {name}. {remedy}"))
+    })
+}
+
+fn result(engine: &Engine, outcome: Result<String>, mut notices: Vec<String>) -> CallToolResult {
+    if notices.len() > MAX_NOTICES {
+        let left_out = notices.drain(MAX_NOTICES - 2..notices.len() - 1).count();
+        notices.push(format!(
+            "{left_out} more notices were left out; the command line shows them all."
+        ));
+    }
+    let block = |text: String| ContentBlock::text(engine.config.secrets.scrub(text));
+    let blocks = |first| std::iter::once(first).chain(notices).map(block).collect();
+    match outcome {
+        Ok(text) => CallToolResult::success(blocks(text)),
+        // That text exists nowhere else.
+        Err(error) if error.holds_a_reply() => {
+            CallToolResult::error(blocks(format!("Error: {error}")))
+        }
+        Err(error) => CallToolResult::error(blocks(format!(
+            "Error: {}",
+            page::head(&error.to_string(), page::RESULT_CHARS)
+        ))),
+    }
+}
+
+/// Until the call drops its end of `steps`.
+async fn send_progress(
+    context: &RequestContext<RoleServer>,
+    tool: &str,
+    mut steps: mpsc::UnboundedReceiver<Step>,
+) {
+    let Some(token) = context.meta.get_progress_token() else { return };
+    let mut step = Step { done: 0, total: None, message: format!("{tool} is running") };
+    let mut repeats = 0.0;
+    loop {
+        match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
+            Ok(None) => return,
+            Ok(Some(next)) => {
+                repeats = if next.done > step.done { 0.0 } else { repeats };
+                step = next;
+            }
+            Err(_) => {}
+        }
+        // The number must rise with every notification, and stay short of the next turn.
+        let progress = f64::from(step.done) + repeats / (repeats + 10.0);
+        repeats += 1.0;
+        let mut notification =
+            ProgressNotificationParam::new(token.clone(), progress).with_message(&step.message);
+        notification.total = step.total.map(f64::from);
+        let _ = context.peer.notify_progress(notification).await;
+    }
+}

@@ -1,0 +1,35 @@
+//! Personas and saved prompts, as MCP prompts.
+
+use rmcp::model::{GetPromptResult, Prompt, PromptMessage, Role};
+
+use crate::engine::{Caller, Engine, Result};
+use crate::persona::shelf::Shelf;
+use crate::report;
+
+/// Goes before the name of a saved prompt that a persona has too.
+const PREFIX: &str = "prompt:";
+
+pub fn list(engine: &Engine, caller: &Caller) -> Vec<Prompt> {
+    let mut all = engine.list_personas(caller).personas;
+    for (name, prompt) in engine.documents(caller, Shelf::Prompts) {
+        let is_taken = engine.persona(caller, &name).is_ok();
+        all.push((if is_taken { format!("{PREFIX}{name}") } else { name }, prompt));
+    }
+    all.iter().map(|(name, it)| Prompt::new(name, report::description(it), None)).collect()
+}
+
+pub fn get(engine: &Engine, caller: &Caller, name: &str) -> Result<GetPromptResult> {
+    let saved = |missing| {
+        engine
+            .document(Shelf::Prompts, name.trim_start_matches(PREFIX))
+            .map(|(_, prompt)| prompt)
+            .map_err(|_| missing)
+    };
+    let found = engine.persona(caller, name).or_else(saved)?;
+    let mut result = GetPromptResult::new(vec![PromptMessage::new_text(
+        Role::User,
+        engine.config.secrets.scrub(found.prompt()),
+    )]);
+    result.description = report::description(&found);
+    Ok(result)
+}

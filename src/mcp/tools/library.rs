@@ -1,0 +1,153 @@
+//! Personas, throwaway agents, prompts and skills.
+
+use serde_json::json;
+
+use crate::engine::{Edit, Result, Saved};
+use crate::mcp::args::{Param, Shape};
+use crate::mcp::page;
+use crate::mcp::tool::{Call, Effect, FROM, Tool};
+use crate::persona::Persona;
+use crate::persona::shelf::Shelf;
+use crate::report;
+
+const NAME: Param = Param::required("name", Shape::Text, "");
+const SAVE: &[Param] = &[
+    NAME,
+    Param::optional("content", Shape::Text, "Markdown; with no frontmatter the old one stays"),
+    Param::optional("description", Shape::Text, ""),
+    Param::optional("dry_run", Shape::Flag, ""),
+    // What agents_spawn calls the same thing.
+    Param::optional("prompt", Shape::Text, "").unlisted(),
+];
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "agents_list",
+        description: "List the personas and throwaway {agents}. Free. For who is connected use agents_list_live.",
+        params: &[FROM],
+        effect: Effect::Reads,
+        run: |call| list(call, "agents", call.engine.list_personas(&call.caller).personas),
+    },
+    Tool {
+        name: "agents_get",
+        description: "Return a persona's file as {content}. Free.",
+        params: &[NAME, FROM],
+        effect: Effect::Reads,
+        run: |call| {
+            let name = call.args.text("name")?;
+            get(call, (name.clone(), call.engine.persona(&call.caller, &name)?))
+        },
+    },
+    Tool {
+        name: "agents_save",
+        description: "Create or overwrite a persona's file, never your own; running sessions follow it. Returns the {diff}. For a short-lived one use agents_spawn.",
+        params: SAVE,
+        effect: Effect::Discards,
+        run: |call| save(call, |edit| call.engine.save_persona(&call.caller, edit)),
+    },
+    Tool {
+        name: "agents_spawn",
+        description: "Make a throwaway persona that can be seated until agents_close. The user may be asked first. Returns {name}.",
+        params: &[NAME, Param::required("prompt", Shape::Text, "")],
+        effect: Effect::Appends,
+        run: |call| {
+            Ok(report::pretty(
+                json!({"name": call.engine.spawn_agent(&call.caller, &call.args.text("name")?, &call.args.text("prompt")?, call.has_consent)?}),
+            ))
+        },
+    },
+    Tool {
+        name: "agents_close",
+        description: "Remove a throwaway persona. Unless you spawned it, this needs the user's request naming it. Returns {closed}.",
+        params: &[NAME],
+        effect: Effect::Discards,
+        run: |call| {
+            Ok(report::pretty(
+                json!({"closed": call.engine.close_agent(&call.caller, &call.args.text("name")?)?}),
+            ))
+        },
+    },
+    Tool {
+        name: "prompts_list",
+        description: "List the saved {prompts}. Free.",
+        params: &[FROM],
+        effect: Effect::Reads,
+        run: |call| list(call, "prompts", call.engine.documents(&call.caller, Shelf::Prompts)),
+    },
+    Tool {
+        name: "prompts_get",
+        description: "Return a saved prompt's {content}. Free.",
+        params: &[NAME, FROM],
+        effect: Effect::Reads,
+        run: |call| get(call, call.engine.document(Shelf::Prompts, &call.args.text("name")?)?),
+    },
+    Tool {
+        name: "prompts_save",
+        description: "Create or overwrite a prompt, which hosts then offer. Returns the {diff}.",
+        params: SAVE,
+        effect: Effect::Discards,
+        run: |call| {
+            save(call, |edit| call.engine.save_document(&call.caller, Shelf::Prompts, edit))
+        },
+    },
+    Tool {
+        name: "skills_list",
+        description: "List the {skills}. Free.",
+        params: &[FROM],
+        effect: Effect::Reads,
+        run: |call| list(call, "skills", call.engine.documents(&call.caller, Shelf::Skills)),
+    },
+    Tool {
+        name: "skills_get",
+        description: "Return a skill's {content}. Free.",
+        params: &[NAME, FROM],
+        effect: Effect::Reads,
+        run: |call| get(call, call.engine.document(Shelf::Skills, &call.args.text("name")?)?),
+    },
+    Tool {
+        name: "skills_save",
+        description: "Create or overwrite a skill, which joins each persona that lists it under `skills`. Returns the {diff}.",
+        params: SAVE,
+        effect: Effect::Discards,
+        run: |call| save(call, |edit| call.engine.save_document(&call.caller, Shelf::Skills, edit)),
+    },
+];
+
+fn list(call: &Call, key: &str, all: Vec<(String, Persona)>) -> Result<String> {
+    Ok(page::under(
+        &call.caller,
+        report::Object::new(),
+        key,
+        all.iter().map(|(name, it)| report::persona(name, it)).collect(),
+        call.from()?,
+    ))
+}
+
+fn get(call: &Call, (name, document): (String, Persona)) -> Result<String> {
+    Ok(page::with_text(
+        &call.caller,
+        report::persona(&name, &document),
+        "content",
+        &document.text.verbatim(),
+        call.from()?,
+    ))
+}
+
+fn save(call: &Call, write: impl FnOnce(&Edit) -> Result<Saved>) -> Result<String> {
+    let args = &call.args;
+    let content = args.optional_text("content")?.map_or_else(|| args.text("prompt"), Ok)?;
+    let edit = Edit {
+        name: args.text("name")?,
+        content,
+        description: args.word("description")?,
+        dry_run: args.flag("dry_run")?,
+    };
+    let saved = write(&edit)?;
+    Ok(page::with_text(
+        &call.caller,
+        report::workspace::saved(&saved, edit.dry_run),
+        "diff",
+        &saved.diff,
+        0,
+    ))
+}

@@ -1,0 +1,153 @@
+//! Everything that can happen in the workspace. These shapes are the store format.
+
+use serde::{Deserialize, Serialize};
+use ulid::Ulid;
+
+use super::backlog::Status;
+use super::quota::Rule;
+use crate::chat::is_default;
+use crate::identity::Address;
+
+crate::event::events! {
+    TicketCreated = "ticket_created",
+    TicketUpdated = "ticket_updated",
+    TicketClaimed = "ticket_claimed",
+    TicketSubmitted = "ticket_submitted",
+    TicketReviewed = "ticket_reviewed",
+    TicketCommented = "ticket_commented",
+    TicketLinked = "ticket_linked",
+    TicketUnlinked = "ticket_unlinked",
+    TicketDeleted = "ticket_deleted",
+    BacklogReordered = "backlog_reordered",
+    SignalPlanned = "signal_planned",
+    AgentSpawned = "agent_spawned",
+    AgentClosed = "agent_closed",
+    SettingChanged = "setting_changed",
+    QuotaRuleSaved = "quota_rule_saved",
+    QuotaRuleDeleted = "quota_rule_deleted",
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TicketCreated {
+    pub title: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub assignee: Option<Address>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reviewer: Option<Address>,
+    /// The id of the session that it comes from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+}
+
+/// What is absent stays as it was. An empty address means nobody.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TicketUpdated {
+    pub ticket: Ulid,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub append: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub assignee: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reviewer: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<Status>,
+}
+
+/// By its writer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketClaimed {
+    pub ticket: Ulid,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketSubmitted {
+    pub ticket: Ulid,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketReviewed {
+    pub ticket: Ulid,
+    pub approved: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketCommented {
+    pub ticket: Ulid,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketLinked {
+    pub ticket: Ulid,
+    pub blocked_by: Ulid,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketUnlinked {
+    pub ticket: Ulid,
+    pub blocked_by: Ulid,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TicketDeleted {
+    pub ticket: Ulid,
+}
+
+/// These move to the top, in this order.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BacklogReordered {
+    pub first: Vec<Ulid>,
+}
+
+/// A memory and a signal that are to be written to `project`, with their ids.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignalPlanned {
+    pub memory: Ulid,
+    pub signal: Ulid,
+    pub recipient: Address,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentSpawned {
+    pub name: String,
+    pub prompt: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentClosed {
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SettingChanged {
+    pub key: String,
+    /// Absent for the scope of the whole log.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<String>,
+    /// Null removes the override.
+    pub value: serde_json::Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QuotaRuleSaved {
+    #[serde(flatten)]
+    pub rule: Rule,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_owners: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QuotaRuleDeleted {
+    pub name: String,
+}

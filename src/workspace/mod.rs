@@ -1,0 +1,93 @@
+//! The rules of the workspace, as pure functions: the backlog, throwaway agents, settings and quotas.
+
+pub mod action_items;
+pub mod backlog;
+pub mod event;
+pub mod quota;
+pub mod settings;
+#[cfg(test)]
+mod tests;
+pub mod workflow;
+
+use std::collections::BTreeMap;
+
+use crate::event::{Ledger, Meta};
+use crate::identity::Address;
+use backlog::Backlog;
+use event::{AgentSpawned, Event, SignalPlanned};
+
+#[derive(Debug, Default)]
+pub struct Workspace {
+    pub backlog: Backlog,
+    /// The signals that its changes call for, in order.
+    pub signals: Vec<(Meta, SignalPlanned)>,
+    /// By name, in lower case.
+    pub spawned: BTreeMap<String, AgentSpawned>,
+    pub settings: settings::Overrides,
+    /// By name, in lower case.
+    pub rules: BTreeMap<String, quota::Saved>,
+}
+
+impl Ledger for Workspace {
+    type Event = Event;
+
+    fn evolve(&mut self, meta: Meta, event: Event) {
+        match event {
+            Event::SignalPlanned(planned) => self.signals.push((meta, planned)),
+            Event::AgentSpawned(agent) => {
+                _ = self.spawned.entry(agent.name.to_lowercase()).or_insert(agent)
+            }
+            Event::AgentClosed(agent) => _ = self.spawned.remove(&agent.name.to_lowercase()),
+            Event::SettingChanged(change) => self.settings.apply(&meta.by, change),
+            Event::QuotaRuleSaved(saved) => {
+                _ = self.rules.insert(
+                    saved.rule.name.to_lowercase(),
+                    quota::Saved {
+                        id: meta.id,
+                        user: meta.by.user,
+                        rule: saved.rule,
+                        is_owners: saved.is_owners,
+                    },
+                )
+            }
+            Event::QuotaRuleDeleted(rule) => _ = self.rules.remove(&rule.name.to_lowercase()),
+            ticket => self.backlog.evolve(&meta, &ticket),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "Ticket not found: {0}. List the backlog to see its ids, and give one or a unique ending of it."
+    )]
+    NoSuchTicket(String),
+    #[error(
+        "{0} cannot wait for {1}: that would make a cycle, in which neither could start. Unlink one first."
+    )]
+    Cycle(String, String),
+    #[error("{0} waits for {1}. Finish that first, or unlink it.")]
+    Blocked(String, String),
+    #[error("{0} closes only through its reviewer, {1}. Submit it for review.")]
+    NeedsReview(String, Address),
+    #[error("Only {0} or the owner can change the reviewer of this ticket. Ask them.")]
+    ReviewerIsFixed(Address),
+    #[error(
+        "Nobody reviews their own work. Name another reviewer, or leave the review to someone else."
+    )]
+    OwnWork,
+    #[error("{0} is {1}'s to {2}. Leave it to them.")]
+    NotYours(String, Address, &'static str),
+    #[error("{0} is {1}, so it cannot be {2}. Read it, and change its status if that is wrong.")]
+    WrongStatus(String, backlog::Status, &'static str),
+    #[error(
+        "The description has room for {0} more characters (MAX_DESCRIPTION_CHARS). Put the rest in a comment."
+    )]
+    NoRoom(usize),
+    #[error("Unknown setting `{0}`. The settings are: {all}.", all = settings::keys())]
+    NoSuchSetting(String),
+    #[error("`{0}` must be {1}. Correct it, or give null to remove the override.")]
+    BadValue(&'static str, String),
+    #[error("An agent cannot {0}. The owner can, with `roundtable {1}`.")]
+    OwnerOnly(&'static str, &'static str),
+}

@@ -1,0 +1,183 @@
+//! The workspace's rules, with no I/O.
+
+use serde_json::{Value, json};
+use ulid::Ulid;
+
+use super::backlog::{Backlog, Status};
+use super::event::*;
+use super::quota::{self, Action, Metric, Period, Rule, Saved};
+use super::settings::{self, Held, Layers, Source};
+use super::workflow::{Decision, Desk};
+use super::{Refusal, action_items};
+use crate::chat::{Provider, Target};
+use crate::identity::{Actor, Reader};
+use crate::time::Time;
+
+/// Returns who was signalled.
+fn act(
+    backlog: &mut Backlog,
+    who: &str,
+    decide: impl Fn(&Desk) -> Decision,
+) -> Result<String, Refusal> {
+    let actor = Actor { user: "pat".into(), agent: who.into() };
+    let desk = Desk { backlog, reader: &Reader::new(&actor, &|| None), is_owner: actor.is_owner() };
+    let entries: Vec<_> = decide(&desk)?
+        .into_iter()
+        .map(|event| (Ulid::from(backlog.0.len() as u128), event))
+        .collect();
+    let (after, calls) = desk.foresee(&entries, Time::from_millis(0));
+    *backlog = after;
+    Ok(calls.iter().filter_map(|(who, _)| who.agent()).collect::<Vec<_>>().join(","))
+}
+
+fn ticket(assignee: &str, reviewer: &str) -> TicketCreated {
+    TicketCreated {
+        assignee: super::backlog::named(assignee),
+        reviewer: super::backlog::named(reviewer),
+        ..Default::default()
+    }
+}
+
+#[test]
+fn a_ticket_with_a_reviewer_closes_only_through_that_reviewer() {
+    let backlog = &mut Backlog::default();
+    assert_eq!(
+        act(backlog, "lead", |desk| desk.create(ticket("dev", "dev"))),
+        Err(Refusal::OwnWork)
+    );
+    assert_eq!(act(backlog, "lead", |desk| desk.create(ticket("dev", "qa"))), Ok("dev".into()));
+    let (done, unreviewed) = (
+        TicketUpdated { status: Some(Status::Done), ..Default::default() },
+        TicketUpdated { reviewer: Some(String::new()), ..Default::default() },
+    );
+    for (who, update) in
+        [("dev", &done), ("owner", &done), ("dev", &unreviewed), ("other", &unreviewed)]
+    {
+        assert!(
+            act(backlog, who, |desk| desk.update(&desk.backlog.0[0], update.clone())).is_err(),
+            "{who}"
+        );
+    }
+    for (approved, told, status) in [(false, "dev", Status::InProgress), (true, "", Status::Done)] {
+        let review = |desk: &Desk| desk.review(&desk.backlog.0[0], approved, String::new());
+        assert!(act(backlog, "qa", review).is_err());
+        assert_eq!(act(backlog, "dev", |desk| desk.submit(&desk.backlog.0[0])), Ok("qa".into()));
+        assert!(act(backlog, "dev", review).is_err() && act(backlog, "lead", review).is_err());
+        assert_eq!((act(backlog, "qa", review), backlog.0[0].status), (Ok(told.into()), status));
+    }
+}
+
+#[test]
+fn a_blocked_ticket_waits_and_no_cycle_forms_even_by_a_merge() {
+    let backlog = &mut Backlog::default();
+    (0..3).for_each(|_| drop(act(backlog, "lead", |desk| desk.create(ticket("dev", "")))));
+    let link = |from: usize, to: usize| {
+        move |desk: &Desk| desk.link(&desk.backlog.0[from], &desk.backlog.0[to], true)
+    };
+    assert!(act(backlog, "lead", link(0, 1)).is_ok() && act(backlog, "lead", link(1, 2)).is_ok());
+    assert!([(2, 0), (1, 1)].iter().all(|&(from, to)| matches!(
+        act(backlog, "lead", link(from, to)),
+        Err(Refusal::Cycle(..))
+    )));
+    act(backlog, "sam", |_| {
+        Ok(vec![TicketLinked { ticket: Ulid::from(2), blocked_by: Ulid::from(0) }.into()])
+    })
+    .unwrap();
+    act(backlog, "dev", |desk| {
+        assert_eq!(desk.next().unwrap().id, Ulid::from(2));
+        Ok(vec![])
+    })
+    .unwrap();
+    assert_eq!(
+        act(backlog, "lead", |_| Ok(vec![TicketDeleted { ticket: Ulid::from(2) }.into()])),
+        Ok("dev".into())
+    );
+}
+
+#[test]
+fn action_items_are_found_however_they_are_laid_out() {
+    for summary in [
+        "## Decisions\n- Ship.\n\n## Action items\n\n- [ ] One\n- Two\n\n## Dissent\n- None",
+        "**Action Items:**\n1. One\n2) Two\nThanks, all.",
+        "We agreed.\n\nAction items: One; Two",
+        "3. **Next steps**\nWe will do these:\n* One\n* Two",
+        "- Decisions: ship\n- Action items:\n  - One\n  - Two\n- Dissent: none",
+        "### Action items\n| Task |\n|---|\n| One |\n| Two |",
+    ] {
+        assert_eq!(action_items::find(summary), ["One", "Two"], "{summary}");
+    }
+    assert_eq!(action_items::find("Action items\n- One\n  - by Friday"), ["One\n- by Friday"]);
+    assert!(
+        ["Action items: None.", "Actions speak louder than words, they said.\n- No"]
+            .iter()
+            .all(|text| action_items::find(text).is_empty())
+    );
+}
+
+#[test]
+fn an_agent_loosens_no_gate_and_nothing_that_the_owner_set() {
+    let may = |setting, held: &[(Source, Value, bool)], scope, value| {
+        Layers::new(
+            setting,
+            held.iter()
+                .cloned()
+                .map(|(source, value, is_owners)| (source, Some(Held { value, is_owners }))),
+        )
+        .check_change(scope, &value)
+        .is_ok()
+    };
+    let (gate, most, lifted) =
+        (&settings::SPAWN_CONSENT, &settings::MOST_SPAWNED, (Source::Global, json!(false), true));
+    assert!(
+        !may(gate, &[], Source::Agent, json!(false))
+            && may(gate, std::slice::from_ref(&lifted), Source::Project, json!(true))
+    );
+    assert!(!may(
+        gate,
+        &[lifted, (Source::Project, json!(true), false)],
+        Source::Project,
+        Value::Null
+    ));
+    assert!(
+        may(most, &[], Source::Project, json!(32))
+            && may(most, &[(Source::Global, json!(4), true)], Source::Project, json!(2))
+    );
+    assert!(!may(
+        most,
+        &[(Source::Global, json!(4), true), (Source::Project, json!(2), false)],
+        Source::Agent,
+        json!(5)
+    ));
+}
+
+#[test]
+fn a_block_wins_and_a_redirect_obeys_the_next_providers_rules() {
+    use Provider::{Anthropic, Ollama, Openai};
+    let rule = |provider, to: Option<Provider>| {
+        let action = to.map_or(Action::Block, |_| Action::Redirect);
+        let rule = Rule {
+            name: String::new(),
+            provider,
+            metric: Metric::Spend,
+            period: Period::Day,
+            threshold: 1,
+            action,
+            redirect: to.map(|to| Target::new(to, "m")),
+        };
+        Saved { id: Ulid::nil(), user: String::new(), rule, is_owners: false }
+    };
+    let judge = |rules: &[Saved]| {
+        let verdict = quota::judge(rules, Anthropic);
+        (verdict.is_blocked, verdict.redirect.map(|it| it.provider))
+    };
+    assert_eq!(judge(&[rule(Openai, None)]), (false, None));
+    assert_eq!(judge(&[rule(Anthropic, Some(Openai)), rule(Anthropic, None)]), (true, None));
+    assert_eq!(
+        judge(&[rule(Anthropic, Some(Openai)), rule(Openai, Some(Ollama))]),
+        (false, Some(Ollama))
+    );
+    assert_eq!(
+        judge(&[rule(Anthropic, Some(Openai)), rule(Openai, Some(Anthropic))]),
+        (true, None)
+    );
+}
