@@ -5,7 +5,7 @@ use super::{Caller, Engine, Error, Result};
 use crate::access::Role;
 use crate::chat::Target;
 use crate::identity::Reader;
-use crate::persona::{Frontmatter, Listing, Persona};
+use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
 use crate::session::event::{Event, PersonaText};
 use crate::session::{Overview, Scope, Seated, Session};
 use crate::store::Shelved;
@@ -37,8 +37,8 @@ impl Caller {
     }
 
     /// Whether the persona's `users`, if it has any, has this one.
-    fn is_invited_by(&self, frontmatter: &Frontmatter) -> bool {
-        frontmatter.list("users").next().is_none()
+    pub(super) fn is_invited_by(&self, frontmatter: &Frontmatter) -> bool {
+        !frontmatter.has("users")
             || frontmatter
                 .list("users")
                 .any(|user| user.to_lowercase() == self.actor.user.to_lowercase())
@@ -83,7 +83,16 @@ impl Engine {
         let persona = self
             .personas
             .find(name)
-            .or_else(|missing| spawned().map(|(_, persona)| persona).ok_or(missing))?;
+            .or_else(|missing| spawned().map(|(_, persona)| persona).ok_or(missing));
+        let persona = persona.map_err(|error| match error {
+            // Its own message has the server's paths, and near names that may be hidden from this user.
+            PersonaError::NotFound { .. } if caller.is_remote() => Error::NotFound {
+                noun: "Persona",
+                given: text::one_line(name, 80),
+                hint: "List the personas to see their names.".into(),
+            },
+            error => error.into(),
+        })?;
         if !caller.is_invited_by(&persona.frontmatter) {
             caller.permit_persona(name, &persona.text, Scope::Shared)?;
         }

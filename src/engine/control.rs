@@ -73,6 +73,11 @@ impl Engine {
             Goal::Owed | Goal::Summary => {}
         }
         limits::ROUNDS.check("max_rounds", max_rounds.unwrap_or(0) as usize)?;
+        if budget_usd.is_some_and(|usd| usd < 0.0) {
+            return Err(Error::Invalid(
+                "A budget cannot be negative. Give dollars, or 0 for none.".into(),
+            ));
+        }
         let moves = parse_moves(&moves)?;
 
         let mut journal = self.open(caller, session)?;

@@ -124,6 +124,9 @@ impl Engine {
         if caller.is_remote() && path.starts_with(&store) {
             return Err(refuse("it is in the store"));
         }
+        if caller.is_remote() && self.personas.holds(&path) {
+            return Err(refuse("it is a persona"));
+        }
         if is_private || usually_holds_secrets(relative) {
             return Err(refuse(
                 "such files hold secrets, and attached files are written to the log",

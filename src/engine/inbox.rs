@@ -69,7 +69,7 @@ impl Engine {
         let given = self.admit("A recipient's name", given, limits::NAME)?;
         let client = Some(given.trim().trim_start_matches('@').to_owned())
             .filter(|name| self.is_client_name(name));
-        Ok(Address::resolve(&given, &caller.actor, client.as_slice())?)
+        self.bind_to_user(caller, Address::resolve(&given, &caller.actor, client.as_slice())?)
     }
 
     /// For a recipient that nobody has heard from, since a misspelt name waits in silence.
@@ -257,7 +257,7 @@ impl Engine {
         Ok(inbox)
     }
 
-    /// The callers whose inboxes this one may read: itself and, if it is local, each of its user's
+    /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
     /// agents that something is waiting for.
     pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
         let waiting = self.look_in_each(caller, None, |request| {

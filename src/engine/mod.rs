@@ -105,6 +105,7 @@ pub struct Caller {
     pub actor: Actor,
     /// From its token. A local caller has none.
     pub role: Option<Role>,
+    token: Option<Ulid>,
     pub cancelled: CancellationToken,
     /// Shows how far a long job has come.
     pub gauge: Option<Arc<Gauge>>,
@@ -115,11 +116,15 @@ pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
 
 impl Caller {
     pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
-        Self { actor, role: None, cancelled, gauge: None, notices: Arc::default() }
+        Self { actor, role: None, token: None, cancelled, gauge: None, notices: Arc::default() }
     }
 
     pub fn with_token(token: &Token, cancelled: CancellationToken) -> Self {
-        Self { role: Some(token.role), ..Self::new(token.actor.clone(), cancelled) }
+        Self {
+            role: Some(token.role),
+            token: Some(token.id),
+            ..Self::new(token.actor.clone(), cancelled)
+        }
     }
 
     /// The same request, in another's name.

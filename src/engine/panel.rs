@@ -165,9 +165,10 @@ impl Engine {
         let global = global
             .map(|folder| places.resolve(folder))
             .or_else(|| Some(env.config_folder()?.join("roles")));
-        self.personas
-            .role(name, std::iter::once(project).chain(global))
-            .or_else(|missing| self.persona(caller, name).map_err(|_| missing.into()))
+        self.personas.role(name, std::iter::once(project).chain(global)).or_else(|missing| {
+            self.persona(caller, name)
+                .map_err(|plain| if caller.is_remote() { plain } else { missing.into() })
+        })
     }
 
     /// A later call may name other models and, with a new question, other roles.

@@ -173,7 +173,8 @@ impl Run {
     fn open_turns(&mut self, flights: &mut Flights) -> Result<Option<Halt>> {
         self.keep_wheel()?;
         let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
-        let cancelled = self.caller.cancelled.is_cancelled().then_some(Halt::Cancelled);
+        let cancelled = (self.caller.cancelled.is_cancelled() || engine.is_revoked(&self.caller))
+            .then_some(Halt::Cancelled);
         let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
         let (caller, unwatched, mut halted) = (self.caller.clone(), self.unwatched, None);
         let (reached, mut blocked) = (engine.reached_quotas(&caller)?, Vec::new());

@@ -68,7 +68,10 @@ impl Engine {
             specs.iter().filter(|spec| !is_live(spec)).map(find).collect::<Result<_>>()?,
             models,
         )?;
-        seats.iter().try_for_each(|seat| self.providers.check(&seat.target))?;
+        seats.iter().try_for_each(|seat| {
+            self.permit_target(caller, &seat.target)
+                .and_then(|()| Ok(self.providers.check(&seat.target)?))
+        })?;
         for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| is_live(spec)) {
             let address = self.address(caller, &spec.persona)?;
             self.warn_of_stranger(caller, &Default::default(), &address);
@@ -176,8 +179,12 @@ impl Engine {
     }
 
     /// The seat's persona as its file has it now, if that file can be followed.
-    pub(super) fn reload(&self, session: &Session, seat: usize) -> Option<Recast> {
-        let (source, text) = self.admit_persona(self.personas.reload(&session.roles[seat].source)?);
+    pub(super) fn reload(&self, caller: &Caller, session: &Session, seat: usize) -> Option<Recast> {
+        let (source, text) = self.admit_persona(
+            self.personas
+                .reload(&session.roles[seat].source)
+                .filter(|persona| caller.is_invited_by(&persona.frontmatter))?,
+        );
         Some(Recast { seat, source, text })
     }
 

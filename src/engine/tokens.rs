@@ -1,8 +1,10 @@
 //! The tokens that let callers in over HTTP.
 
+use std::collections::BTreeSet;
+
 use super::{Caller, Engine, Error, Result};
 use crate::access::{self, Role, Token, TokenCreated, TokenRevoked};
-use crate::identity::{Actor, OWNER, agent_name};
+use crate::identity::{Actor, Address, OWNER, agent_name};
 use crate::text;
 
 pub fn new_secret() -> Result<String> {
@@ -74,6 +76,41 @@ impl Engine {
                 }),
             }
         })
+    }
+
+    /// So that a run does not go on spending for someone who has been shut out.
+    pub(super) fn is_revoked(&self, caller: &Caller) -> bool {
+        caller.token.is_some_and(|id| {
+            !self
+                .tokens
+                .read_whole(&self.store.tokens(), |tokens| {
+                    tokens.0.values().any(|token| token.id == id)
+                })
+                .unwrap_or(false)
+        })
+    }
+
+    /// On a hub a bare name means the caller's own agent of that name, else the one user's who has a token for it.
+    pub(super) fn bind_to_user(&self, caller: &Caller, address: Address) -> Result<Address> {
+        if !caller.is_remote() || !matches!(address, Address::Agent(_)) {
+            return Ok(address);
+        }
+        let holders: BTreeSet<Address> = self
+            .tokens(caller)?
+            .iter()
+            .map(|token| token.actor.address())
+            .filter(|holder| holder.overlaps(&address))
+            .collect();
+        match holders
+            .iter()
+            .find(|holder| holders.len() == 1 || holder.is_of_user(&caller.actor.user))
+        {
+            None if holders.len() > 1 => Err(Error::Invalid(format!(
+                "`{address}` is ambiguous here. Write one of: {}.",
+                holders.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
+            ))),
+            holder => Ok(holder.cloned().unwrap_or(address)),
+        }
     }
 
     /// The log is looked at each time, so a revocation holds at once. A damaged log may hide one,

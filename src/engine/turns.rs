@@ -60,7 +60,7 @@ impl Engine {
         let recasts: Vec<Recast> = asks
             .iter()
             .filter(|ask| !seated(ask).is_live())
-            .filter_map(|ask| self.reload(session, ask.seat))
+            .filter_map(|ask| self.reload(caller, session, ask.seat))
             .collect();
         let start = |(ask, target): (&Ask, Target)| {
             decide::start_turn(

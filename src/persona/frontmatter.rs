@@ -23,6 +23,10 @@ impl Frontmatter {
         self.fields.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.fields.contains_key(key)
+    }
+
     pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
         self.word(key).unwrap_or("").split(',').map(str::trim).filter(|item| !item.is_empty())
     }

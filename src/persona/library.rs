@@ -156,6 +156,14 @@ impl Library {
         })
     }
 
+    /// For a path with its links resolved.
+    pub fn holds(&self, path: &Utf8Path) -> bool {
+        self.folders
+            .iter()
+            .flat_map(|folder| folder.canonicalize_utf8())
+            .any(|folder| path.starts_with(folder))
+    }
+
     /// Whether a name can only lead into the persona folders.
     pub fn is_confined(&self, name: &str) -> bool {
         let literal = self.places.resolve(name);

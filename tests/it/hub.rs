@@ -211,6 +211,8 @@ fn a_remote_caller_keeps_to_the_servers_folders_urls_and_personas() {
         (&ann, json!({"agent": "notes.md"}), "persona folders"),
         (&ann, json!({"agent": "../../notes"}), "persona folders"),
         (&ann, json!({"agent": outside}), "persona folders"),
+        (&bob, json!({"files": [".claude/agents/board.md"]}), "it is a persona"),
+        (&bob, json!({"agent": "bord"}), "bord. List the personas"),
         (&ann, json!({"files": ["../absent.md"]}), "outside the project"),
         (&ann, json!({"files": [sandbox.log_path(&on_cli)]}), "in the store"),
         (
@@ -337,4 +339,30 @@ fn open_streams_are_capped_and_health_follows_the_store() {
     assert_eq!(hub.stranger().get("/healthz").status, 503);
     hub.process.signal(rustix::process::Signal::TERM);
     hub.process.expect_exit(0);
+}
+
+#[test]
+fn a_bare_name_means_one_users_agent_and_a_revoked_tokens_run_stops() {
+    let mut sandbox = Sandbox::new();
+    let hub = hub(&mut sandbox);
+    let [ann, sam] = ["ann/dev", "sam/owner"].map(|who| hub.admit(&sandbox, who, "editor"));
+    hub.admit(&sandbox, "sam/qa", "editor");
+    let mail = json!({"to": "qa", "body": SECRET});
+    assert_eq!(ann.call("agents_send", mail.clone()).json()["to"], json!(["sam/qa"]));
+    hub.admit(&sandbox, "eve/qa", "editor");
+    assert_has(&ann.call("agents_send", mail).text, &["eve/qa, sam/qa"]);
+    assert_has(&sam.get("/api/inboxes").text(), &[SECRET]);
+
+    sandbox.model.script([Act::Hold]);
+    let id = string(
+        &ann.call(
+            "start_collaboration",
+            pair(json!({"auto_run_rounds": 5, "background": true, "scope": "shared"})),
+        )
+        .json()["collaborationId"],
+    );
+    sandbox.model.await_holds(1);
+    sandbox.run(&["token", "revoke", &string(&sandbox.run_json(&["token", "list"])[3]["id"])]);
+    sandbox.model.release();
+    assert_eq!((&sandbox.serve().idle(&id)["messageCount"], sandbox.model.count()), (&json!(1), 1));
 }

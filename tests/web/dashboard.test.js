@@ -99,7 +99,7 @@ test("watches another process, nudges, reconnects, replays and forks", async (t)
 
 test("a person logs in to a hub, speaks, and catches up after a restart", async (t) => {
   const box = await sandbox(t, function* ({ messages }) {
-    yield messages[0].content.includes("You are skeptic") ? "I have nothing to add.\nNEXT: leave" : "It costs little.";
+    yield messages[0].content.includes("You are skeptic") ? "I have nothing to add.\nNEXT: leave" : "## Cost\nIt costs little.";
   });
   const token = await box.run("token", "create", "--user", "pat", "--agent", "owner");
   await box.run("meet", "Ship on Friday?", "--participants", "cfo,skeptic,engineer");

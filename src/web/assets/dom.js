@@ -46,6 +46,7 @@ export function refill(element, data, render) {
 export function prose(html) {
   const element = h("div", { class: "prose", dir: "auto" });
   element.innerHTML = html;
+  for (const title of element.querySelectorAll("h4, h5")) title.setAttribute("aria-level", "2");
   for (const wide of element.querySelectorAll("pre, table")) wide.setAttribute("tabindex", "0");
   return element;
 }

@@ -51,7 +51,9 @@ function composer() {
   let send = async () => {};
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
-    await send();
+    if (text.readOnly) return;
+    text.readOnly = true;
+    await send().finally(() => (text.readOnly = false));
     text.value = "";
   });
   text.addEventListener("keydown", (event) => {
@@ -107,16 +109,21 @@ export async function session({ main, me, path, signal }) {
   show({ ...first, isFresh: true });
   if (first.state.busy || first.state.status === "waiting") scrollTo(0, document.body.scrollHeight);
 
+  /** @type {EventSource | undefined} */
+  let source;
+  // A browser has only six connections to a server, so a tab in the background gives its own up.
   const follow = () => {
-    if (signal.aborted) return;
-    const source = new EventSource(`/api/sessions/${id}/stream`);
-    signal.addEventListener("abort", () => source.close());
+    source?.close();
+    if (signal.aborted || document.hidden) return;
+    source = new EventSource(`/api/sessions/${id}/stream`);
     source.onmessage = (event) => show(JSON.parse(event.data));
     source.onerror = () => {
       fill(alert, "The connection was lost. Trying again…");
       // The browser reconnects by itself unless it was refused, as by a proxy during a restart.
-      if (source.readyState === EventSource.CLOSED) setTimeout(() => get("me").finally(follow), 3000);
+      if (source?.readyState === EventSource.CLOSED) setTimeout(() => get("me").finally(follow), 3000);
     };
   };
+  signal.addEventListener("abort", follow);
+  document.addEventListener("visibilitychange", follow, { signal });
   follow();
 }
