@@ -21,12 +21,13 @@ pub enum Provider {
     Claude,
     Codex,
     Gemini,
+    Embedded,
     /// No model, but an agent or a person. Its "model" is their address.
     Live,
 }
 
 impl Provider {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Anthropic,
         Self::Openai,
         Self::Together,
@@ -36,6 +37,7 @@ impl Provider {
         Self::Claude,
         Self::Codex,
         Self::Gemini,
+        Self::Embedded,
     ];
     pub const CLIS: [Self; 3] = [Self::Gemini, Self::Codex, Self::Claude];
 
@@ -50,6 +52,7 @@ impl Provider {
             Self::Claude => "claude",
             Self::Codex => "codex",
             Self::Gemini => "gemini",
+            Self::Embedded => "embedded",
             Self::Live => "live",
         }
     }
@@ -61,7 +64,7 @@ impl Provider {
 
     /// Whether a call runs on the user's own hardware, or not at all.
     pub fn is_free(self) -> bool {
-        matches!(self, Self::Ollama | Self::Live)
+        matches!(self, Self::Ollama | Self::Embedded | Self::Live)
     }
 
     pub fn takes_effort(self) -> bool {

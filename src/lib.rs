@@ -16,6 +16,7 @@ mod cost;
 mod disk;
 mod engine;
 mod event;
+mod hosts;
 mod identity;
 mod limits;
 mod log;

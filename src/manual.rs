@@ -24,6 +24,8 @@ pub const PAGES: &[(&str, &str)] = pages![
     "workspace.md",
 ];
 
+const REFERENCE: &str = "tool-reference.md";
+
 pub struct Section {
     pub page: &'static str,
     pub heading: &'static str,
@@ -58,7 +60,10 @@ pub fn search(query: &str) -> Vec<Section> {
         .zip(all)
         .filter(|(score, _)| *score > 0.0)
         .collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    // The caller has the tools' own descriptions already.
+    ranked.sort_by(|a, b| {
+        (a.1.page == REFERENCE).cmp(&(b.1.page == REFERENCE)).then(b.0.total_cmp(&a.0))
+    });
     ranked.into_iter().map(|(_, section)| section).collect()
 }
 

@@ -96,6 +96,12 @@ impl Store {
         Ok(())
     }
 
+    /// Returns the file that it changed, if it had to.
+    pub fn ignore_collections(&self) -> Result<Option<Utf8PathBuf>, DiskError> {
+        let path = self.root.join(".gitignore");
+        Ok(add_missing_lines(&path, &["/collections/"])?.then_some(path))
+    }
+
     pub fn exists(&self) -> bool {
         self.root.join(MARKER).exists()
     }
@@ -267,12 +273,13 @@ impl Store {
     }
 }
 
-/// The folder may be one that already has rules of its own.
-fn add_missing_lines(path: &Utf8Path, lines: &[&str]) -> Result<(), DiskError> {
+/// The folder may be one that already has rules of its own. Returns whether any line was missing.
+fn add_missing_lines(path: &Utf8Path, lines: &[&str]) -> Result<bool, DiskError> {
     let mut text = match fs::read_to_string(path).doing("read", path) {
         Err(error) if error.is_not_found() => String::new(),
         text => text?,
     };
+    let known = text.len();
     for line in lines {
         if !text.lines().any(|present| present == *line) {
             if !text.is_empty() && !text.ends_with('\n') {
@@ -282,5 +289,8 @@ fn add_missing_lines(path: &Utf8Path, lines: &[&str]) -> Result<(), DiskError> {
             text.push('\n');
         }
     }
-    disk::replace(path, text.as_bytes(), Durability::Synced)
+    if text.len() > known {
+        disk::replace(path, text.as_bytes(), Durability::Synced)?;
+    }
+    Ok(text.len() > known)
 }

@@ -226,6 +226,21 @@ pub enum Command {
         #[arg(long, short, value_name = "FILE")]
         output: Option<String>,
     },
+    /// Create the store and the starter personas, and register with an MCP host
+    #[command(after_help = "Example:\n  roundtable init --host claude")]
+    Init(super::setup::InitArgs),
+    /// Check the store, the personas and each provider, with the fix for each
+    #[command(after_help = "Example:\n  roundtable doctor")]
+    Doctor {
+        /// Also make one tiny call to each usable provider, which may cost money
+        #[arg(long)]
+        live: bool,
+    },
+    /// Print a completion script for your shell
+    #[command(
+        after_help = "Example:\n  roundtable completions bash > ~/.local/share/bash-completion/completions/roundtable"
+    )]
+    Completions { shell: clap_complete::Shell },
     /// Check every log and transcript
     #[command(after_help = "Example:\n  roundtable verify")]
     Verify,
@@ -388,7 +403,7 @@ pub struct Chat {
 
 #[derive(Debug, Args)]
 pub struct Setup {
-    /// anthropic, openai, together, replicate, ollama, openai_compatible, claude, codex or gemini [default: the first usable]
+    /// anthropic, openai, together, replicate, ollama, openai_compatible, claude, codex, gemini or embedded [default: the first usable]
     #[arg(long, value_name = "P")]
     pub provider: Option<Provider>,
     /// The model's id [default: the provider's]
@@ -448,4 +463,40 @@ pub struct Continue {
     /// Run on in a process that outlives this terminal
     #[arg(long)]
     pub detach: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    /// Enough of a shell's quoting for the examples.
+    fn words(line: &str) -> Vec<&str> {
+        let pieces = line.split('"').enumerate();
+        pieces
+            .flat_map(
+                |(index, piece)| {
+                    if index % 2 == 1 { vec![piece] } else { piece.split_whitespace().collect() }
+                },
+            )
+            .take_while(|word| *word != ">")
+            .collect()
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let help = command
+                .get_after_help()
+                .unwrap_or_else(|| panic!("{command} has no example"))
+                .to_string();
+            for example in help.lines().skip(1).map(|line| line.rsplit(" -- ").next().unwrap()) {
+                Cli::try_parse_from(words(example))
+                    .unwrap_or_else(|error| panic!("{example}: {error}"));
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -15,6 +15,7 @@ mod meet;
 mod narrator;
 mod replay;
 mod settings;
+mod setup;
 mod talk;
 mod terminal;
 mod upkeep;
@@ -48,6 +49,7 @@ struct Shell {
     json: bool,
     /// `--agent`, which commands that list take as a filter.
     named_agent: Option<String>,
+    names_store: bool,
 }
 
 /// Runs the `roundtable` command with this process's arguments.
@@ -115,7 +117,7 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
     result
 }
 
-async fn run(engine: Arc<Engine>, Cli { command, agent, json, .. }: Cli) -> Result<()> {
+async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> Result<()> {
     let named_agent = agent.clone();
     let agent = agent.or_else(|| engine.config.env.get("ROUNDTABLE_AGENT").map(Into::into));
     let command = match command {
@@ -133,8 +135,16 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, .. }: Cli) -> Resu
         Actor { user: engine.config.user.clone(), agent: agent.unwrap_or_else(|| OWNER.into()) };
     let unread = CancellationToken::new();
     let mut caller = Caller::new(actor, unread.clone());
+    caller.herald = Some(terminal::note);
     caller.gauge = Some(Arc::new(terminal::show_progress));
-    let mut shell = Shell { engine, caller, out: Out::new(unread), json, named_agent };
+    let mut shell = Shell {
+        engine,
+        caller,
+        out: Out::new(unread),
+        json,
+        named_agent,
+        names_store: store.is_some(),
+    };
     let running = tokio::task::spawn_blocking(move || {
         let result = shell.dispatch(command);
         shell.flush_notices();
@@ -187,6 +197,12 @@ impl Shell {
             Command::Diff { a, b } => self.diff(&a, &b),
             Command::Search(args) => self.search(args),
             Command::Export { id, format, output } => self.export(&id, format, output.as_deref()),
+            Command::Init(args) => self.init(args),
+            Command::Doctor { live } => self.doctor(live),
+            Command::Completions { shell } => {
+                self.completions(shell);
+                Ok(())
+            }
             Command::Verify => self.verify(),
             Command::Rebuild => self.rebuild(),
             Command::Repair { id } => self.repair(id.as_deref()),

@@ -11,7 +11,8 @@ pub const KEY_VARIABLES: [&str; 5] = [
 ];
 
 /// Credentials that the agent CLIs inherit from us and could echo.
-const CLI_CREDENTIALS: [&str; 5] = [
+const CLI_CREDENTIALS: [&str; 6] = [
+    "HF_TOKEN",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
     "CODEX_API_KEY",

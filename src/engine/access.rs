@@ -3,7 +3,7 @@
 
 use super::{Caller, Engine, Error, Result};
 use crate::access::Role;
-use crate::chat::Target;
+use crate::chat::{Provider, Target};
 use crate::identity::Reader;
 use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
 use crate::session::event::{Event, PersonaText};
@@ -112,6 +112,11 @@ impl Engine {
             target.base_url.as_ref().is_some_and(|url| !provider::is_listed(&self.config.env, url));
         if caller.is_remote() && is_unlisted {
             Err(Error::Denied("Over HTTP a base_url must be one that the operator has listed in ROUNDTABLE_ALLOWED_BASE_URLS. Leave it out.".into()))
+        } else if caller.is_remote()
+            && target.provider == Provider::Embedded
+            && target.model != provider::default_model(&self.config.env, target.provider)
+        {
+            Err(Error::Denied("Over HTTP the embedded provider runs only the model in ROUNDTABLE_EMBEDDED_MODEL. Leave the model out.".into()))
         } else if caller.is_remote() && target.provider.is_cli() && !self.config.allows_remote_clis
         {
             Err(Error::Denied(format!(

@@ -14,6 +14,9 @@ use crate::workspace::event::*;
 use crate::workspace::workflow::{Decision, Desk};
 use crate::{limits, projection, text};
 
+/// From one summary.
+const MOST_TICKETS: usize = 50;
+
 /// The fields of a ticket as a caller gives them. An empty name means nobody.
 #[derive(Debug, Clone, Default)]
 pub struct TicketFields {
@@ -274,7 +277,18 @@ impl Journal {
     /// Makes of the latest summary what was planned for it, once.
     pub(super) fn settle_work(&self, caller: &Caller) -> Result<()> {
         let (engine, session) = (&self.engine, self.session());
-        let planned = session.work.as_ref().filter(|(by, _)| by.user == caller.actor.user);
+        let planned =
+            session.work.as_ref().filter(|(by, _)| self.is_driving || by.user == caller.actor.user);
+        if planned.is_some()
+            && self.is_driving
+            && session.overview.status() == crate::session::Status::Completed
+            && session.overview.max_rounds.is_some()
+        {
+            caller.notify(format!(
+                "The backlog gets its part once {} is ended, which writes the summary.",
+                session.overview.id
+            ));
+        }
         let Some(((by, work), summary)) =
             planned.zip(session.messages.last().filter(|last| last.is_summary()))
         else {
@@ -301,20 +315,22 @@ impl Journal {
             TicketCreated { title, description, session: from.clone(), ..TicketCreated::default() }
                 .into()
         };
-        let tickets: Vec<(Ulid, Event)> = (2..).map(id_of).zip(items.iter().map(ticket)).collect();
+        let tickets: Vec<(Ulid, Event)> =
+            (2..).map(id_of).zip(items.iter().take(MOST_TICKETS).map(ticket)).collect();
         let entries: Vec<_> = comment
             .map(|comment| (id_of(1), comment.into()))
             .into_iter()
             .chain(tickets.clone())
             .collect();
-        engine.change_workspace(&Caller { actor: by.clone(), ..caller.clone() }, |_, _| {
-            Ok((entries.clone(), ()))
-        })?;
-        engine.refresh_backlog_page(caller);
+        let is_gone = engine.change_workspace(&Caller::like(caller, by.clone()), |workspace, _| {
+ Ok((entries.clone(), work.ticket.is_some_and(|ticket| workspace.backlog.get(ticket).is_none()))) })?;
+ if is_gone && self.is_driving { caller.notify("The session's ticket has been deleted, so the summary was not posted on it."); }
+ if items.len() > MOST_TICKETS && self.is_driving { caller.notify(format!("Only the first {MOST_TICKETS} of its {} action items became tickets.", items.len())); }
+engine.refresh_backlog_page(caller);
         if work.create_tickets && self.is_driving {
             let ids: Vec<String> = tickets.iter().map(|(id, _)| show_id(*id)).collect();
             caller.notify(if ids.is_empty() {
-                "The summary lists no action items, so no ticket was made.".into()
+                "No list of action items was found in the summary, so no ticket was made.".into()
             } else {
                 format!("Its action items are now the tickets {}.", ids.join(", "))
             });

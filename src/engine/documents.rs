@@ -10,6 +10,7 @@ use crate::identity::agent_name;
 use crate::persona::shelf::{self, Document, Shelf};
 use crate::persona::{Persona, with_field};
 use crate::workspace::Refusal;
+use crate::workspace::settings::{self, EFFORT};
 use crate::{limits, text};
 
 #[derive(Debug, Clone, Default)]
@@ -66,7 +67,7 @@ impl Engine {
         let new = self.edited(edit, old.as_ref())?;
         let is_own = |name: &str| {
             !caller.is_operator()
-                && name.rsplit('/').next().is_some_and(|last| {
+                && name.trim_end_matches("/AGENT").rsplit('/').next().is_some_and(|last| {
                     last.trim_start_matches("subagent-").eq_ignore_ascii_case(&caller.actor.agent)
                 })
         };
@@ -135,6 +136,7 @@ impl Engine {
         let new = Persona::parse(edit.name.clone(), &text.verbatim())?;
         limits::PERSONA.check("The content", text.verbatim().len())?;
         new.choice()?;
+        new.frontmatter.word(EFFORT.key).map(|effort| EFFORT.parse(effort)).transpose()?;
         Ok(new)
     }
 
@@ -155,7 +157,11 @@ impl Engine {
         let (before, after) =
             (old.map(|old| old.text.verbatim()).unwrap_or_default(), new.text.verbatim());
         if !dry_run && (is_new || before != after) {
-            disk::replace(path, after.as_bytes(), Durability::Synced)?;
+            disk::replace(
+                &path.canonicalize_utf8().unwrap_or_else(|_| path.into()),
+                after.as_bytes(),
+                Durability::Synced,
+            )?;
         }
         let source = self.config.places.portable(path);
         let diff = TextDiff::configure()
@@ -193,6 +199,22 @@ impl Engine {
                     .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
             );
             problems.extend(persona.choice().err().map(|problem| problem.to_string()));
+            problems.extend(
+                persona
+                    .frontmatter
+                    .word(EFFORT.key)
+                    .and_then(|effort| EFFORT.parse(effort).err())
+                    .map(|problem| format!("In the frontmatter of {}: {problem}", persona.source)),
+            );
+        }
+        for setting in settings::ALL {
+            problems.extend(
+                self.config
+                    .env
+                    .get(setting.variable)
+                    .and_then(|value| setting.parse(value).err())
+                    .map(|problem| format!("{} is ignored: {problem}", setting.variable)),
+            );
         }
         let documents = [Shelf::Prompts, Shelf::Skills]
             .into_iter()

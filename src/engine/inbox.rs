@@ -264,9 +264,16 @@ impl Engine {
             let signals = request.collection.open_signals().map(|signal| &signal.recipient);
             signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
         })?;
-        let is_own = |address: &&Address| {
-            !caller.is_remote()
-                && (matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user))
+        let held = if caller.is_remote() && caller.actor.is_owner() {
+            self.tokens(caller)?
+        } else {
+            Vec::new()
+        };
+        let is_own = |address: &&Address| match caller.is_remote() {
+            false => matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user),
+            true => held.iter().any(|token| {
+                token.actor.user == caller.actor.user && token.actor.address().overlaps(address)
+            }),
         };
         let agents: std::collections::BTreeSet<&str> =
             waiting.iter().flatten().filter(is_own).filter_map(Address::agent).collect();

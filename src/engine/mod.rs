@@ -8,6 +8,7 @@ mod backlog;
 mod chat;
 mod collections;
 mod control;
+mod doctor;
 mod documents;
 mod error;
 mod files;
@@ -16,6 +17,7 @@ mod fork;
 mod handoff;
 mod history;
 mod inbox;
+mod init;
 mod journal;
 mod ledger;
 mod lookup;
@@ -50,11 +52,13 @@ use ulid::Ulid;
 pub use backlog::{TicketChange, TicketFields};
 pub use collections::{Found, NewMemory, Sent};
 pub use control::{Aftermath, Resume};
+pub use doctor::{Check, Health};
 pub use documents::{Edit, Saved};
 pub use error::{Error, Result};
 pub use fork::Fork;
 pub use history::{Hit, Query};
 pub use inbox::{Inbox, Pointer};
+pub use init::Init;
 pub use lookup::{SessionRef, Standing, View};
 pub use moderated::Chair;
 pub use panel::{CliOptions, Consult};
@@ -109,6 +113,8 @@ pub struct Caller {
     pub cancelled: CancellationToken,
     /// Shows how far a long job has come.
     pub gauge: Option<Arc<Gauge>>,
+    /// Shows a notice at once.
+    pub herald: Option<fn(&str)>,
     notices: Arc<Mutex<Vec<String>>>,
 }
 
@@ -116,7 +122,15 @@ pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
 
 impl Caller {
     pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
-        Self { actor, role: None, token: None, cancelled, gauge: None, notices: Arc::default() }
+        Self {
+            actor,
+            role: None,
+            token: None,
+            cancelled,
+            herald: None,
+            gauge: None,
+            notices: Arc::default(),
+        }
     }
 
     pub fn with_token(token: &Token, cancelled: CancellationToken) -> Self {
@@ -152,6 +166,14 @@ impl Caller {
         if !notices.contains(&notice) {
             notices.push(notice);
         }
+    }
+
+    /// For what must not wait for the result, if it can be helped.
+    fn announce(&self, notice: &str) {
+        self.notify(notice);
+        self.herald
+            .into_iter()
+            .for_each(|herald| self.take_notices().iter().for_each(|notice| herald(notice)));
     }
 
     pub fn notify_first(&self, notice: String) {

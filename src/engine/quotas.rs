@@ -94,13 +94,22 @@ impl Engine {
         })
     }
 
-    fn rules(&self, caller: &Caller) -> Result<Vec<Saved>> {
-        self.look_at_workspace(caller, |workspace| workspace.rules.values().cloned().collect())
+    /// Damage may hide a rule, so it stops all spending until it is repaired.
+    fn rules(&self) -> Result<Vec<Saved>> {
+        self.workspace
+            .read_whole(&self.store.workspace(), |workspace| {
+                workspace.rules.values().cloned().collect()
+            })
+            .map_err(|error| {
+                Error::Invalid(format!(
+                    "The quota rules cannot be checked, so no model is called. {error}"
+                ))
+            })
     }
 
     /// Each with how much of its threshold is used.
     pub fn quota_rules(&self, caller: &Caller) -> Result<Vec<(Saved, u64)>> {
-        let (rules, now) = (self.rules(caller)?, Time::now());
+        let (rules, now) = (self.rules()?, Time::now());
         let tally = if rules.is_empty() {
             Tally::default()
         } else {
@@ -162,7 +171,7 @@ impl Engine {
 
     /// Tells other processes of a bill at once, and the owner of any rule that it reaches.
     pub(super) fn count_against_quotas(&self, caller: &Caller, bill: &Bill) {
-        if self.rules(caller).is_ok_and(|rules| !rules.is_empty()) {
+        if self.rules().is_ok_and(|rules| !rules.is_empty()) {
             let reached = self
                 .add_to_tally(caller, std::slice::from_ref(bill), bill.at)
                 .and_then(|()| self.reached_quotas(caller));

@@ -54,9 +54,7 @@ impl Engine {
                 )))
             } else if workspace.spawned.len() as u64 >= most {
                 Err(Error::Invalid(format!(
-                    "There are {} already, and the setting {} is {most}. Close one first.",
-                    text::counted(workspace.spawned.len(), "throwaway agent"),
-                    MOST_SPAWNED.key
+                    "There is no room for another throwaway agent: the setting {} is {most}. Close one first.", MOST_SPAWNED.key
                 )))
             } else if must_ask {
                 Err(Error::NeedsConsent(format!(

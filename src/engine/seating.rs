@@ -3,7 +3,7 @@
 use super::{Caller, Engine, Error, Result};
 use crate::chat::{Provider, Target};
 use crate::persona::Persona;
-use crate::provider;
+use crate::provider::{self, Download};
 use crate::session::decide::{self, Recast};
 use crate::session::event::{Event, PersonaText};
 use crate::session::{Choice, SeatMove, SeatSpec, Session, is_named_after};
@@ -135,13 +135,17 @@ impl Engine {
     }
 
     fn detect(&self, caller: &Caller, models: &ModelChoice) -> Result<(Provider, Option<String>)> {
-        let provider::Usable { provider, model, reason } =
-            self.block_on(self.providers.first_usable(models.choice.means_claude()))?;
+        let provider::Usable { provider, model, reason } = self.block_on(
+            self.providers
+                .first_usable(models.choice.model.as_deref(), models.choice.means_claude()),
+        )?;
         let target =
             self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
-        caller.notify(format!(
-            "Using {target}, because {reason}. To choose another, write a seat as persona@provider:model."
-        ));
+        caller.notify(match provider {
+ Provider::Embedded => format!("Using {target}. It is a tiny model for trying things out, so do not take its advice. For a good one, set an API key, \
+    log in to the claude CLI or start Ollama: `roundtable doctor` shows how."),
+ _ => format!("Using {target}, because {reason}. To choose another, write a seat as persona@provider:model."),
+});
         Ok((provider, model))
     }
 
@@ -155,9 +159,36 @@ impl Engine {
         Ok(provider::target(
             &self.config.env,
             provider,
-            scrub(model).as_deref(),
+            scrub(model)
+                .map(
+                    |model| {
+                        if provider == Provider::Embedded { self.as_logged(&model) } else { model }
+                    },
+                )
+                .as_deref(),
             scrub(base_url).as_deref(),
         )?)
+    }
+
+    /// Before anything is written, so that a download that fails leaves no session behind.
+    pub(super) fn fetch_model(&self, caller: &Caller, target: &Target) -> Result<()> {
+        const MEGABYTE: u64 = 1_000_000;
+        let progress = |news: Download| match news {
+            Download::Starting { name, bytes, into } => caller.announce(&format!(
+                "Downloading {name} ({} MB) into {into}. This happens once.",
+                bytes.div_ceil(MEGABYTE)
+            )),
+            Download::Progress { done, total } => caller.meter()(
+                "Downloading (MB)",
+                (done / MEGABYTE) as usize,
+                (total / MEGABYTE) as usize,
+            ),
+        };
+        let fetched = self
+            .block_on(self.shutdown.run_until_cancelled(self.providers.fetch(target, &progress)));
+        Ok(fetched.ok_or_else(|| {
+            Error::Invalid("Interrupted. The download will go on from here next time.".into())
+        })??)
     }
 
     /// As given, except that a log holds no absolute path where a relative one will do.

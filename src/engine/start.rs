@@ -139,6 +139,10 @@ impl Engine {
         seatings.iter().try_for_each(|seat| {
             self.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
         })?;
+        seatings
+            .iter()
+            .filter(|_| format != Format::Panel)
+            .try_for_each(|seat| self.fetch_model(caller, &seat.target))?;
         let names = seat_names(&seatings);
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };

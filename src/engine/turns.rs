@@ -95,9 +95,14 @@ impl Engine {
             .iter()
             .find(|recast| recast.seat == seat)
             .map_or(&session.personas[role.persona], |recast| &recast.text);
-        let layers = self.layers(caller, &EFFORT, Some(role.name()), &Frontmatter::of(text));
+        let frontmatter = Frontmatter::of(text);
+        // A persona answers to its declared name and to its file's.
+        let names = frontmatter.word("name").into_iter().chain([role.name()]);
+        let layers = names
+            .flat_map(|name| self.layers(caller, &EFFORT, Some(name), &frontmatter))
+            .max_by_key(|layers| layers.effective().0);
         Target {
-            effort: layers.ok().and_then(|layers| layers.effective().1.as_str().map(Into::into)),
+            effort: layers.and_then(|layers| layers.effective().1.as_str().map(Into::into)),
             ..target
         }
     }

@@ -136,6 +136,11 @@ impl Args {
         Ok(Some(self.text(name)?.trim().to_owned()).filter(|word| !word.is_empty()))
     }
 
+    /// For an argument whose null means something, and so must not be left out.
+    pub fn text_or_null(&self, name: &str) -> Result<Option<String>> {
+        if self.values.contains_key(name) { self.optional_text(name) } else { Err(missing(name)) }
+    }
+
     /// Unlike [`Self::word`], it tells an empty text from none.
     pub fn optional_text(&self, name: &str) -> Result<Option<String>> {
         self.has(name).then(|| self.text(name)).transpose()

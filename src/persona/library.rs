@@ -10,7 +10,7 @@ use crate::config::{Config, Places, slashed};
 use crate::disk::Stamp;
 use crate::text;
 
-const BUILTIN_PREFIX: &str = "builtin:";
+pub(super) const BUILTIN_PREFIX: &str = "builtin:";
 const BUILTIN: [(&str, &str); 5] = [
     ("cfo", include_str!("../../personas/cfo.md")),
     ("engineer", include_str!("../../personas/engineer.md")),
@@ -85,6 +85,10 @@ fn matching<'a>(candidates: &'a [Candidate], name: &str) -> Vec<&'a Candidate> {
 }
 
 impl Library {
+    pub fn starters() -> impl Iterator<Item = (&'static str, &'static str)> {
+        BUILTIN.into_iter()
+    }
+
     pub fn new(config: &Config) -> Self {
         let places = config.places.clone();
         let mut folders = vec![config.agents_folder.clone()];

@@ -77,6 +77,10 @@ impl Persona {
         Ok(Self { source, text, frontmatter })
     }
 
+    pub fn is_built_in(&self) -> bool {
+        self.source.starts_with(library::BUILTIN_PREFIX)
+    }
+
     pub fn prompt(&self) -> &str {
         self.text.body.trim()
     }

@@ -75,6 +75,14 @@ pub fn profile(provider: Provider) -> Profile {
             Provider::Codex => {
                 ("The codex CLI", None, "", None, "ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)
             }
+            Provider::Embedded => (
+                "The embedded model",
+                None,
+                "",
+                None,
+                "ROUNDTABLE_EMBEDDED_MODEL",
+                "HuggingFaceTB/SmolLM2-360M-Instruct",
+            ),
             Provider::Live => ("A live seat", None, "", None, "", ""),
             Provider::Gemini => {
                 ("The gemini CLI", None, "", None, "ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)

@@ -3,6 +3,8 @@
 
 mod anthropic;
 mod cli;
+#[cfg_attr(not(feature = "embedded"), path = "embedded/absent.rs")]
+mod embedded;
 mod endpoint;
 mod failure;
 mod framing;
@@ -15,6 +17,7 @@ mod reasoning;
 mod replicate;
 mod retry;
 mod stream;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -29,11 +32,13 @@ pub use cli::is_run_by_a_seat;
 pub use endpoint::{default_model, is_listed, target};
 pub use failure::Failure;
 pub use prices::Prices;
+pub use survey::Usable;
 
 use crate::chat::{FailureKind, Provider, Reply, Request, Target};
 use crate::config::Config;
 use crate::cost::{Basis, Charge};
 use crate::{limits, text};
+use embedded::Embedded;
 use endpoint::{Endpoint, profile};
 use http::Http;
 use replicate::Replicate;
@@ -54,25 +59,41 @@ pub enum Live {
     },
 }
 
+/// News of a model's download.
+#[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that provider downloads"))]
+pub enum Download<'a> {
+    Starting { name: &'a str, bytes: u64, into: &'a camino::Utf8Path },
+    Progress { done: u64, total: u64 },
+}
+
 pub type Listener = dyn Fn(Live) + Send + Sync;
 
 pub struct Providers {
     config: Arc<Config>,
     http: Arc<Http>,
     replicate: Replicate,
+    embedded: Embedded,
 }
 
 impl Providers {
     /// Work that must finish before the process exits is tracked in `cleanup`.
     pub fn new(config: Arc<Config>, cleanup: TaskTracker) -> Self {
         let http = Arc::new(Http::new(config.idle_timeout));
-        Self { replicate: Replicate::new(http.clone(), cleanup), http, config }
+        Self {
+            embedded: Embedded::default(),
+            replicate: Replicate::new(http.clone(), cleanup),
+            http,
+            config,
+        }
     }
 
     /// What can be known to fail without spending anything.
     pub fn check(&self, target: &Target) -> Result<(), Failure> {
         if target.is_live() {
             Ok(())
+        } else if target.provider == Provider::Embedded {
+            Embedded::check()
         } else if target.provider.is_cli() {
             self.cli_path(target.provider).map(drop)
         } else {
@@ -80,7 +101,21 @@ impl Providers {
         }
     }
 
+    /// Downloads the model, if it is one that runs here and is not here yet.
+    pub async fn fetch(
+        &self,
+        target: &Target,
+        progress: &(dyn Fn(Download) + Sync),
+    ) -> Result<(), Failure> {
+        if target.provider == Provider::Embedded {
+            self.embedded.fetch(&self.config, target, progress).await
+        } else {
+            Ok(())
+        }
+    }
+
     pub async fn complete(&self, request: &Request, listener: &Listener) -> Result<Reply, Failure> {
+        self.fetch(&request.target, &|_| {}).await?;
         let provider = request.target.provider;
         let (timeout, setting) = match request.timeout {
             Some(timeout) => (timeout, "`timeout`"),
@@ -130,6 +165,9 @@ impl Providers {
     ) -> Result<Answer, Failure> {
         let provider = request.target.provider;
 
+        if provider == Provider::Embedded {
+            return self.embedded.ask(&self.config, request, listener).await;
+        }
         let (http, endpoint) = (&self.http, &self.endpoint(&request.target)?);
         if provider == Provider::Replicate {
             return self.replicate.predict(endpoint, request, deadline, listener).await;
@@ -213,57 +251,6 @@ impl Providers {
     pub async fn ollama_models(&self) -> Result<Vec<String>, Failure> {
         ollama::models(&self.http, &Endpoint::resolve(&self.config, Provider::Ollama, None)?).await
     }
-
-    /// The first provider that this machine can use, for a person who named none.
-    pub async fn first_usable(&self, only_claude: bool) -> Result<Usable, Failure> {
-        let env = &self.config.env;
-        let usable = |provider, model, reason| Ok(Usable { provider, model, reason });
-        for provider in Provider::ALL.into_iter().filter(|it| !only_claude || it.serves_claude()) {
-            let variable = match provider {
-                Provider::OpenaiCompatible => Some("OPENAI_COMPATIBLE_BASE_URL"),
-                _ => profile(provider).key_variable,
-            };
-            if let Some(variable) = variable.filter(|variable| env.get(variable).is_some()) {
-                return usable(provider, None, format!("{variable} is set"));
-            }
-        }
-        if cli::claude_is_usable(&self.config).await {
-            return usable(Provider::Claude, None, "the claude CLI is installed".into());
-        }
-        if only_claude {
-            return Err(Failure::rejected(
-                "That model is Claude's. Set ANTHROPIC_API_KEY, log in to the claude CLI, or name another model.",
-            ));
-        }
-        let models = self.ollama_models().await;
-        let preferred = default_model(env, Provider::Ollama);
-        let is_preferred = |model: &&String| {
-            *model == preferred || model.strip_suffix(":latest") == Some(preferred)
-        };
-        if let Some(model) =
-            models.iter().flatten().find(is_preferred).or(models.iter().flatten().next())
-        {
-            return usable(
-                Provider::Ollama,
-                Some(model.clone()),
-                "Ollama is running and has it".into(),
-            );
-        }
-        let ollama =
-            if models.is_ok() { "give Ollama a model" } else { "start Ollama and give it a model" };
-        Err(Failure::rejected(format!(
-            "No provider is usable here. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, TOGETHER_API_KEY, \
-             REPLICATE_API_TOKEN or OPENAI_COMPATIBLE_BASE_URL; or log in to the claude CLI; or \
-             {ollama} (`ollama pull {preferred}`)."
-        )))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Usable {
-    pub provider: Provider,
-    pub model: Option<String>,
-    pub reason: String,
 }
 
 fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {

@@ -2,78 +2,140 @@
 
 use crate::text;
 
-const MOST_ITEMS: usize = 20;
 /// The later ones count only if there is none of the earlier.
-const HEADINGS: [&str; 5] = ["action item", "next step", "action", "follow-up", "recommendation"];
+const HEADINGS: [&str; 5] = ["action item", "next step", "actions", "follow-up", "recommendation"];
+/// Any other label within the section names a group of items, such as their owner.
+const OTHER_SECTIONS: [&str; 8] =
+    ["decision", "dissent", "agree", "differ", "question", "risk", "summary", "conclusion"];
+const MOST_LABEL_WORDS: usize = 6;
 const MARKUP: &[char] = &['#', '*', '_', ' ', '\t'];
 
-/// The text of a list item, and how far it is indented.
-fn item(line: &str) -> Option<(usize, &str)> {
-    let bare = line.trim_start();
-    let numbered = bare
-        .trim_start_matches(|c: char| c.is_ascii_digit())
-        .strip_prefix(['.', ')'])
-        .filter(|_| bare.starts_with(|c: char| c.is_ascii_digit()));
-    let rest = bare.strip_prefix(['-', '*', '+', '•']).or(numbered)?.strip_prefix(' ')?.trim();
-    Some((line.len() - bare.len(), rest.strip_prefix("[ ]").unwrap_or(rest).trim()))
+struct Line<'a> {
+    indent: usize,
+    /// Without any list mark.
+    text: &'a str,
+    is_item: bool,
+    /// Zero if it is no Markdown heading.
+    level: usize,
 }
 
-/// What follows the heading on its own line, if the line is that heading.
-fn after_heading<'a>(line: &'a str, heading: &str) -> Option<&'a str> {
-    let bare = line.trim_start_matches(MARKUP);
-    let (label, rest) =
-        item(bare).map_or(bare, |(_, text)| text).split_once(':').unwrap_or((bare, ""));
-    let label = label.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
-    let is_it = label.starts_with(heading)
-        && label.split_whitespace().count() <= 6
-        && !label.trim_end_matches(MARKUP).ends_with('.');
-    is_it.then(|| rest.trim_matches(MARKUP))
+impl<'a> Line<'a> {
+    fn new(line: &'a str) -> Self {
+        let bare = line.trim_start();
+        let unbolded = bare.trim_start_matches("**");
+        let number_end = unbolded.find(|c: char| !c.is_ascii_digit()).filter(|end| *end > 0);
+        let marked = bare
+            .strip_prefix(['-', '*', '+', '•'])
+            .filter(|rest| rest.starts_with(' '))
+            .or_else(|| unbolded[number_end?..].strip_prefix(['.', ')']));
+        let item = marked
+            .and_then(|rest| rest.strip_prefix(' '))
+            .map(|rest| rest.trim().trim_start_matches("[ ]").trim());
+        Self {
+            indent: line.len() - bare.len(),
+            text: item.unwrap_or(bare.trim_end()),
+            is_item: item.is_some(),
+            level: bare.len() - bare.trim_start_matches('#').len(),
+        }
+    }
+
+    /// A few words that introduce something, and the rest of their line.
+    fn label(&self) -> Option<(&'a str, &'a str)> {
+        let (label, rest) = self.text.split_once(':').unwrap_or((self.text, ""));
+        let label = label.trim_matches(MARKUP);
+        (label.split_whitespace().count() <= MOST_LABEL_WORDS && !label.ends_with('.'))
+            .then(|| (label, rest.trim_matches(MARKUP)))
+    }
+
+    fn is_about(&self, words: &[&str]) -> bool {
+        self.label()
+            .is_some_and(|(label, _)| words.iter().any(|word| label.to_lowercase().contains(word)))
+    }
+
+    fn bare_label(&self) -> Option<&'a str> {
+        self.label().filter(|(_, rest)| rest.is_empty()).map(|(label, _)| label)
+    }
 }
 
-/// A list, a table or the rest of the line, under the last heading that names them.
+/// Lists, a table or the rest of the line, under the last heading that names them.
 pub fn find(summary: &str) -> Vec<String> {
-    let lines: Vec<&str> = summary.lines().collect();
+    let lines: Vec<Line> =
+        summary.lines().filter(|line| !line.trim().is_empty()).map(Line::new).collect();
     let section = |heading| {
-        lines
-            .iter()
-            .enumerate()
-            .rev()
-            .find_map(|(at, line)| Some((at, after_heading(line, heading)?)))
+        [false, true].into_iter().find_map(|is_item| {
+            lines.iter().rposition(|line| line.is_item == is_item && line.is_about(&[heading]))
+        })
     };
-    let Some((at, inline)) = HEADINGS.into_iter().find_map(section) else { return Vec::new() };
-    let (mut items, mut level) = (Vec::<String>::new(), None);
-    for line in lines[at + 1..].iter().filter(|line| !line.trim().is_empty()) {
-        match (item(line), items.last_mut()) {
-            (Some((indent, text)), _) if indent == *level.get_or_insert(indent) => {
-                items.push(text.into())
-            }
-            (_, Some(last)) if line.len() - line.trim_start().len() > level.unwrap_or(0) => {
-                *last += &format!("\n{}", line.trim())
+    let Some(at) = HEADINGS.into_iter().find_map(section) else { return Vec::new() };
+    let heading = &lines[at];
+    let is_inside = |line: &&Line| {
+        let is_peer = line.is_item == heading.is_item && line.indent <= heading.indent;
+        !(line.level > 0 && (heading.level == 0 || line.level <= heading.level))
+            && !(is_peer && line.is_about(&OTHER_SECTIONS))
+    };
+    let mut items = items_in(&lines[at + 1..].iter().take_while(is_inside).collect::<Vec<_>>());
+    if items.is_empty() {
+        items.extend(
+            heading
+                .label()
+                .into_iter()
+                .flat_map(|(_, rest)| rest.split(';'))
+                .map(|item| item.trim().to_owned()),
+        );
+    }
+    items.retain(|item| {
+        let words = item.trim_matches(MARKUP).trim_end_matches('.').to_lowercase();
+        !["", "none", "n/a", "nothing"].contains(&words.as_str())
+            && !["none at ", "none for ", "none yet", "no action", "no further"]
+                .iter()
+                .any(|start| words.starts_with(start))
+    });
+    items
+}
+
+fn items_in(lines: &[&Line]) -> Vec<String> {
+    let (mut items, mut group, mut depth) = (Vec::<String>::new(), None::<(&str, usize)>, None);
+    for (index, line) in lines.iter().enumerate() {
+        let is_detail = depth.is_some_and(|depth| line.indent > depth);
+        let has_nested =
+            lines.get(index + 1).is_some_and(|next| next.is_item && next.indent > line.indent);
+        let is_group =
+            !line.is_item || (has_nested && line.text.trim_end_matches(MARKUP).ends_with(':'));
+        match (items.last_mut(), line.bare_label().filter(|_| is_group)) {
+            (Some(last), _) if is_detail => {
+                *last += &format!("\n{}{}", if line.is_item { "- " } else { "" }, line.text)
             }
             // The rule under a table's first row shows that row to be its header.
-            _ if line.starts_with('|') && line.chars().all(|c| "|-: ".contains(c)) => {
+            _ if line.text.starts_with('|') && line.text.chars().all(|c| "|-: ".contains(c)) => {
                 drop(items.pop())
             }
-            _ if line.starts_with('|') => items.push(
-                line.trim()
+            _ if line.text.starts_with('|') => items.push(
+                line.text
                     .trim_matches('|')
                     .split('|')
                     .map(str::trim)
                     .collect::<Vec<_>>()
                     .join(", "),
             ),
-            (None, None) if line.trim_end().ends_with(':') && !line.starts_with(['#', '*']) => {}
-            _ => break,
+            (_, Some(label)) => {
+                (group, depth) = (
+                    Some((label, line.indent + usize::from(line.is_item)))
+                        .filter(|_| label.split_whitespace().count() <= 3),
+                    None,
+                )
+            }
+            _ if line.is_item => {
+                let owner = group.filter(|(_, least_indent)| line.indent >= *least_indent);
+                items.push(owner.map_or_else(
+                    || line.text.into(),
+                    |(owner, _)| format!("{owner}: {}", line.text),
+                ));
+                depth = Some(line.indent);
+            }
+            _ => {}
         }
     }
-    if items.is_empty() {
-        items.extend(inline.split(';').map(|it| it.trim().to_owned()));
-    }
-    let is_nothing = |item: &str| {
-        ["", "none", "n/a", "nothing"]
-            .contains(&item.trim_matches(MARKUP).trim_end_matches('.').to_lowercase().as_str())
-    };
-    items.into_iter().filter(|item| !is_nothing(item)).take(MOST_ITEMS).collect()
+    items
 }
 
 pub fn title(item: &str) -> String {

@@ -53,6 +53,8 @@ pub struct Ticket {
     pub title: String,
     pub description: String,
     pub status: Status,
+    /// It has left `todo` at some time.
+    pub has_begun: bool,
     pub assignee: Option<Address>,
     pub reviewer: Option<Address>,
     pub creator: Actor,
@@ -169,6 +171,7 @@ impl Backlog {
     fn change(&mut self, id: Ulid, change: impl FnOnce(&mut Ticket)) {
         if let Some(ticket) = self.0.iter_mut().rfind(|ticket| ticket.id == id) {
             change(ticket);
+            ticket.has_begun |= ticket.status != Status::Todo;
         }
     }
 
@@ -183,6 +186,7 @@ impl Backlog {
                     title,
                     description,
                     status: Status::Todo,
+                    has_begun: false,
                     assignee,
                     reviewer,
                     creator: by.clone(),

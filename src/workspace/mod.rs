@@ -86,7 +86,7 @@ pub enum Refusal {
     NoRoom(usize),
     #[error("Unknown setting `{0}`. The settings are: {all}.", all = settings::keys())]
     NoSuchSetting(String),
-    #[error("`{0}` must be {1}. Correct it, or give null to remove the override.")]
+    #[error("`{0}` must be {1}. Correct it, or remove it.")]
     BadValue(&'static str, String),
     #[error("An agent cannot {0}. The owner can, with `roundtable {1}`.")]
     OwnerOnly(&'static str, &'static str),

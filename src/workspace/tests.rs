@@ -102,15 +102,36 @@ fn action_items_are_found_however_they_are_laid_out() {
         "We agreed.\n\nAction items: One; Two",
         "3. **Next steps**\nWe will do these:\n* One\n* Two",
         "- Decisions: ship\n- Action items:\n  - One\n  - Two\n- Dissent: none",
+        "## Key Action Items\nHere is what we will do.\n- One\n- Two\n\n**Dissent**\n- Three",
         "### Action items\n| Task |\n|---|\n| One |\n| Two |",
     ] {
         assert_eq!(action_items::find(summary), ["One", "Two"], "{summary}");
     }
     assert_eq!(action_items::find("Action items\n- One\n  - by Friday"), ["One\n- by Friday"]);
+    for groups in [
+        "**CFO**\n- One\n\n### CTO\n- Two",
+        "CFO:\n- One\nCTO:\n- Two",
+        "- **CFO:**\n  - One\n- CTO:\n  - Two",
+    ] {
+        assert_eq!(
+            action_items::find(&format!("## Action items\n{groups}")),
+            ["CFO: One", "CTO: Two"],
+            "{groups}"
+        );
+    }
+    let found = action_items::find("## Action items\n**1. One**\n- Action items review: soon");
+    assert_eq!(
+        found.iter().map(|item| action_items::title(item)).collect::<Vec<_>>(),
+        ["One", "Action items review: soon"]
+    );
     assert!(
-        ["Action items: None.", "Actions speak louder than words, they said.\n- No"]
-            .iter()
-            .all(|text| action_items::find(text).is_empty())
+        [
+            "Action items: None.",
+            "Action items\n- None at this time.",
+            "Actions speak louder than words, they said.\n- No"
+        ]
+        .iter()
+        .all(|text| action_items::find(text).is_empty())
     );
 }
 

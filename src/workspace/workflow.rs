@@ -45,8 +45,9 @@ impl Desk<'_> {
         check_roles(after.assignee.as_ref(), after.reviewer.as_ref())?;
         // Or an assignee could drop its reviewer, and then close the ticket itself.
         let is_setting_up = self.reader.is(&ticket.creator)
-            && ticket.status == Status::Todo
-            && !self.is(ticket.assignee.as_ref());
+            && !ticket.has_begun
+            && !self.is(ticket.assignee.as_ref())
+            && !self.is(after.assignee.as_ref());
         if let Some(reviewer) =
             ticket.reviewer.as_ref().filter(|_| after.reviewer != ticket.reviewer)
             && !(self.is_owner || is_setting_up || self.is(Some(reviewer)))
@@ -101,6 +102,9 @@ impl Desk<'_> {
             _ if is_own => Err(Refusal::OwnWork),
             _ if ticket.status != Status::Review => {
                 Err(Refusal::WrongStatus(ticket.label(), ticket.status, "reviewed"))
+            }
+            _ if approved && self.backlog.is_blocked(ticket) => {
+                self.check_unblocked(ticket).map(|()| Vec::new())
             }
             _ => Ok(vec![TicketReviewed { ticket: ticket.id, approved, note }.into()]),
         }

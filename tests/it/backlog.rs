@@ -120,7 +120,8 @@ fn a_summary_becomes_a_comment_and_tickets_once() {
         "Raise.\n\n## Action items\n- **Call** the bank (cfo)\n- Draft the deck",
     )]);
     assert_has(
-        &client
+        &sandbox
+            .serve_as("sam/dev")
             .call("end_collaboration", json!({"collaboration_id": id, "create_tickets": true}))
             .notices,
         &["now the tickets tkt-"],

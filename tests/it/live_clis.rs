@@ -180,3 +180,109 @@ fn a_local_meeting_runs_on_the_real_claude() {
         sandbox.model.received().iter().all(|request| !request.headers.contains_key("x-api-key"))
     );
 }
+
+/// Has a host's model call these tools of ours, and returns all that the model was then shown.
+fn drive_host(sandbox: &Sandbox, cli: &'static str, calls: Vec<(&str, Value)>) -> String {
+    let (prefix, arguments): (_, &[&str]) = match cli {
+        "claude" => {
+            ("mcp__agent-roundtable__", &["-p", "Go", "--allowedTools", "mcp__agent-roundtable"])
+        }
+        "codex" => (
+            "mcp__agent_roundtable/",
+            &[
+                "exec",
+                "--skip-git-repo-check",
+                "-c",
+                "mcp_servers.agent-roundtable.default_tools_approval_mode=\"approve\"",
+                "-c",
+                "mcp_servers.agent-roundtable.required=true",
+                "Go",
+            ],
+        ),
+        _ => ("mcp_agent-roundtable_", &["--yolo", "-p", "Go"]),
+    };
+    script_tools(
+        sandbox,
+        calls
+            .into_iter()
+            .map(|(tool, input)| (cli, &*format!("{prefix}{tool}").leak(), input))
+            .collect(),
+    );
+    let mut host = std::process::Command::new(cli);
+    host.args(arguments)
+        .env_clear()
+        .envs(&sandbox.env)
+        .env_remove("ANTHROPIC_API_KEY")
+        .current_dir(&sandbox.project);
+    Process::spawn(host).expect_exit(0);
+    last_request(sandbox, cli)
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn each_host_is_registered_by_init_holds_a_meeting_and_passes_a_signal_on() {
+    let mut sandbox = with_real_clis();
+    sandbox.put_on_path();
+    sandbox.set("PATH", format!("{}/bin:{}", sandbox.root.display(), sandbox.env["PATH"]));
+    sandbox.set("GEMINI_CLI_TRUST_WORKSPACE", true);
+    let trusted = format!("[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.project);
+    sandbox
+        .write("../home/.codex/config.toml", sandbox.read("../home/.codex/config.toml") + &trusted);
+    // Hosts hand a server few variables, so it has to find these by itself.
+    sandbox.write(
+        "../env",
+        format!(
+            "ROUNDTABLE_USER=pat\nROUNDTABLE_PROVIDER=ollama\nOLLAMA_URL={}",
+            sandbox.model.url
+        ),
+    );
+    sandbox.write("../home/.config/roundtable/.env", sandbox.read("../env"));
+    sandbox.run(&["init", "--host", "claude,codex,gemini"]);
+
+    for cli in CLIS {
+        let shown = drive_host(
+            &sandbox,
+            cli,
+            vec![
+                ("start_meeting", json!({"agent": "cfo", "agenda": format!("From {cli}")})),
+                ("say", json!({"meeting_id": "last", "message": "And then?"})),
+                ("signal", json!({"action": "check"})),
+                (
+                    "memory_add",
+                    json!({"content": format!("Left by {cli}"), "signal": "claude-code"}),
+                ),
+            ],
+        );
+        let meeting = sandbox.run_json(&["show", "last"]);
+        assert_eq!(
+            (&meeting["topic"], &meeting["messageCount"]),
+            (&json!(format!("From {cli}")), &json!(4)),
+            "{shown}"
+        );
+        assert_has(
+            &shown,
+            &[
+                "roundtable_hivemind",
+                &string(&meeting["sessionId"]),
+                &string(&meeting["messages"][3]["content"]),
+            ],
+        );
+    }
+    assert_has(&last_request(&sandbox, "claude"), &["Left by gemini", "Left by codex"]);
+}
+
+#[test]
+#[ignore = "needs the Python SDK"]
+fn the_python_sdk_holds_a_meeting() {
+    let sandbox = Sandbox::new();
+    let mut client = std::process::Command::new(
+        std::env::var("ROUNDTABLE_LIVE_PYTHON").expect("run this through tests/live/clis"),
+    );
+    client
+        .arg(Sandbox::fixture("../live/sdk_client.py"))
+        .arg(&sandbox.binary)
+        .env_clear()
+        .envs(&sandbox.env)
+        .current_dir(&sandbox.project);
+    assert_eq!(Process::spawn(client).expect_exit(0).stdout(), "reply 1\nreply 2\nreply 3\n");
+}

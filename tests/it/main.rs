@@ -10,6 +10,8 @@ mod configuration;
 mod costs;
 mod crashes;
 mod damage;
+#[cfg(feature = "embedded")]
+mod embedded;
 mod forks;
 mod git;
 mod handoffs;
@@ -26,6 +28,7 @@ mod protocol;
 mod providers;
 mod replay;
 mod search;
+mod setup;
 mod signals;
 mod support;
 mod upkeep;

@@ -78,7 +78,7 @@ fn a_meeting_outlives_a_failed_summary() {
     sandbox.model.script([Act::fail(400, "no"), Act::say("In short.")]);
     client.error("end_meeting", end.clone());
     assert_eq!(client.text("end_meeting", end), "In short.");
-    assert_has(&sandbox.model.latest().last(), &["summary", "action items"]);
+    assert_has(&sandbox.model.latest().last(), &["summary", "Action items"]);
     assert_eq!(client.text("list_meetings", json!({})), "No active meetings.");
 }
 

@@ -9,9 +9,12 @@ fn a_persona_is_saved_with_a_diff_but_never_by_itself() {
     let [mut lead, mut counsel] = ["lead", "counsel"].map(|who| sandbox.serve_as(who));
     let tried = lead.json("agents_save", json!({"name": "counsel", "content": "New.", "description": "Reads: contracts", "dry_run": true}));
     assert_has(&string(&tried["diff"]), &["+description: \"Reads: contracts\"", "-Old.\n+New."]);
-    for (name, content) in
-        [("legal", "Mine."), ("Counsel", "Mine."), ("other", "---\nname: counsel\n---\nMine.")]
-    {
+    for (name, content) in [
+        ("legal", "Mine."),
+        ("Counsel", "Mine."),
+        ("counsel/AGENT", "Mine."),
+        ("other", "---\nname: counsel\n---\nMine."),
+    ] {
         assert_has(
             &counsel.error("agents_save", json!({"name": name, "content": content})),
             &["its own persona"],
@@ -122,7 +125,7 @@ fn prompts_reach_the_host_and_skills_the_system_prompt_while_running() {
 #[test]
 fn settings_are_layered_and_apply_without_a_restart() {
     let mut sandbox = Sandbox::new();
-    sandbox.write(".claude/agents/cfo.md", "---\neffort: medium\n---\nYou count.");
+    sandbox.write(".claude/agents/money.md", "---\nname: cfo\neffort: medium\n---\nYou count.");
     let mut client = sandbox.serve_as("lead");
     client
         .collaborate(json!({"agents": "cfo,skeptic@openai,engineer@ollama", "auto_run_rounds": 1}));
@@ -214,6 +217,15 @@ fn a_quota_holds_across_processes_and_a_lost_tally() {
     two.json("quota_rules_save", merged(rule.clone(), json!({"threshold": 300})));
     assert_has(&two.error("quota_rules_save", rule), &["owner"]);
     assert_eq!(two.json("quota_rules_list", json!({}))["rules"][0]["used"], 428);
+
+    sandbox.write(
+        ".roundtable/workspace.jsonl",
+        format!("<<<<<<< HEAD\n{}", sandbox.read(".roundtable/workspace.jsonl")),
+    );
+    assert_has(
+        &two.error("start_meeting", json!({"agent": "cfo", "agenda": "Hi"})),
+        &["cannot be checked", "roundtable repair"],
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-// The scenarios of the official conformance suite that need no fixtures in the server.
+// The official checkers: the conformance suite's scenarios that need no fixtures, and the inspector.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
@@ -6,7 +6,7 @@ import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { sandbox } from "./sandbox.js";
+import { BINARY, sandbox } from "./sandbox.js";
 
 const SCENARIOS = [
   "server-initialize", "ping", "tools-list", "resources-list", "prompts-list", "server-sse-multiple-streams",
@@ -37,4 +37,13 @@ test("conformance", async (t) => {
       assert.match(stdout, /Passed: ([1-9]\d*)\/\1, 0 failed/);
     });
   }
+});
+
+test("the inspector finds every tool's schema portable", async (t) => {
+  const box = await sandbox(t, function* () {});
+  const inspector = join(import.meta.dirname, "node_modules/.bin/mcp-inspector");
+  const variables = Object.entries(box.env).flatMap(([name, value]) => (value ? ["-e", `${name}=${value}`] : []));
+  const args = [inspector, "--cli", BINARY, ...variables, "--method", "tools/list", "--strict"];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: box.cwd, env: box.env });
+  assert.ok(JSON.parse(stdout).tools.some(({ name }) => name === "backlog_list"));
 });

@@ -27,6 +27,7 @@ export async function sandbox(t, answer) {
   const env = {
     HOME: root, PATH: "", ROUNDTABLE_ENV_FILE: "/dev/null", ROUNDTABLE_USER: "pat", ROUNDTABLE_TOOLSETS: "all",
     ROUNDTABLE_PROVIDER: "openai", OPENAI_API_KEY: "sk-test-0123456789", OPENAI_BASE_URL: `${url}/v1`, OLLAMA_URL: url,
+    ANTHROPIC_BASE_URL: url, TOGETHER_BASE_URL: url, REPLICATE_BASE_URL: url, HF_ENDPOINT: url,
   };
   const children = [];
   t.after(() => {

@@ -99,7 +99,7 @@ fn get(call: &Call, setting: &'static Setting) -> Result<Value> {
 }
 
 fn set(call: &Call) -> Result<String> {
-    let ((scope, agent), value) = (place(call)?, call.args.optional_text("value")?);
+    let ((scope, agent), value) = (place(call)?, call.args.text_or_null("value")?);
     let layers = call.engine.change_setting(
         &call.caller,
         &call.args.text("key")?,

@@ -5,8 +5,7 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::{Cli, Launch, Reading};
-use crate::chat::Provider;
-use crate::config::Config;
+
 use crate::cost::Money;
 use crate::provider::anthropic;
 use crate::text;
@@ -39,12 +38,8 @@ const ARGUMENTS: &[&str] = &[
 const VARIABLES: [(&str, &str); 2] =
     [("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"), ("CLAUDE_CODE_MAX_RETRIES", "2")];
 
-/// Installed, and not known to be logged out.
-pub async fn is_usable(config: &Config) -> bool {
-    let Ok(program) = super::locate(config, Provider::Claude) else { return false };
-    super::probe(config, &program, &["auth", "status"]).await.is_some_and(|finished| {
-        !text::parse_json(&finished.stdout.bytes).is_ok_and(|status| status["loggedIn"] == false)
-    })
+pub fn is_logged_out(status: &[u8]) -> bool {
+    text::parse_json(status).is_ok_and(|status| status["loggedIn"] == false)
 }
 
 fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {

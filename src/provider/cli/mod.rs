@@ -16,7 +16,6 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 use tokio::time::Instant;
 
-pub use claude::is_usable as claude_is_usable;
 pub use nesting::is_run_by_a_seat;
 
 use super::Failure;
@@ -83,6 +82,29 @@ pub fn locate(config: &Config, provider: Provider) -> Result<Utf8PathBuf, Failur
         );
         Failure::new(FailureKind::NotFound, message)
     })
+}
+
+/// Whether it is installed and runs. Only claude can also be trusted to say that it has no login.
+pub async fn examine(config: &Config, provider: Provider) -> Result<String, Failure> {
+    let (cli, program, is_claude) =
+        (cli(provider), locate(config, provider)?, provider == Provider::Claude);
+    match probe(config, &program, if is_claude { &["auth", "status"] } else { &["--version"] })
+        .await
+    {
+        Some(probe) if is_claude && claude::is_logged_out(&probe.stdout.bytes) => {
+            Err(Failure::rejected(format!("The claude CLI has no login. {}", cli.login)))
+        }
+        Some(probe) if is_claude || probe.status.success() => {
+            Ok(format!("the {} CLI is installed", cli.name))
+        }
+        probe => Err(broken(
+            cli,
+            &program,
+            &probe
+                .map(|probe| kept_stderr(config, &String::from_utf8_lossy(&probe.stderr.bytes)))
+                .unwrap_or_default(),
+        )),
+    }
 }
 
 /// `late` is the failure to report if the CLI is still running at `deadline`.

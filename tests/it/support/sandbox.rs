@@ -22,6 +22,7 @@ pub struct Sandbox {
     pub root: PathBuf,
     pub project: PathBuf,
     pub model: Model,
+    pub binary: PathBuf,
     pub env: BTreeMap<String, String>,
 }
 
@@ -49,6 +50,7 @@ impl Sandbox {
             project: root.join("project"),
             root,
             model,
+            binary: env!("CARGO_BIN_EXE_roundtable").into(),
             env: BTreeMap::new(),
         };
         for (name, path) in
@@ -56,8 +58,13 @@ impl Sandbox {
         {
             sandbox.set(name, sandbox.root.join(path).display());
         }
-        for name in ["ANTHROPIC_BASE_URL", "TOGETHER_BASE_URL", "REPLICATE_BASE_URL", "OLLAMA_URL"]
-        {
+        for name in [
+            "ANTHROPIC_BASE_URL",
+            "TOGETHER_BASE_URL",
+            "REPLICATE_BASE_URL",
+            "OLLAMA_URL",
+            "HF_ENDPOINT",
+        ] {
             sandbox.set(name, sandbox.model.url.clone());
         }
         sandbox.set("OPENAI_BASE_URL", format!("{}/v1", sandbox.model.url));
@@ -77,6 +84,10 @@ impl Sandbox {
     pub fn install(&self, cli: &str) {
         std::os::unix::fs::symlink(Self::fixture("bin/agent-cli"), self.root.join("bin").join(cli))
             .unwrap();
+    }
+
+    pub fn put_on_path(&self) {
+        std::os::unix::fs::symlink(&self.binary, self.root.join("bin/roundtable")).unwrap();
     }
 
     pub fn fixture(name: &str) -> PathBuf {
@@ -153,7 +164,7 @@ impl Sandbox {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_roundtable"));
+        let mut command = Command::new(&self.binary);
         command.args(args).env_clear().envs(&self.env).current_dir(&self.project);
         command
     }

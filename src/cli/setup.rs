@@ -1,0 +1,92 @@
+//! `doctor`, `init` and `completions`.
+
+use clap::{Args, CommandFactory};
+use serde_json::json;
+
+use super::Shell;
+use super::args::Cli;
+use super::terminal::{self, ADDED, ALERT, BOLD, DIM, PLAIN, REMOVED, tell};
+use crate::engine::{Check, Error, Health, Init, Result};
+use crate::hosts::Host;
+use crate::text;
+
+#[derive(Debug, Args)]
+pub struct InitArgs {
+    /// Register the server in this host's project configuration; may be repeated
+    #[arg(long, value_enum, value_delimiter = ',')]
+    host: Vec<Host>,
+    /// Only show the host's entry, and write nothing
+    #[arg(long, requires = "host")]
+    print: bool,
+    /// Keep collections, and so signals and mail, out of git
+    #[arg(long)]
+    no_git_inboxes: bool,
+}
+
+impl Shell {
+    pub fn doctor(&mut self, is_live: bool) -> Result<()> {
+        let (checks, is_usable) = self.engine.doctor(&self.caller, is_live);
+        let row = |Check { area, health, detail }: &Check| {
+            let (style, word) = match health {
+                Health::Ok => (ADDED, "ok"),
+                Health::Off => (DIM, "off"),
+                Health::Warning => (ALERT, "warning"),
+                Health::Failed => (REMOVED, "failed"),
+            };
+            vec![
+                (BOLD, (*area).into()),
+                (style, word.into()),
+                (PLAIN, text::one_line(detail, 1000)),
+            ]
+        };
+        if self.json {
+            self.out.json(json!({"ok": is_usable, "checks": checks}));
+        } else {
+            terminal::table(
+                &mut self.out,
+                &["WHAT", "STATE", "DETAIL"],
+                &checks.iter().map(row).collect::<Vec<_>>(),
+            );
+        }
+        if is_usable && !is_live {
+            tell("\nNothing was spent. --live tries each key and login with one tiny call.");
+        }
+        if is_usable {
+            Ok(())
+        } else {
+            Err(Error::Invalid(
+                "No provider is usable. Any one of the fixes above is enough.".into(),
+            ))
+        }
+    }
+
+    pub fn init(&mut self, args: InitArgs) -> Result<()> {
+        let init = Init {
+            hosts: args.host,
+            keeps_inboxes_out_of_git: args.no_git_inboxes,
+            names_store: self.names_store,
+        };
+        if args.print {
+            for (host, entry) in self.engine.host_entries(&self.caller, &init)? {
+                tell(&format!("For {}:", host.file()));
+                self.out.put(PLAIN, &entry);
+            }
+            return Ok(());
+        }
+        let changed = self.engine.init(&self.caller, &init)?;
+        let changed: Vec<_> = changed.iter().map(|path| self.short(path)).collect();
+        let lines: Vec<String> = changed.iter().map(|path| format!("Wrote {path}")).collect();
+        self.answer_with(
+            json!({"changed": changed}),
+            &if lines.is_empty() { "All is set up already.".into() } else { lines.join("\n") },
+        );
+        init.hosts.iter().for_each(|host| tell(host.next_step()));
+        Ok(())
+    }
+
+    pub fn completions(&mut self, shell: clap_complete::Shell) {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "roundtable", &mut script);
+        self.out.put(PLAIN, &String::from_utf8_lossy(&script));
+    }
+}

@@ -1,0 +1,147 @@
+//! Checks the store, the personas and every provider.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Caller, Engine, ModelChoice};
+use crate::chat::{ChatMessage, Provider, Role};
+use crate::provider::Usable;
+use crate::session::Choice;
+use crate::text;
+
+/// Enough for a model that reasons first.
+const LIVE_TOKENS: u32 = 512;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    /// Not set up, which is no fault.
+    Off,
+    Warning,
+    Failed,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub area: &'static str,
+    pub health: Health,
+    /// What was found and, unless all is well, its fix.
+    pub detail: String,
+}
+
+impl Engine {
+    /// Also says whether any provider is usable. Only with `is_live` does it call a model.
+    pub fn doctor(self: &Arc<Self>, caller: &Caller, is_live: bool) -> (Vec<Check>, bool) {
+        let providers: Vec<Check> = std::thread::scope(|scope| {
+            let checks = Provider::ALL.map(|provider| {
+                scope.spawn(move || self.check_provider(caller, provider, is_live))
+            });
+            checks.into_iter().flat_map(|check| check.join()).collect()
+        });
+        let is_usable = providers.iter().any(|check| check.health == Health::Ok);
+        let mut checks = [self.check_store(caller), self.check_files(caller), providers].concat();
+        checks.iter_mut().for_each(|check| check.detail = self.config.secrets.scrub(&check.detail));
+        (checks, is_usable)
+    }
+
+    fn check_store(self: &Arc<Self>, caller: &Caller) -> Vec<Check> {
+        let (root, quiet) = (self.store.root(), caller.detached());
+        let (health, detail) = match self
+            .store
+            .check_writable()
+            .map_err(Into::into)
+            .and_then(|()| self.list(&quiet, &[]))
+        {
+            Err(error) => (Health::Failed, error.to_string()),
+            Ok(_) if !self.store.exists() => (
+                Health::Ok,
+                format!("{root} will be made by the first session, or by `roundtable init`."),
+            ),
+            Ok(sessions) => {
+                (Health::Ok, format!("{root} has {}.", text::counted(sessions.len(), "session")))
+            }
+        };
+        let damage = quiet.take_notices().into_iter().map(|detail| (Health::Warning, detail));
+        std::iter::once((health, detail))
+            .chain(damage)
+            .map(|(health, detail)| Check { area: "store", health, detail })
+            .collect()
+    }
+
+    fn check_files(&self, caller: &Caller) -> Vec<Check> {
+        let check = |area, health, detail| Check { area, health, detail };
+        let env = match (&self.config.env.file, self.config.env.config_folder()) {
+            (Some(file), _) => check(".env", Health::Ok, format!("{file} is read.")),
+            (None, folder) => check(
+                ".env",
+                Health::Off,
+                format!(
+                    "None is read. Keys can go in {}.",
+                    folder.map_or("a file named by ROUNDTABLE_ENV_FILE".into(), |folder| folder
+                        .join(".env")
+                        .to_string())
+                ),
+            ),
+        };
+        let personas = self.list_personas(caller).personas;
+        let found = check(
+            "personas",
+            Health::Ok,
+            format!(
+                "{} can be seated. Add yours to {}.",
+                personas.len(),
+                self.config.agents_folder
+            ),
+        );
+        let repaired = personas.iter().filter(|(_, persona)| !persona.frontmatter.repaired.is_empty()).map(|(_, persona)| {
+            check("personas", Health::Warning, format!("The frontmatter of {} was repaired: YAML would misread `{}`, so it is taken as written. Put it in quotes for other tools.", persona.source, persona.frontmatter.repaired.join("`, `")))
+        });
+        [env, found]
+            .into_iter()
+            .chain(repaired)
+            .chain(
+                self.load_problems(caller)
+                    .into_iter()
+                    .map(|problem| check("files", Health::Warning, problem)),
+            )
+            .collect()
+    }
+
+    fn check_provider(&self, caller: &Caller, provider: Provider, is_live: bool) -> Check {
+        let (health, detail) = match self.block_on(self.providers.survey(provider)) {
+            Err(failure) => (Health::Off, failure.message),
+            Ok(_) if provider == Provider::Embedded => (
+                Health::Ok,
+                "It is built in, and downloads a tiny model when it is first used.".into(),
+            ),
+            Ok(Usable { model, .. }) if is_live => {
+                let models = ModelChoice {
+                    choice: Choice { provider: Some(provider), model },
+                    ..ModelChoice::default()
+                };
+                match self.chat(
+                    caller,
+                    vec![ChatMessage::new(Role::User, "Answer with the one word: pong")],
+                    &models,
+                    Some(LIVE_TOKENS),
+                    None,
+                ) {
+                    Ok((target, _)) => (Health::Ok, format!("{} answered.", target.model)),
+                    Err(error) => (Health::Failed, error.to_string()),
+                }
+            }
+            Ok(Usable { model, reason, .. }) => (
+                Health::Ok,
+                format!(
+                    "{}: {reason}.",
+                    model
+                        .as_deref()
+                        .unwrap_or(crate::provider::default_model(&self.config.env, provider))
+                ),
+            ),
+        };
+        Check { area: provider.name(), health, detail }
+    }
+}

@@ -1,0 +1,35 @@
+//! What a build without the feature `embedded` has in that provider's place.
+
+use crate::chat::{Request, Target};
+use crate::config::Config;
+use crate::provider::stream::Answer;
+use crate::provider::{Download, Failure, Listener};
+
+#[derive(Default)]
+pub struct Embedded {}
+
+impl Embedded {
+    pub fn check() -> Result<(), Failure> {
+        Err(absent())
+    }
+
+    pub async fn fetch(
+        &self,
+        _: &Config,
+        _: &Target,
+        _: &(dyn Fn(Download) + Sync),
+    ) -> Result<(), Failure> {
+        Err(absent())
+    }
+
+    pub async fn ask(&self, _: &Config, _: &Request, _: &Listener) -> Result<Answer, Failure> {
+        Err(absent())
+    }
+}
+
+fn absent() -> Failure {
+    Failure::new(
+        crate::chat::FailureKind::NotFound,
+        "This build has no embedded model. Build roundtable with `--features embedded`, or use another provider.",
+    )
+}
