@@ -1,13 +1,14 @@
 //! File operations whose errors name the path, and that never leave half a file.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::time::UNIX_EPOCH;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{Limit, OverLimit};
+use crate::machine;
 use crate::text::{self, DecodeError};
 
 #[derive(Debug, thiserror::Error)]
@@ -86,12 +87,14 @@ pub fn replace(path: &Utf8Path, bytes: &[u8], durability: Durability) -> Result<
     // The default of 0600 would hide the file from teammates who share the folder.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.prefix(".tmp-").tempfile_in(folder).doing("write in", folder)?;
-    file.as_file_mut().write_all(bytes).doing("write", path)?;
+    let file = builder.prefix(".tmp-").tempfile_in(folder).doing("write in", folder)?;
+    machine::write(file.as_file(), bytes).doing("write", path)?;
     if durability == Durability::Synced {
-        file.as_file().sync_data().doing("sync", path)?;
+        machine::sync(file.as_file()).doing("sync", path)?;
     }
-    file.persist(path).map_err(io::Error::from).doing("write", path)?;
+    let mut temporary = file.into_temp_path();
+    machine::rename(&temporary, path.as_std_path()).doing("write", path)?;
+    temporary.disable_cleanup(true);
     sync_folder(folder, durability)
 }
 
@@ -111,7 +114,7 @@ pub fn create_folder(folder: &Utf8Path, durability: Durability) -> Result<(), Di
 fn sync_folder(folder: &Utf8Path, durability: Durability) -> Result<(), DiskError> {
     // Windows cannot open a folder as a file.
     if cfg!(unix) && durability == Durability::Synced {
-        File::open(folder).and_then(|folder| folder.sync_all()).doing("sync", folder)?;
+        machine::sync_folder(folder.as_std_path()).doing("sync", folder)?;
     }
     Ok(())
 }
@@ -148,7 +151,7 @@ pub fn remove(path: &Utf8Path) -> Result<(), DiskError> {
 pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<(), DiskError> {
     let folders = [to, from].map(|path| path.parent().unwrap_or(".".into()));
     create_folder(folders[0], Durability::Synced)?;
-    fs::rename(from, to).doing("move", from)?;
+    machine::rename(from.as_std_path(), to.as_std_path()).doing("move", from)?;
     folders.into_iter().try_for_each(|folder| sync_folder(folder, Durability::Synced))
 }
 

@@ -16,10 +16,14 @@ mod cost;
 mod disk;
 mod engine;
 mod event;
+#[cfg(all(unix, any(test, fuzzing)))]
+pub mod fuzzing;
 mod hosts;
 mod identity;
 mod limits;
 mod log;
+#[cfg_attr(test, path = "simulation/machine.rs")]
+mod machine;
 mod manual;
 mod mcp;
 mod persona;
@@ -27,6 +31,8 @@ mod projection;
 mod provider;
 mod report;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod text;
 mod time;

@@ -11,7 +11,7 @@ pub struct Time(Timestamp);
 
 impl Time {
     pub fn now() -> Self {
-        Self::from_millis(Timestamp::now().as_millisecond())
+        Self::from_millis(crate::machine::unix_millis())
     }
 
     pub fn from_millis(millis: i64) -> Self {

@@ -27,7 +27,7 @@ fn parse_line(line: &str) -> Result<(&str, &str), String> {
         [name] | ["export" | "set", name] => name.strip_prefix("$env:").unwrap_or(name),
         _ => return Err(expected()),
     };
-    if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return Err(expected());
     }
     let closing = match value.trim_start().chars().next() {

@@ -1,7 +1,7 @@
 //! Everything that is decided before the first request: variables, folders and defaults.
 
 mod env;
-mod env_file;
+pub mod env_file;
 mod places;
 mod secrets;
 

@@ -322,11 +322,25 @@ impl Journal {
             .into_iter()
             .chain(tickets.clone())
             .collect();
-        let is_gone = engine.change_workspace(&Caller::like(caller, by.clone()), |workspace, _| {
- Ok((entries.clone(), work.ticket.is_some_and(|ticket| workspace.backlog.get(ticket).is_none()))) })?;
- if is_gone && self.is_driving { caller.notify("The session's ticket has been deleted, so the summary was not posted on it."); }
- if items.len() > MOST_TICKETS && self.is_driving { caller.notify(format!("Only the first {MOST_TICKETS} of its {} action items became tickets.", items.len())); }
-engine.refresh_backlog_page(caller);
+        let is_gone =
+            engine.change_workspace(&Caller::like(caller, by.clone()), |workspace, _| {
+                Ok((
+                    entries.clone(),
+                    work.ticket.is_some_and(|ticket| workspace.backlog.get(ticket).is_none()),
+                ))
+            })?;
+        if is_gone && self.is_driving {
+            caller.notify(
+                "The session's ticket has been deleted, so the summary was not posted on it.",
+            );
+        }
+        if items.len() > MOST_TICKETS && self.is_driving {
+            caller.notify(format!(
+                "Only the first {MOST_TICKETS} of its {} action items became tickets.",
+                items.len()
+            ));
+        }
+        engine.refresh_backlog_page(caller);
         if work.create_tickets && self.is_driving {
             let ids: Vec<String> = tickets.iter().map(|(id, _)| show_id(*id)).collect();
             caller.notify(if ids.is_empty() {

@@ -1,7 +1,7 @@
 //! The model calls that one run has in flight. They run on the async runtime, and report to the
 //! run's own thread.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
@@ -12,6 +12,7 @@ use ulid::Ulid;
 use super::partials::Partials;
 use super::{Engine, Error};
 use crate::chat::{FailureKind, Reply};
+use crate::machine;
 use crate::provider::{Failure, Live};
 use crate::session::{Asked, Session, SessionId};
 
@@ -36,7 +37,7 @@ pub struct Landing {
 pub struct Flights {
     engine: Arc<Engine>,
     /// By the id of each turn's `turn_started`.
-    aborts: HashMap<Ulid, CancellationToken>,
+    aborts: BTreeMap<Ulid, CancellationToken>,
     channel: (Sender<Report>, Receiver<Report>),
     next_tick: Instant,
     partials: Partials,
@@ -47,9 +48,9 @@ impl Flights {
         Self {
             partials: Partials::new(&engine.store, session),
             engine,
-            aborts: HashMap::new(),
+            aborts: BTreeMap::new(),
             channel: mpsc::channel(),
-            next_tick: Instant::now() + TICK,
+            next_tick: machine::instant() + TICK,
         }
     }
 
@@ -90,7 +91,7 @@ impl Flights {
 
     fn launch(&mut self, session: &Session, asked: &Asked) {
         let (engine, request, began) =
-            (self.engine.clone(), session.request(asked), Instant::now());
+            (self.engine.clone(), session.request(asked), machine::instant());
         let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
         let abort = self.aborts.entry(turn).or_insert(engine.shutdown.child_token()).clone();
         let (live, landed) = (self.channel.0.clone(), self.channel.0.clone());
@@ -105,7 +106,7 @@ impl Flights {
                     Error::Internal(panic.to_string()).to_string(),
                 )))
             });
-            let elapsed_ms = began.elapsed().as_millis() as u64;
+            let elapsed_ms = (machine::instant() - began).as_millis() as u64;
             let _ = landed
                 .send(Report::Landed(Landing { turn, seat: name, outcome, elapsed_ms }.into()));
         });
@@ -113,8 +114,8 @@ impl Flights {
 
     /// Ticks come on time however much text is streaming in.
     pub fn next_report(&mut self) -> Report {
-        let patience = self.next_tick.checked_duration_since(Instant::now());
-        let report = patience.and_then(|patience| self.channel.1.recv_timeout(patience).ok());
+        let patience = self.next_tick.checked_duration_since(machine::instant());
+        let report = patience.and_then(|patience| machine::receive(&self.channel.1, patience));
         match &report {
             Some(Report::Landed(landing)) => {
                 self.aborts.remove(&landing.turn);
@@ -122,7 +123,7 @@ impl Flights {
             }
             Some(Report::Live { turn, news, .. }) => self.partials.hear(*turn, news),
             Some(Report::Tick) | None => {
-                self.next_tick = Instant::now() + TICK;
+                self.next_tick = machine::instant() + TICK;
                 self.partials.flush();
             }
         }

@@ -6,7 +6,7 @@ use ulid::Ulid;
 use super::inbox::expiry;
 use super::journal::Journal;
 use super::ledger::Entries;
-use super::{Caller, Engine, Result};
+use super::{Caller, Engine, Error, Result};
 use crate::collection::event::{MemoryAdded, SignalAcked, SignalSent};
 use crate::collection::{Collection, Name, Signal};
 use crate::identity::{Actor, Address};
@@ -152,6 +152,16 @@ impl Journal {
         }
         let (engine, session) = (&self.engine, self.session());
         let id = session.overview.id.to_string();
+        let postpone = |error: Error| {
+            caller.notify(format!("What follows from {id} is not all written yet; reading the session tries again. {error}"))
+        };
+        if session.handoffs.is_empty() && session.deliveries.is_empty() && session.work.is_none() {
+            return;
+        }
+        // An effect must not outlast its cause in a power loss.
+        if let Err(error) = self.log.sync() {
+            return postpone(error.into());
+        }
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
         let mut results = vec![self.settle_work(caller)];
         let name =
@@ -181,11 +191,7 @@ impl Journal {
             let entries = entries(handoff, content, &id, name.is_personal());
             results.push(engine.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
         }
-        for error in results.into_iter().filter_map(Result::err) {
-            caller.notify(format!(
-                "What follows from {id} is not all written yet; reading the session tries again. {error}"
-            ));
-        }
+        results.into_iter().filter_map(Result::err).for_each(postpone);
     }
 }
 

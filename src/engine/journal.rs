@@ -58,7 +58,7 @@ impl Cache {
 /// that they share.
 pub(super) struct Journal {
     pub engine: Arc<Engine>,
-    log: Log,
+    pub log: Log,
     /// A driver does not follow its log back in time: what it knows may exist nowhere else.
     pub is_driving: bool,
     /// Taken only on drop, to go back to the cache.
@@ -206,6 +206,7 @@ impl Journal {
     pub fn rewrite_transcript(&mut self) -> Result<()> {
         let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
         self.catch_up()?;
+        self.log.sync()?;
         self.fault().map_or_else(|| self.write_transcript(), |fault| Err(fault.into()))
     }
 

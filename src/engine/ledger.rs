@@ -11,7 +11,7 @@ use super::{Caller, Engine, Result, locked};
 use crate::access::Role;
 use crate::disk::Durability;
 use crate::event::Ledger;
-use crate::log::{Fault, Log, LogError, Problem, Record};
+use crate::log::{Ending, Log, LogError, Problem, Record};
 use crate::projection::{Merged, decode};
 use crate::time::Time;
 
@@ -105,20 +105,24 @@ impl<S: Ledger> Ledgers<S> {
 /// A log with what checking it needs to know of its kind.
 pub(super) struct AnyLedger {
     pub log: Log,
-    pub fault: fn(&Log) -> Result<Option<Fault>>,
+    pub ending: fn(&Log) -> Result<Ending>,
     pub is_whole: fn(&Record) -> bool,
 }
 
 impl AnyLedger {
     pub fn of<S: Ledger>(log: Log) -> Self {
-        let fault = |log: &Log| {
+        let ending = |log: &Log| {
             let mut merged = Merged::<S>::default();
             merged.catch_up(log)?;
-            Ok(merged.fault.or(merged.torn_tail))
+            Ok(merged
+                .fault
+                .map(Ending::Damaged)
+                .or(merged.torn_tail.map(Ending::Torn))
+                .unwrap_or(Ending::Clean))
         };
         Self {
             log,
-            fault,
+            ending,
             is_whole: |record| !matches!(decode::<S::Event>(record), Err(Problem::Damage(_))),
         }
     }

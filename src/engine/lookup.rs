@@ -1,7 +1,7 @@
 //! Finds and reads the sessions that a caller may see.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
@@ -13,7 +13,7 @@ use crate::projection::catalog::{self, Listed};
 use crate::projection::compare::{Comparison, compare};
 use crate::session::{Kind, Overview, Scope, Session, SessionId};
 use crate::store::Shelved;
-use crate::text;
+use crate::{machine, text};
 
 const WAIT_POLL: Duration = Duration::from_millis(20);
 
@@ -133,12 +133,12 @@ impl Engine {
         timeout: Duration,
     ) -> Result<View> {
         let view = self.read(caller, session)?;
-        let deadline = Instant::now() + timeout;
+        let deadline = machine::instant() + timeout;
         while self.is_driven(view.journal.id())
-            && Instant::now() < deadline
+            && machine::instant() < deadline
             && !self.is_unwanted(caller)
         {
-            std::thread::sleep(WAIT_POLL);
+            machine::sleep(WAIT_POLL);
         }
         view.refresh()
     }

@@ -98,7 +98,7 @@ pub struct Engine {
     tallies: ledger::Ledgers<Tally>,
     recount: Mutex<quotas::Recount>,
     email: OnceLock<Option<String>>,
-    ids: Mutex<ulid::Generator>,
+    last_id: Mutex<Ulid>,
     hints: OnceLock<watch::Receiver<()>>,
     persona_hints: OnceLock<watch::Receiver<()>>,
 }
@@ -206,7 +206,7 @@ impl Engine {
             tallies: ledger::Ledgers::default(),
             recount: Mutex::default(),
             email: OnceLock::new(),
-            ids: Mutex::default(),
+            last_id: Mutex::default(),
             hints: OnceLock::new(),
             persona_hints: OnceLock::new(),
         })
@@ -287,7 +287,13 @@ impl Engine {
 
     /// Increasing within this process, so that sessions started in one millisecond keep their order.
     fn new_id(&self) -> Ulid {
-        locked(&self.ids).generate().unwrap_or_else(|_| Ulid::generate())
+        let fresh = Ulid::from_parts(
+            crate::machine::unix_millis().unsigned_abs(),
+            crate::machine::random(),
+        );
+        let mut last = locked(&self.last_id);
+        *last = if fresh.timestamp_ms() > last.timestamp_ms() { fresh } else { Ulid(last.0 + 1) };
+        *last
     }
 
     /// Text on its way into a log: within its limit, and with no key in it.

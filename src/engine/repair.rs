@@ -8,7 +8,7 @@ use super::journal::{Journal, drafts};
 use super::ledger::AnyLedger;
 use super::{Caller, Engine, Error, Result, SessionRef};
 use crate::disk::IoContext;
-use crate::log::{LogError, Problem, salvage};
+use crate::log::{Ending, LogError, Problem, salvage};
 use crate::projection::Folded;
 use crate::session::event::{Event, SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
@@ -56,15 +56,15 @@ impl Engine {
 
     fn repair_ledger(
         &self,
-        AnyLedger { log, fault, is_whole }: &AnyLedger,
+        AnyLedger { log, ending, is_whole }: &AnyLedger,
     ) -> Result<Option<Repaired>> {
         let _lock = log.lock(&self.store.ledger_lock(log))?;
-        match fault(log)? {
-            None => return Ok(None),
-            Some(fault) if matches!(fault.problem, Problem::Newer(_)) => {
+        match ending(log)? {
+            Ending::Clean => return Ok(None),
+            Ending::Damaged(fault) if matches!(fault.problem, Problem::Newer(_)) => {
                 return Err(log.faulty(fault).into());
             }
-            Some(_) => {}
+            Ending::Torn(_) | Ending::Damaged(_) => {}
         }
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
         let salvage::Wreck { branches, faults } = salvage::examine_merged(&bytes);

@@ -10,7 +10,7 @@ use super::{Caller, Engine, Result};
 use crate::access::Tokens;
 use crate::collection::Collection;
 use crate::disk;
-use crate::log::{Fault, LogError, Problem, salvage};
+use crate::log::{Ending, Fault, LogError, Problem, salvage};
 use crate::projection::{Folded, transcript};
 use crate::session::{Scope, Session, SessionId};
 use crate::store::{self, Shelved};
@@ -30,6 +30,10 @@ pub struct Finding {
 
 fn finding(path: &Utf8Path, line: u64, message: impl Into<String>) -> Finding {
     Finding { path: path.to_owned(), line, message: message.into() }
+}
+
+fn torn_tail(path: &Utf8Path, fault: &Fault) -> Finding {
+    finding(path, fault.line, format!("The log ends in an unfinished write. {REPAIR}"))
 }
 
 impl Engine {
@@ -82,20 +86,23 @@ impl Engine {
                 ));
             }
         }
-        for AnyLedger { log, fault: find_fault, .. } in self.ledgers()? {
+        for AnyLedger { log, ending: find_ending, .. } in self.ledgers()? {
             checked += 1;
-            let mut fault = find_fault(&log)?;
-            if fault.is_some() {
+            let mut ending = find_ending(&log)?;
+            if ending != Ending::Clean {
                 // What looked wrong may have been a write under way.
                 let _lock = log.lock(&self.store.ledger_lock(&log));
-                fault = find_fault(&log)?;
+                ending = find_ending(&log)?;
             }
-            let wreck =
-                |_: &Fault| salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
-            fault
-                .iter()
-                .flat_map(|fault| explain_all(log.path(), fault, &wreck(fault)))
-                .for_each(&mut report);
+            match ending {
+                Ending::Clean => {}
+                Ending::Torn(fault) => report(torn_tail(log.path(), &fault)),
+                Ending::Damaged(fault) => {
+                    let wreck =
+                        salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
+                    explain_all(log.path(), &fault, &wreck).into_iter().for_each(&mut report);
+                }
+            }
         }
         self.refresh_backlog_page(caller);
         Ok(checked)
@@ -147,10 +154,7 @@ impl Engine {
         if let Err(misnamed) = self.store.check_name(at, folded.state.overview.id) {
             return Some(vec![finding(log.path(), 1, misnamed.to_string())]);
         }
-        let torn = folded.torn_tail().map(|torn| {
-            finding(log.path(), torn.line, format!("The log ends in an unfinished write. {REPAIR}"))
-        });
-
+        let torn = folded.torn_tail().map(|torn| torn_tail(log.path(), torn));
         let path = self.store.transcript(at);
         let (present, rendered) =
             (std::fs::read(&path).unwrap_or_default(), transcript::render(&folded.state));

@@ -1,11 +1,12 @@
 //! Locks that the operating system releases when their process dies.
 
 use std::fs::{self, File, TryLockError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::disk::{self, DiskError, Durability, IoContext};
+use crate::machine;
 
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
@@ -21,11 +22,27 @@ pub struct Lock {
 impl Lock {
     /// `None` if someone else still holds it after `patience`.
     pub fn acquire(path: &Utf8Path, patience: Duration) -> Result<Option<Self>, DiskError> {
-        let deadline = Instant::now() + patience;
+        Self::acquire_with(path, patience, open_or_create)
+    }
+
+    /// As [`Self::acquire`], on a file or folder that is there for another purpose.
+    pub fn acquire_existing(
+        path: &Utf8Path,
+        patience: Duration,
+    ) -> Result<Option<Self>, DiskError> {
+        Self::acquire_with(path, patience, |path| File::open(path).doing("lock", path))
+    }
+
+    fn acquire_with(
+        path: &Utf8Path,
+        patience: Duration,
+        open: fn(&Utf8Path) -> Result<File, DiskError>,
+    ) -> Result<Option<Self>, DiskError> {
+        let deadline = machine::instant() + patience;
         let mut pause = FIRST_PAUSE;
         loop {
-            let file = open_or_create(path)?;
-            match file.try_lock() {
+            let file = open(path)?;
+            match machine::try_lock(&file) {
                 Ok(()) => {
                     let lock = Self { file, path: path.to_owned() };
                     if lock.is_intact() {
@@ -35,12 +52,12 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
                 // If a shared lock can be had, the obstacle was only an `is_held` passing by.
                 Err(TryLockError::WouldBlock) => {
-                    if Instant::now() >= deadline && is_locked(&file) {
+                    if machine::instant() >= deadline && is_locked(&file) {
                         return Ok(None);
                     }
                 }
             }
-            std::thread::sleep(pause);
+            machine::sleep(pause);
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }

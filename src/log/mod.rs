@@ -10,7 +10,7 @@ mod scan;
 mod tests;
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -24,6 +24,7 @@ use scan::Order;
 
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::limits::{self, OverLimit};
+use crate::machine;
 
 /// Writers hold the lock for one append, so a wait this long means that one is stuck.
 const APPEND_PATIENCE: Duration = Duration::from_secs(10);
@@ -116,9 +117,43 @@ impl Log {
 
     /// Takes the short lock under which a writer catches up, decides and appends.
     pub fn lock(&self, lock_path: &Utf8Path) -> Result<AppendLock, LogError> {
-        Lock::acquire(lock_path, APPEND_PATIENCE)?
-            .map(AppendLock)
-            .ok_or_else(|| LogError::Stuck(lock_path.to_owned()))
+        let stuck = || LogError::Stuck(lock_path.to_owned());
+        self.path
+            .parent()
+            .into_iter()
+            .try_for_each(|folder| disk::create_folder(folder, Durability::Synced))?;
+        let named = Lock::acquire(lock_path, APPEND_PATIENCE)?.ok_or_else(stuck)?;
+        // Windows would keep readers out, and NFS refuses. There the lock file has to do.
+        let own = cfg!(unix)
+            .then(|| self.lock_itself().ok())
+            .flatten()
+            .map(|own| own.ok_or_else(stuck))
+            .transpose()?;
+        Ok(AppendLock { named, own })
+    }
+
+    /// `git clean` can delete a lock file in the middle of an append, and so let in a second writer.
+    /// A lock on the log cannot go that way. Until there is a log, its folder stands in.
+    fn lock_itself(&self) -> Result<Option<Lock>, DiskError> {
+        if !self.path.exists()
+            && let Some(folder) = self.path.parent()
+        {
+            let lock = Lock::acquire_existing(folder, APPEND_PATIENCE)?;
+            if !self.path.exists() {
+                return Ok(lock);
+            }
+        }
+        Lock::acquire_existing(&self.path, APPEND_PATIENCE)
+    }
+
+    /// For a reader who is about to build on events whose writer may have died before its own sync.
+    pub fn sync(&self) -> Result<(), DiskError> {
+        File::options()
+            .read(true)
+            .append(cfg!(windows))
+            .open(&self.path)
+            .and_then(|file| machine::sync(&file))
+            .doing("sync", &self.path)
     }
 
     /// Appends all of `drafts` or none, provided that the log still ends at `cursor`. A torn
@@ -133,11 +168,14 @@ impl Log {
     ) -> Result<Option<Utf8PathBuf>, LogError> {
         let path = &self.path;
         let mut bytes = encode(cursor.position.seq, drafts)?;
-        let mut file = File::options().read(true).append(true).open(path).doing("write", path)?;
+        let file = File::options().read(true).append(true).open(path).doing("write", path)?;
         let mut now = *cursor;
         let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
         let ending = ending
-            .filter(|_| now.position == cursor.position && lock.0.is_intact())
+            .filter(|_| {
+                now.position == cursor.position
+                    && lock.own.as_ref().unwrap_or(&lock.named).is_intact()
+            })
             .ok_or_else(|| LogError::Moved(path.clone()))?;
         let (end, salvaged) = match ending {
             Ending::Clean => (now.stamp.len, None),
@@ -149,8 +187,8 @@ impl Log {
         if !ends_a_line(&file, end).doing("read", path)? {
             bytes.insert(0, b'\n');
         }
-        let written = file.write_all(&bytes).and_then(|()| match durability {
-            Durability::Synced => file.sync_data(),
+        let written = machine::write(&file, &bytes).and_then(|()| match durability {
+            Durability::Synced => machine::sync(&file),
             Durability::Buffered => Ok(()),
         });
         if written.is_err() {
@@ -182,7 +220,7 @@ impl Log {
         File::options()
             .write(true)
             .open(&self.path)
-            .and_then(|file| file.set_len(len))
+            .and_then(|file| machine::shorten(&file, len))
             .doing("shorten", &self.path)
     }
 }
@@ -195,7 +233,10 @@ pub fn read_bytes(bytes: &[u8], sink: impl Sink) -> Ending {
 
 /// Proof that the holder may append.
 #[derive(Debug)]
-pub struct AppendLock(Lock);
+pub struct AppendLock {
+    named: Lock,
+    own: Option<Lock>,
+}
 
 fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
     let mut bytes = Vec::new();

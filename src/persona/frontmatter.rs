@@ -4,6 +4,7 @@
 //! worse, silently reads `ticket #12` as `ticket`. Quoted, block and list values go to YAML.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use yaml_serde::Value;
 
@@ -52,20 +53,43 @@ pub fn parse(text: &str) -> (Frontmatter, usize) {
     if lines.next().is_none_or(|(line, _)| line != "---") {
         return (Frontmatter::default(), 0);
     }
-    let mut entries: Vec<(&str, String)> = Vec::new();
+    let mut header = Vec::new();
     for (line, end) in lines {
         if line == "---" {
+            let entries = entries(&header);
             let body_start = if entries.is_empty() { 0 } else { end };
             return (interpret(entries), body_start);
         }
-        match (key_and_value(line), entries.last_mut()) {
-            (_, Some((_, value))) if is_inside_example(value) => *value += &format!("\n{line}"),
-            (Some((key, value)), _) => entries.push((key, value.to_owned())),
-            (None, Some((_, value))) if !line.starts_with('#') => *value += &format!("\n{line}"),
+        header.push(line);
+    }
+    (Frontmatter::default(), 0)
+}
+
+struct Entry<'a> {
+    key: &'a str,
+    raw: String,
+    lines: Range<usize>,
+}
+
+fn entries<'a>(header: &[&'a str]) -> Vec<Entry<'a>> {
+    // An example that is never closed must not swallow the fields after it.
+    let last_close = header.iter().rposition(|line| line.contains("</example>"));
+    let mut entries: Vec<Entry> = Vec::new();
+    for (index, line) in header.iter().enumerate() {
+        let is_quoted = Some(index) <= last_close
+            && entries.last().is_some_and(|entry| is_inside_example(&entry.raw));
+        match (key_and_value(line).filter(|_| !is_quoted), entries.last_mut()) {
+            (Some((key, value)), _) => {
+                entries.push(Entry { key, raw: value.into(), lines: index..index + 1 })
+            }
+            (None, Some(entry)) if is_quoted || !line.starts_with('#') => {
+                entry.raw += &format!("\n{line}");
+                entry.lines.end = index + 1;
+            }
             (None, _) => {}
         }
     }
-    (Frontmatter::default(), 0)
+    entries
 }
 
 fn key_and_value(line: &str) -> Option<(&str, &str)> {
@@ -84,9 +108,9 @@ fn is_inside_example(value: &str) -> bool {
             && value.contains('\n'))
 }
 
-fn interpret(entries: Vec<(&str, String)>) -> Frontmatter {
+fn interpret(entries: Vec<Entry>) -> Frontmatter {
     let mut frontmatter = Frontmatter::default();
-    for (key, raw) in entries {
+    for Entry { key, raw, .. } in entries {
         let key = key.to_ascii_lowercase();
         if frontmatter.fields.contains_key(&key) {
             continue;
@@ -128,18 +152,15 @@ fn read_yaml(raw: &str) -> Option<String> {
 /// A header with `key` set to `value`, and all else as it was.
 pub fn with_field(header: &str, key: &str, value: &str) -> String {
     let mut lines: Vec<&str> =
-        header.trim().lines().filter(|line| line.trim_end() != "---").collect();
-    let has_key =
-        |line: &&str| key_and_value(line).is_some_and(|(known, _)| known.eq_ignore_ascii_case(key));
-    let start = lines.iter().position(has_key).unwrap_or(lines.len());
-    let length =
-        lines.iter().skip(start + 1).take_while(|line| key_and_value(line).is_none()).count();
+        header.trim().lines().map(str::trim_end).filter(|line| *line != "---").collect();
+    let replaced = entries(&lines).into_iter().find(|entry| entry.key.eq_ignore_ascii_case(key));
+    let replaced = replaced.map_or(lines.len()..lines.len(), |entry| entry.lines);
     let is_plain = value.starts_with(char::is_alphanumeric) && !value.contains([':', '#', '\n']);
     let field = format!(
         "{key}: {}",
         if is_plain { value.into() } else { serde_json::Value::from(value).to_string() }
     );
-    lines.splice(start..(start + 1 + length).min(lines.len()), [field.as_str()]);
+    lines.splice(replaced, [field.as_str()]);
     format!("---\n{}\n---\n", lines.join("\n"))
 }
 

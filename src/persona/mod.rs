@@ -1,6 +1,6 @@
 //! Persona files: reading one, finding one by name, and noticing when they change.
 
-mod frontmatter;
+pub mod frontmatter;
 mod library;
 pub mod shelf;
 

@@ -3,7 +3,6 @@
 
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::Write as _;
 
 use camino::Utf8Path;
 use similar::TextDiff;
@@ -237,11 +236,12 @@ pub fn first_wrong_line(present: &[u8], rendered: &str) -> Option<usize> {
     let marker = RENDERER.trim_end_matches(|c: char| !c.is_alphabetic());
     let is_other_renderer =
         present.starts_with(marker.as_bytes()) && !present.starts_with(RENDERER.as_bytes());
-    let agreed = present.iter().zip(rendered.as_bytes()).take_while(|(a, b)| a == b).count();
-    // A crash can leave zeroes where the last append should be.
-    let is_behind = present[agreed..].iter().all(|byte| *byte == 0);
-    (!is_behind && !is_other_renderer)
-        .then(|| memchr::memchr_iter(b'\n', &present[..agreed]).count() + 1)
+    // A power loss can leave zeroes in place of any bytes that were not synced.
+    let mut expected = rendered.bytes();
+    let wrong = present.iter().position(|byte| expected.next() != Some(*byte) && *byte != 0);
+    wrong
+        .filter(|_| !is_other_renderer)
+        .map(|at| memchr::memchr_iter(b'\n', &present[..at]).count() + 1)
 }
 
 /// Remembers what a transcript file holds, so that a turn costs one small append.
@@ -305,7 +305,7 @@ fn append(path: &Utf8Path, bytes: &[u8]) -> Result<(), DiskError> {
     File::options()
         .append(true)
         .open(path)
-        .and_then(|mut file| file.write_all(bytes))
+        .and_then(|file| crate::machine::write(&file, bytes))
         .doing("write", path)
 }
 

@@ -96,7 +96,8 @@ impl Http {
 
 /// The response, if its status is one of success.
 pub async fn send(endpoint: &Endpoint, request: RequestBuilder) -> Result<Response, Failure> {
-    let mut response = request.send().await.map_err(|error| broken(endpoint, &error))?;
+    let mut response =
+        crate::machine::send(request).await.map_err(|error| broken(endpoint, &error))?;
     if response.status().is_success() {
         return Ok(response);
     }

@@ -8,6 +8,8 @@ mod embedded;
 mod endpoint;
 mod failure;
 mod framing;
+#[cfg(all(unix, any(test, fuzzing)))]
+pub mod fuzzing;
 mod http;
 mod ollama;
 mod openai;

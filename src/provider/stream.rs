@@ -192,7 +192,7 @@ impl<'a> Reader<'a> {
         Failure::retryable(FailureKind::Unavailable, message)
     }
 
-    fn take_new_text(&mut self) -> Option<String> {
+    pub fn take_new_text(&mut self) -> Option<String> {
         let text = &self.answer.reply.text;
         let from = self.start.find(text)?.max(self.shown);
         let new = &text[from..];

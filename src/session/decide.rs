@@ -76,6 +76,8 @@ pub fn plan(
 ) -> Result<Option<RunStarted>, Refusal> {
     let overview = unended(session)?;
     let is_group = overview.format.is_group();
+    let owes_summary = overview.interrupted_run(false).is_some_and(|run| run.summary);
+    let goal = if owes_summary && *goal == Goal::Owed { &Goal::Summary } else { goal };
     let cap = match (cap, overview.max_rounds) {
         (Some(new), Some(old)) if new < old => return Err(Refusal::CapLowered(old)),
         (Some(_), None) => return Err(Refusal::NoRounds(overview.id)),
@@ -105,9 +107,8 @@ pub fn plan(
         }
         (Goal::Owed, Some(run)) => RunStarted {
             until_turn: run.until_turn,
-            summary: run.summary,
             message: session.pending.as_ref().map(|message| message.text().to_owned()),
-            open_ended: false,
+            ..RunStarted::default()
         },
         (Goal::Owed | Goal::Rounds(_), _) if !is_group => {
             return Err(Refusal::NotAGroup(overview.id, "continue"));

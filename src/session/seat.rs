@@ -168,14 +168,14 @@ impl FromStr for SeatMove {
 /// A panel's result has `meta` beside the seats' names.
 const RESERVED: [&str; 3] = [ORCHESTRATOR, super::RECORD, "meta"];
 
-/// Numbers the repeats: `cfo`, `cfo-2`.
+/// Numbers the repeats: `cfo`, `cfo-2`. Case tells no two apart, since `NEXT:` ignores it.
 pub fn unique_names(wanted: &[String]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for name in wanted {
         let mut candidate = name.clone();
         let mut number = 1;
         while RESERVED.contains(&candidate.as_str())
-            || names.contains(&candidate)
+            || names.iter().any(|taken| taken.to_lowercase() == candidate.to_lowercase())
             || (number > 1 && wanted.contains(&candidate))
         {
             number += 1;

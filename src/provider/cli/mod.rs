@@ -26,7 +26,9 @@ use crate::chat::{
 use crate::config::Config;
 use crate::cost::{Cost, Money};
 use crate::{limits, text};
-use child::Finished;
+#[cfg(all(unix, any(test, fuzzing)))]
+pub(super) use child::Capture;
+pub(super) use child::Finished;
 
 /// gemini takes seconds to print its version.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -189,7 +191,11 @@ fn broken(Cli { package, .. }: &Cli, program: &Utf8Path, cause: &str) -> Failure
     Failure::new(FailureKind::Broken, message)
 }
 
-fn interpret(config: &Config, request: &Request, finished: &Finished) -> Result<Answer, Failure> {
+pub(super) fn interpret(
+    config: &Config,
+    request: &Request,
+    finished: &Finished,
+) -> Result<Answer, Failure> {
     let (cli, Finished { status, stdout, stderr, .. }) = (cli(request.target.provider), finished);
     let stderr = String::from_utf8_lossy(&stderr.bytes);
     let mut run = CliRun {

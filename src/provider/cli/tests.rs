@@ -4,7 +4,6 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use super::child::Capture;
 use super::*;
 use crate::chat::{Reply, Resumption, Target};
 

@@ -103,8 +103,7 @@ impl Model {
         } else {
             Sampling::ArgMax
         };
-        let mut sampler =
-            LogitsProcessor::from_sampling(ulid::Ulid::generate().random() as u64, sampling);
+        let mut sampler = LogitsProcessor::from_sampling(crate::machine::random() as u64, sampling);
         let mut cache = Cache::new(true, DType::F32, &self.config, &Device::Cpu)?;
         let mut is_whole = false;
         while !is_whole && tokens.len() - prompt_len < most && write("") {

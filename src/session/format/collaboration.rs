@@ -32,12 +32,18 @@ pub fn briefing(Opening { names, .. }: Opening, seat: usize) -> String {
 pub fn wording(opening: Opening) -> Wording {
     let topic = opening.restated_topic();
     // Asked only for its view, a small model muses on the last speaker and never answers.
-    let ask = if opening.is_short_question() { "\n\nWhat is your own answer, and why?\n{topic}".into() } else { format!(" Give your own view, with reasons, on {topic}") };
+    let ask = if opening.is_short_question() {
+        "\n\nWhat is your own answer, and why?\n{topic}".into()
+    } else {
+        format!(" Give your own view, with reasons, on {topic}")
+    };
     let cues = [
         (OPEN_CUE, format!("You speak first. Give your view, with reasons, on {topic}")),
         (
             RESPOND_CUE,
-            format!("Build on what is right, challenge what is not, and work towards a decision.{ask}"),
+            format!(
+                "Build on what is right, challenge what is not, and work towards a decision.{ask}"
+            ),
         ),
         (
             SUMMARY_CUE,

@@ -59,9 +59,11 @@ pub struct Opening<'a> {
 }
 
 impl Opening<'_> {
-    fn is_short_question(self) -> bool { self.topic.len() <= LONGEST_RESTATED_TOPIC && self.topic.trim_end().ends_with('?') }
+    fn is_short_question(self) -> bool {
+        self.topic.len() <= LONGEST_RESTATED_TOPIC && self.topic.trim_end().ends_with('?')
+    }
 
-/// Small models answer the last thing that they read, so cues end on this.
+    /// Small models answer the last thing that they read, so cues end on this.
     fn restated_topic(self) -> &'static str {
         if self.topic.len() <= LONGEST_RESTATED_TOPIC { "this: {topic}" } else { "the topic." }
     }

@@ -1,0 +1,134 @@
+//! Holds the store against the model, from a new process on a sound machine.
+
+use std::collections::BTreeSet;
+
+use super::commands::{self, RECIPIENT, caller};
+use super::model::has_lost_events;
+use super::world::Process;
+use crate::engine::{SessionRef, View};
+use crate::projection::transcript;
+use crate::session::{Format, Kind, RECORD, SessionId, Status};
+
+fn read(Process { engine, .. }: &Process, id: SessionId) -> View {
+    engine.read(&caller("auditor"), SessionRef::any(&id.to_string())).unwrap()
+}
+
+fn marks(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| word.starts_with("mark") && word.ends_with('x'))
+        .collect()
+}
+
+/// No two of `texts` have the same mark. Returns all that they have.
+#[track_caller]
+fn each_once<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    for mark in texts.into_iter().flat_map(marks) {
+        assert!(found.insert(mark.to_owned()), "{mark} stands twice");
+    }
+    found
+}
+
+/// Damage is only what a power loss can do, and `repair` mends it.
+fn check_damage(Process { engine, shared, .. }: &Process) {
+    let (auditor, holed) =
+        (caller("auditor"), shared.with(|world| std::mem::take(&mut world.disk.holed)));
+    let mut needs_repair = false;
+    engine
+        .verify(&auditor, |finding| {
+            let is_hole = holed.iter().any(|path| finding.path == *path)
+                && finding.path.extension() == Some("jsonl");
+            needs_repair |= is_hole;
+            assert!(is_hole || finding.message.contains("unfinished"), "{finding:?}");
+        })
+        .unwrap();
+    if needs_repair {
+        shared.with(|world| world.tell("repair", ""));
+        engine
+            .repair(&auditor, None)
+            .unwrap()
+            .into_iter()
+            .for_each(|(_, result)| drop(result.unwrap()));
+    }
+}
+
+/// Everything acknowledged is there, once, and so is all that follows from it.
+pub fn after_reboot(process: &Process) {
+    check_damage(process);
+    let (engine, recipient) = (&process.engine, caller(RECIPIENT));
+    let (mut present, mut summaries) = (BTreeSet::new(), BTreeSet::new());
+    for at in engine.store.sessions().unwrap() {
+        let view = read(process, at.id);
+        let session = view.session();
+        assert_eq!((view.standing.busy, &view.standing.fault), (false, &None));
+        assert_eq!(
+            std::fs::read_to_string(view.transcript_path()).unwrap(),
+            transcript::render(session)
+        );
+        present.insert(at.id.to_string());
+        // A debate's record quotes its turns.
+        let said = session.messages.iter().filter(|message| message.speaker != RECORD);
+        present.extend(each_once(said.map(|message| message.text())));
+        let summary = session
+            .messages
+            .last()
+            .filter(|last| last.is_summary() && matches!(at.id.kind, Kind::Meeting | Kind::Collab));
+        summaries.extend(each_once(
+            summary.filter(|_| !has_lost_events(session)).map(|summary| summary.text()),
+        ));
+    }
+    let inbox = engine.inbox(&recipient, None, true).unwrap();
+    let told: Vec<String> = inbox
+        .signals
+        .iter()
+        .chain(&inbox.acked)
+        .map(|pointer| engine.text_of(&recipient, pointer))
+        .collect();
+    let (told, backlog) =
+        (each_once(told.iter().map(String::as_str)), engine.backlog(&recipient).unwrap());
+    let tickets = each_once(backlog.0.iter().map(|ticket| ticket.title.as_str()));
+    assert!(
+        summaries.is_subset(&told) && summaries.is_subset(&tickets),
+        "{summaries:?} lack their signal or ticket"
+    );
+    present.extend(told.into_iter().chain(tickets));
+
+    process.shared.with(|world| {
+        let model = &world.model;
+        assert_eq!(
+            model.acknowledged.difference(&present).next(),
+            None,
+            "it was acknowledged, and is lost"
+        );
+        let open: BTreeSet<_> = inbox.pending().collect();
+        assert!(
+            model.open_signals.is_subset(&open) && model.closed_signals.is_disjoint(&open),
+            "a signal or an ack is lost"
+        );
+        for (ticket, writer) in &model.claims {
+            assert_eq!(
+                backlog.get(*ticket).unwrap().assignee.as_ref().unwrap().agent(),
+                Some(&*format!("writer{writer}"))
+            );
+        }
+    });
+}
+
+/// Whatever was left unfinished can be finished.
+pub fn at_the_end(process: &Process) {
+    after_reboot(process);
+    for at in process.engine.store.sessions().unwrap() {
+        let view = read(process, at.id);
+        if view.standing.interrupted.is_none() || view.session().overview.ended {
+            continue;
+        }
+        drop(view);
+        commands::run(process, "finish", Some(at.id), "").unwrap();
+        let view = read(process, at.id);
+        let overview = &view.session().overview;
+        assert_eq!(view.standing.interrupted, None);
+        if overview.format == Format::Collaboration && overview.status() == Status::Completed {
+            assert_eq!(Some(overview.turns), overview.max_rounds.map(|rounds| 2 * rounds));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What the users have been promised. Every text that enters a store carries a mark of its own,
+//! so the model needs to know nothing of events.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use ulid::Ulid;
+
+use super::world::World;
+use crate::projection::Folded;
+use crate::session::{Entry, Session, SessionId};
+use crate::store::Store;
+
+/// A reply that was paid for.
+#[derive(Debug, Clone)]
+struct Bought {
+    mark: String,
+    /// `<session>-<index>`.
+    seat: String,
+    request: Vec<Value>,
+}
+
+#[derive(Default)]
+pub struct Model {
+    marks: usize,
+    pub sessions: Vec<SessionId>,
+    /// Marks and session ids that must be in the store from now on.
+    pub acknowledged: BTreeSet<String>,
+    /// Signals that must be open, and that must be closed.
+    pub open_signals: BTreeSet<Ulid>,
+    pub closed_signals: BTreeSet<Ulid>,
+    pub claims: BTreeMap<Ulid, usize>,
+    /// `local/` has been deleted, which the promise of one driver allows for.
+    pub may_have_two_drivers: bool,
+    /// Kept for the writer to raise, since the engine survives a panic in a model call.
+    pub broken: Option<String>,
+    bought: Vec<Bought>,
+    /// By writer: the replies of its present command, and whether its disk has failed it.
+    commands: BTreeMap<usize, (Vec<String>, bool)>,
+}
+
+impl Model {
+    pub fn new_mark(&mut self) -> String {
+        self.marks += 1;
+        format!("mark{}x", self.marks)
+    }
+
+    pub fn begin_command(&mut self, writer: usize) {
+        self.commands.remove(&writer);
+    }
+
+    pub fn note_disk_error(&mut self, writer: usize) {
+        self.commands.entry(writer).or_default().1 = true;
+    }
+
+    pub fn has_had_disk_error(&self, writer: usize) -> bool {
+        self.commands.get(&writer).is_some_and(|(_, has_failed)| *has_failed)
+    }
+
+    pub fn note_reply(&mut self, writer: usize, mark: String, seat: String, request: Vec<Value>) {
+        self.commands.entry(writer).or_default().0.push(mark.clone());
+        self.bought.push(Bought { mark, seat, request });
+    }
+
+    /// The replies of a writer's present command that `is_stored` says are stored.
+    pub fn acknowledge_replies(&mut self, writer: usize, is_stored: impl Fn(&str) -> bool) {
+        let replies = self.commands.get(&writer).into_iter().flat_map(|(replies, _)| replies);
+        self.acknowledged.extend(replies.filter(|mark| is_stored(mark)).cloned());
+    }
+}
+
+pub fn has_lost_events(session: &Session) -> bool {
+    session.timeline.iter().any(|entry| matches!(entry, Entry::Repaired { .. }))
+}
+
+impl World {
+    /// A request extends each of its seat's requests whose reply is in the log, reply included.
+    /// One that does not buys a finished turn again, or misses the provider's cache.
+    pub fn check_request(&mut self, seat: &str, request: &[Value]) {
+        let is_extended = |earlier: &&Bought| {
+            request
+                .strip_prefix(&earlier.request[..])
+                .and_then(<[_]>::first)
+                .is_some_and(|reply| reply.to_string().contains(&earlier.mark))
+        };
+        let ignored: Vec<&Bought> = self
+            .model
+            .bought
+            .iter()
+            .filter(|earlier| earlier.seat == seat && !is_extended(earlier))
+            .collect();
+        if ignored.is_empty() || self.model.may_have_two_drivers {
+            return;
+        }
+        let store = Store::at(self.store());
+        let at = store.find(seat.rsplit_once('-').unwrap().0.parse().unwrap()).unwrap();
+        let session = Folded::<Session>::load(&store.log(at)).unwrap().state;
+        // A repair cannot bring back the exact request of a turn whose start was lost.
+        let logged = session.messages.iter().filter(|_| !has_lost_events(&session));
+        let is_finished = |mark: &String| {
+            self.model.acknowledged.contains(mark)
+                || logged.clone().any(|message| message.text().contains(mark))
+        };
+        if let Some(earlier) = ignored.into_iter().find(|earlier| is_finished(&earlier.mark)) {
+            self.model.broken =
+                Some(format!("a request for {seat} ignores its finished turn {}", earlier.mark));
+        }
+    }
+}
