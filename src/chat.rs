@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::cost::{Charge, Cost, Money};
+use crate::event::is_default;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +58,27 @@ impl Provider {
         }
     }
 
+    /// Its key is scrubbed from all text, and kept from every child process.
+    pub fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Openai => Some("OPENAI_API_KEY"),
+            Self::Together => Some("TOGETHER_API_KEY"),
+            Self::Replicate => Some("REPLICATE_API_TOKEN"),
+            Self::OpenaiCompatible => Some("OPENAI_COMPATIBLE_API_KEY"),
+            Self::Ollama
+            | Self::Claude
+            | Self::Codex
+            | Self::Gemini
+            | Self::Embedded
+            | Self::Live => None,
+        }
+    }
+
+    pub fn key_variables() -> impl Iterator<Item = &'static str> {
+        Self::ALL.into_iter().filter_map(Self::key_variable)
+    }
+
     /// Whether this is a program that takes one prompt, not an API that takes messages.
     pub fn is_cli(self) -> bool {
         Self::CLIS.contains(&self)
@@ -65,6 +87,11 @@ impl Provider {
     /// Whether a call runs on the user's own hardware, or not at all.
     pub fn is_free(self) -> bool {
         matches!(self, Self::Ollama | Self::Embedded | Self::Live)
+    }
+
+    /// For a call that was cut off, at a cost that nobody was told.
+    pub fn charge_for_cut_off(self) -> Option<Charge> {
+        (!self.is_free()).then_some(Charge { usage: None, cost: Cost::UNKNOWN })
     }
 
     pub fn takes_effort(self) -> bool {
@@ -349,9 +376,4 @@ impl Reply {
 
 pub fn is_filter(stop_reason: &str) -> bool {
     matches!(stop_reason, "content_filter" | "refusal")
-}
-
-/// For `skip_serializing_if`, which keeps log lines short.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

@@ -60,3 +60,8 @@ macro_rules! events {
     };
 }
 pub(crate) use events;
+
+/// For `skip_serializing_if`, which keeps log lines short.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

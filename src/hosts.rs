@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use crate::config::KEY_VARIABLES;
+use crate::chat::Provider;
 
 /// The name of the server that roundtable replaces, so that permission rules for that still hold.
 const SERVER: &str = "agent-roundtable";
@@ -125,6 +125,6 @@ fn in_toml(old: &str, launch: &Launch) -> Result<String, String> {
     }
     server.entry("tool_timeout_sec").or_insert(value(TIMEOUT_SECONDS));
     // codex hands a server only the variables that are named here.
-    server.entry("env_vars").or_insert(value(Array::from_iter(KEY_VARIABLES)));
+    server.entry("env_vars").or_insert(value(Array::from_iter(Provider::key_variables())));
     Ok(settings.to_string())
 }

@@ -35,13 +35,17 @@ impl Actor {
         self.agent.eq_ignore_ascii_case(OWNER)
     }
 
+    pub fn has_user(&self, user: &str) -> bool {
+        self.user == user || self.user.to_lowercase() == user.to_lowercase()
+    }
+
     pub fn address(&self) -> Address {
         Address::AgentOf { user: self.user.to_lowercase(), agent: self.agent.to_lowercase() }
     }
 
     /// The user is named only to another user.
     pub fn as_seen_by(&self, reader: &Self) -> String {
-        if self.user == reader.user {
+        if self.has_user(&reader.user) {
             self.agent.clone()
         } else {
             format!("{}/{}", self.user, self.agent)

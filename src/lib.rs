@@ -9,6 +9,7 @@
 mod access;
 mod api;
 mod chat;
+mod child;
 mod cli;
 mod collection;
 mod config;
@@ -21,6 +22,7 @@ pub mod fuzzing;
 mod hosts;
 mod identity;
 mod limits;
+mod lock;
 mod log;
 #[cfg_attr(test, path = "simulation/machine.rs")]
 mod machine;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::measure::{hold, median, millis, peak_mib, show};
+use crate::measure::{hold, median, millis, show};
 use crate::support::{Act, Hub, Remote, Sandbox, json, pair};
 
 const CLIENTS: usize = 200;
@@ -32,7 +32,12 @@ pub fn run() {
     });
     show("one client, 10 turns of 1 s", alone, "ms");
     hold("200 clients at once, against one", together / alone, "times", 1.2);
-    hold("the hub's peak memory", peak_mib(hub.process.child.id()).unwrap(), "MiB", 150.0);
+    hold(
+        "the hub's peak memory",
+        crate::support::memory_mib(hub.process.child.id(), "VmHWM").unwrap(),
+        "MiB",
+        150.0,
+    );
 
     sandbox.model.rule(|_| Some(Act::Say("A few **plain** words. ".repeat(10))));
     sandbox.model.forget_requests();

@@ -2,14 +2,22 @@
 
 mod history;
 mod hub;
+mod instant;
+mod limits;
 mod measure;
 mod panel;
+mod peers;
 mod signals;
+mod startup;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+mod turns;
 
 const GROUPS: &[(&str, fn())] = &[
+    ("startup", startup::run),
+    ("turns", turns::run),
+    ("limits", limits::run),
     ("history", history::run),
     ("panel", panel::run),
     ("signals", signals::run),

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use ulid::Ulid;
 
-use crate::measure::{Wire, hold, median, millis, show};
-use crate::support::{Sandbox, json, string};
+use crate::measure::{hold, median, millis, show};
+use crate::support::{Sandbox, Wire, json, string};
 
 const LOG: &str = ".roundtable/collections/project.jsonl";
 

@@ -4,7 +4,6 @@
 //! parent can still tell the user of a busy session or a missing key.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
 
 use super::Shell;
 use super::terminal::{PLAIN, tell};
@@ -20,19 +19,7 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
     let failed = |error: std::io::Error| {
         Error::Invalid(format!("Cannot start a detached process: {error}. Leave out --detach."))
     };
-    let mut command = Command::new(std::env::current_exe().map_err(failed)?);
-    command.args(std::env::args_os().skip(1)).env(CHILD_VARIABLE, "1");
-    #[cfg(windows)]
-    {
-        const DETACHED_PROCESS: u32 = 0x8;
-        std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
-    }
-    let mut child = command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .map_err(failed)?;
+    let mut child = crate::child::spawn_self(CHILD_VARIABLE).map_err(failed)?;
 
     let mut lines = String::new();
     if let Some(stdout) = child.stdout.take() {

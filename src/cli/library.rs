@@ -84,10 +84,8 @@ impl Shell {
                     || Ok((name.clone(), engine.persona(&caller, &name)?)),
                     |shelf| engine.document(shelf, &name),
                 )?;
-                let (mut entries, content) = (
-                    report::persona(&name, &found),
-                    engine.config.secrets.scrub(found.text.verbatim()),
-                );
+                let (mut entries, content) =
+                    (report::persona(&name, &found), found.text.verbatim());
                 entries.insert("content".into(), content.as_str().into());
                 self.answer_with(entries, content.trim_end());
             }

@@ -48,12 +48,7 @@ impl Shell {
         let run =
             self.engine.convene(&self.caller, start, Chair { moderator, max_turns, unattended })?;
         let id = self.attend(run.id(), Some(run), unattended)?;
-        let is_over = self
-            .engine
-            .read(&self.caller, SessionRef::any(&id.to_string()))?
-            .session()
-            .overview
-            .ended;
+        let is_over = self.engine.read(&self.caller, id.into())?.session().overview.ended;
         if unattended && !is_over {
             return Err(Error::Invalid(format!(
                 "The meeting did not conclude. Go on with: roundtable continue {id}"
@@ -65,7 +60,7 @@ impl Shell {
     pub fn speak(&mut self, id: &str, message: &str, next: Option<&str>) -> Result<()> {
         let spoken = self.engine.speak(
             &self.caller,
-            SessionRef { given: id, kinds: &[Kind::Forum] },
+            SessionRef::among(id, &[Kind::Forum]),
             message,
             next,
         )?;
@@ -84,7 +79,7 @@ impl Shell {
         loop {
             let (view, halt) = match run.take().map(|run| self.drive(run)).transpose()? {
                 Some(Outcome { view, halt, .. }) => (view, halt),
-                None => (self.engine.read(&self.caller, SessionRef::any(&id.to_string()))?, None),
+                None => (self.engine.read(&self.caller, id.into())?, None),
             };
             id = view.session().overview.id;
             let is_waiting = view.session().overview.status() == Status::Waiting
@@ -105,7 +100,7 @@ impl Shell {
             "\nYou have the floor. End your line with NEXT: and names, all or end; Ctrl-D leaves it for later.",
         );
         while let Some(line) = self.next_message(true)? {
-            match self.engine.speak(&self.caller, SessionRef::any(&id.to_string()), &line, None) {
+            match self.engine.speak(&self.caller, id.into(), &line, None) {
                 Ok(_) => return Ok(true),
                 Err(error) => terminal::error(&error.to_string()),
             }

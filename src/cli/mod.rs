@@ -85,7 +85,7 @@ pub fn run_cli() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::error(&engine.config.secrets.scrub(error.to_string()));
+            terminal::error(&engine.explain(&error));
             ExitCode::FAILURE
         }
     }
@@ -145,7 +145,7 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
         named_agent,
         names_store: store.is_some(),
     };
-    let running = tokio::task::spawn_blocking(move || {
+    let running = shell.engine.clone().blocking(move |_| {
         let result = shell.dispatch(command);
         shell.flush_notices();
         result.and(
@@ -155,7 +155,7 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
                 .map_err(|error| Error::Invalid(format!("Cannot write the output: {error}."))),
         )
     });
-    running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
+    running.await
 }
 
 impl Shell {

@@ -6,7 +6,7 @@ use super::terminal::{self, ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
 use crate::engine::Progress;
 use crate::projection::transcript;
 use crate::provider::Live;
-use crate::session::{Asked, Entry, Format, Message, Origin, Session, steering};
+use crate::session::{Asked, Entry, Message, Origin, Session};
 
 /// Text is indented under its speaker, so that none of it can pass for a speaker's line.
 const INDENT: &str = "  ";
@@ -85,11 +85,7 @@ impl Narrator {
                 {
                     speaking.written.push_str(text);
                     // A steering line is not part of the message, so what may become one is held back.
-                    let end = if session.overview.format == Format::Moderated {
-                        steering::certain_len(&speaking.written)
-                    } else {
-                        speaking.written.len()
-                    };
+                    let end = session.overview.format.certain_len(&speaking.written);
                     let new =
                         speaking.written.get(speaking.shown.len()..end).unwrap_or("").to_owned();
                     speaking.shown.push_str(&new);

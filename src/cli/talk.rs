@@ -34,9 +34,11 @@ impl Shell {
     }
 
     pub fn resume(&mut self, args: Continue) -> Result<()> {
-        let mut resume = Resume {
+        let resume = Resume {
             goal: args.rounds.map_or(Goal::Owed, Goal::Rounds),
             max_rounds: args.max_rounds,
+            // `discuss` sets the cap to its rounds, and asking for more is asking to raise it.
+            raises_cap: true,
             moves: args.moves.seat,
             base_url: args.moves.base_url,
             aftermath: Aftermath::default(),
@@ -45,17 +47,7 @@ impl Shell {
         if args.detach && !detach::is_child() {
             return detach::spawn(self);
         }
-        let view = self.engine.read(&self.caller, SessionRef::any(&args.id))?;
-        let overview = &view.session().overview;
-        // `discuss` sets the cap to its rounds, and asking for more is asking to raise it.
-        if let (Some(rounds), None, Some(cap)) = (args.rounds, args.max_rounds, overview.max_rounds)
-            && overview.status() == Status::Completed
-        {
-            resume.max_rounds = Some(cap.saturating_add(rounds));
-        }
-        let id = overview.id.to_string();
-        drop(view);
-        let run = self.engine.resume(&self.caller, SessionRef::any(&id), resume)?;
+        let run = self.engine.resume(&self.caller, SessionRef::any(&args.id), resume)?;
         if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
     }
 
@@ -76,10 +68,9 @@ impl Shell {
     pub fn chat(&mut self, Chat { seat, agenda, resume, setup }: Chat) -> Result<()> {
         let view = match resume {
             Some(id) => {
-                let view = self.engine.read(
-                    &self.caller,
-                    SessionRef { given: &id, kinds: &[Kind::Meeting, Kind::Local] },
-                )?;
+                let view = self
+                    .engine
+                    .read(&self.caller, SessionRef::among(&id, &[Kind::Meeting, Kind::Local]))?;
                 if !self.json {
                     Narrator::from_the_start().catch_up(&mut self.out, view.session());
                 }
@@ -95,7 +86,7 @@ impl Shell {
                 self.answer(self.engine.start(&self.caller, start)?)?
             }
         };
-        let mut id = view.session().overview.id.to_string();
+        let mut id = view.session().overview.id;
         drop(view);
         let is_interactive = std::io::stdin().is_terminal();
         if is_interactive {
@@ -112,19 +103,19 @@ impl Shell {
             };
             match self
                 .engine
-                .resume(&self.caller, SessionRef::any(&id), goal.into())
+                .resume(&self.caller, id.into(), goal.into())
                 .and_then(|run| self.answer(run))
             {
                 Ok(view) if view.session().overview.ended => break,
                 // It moves to a fork if git replaces its log.
-                Ok(view) => id = view.session().overview.id.to_string(),
+                Ok(view) => id = view.session().overview.id,
                 Err(error) if is_interactive && !self.engine.is_unwanted(&self.caller) => {
                     terminal::error(&error.to_string())
                 }
                 Err(error) => return Err(error),
             }
         }
-        let view = self.engine.read(&self.caller, SessionRef::any(&id))?;
+        let view = self.engine.read(&self.caller, id.into())?;
         self.report(&view);
         Ok(())
     }

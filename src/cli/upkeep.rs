@@ -90,7 +90,7 @@ impl Shell {
     pub fn remove(&mut self, id: &str, yes: bool) -> Result<()> {
         let at = self.engine.locate(&self.caller, SessionRef::any(id))?;
         if !yes {
-            if let Ok(view) = self.engine.read(&self.caller, SessionRef::any(&at.id.to_string())) {
+            if let Ok(view) = self.engine.read(&self.caller, at.id.into()) {
                 let overview = &view.session().overview;
                 tell(&format!(
                     "{} ({})",

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
-use crate::chat::is_default;
+use crate::event::is_default;
 use crate::identity::Address;
 use crate::time::Time;
 

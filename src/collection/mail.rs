@@ -153,7 +153,7 @@ impl Mailbox {
                 .take_while(move |mail| mail.sent_at > now.plus_millis(-millis))
         };
         if sent.notification
-            && within(MINUTE_MS).any(|mail| mail.notification && mail.sender.user == sender.user)
+            && within(MINUTE_MS).any(|mail| mail.notification && mail.sender.has_user(&sender.user))
         {
             return Err(Refusal::TooSoon);
         }

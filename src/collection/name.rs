@@ -100,6 +100,10 @@ impl IdKind {
             .map_err(|_| Refusal::NotFound(self, text::one_line(given, 60)))
     }
 
+    pub fn names(self, given: &str) -> bool {
+        given.trim().to_ascii_lowercase().starts_with(self.prefix())
+    }
+
     pub fn not_found(self, id: Ulid) -> Refusal {
         Refusal::NotFound(self, self.show(id))
     }

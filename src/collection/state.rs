@@ -160,6 +160,6 @@ impl Memory {
         self.readers.is_empty()
             || self.readers.iter().any(|address| reader.answers_to(address))
             || reader.is(&self.author)
-            || (reader.actor.is_owner() && reader.actor.user == self.author.user)
+            || (reader.actor.is_owner() && reader.actor.has_user(&self.author.user))
     }
 }

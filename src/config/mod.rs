@@ -12,7 +12,7 @@ use camino::Utf8PathBuf;
 
 pub use env::Env;
 pub use places::{Places, slashed};
-pub use secrets::{KEY_VARIABLES, Secrets, describe_key};
+pub use secrets::{Secrets, describe_key};
 
 use crate::chat::Provider;
 use crate::cost::Dollars;
@@ -108,17 +108,6 @@ impl Config {
             warnings,
         }
     }
-}
-
-/// As git has it for this project, includes and all.
-pub fn git_email(config: &Config) -> Option<String> {
-    // Hosts start servers with a thin `PATH`.
-    let git = which::which("git").unwrap_or_else(|_| "/usr/bin/git".into());
-    let mut command = std::process::Command::new(git);
-    let output =
-        command.args(["config", "user.email"]).current_dir(&config.places.project).output().ok()?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-        .filter(|email| !email.is_empty())
 }
 
 fn user_name(env: &Env) -> String {

@@ -2,14 +2,6 @@
 
 use super::Env;
 
-pub const KEY_VARIABLES: [&str; 5] = [
-    "ANTHROPIC_API_KEY",
-    "OPENAI_API_KEY",
-    "TOGETHER_API_KEY",
-    "REPLICATE_API_TOKEN",
-    "OPENAI_COMPATIBLE_API_KEY",
-];
-
 /// Credentials that the agent CLIs inherit from us and could echo.
 const CLI_CREDENTIALS: [&str; 6] = [
     "HF_TOKEN",
@@ -28,7 +20,7 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn from_env(env: &Env) -> Self {
-        let names = KEY_VARIABLES.iter().chain(&CLI_CREDENTIALS);
+        let names = crate::chat::Provider::key_variables().chain(CLI_CREDENTIALS);
         // A key that `.env` overrides is still a key.
         let mut keys: Vec<String> = names
             .flat_map(|name| [env.get(name).map(str::to_owned), std::env::var(name).ok()])

@@ -4,12 +4,13 @@
 use super::{Caller, Engine, Error, Result};
 use crate::access::Role;
 use crate::chat::{Provider, Target};
-use crate::identity::Reader;
+use crate::identity::{Actor, Address, Reader};
 use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
 use crate::session::event::{Event, PersonaText};
 use crate::session::{Overview, Scope, Seated, Session};
 use crate::store::Shelved;
 use crate::{provider, text};
+use camino::Utf8Path;
 
 impl Caller {
     /// It came in with a token, and has no other way to this machine's files.
@@ -32,16 +33,33 @@ impl Caller {
         }
     }
 
+    /// For what only someone at this machine may do, whatever route leads to it.
+    pub(super) fn require_local(&self, what: &str) -> Result<()> {
+        if self.is_remote() {
+            Err(Error::Denied(format!("Over HTTP nobody may {what}. Ask the hub's operator.")))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a persona of this name is the caller itself, and so not the caller's to change.
+    pub(super) fn is_persona(&self, name: &str) -> bool {
+        !self.is_operator()
+            && crate::session::short_name(name).eq_ignore_ascii_case(&self.actor.agent)
+    }
+
     pub(super) fn sees_all_of(&self, scope: Scope, user: &str) -> bool {
-        scope == Scope::Shared || user == self.actor.user || self.role == Some(Role::Manager)
+        scope == Scope::Shared || self.actor.has_user(user) || self.role == Some(Role::Manager)
+    }
+
+    /// Whose a personal log is cannot be told if its first event is lost.
+    pub(super) fn may_see_unreadable(&self, at: Shelved) -> bool {
+        !self.is_remote() || self.sees_all_of(at.scope, "")
     }
 
     /// Whether the persona's `users`, if it has any, has this one.
     pub(super) fn is_invited_by(&self, frontmatter: &Frontmatter) -> bool {
-        !frontmatter.has("users")
-            || frontmatter
-                .list("users")
-                .any(|user| user.to_lowercase() == self.actor.user.to_lowercase())
+        !frontmatter.has("users") || frontmatter.list("users").any(|user| self.actor.has_user(user))
     }
 
     fn permit_persona(&self, name: &str, text: &PersonaText, scope: Scope) -> Result<()> {
@@ -62,6 +80,18 @@ impl Caller {
 }
 
 impl Engine {
+    pub(super) fn as_reader<T>(&self, actor: &Actor, act: impl FnOnce(&Reader) -> T) -> T {
+        let email = || {
+            let own = || self.email.get_or_init(|| crate::child::git_email(&self.config)).clone();
+            actor
+                .user
+                .contains('@')
+                .then(|| actor.user.clone())
+                .or_else(|| (actor.has_user(&self.config.user)).then(own).flatten())
+        };
+        act(&Reader::new(actor, &email))
+    }
+
     pub(super) fn may_see(&self, caller: &Caller, at: Shelved, overview: &Overview) -> bool {
         let has_seat = |reader: &Reader| {
             overview
@@ -96,15 +126,82 @@ impl Engine {
         if !caller.is_invited_by(&persona.frontmatter) {
             caller.permit_persona(name, &persona.text, Scope::Shared)?;
         }
-        Ok(persona)
+        Ok(self.without_keys(persona))
+    }
+
+    /// The persona of the caller's own name, which is not the caller's to change.
+    pub(super) fn own_persona(&self, caller: &Caller) -> Option<Persona> {
+        self.personas.find(&caller.actor.agent).ok().filter(|_| !caller.is_operator())
     }
 
     /// Those that the caller may name.
     pub fn list_personas(&self, caller: &Caller) -> Listing {
         let mut listing = self.personas.list();
         listing.personas.extend(self.spawned(caller));
-        listing.personas.retain(|(_, persona)| caller.is_invited_by(&persona.frontmatter));
+        let invited = listing
+            .personas
+            .into_iter()
+            .filter(|(_, persona)| caller.is_invited_by(&persona.frontmatter));
+        listing.personas =
+            invited.map(|(name, persona)| (name, self.without_keys(persona))).collect();
         listing
+    }
+
+    /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
+    /// agents that something is waiting for.
+    pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
+        let waiting = self.look_in_each(caller, None, |request| {
+            let signals = request.collection.open_signals().map(|signal| &signal.recipient);
+            signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
+        })?;
+        let held = if caller.is_remote() && caller.actor.is_owner() {
+            self.tokens(caller)?
+        } else {
+            Vec::new()
+        };
+        let is_own = |address: &&Address| match caller.is_remote() {
+            false => matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user),
+            true => held.iter().any(|token| {
+                token.actor.has_user(&caller.actor.user) && token.actor.address().overlaps(address)
+            }),
+        };
+        let agents: std::collections::BTreeSet<&str> =
+            waiting.iter().flatten().filter(is_own).filter_map(Address::agent).collect();
+        let others =
+            agents.into_iter().filter(|agent| !agent.eq_ignore_ascii_case(&caller.actor.agent));
+        let reader = |agent: &str| {
+            Caller::like(caller, Actor { agent: agent.into(), ..caller.actor.clone() })
+        };
+        Ok(std::iter::once(caller.clone()).chain(others.map(reader)).collect())
+    }
+
+    /// Why a remote caller may not attach a file. It is asked before the path is resolved too, or the
+    /// error would tell a stranger which files exist.
+    pub(super) fn bar_to_file(
+        &self,
+        caller: &Caller,
+        path: &Utf8Path,
+        project: &Utf8Path,
+        store: &Utf8Path,
+    ) -> Option<&'static str> {
+        match path {
+            _ if !caller.is_remote() => None,
+            _ if !path.starts_with(project) => Some("it is outside the project"),
+            _ if path.starts_with(store) => Some("it is in the store"),
+            _ => self.personas.holds(path).then_some("it is a persona"),
+        }
+    }
+
+    pub(super) fn permit_role(
+        &self,
+        caller: &Caller,
+        name: &str,
+        names_a_folder: bool,
+    ) -> Result<()> {
+        if caller.is_remote() && (names_a_folder || !self.personas.is_confined(name)) {
+            return Err(Error::Denied("Over HTTP roles and personas come only from the server's own folders. Name one that is there.".into()));
+        }
+        Ok(())
     }
 
     pub(super) fn permit_target(&self, caller: &Caller, target: &Target) -> Result<()> {

@@ -2,20 +2,14 @@
 
 use ulid::Ulid;
 
-use super::journal::Journal;
 use super::{Caller, Engine, Error, Result};
 use crate::collection::Name;
 use crate::disk::{self, Durability};
-use crate::session::event::WorkPlanned;
 use crate::time::Time;
-use crate::workspace::action_items;
-use crate::workspace::backlog::{Backlog, Status, show_id};
+use crate::workspace::backlog::{Backlog, Status};
 use crate::workspace::event::*;
 use crate::workspace::workflow::{Decision, Desk};
-use crate::{limits, projection, text};
-
-/// From one summary.
-const MOST_TICKETS: usize = 50;
+use crate::{limits, projection};
 
 /// The fields of a ticket as a caller gives them. An empty name means nobody.
 #[derive(Debug, Clone, Default)]
@@ -219,7 +213,7 @@ impl Engine {
                 .flatten()
                 .filter(|page| std::fs::read(&path).ok().as_deref() != Some(page.as_bytes()))
         };
-        if outdated().is_some() {
+        if outdated().is_some() && self.store.is_of_our_format() {
             let lock = log.lock(&self.store.ledger_lock(&log)).map_err(Error::from);
             let written = lock.and_then(|_lock| {
                 Ok(outdated().map_or(Ok(()), |page| {
@@ -235,7 +229,8 @@ impl Engine {
     /// Those of this user that are recent enough not to have expired.
     fn send_planned_signals(&self, caller: &Caller) {
         let is_due = |meta: &crate::event::Meta| {
-            meta.by.user == caller.actor.user && super::inbox::expiry(meta.at, None) > Time::now()
+            meta.by.has_user(&caller.actor.user)
+                && super::inbox::expiry(meta.at, None) > Time::now()
         };
         let planned = self.look_at_workspace(caller, |it| {
             it.signals.iter().filter(|(meta, _)| is_due(meta)).cloned().collect::<Vec<_>>()
@@ -247,108 +242,7 @@ impl Engine {
         for (meta, plan) in
             planned.into_iter().filter(|_| caller.require(crate::access::Role::Editor).is_ok())
         {
-            self.send_notice(&Caller { actor: meta.by, ..caller.clone() }, &plan);
+            self.send_notice(&Caller::like(caller, meta.by), &plan);
         }
-    }
-
-    /// The plan for a session that starts on a ticket, and the ticket as context.
-    pub(super) fn bring_ticket(
-        &self,
-        caller: &Caller,
-        given: Option<&str>,
-        create_tickets: bool,
-    ) -> Result<(Option<WorkPlanned>, String)> {
-        let brought = given.map(|given| {
-            self.look_at_workspace(caller, |it| {
-                it.backlog
-                    .find(given)
-                    .map(|ticket| (ticket.id, projection::backlog::ticket(&it.backlog, ticket)))
-            })
-        });
-        let (ticket, context) = brought.transpose()?.transpose()?.unzip();
-        Ok((
-            (ticket.is_some() || create_tickets).then_some(WorkPlanned { ticket, create_tickets }),
-            context.unwrap_or_default(),
-        ))
-    }
-}
-
-impl Journal {
-    /// Makes of the latest summary what was planned for it, once.
-    pub(super) fn settle_work(&self, caller: &Caller) -> Result<()> {
-        let (engine, session) = (&self.engine, self.session());
-        let planned =
-            session.work.as_ref().filter(|(by, _)| self.is_driving || by.user == caller.actor.user);
-        if planned.is_some()
-            && self.is_driving
-            && session.overview.status() == crate::session::Status::Completed
-            && session.overview.max_rounds.is_some()
-        {
-            caller.notify(format!(
-                "The backlog gets its part once {} is ended, which writes the summary.",
-                session.overview.id
-            ));
-        }
-        let Some(((by, work), summary)) =
-            planned.zip(session.messages.last().filter(|last| last.is_summary()))
-        else {
-            return Ok(());
-        };
-        // The high bits, since ids that are made in one millisecond differ in the low ones.
-        let id_of = |number: u128| Ulid::from(u128::from(summary.id) ^ (number << 64));
-        let (from, items) = (
-            Some(session.overview.id.to_string()),
-            if work.create_tickets { action_items::find(summary.text()) } else { Vec::new() },
-        );
-        let comment = work.ticket.map(|ticket| TicketCommented {
-            ticket,
-            text: text::clip(summary.text(), limits::DESCRIPTION.max).into(),
-            session: from.clone(),
-        });
-        let ticket = |item: &String| {
-            let title = action_items::title(item);
-            let description = if title == *item {
-                String::new()
-            } else {
-                text::clip(item, limits::DESCRIPTION.max).into()
-            };
-            TicketCreated { title, description, session: from.clone(), ..TicketCreated::default() }
-                .into()
-        };
-        let tickets: Vec<(Ulid, Event)> =
-            (2..).map(id_of).zip(items.iter().take(MOST_TICKETS).map(ticket)).collect();
-        let entries: Vec<_> = comment
-            .map(|comment| (id_of(1), comment.into()))
-            .into_iter()
-            .chain(tickets.clone())
-            .collect();
-        let is_gone =
-            engine.change_workspace(&Caller::like(caller, by.clone()), |workspace, _| {
-                Ok((
-                    entries.clone(),
-                    work.ticket.is_some_and(|ticket| workspace.backlog.get(ticket).is_none()),
-                ))
-            })?;
-        if is_gone && self.is_driving {
-            caller.notify(
-                "The session's ticket has been deleted, so the summary was not posted on it.",
-            );
-        }
-        if items.len() > MOST_TICKETS && self.is_driving {
-            caller.notify(format!(
-                "Only the first {MOST_TICKETS} of its {} action items became tickets.",
-                items.len()
-            ));
-        }
-        engine.refresh_backlog_page(caller);
-        if work.create_tickets && self.is_driving {
-            let ids: Vec<String> = tickets.iter().map(|(id, _)| show_id(*id)).collect();
-            caller.notify(if ids.is_empty() {
-                "No list of action items was found in the summary, so no ticket was made.".into()
-            } else {
-                format!("Its action items are now the tickets {}.", ids.join(", "))
-            });
-        }
-        Ok(())
     }
 }

@@ -5,13 +5,12 @@ use camino::Utf8PathBuf;
 use super::seating::check_base_url;
 use super::{Caller, Engine, Error, ModelChoice, Result};
 use crate::chat::{ChatMessage, Provider, Reply, Request, Role, Target};
-use crate::cost::{Charge, Cost, Spend};
+use crate::cost::Spend;
 use crate::disk::{self, Durability};
 use crate::limits;
 use crate::session::Script;
 use crate::time::Time;
 use crate::usage::Bill;
-use crate::workspace::quota;
 
 impl Engine {
     /// The provider of [`Self::chat`] when the call names none.
@@ -42,11 +41,11 @@ impl Engine {
         check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
         self.permit_target(caller, &target)?;
         let reached = self.reached_quotas(caller)?;
-        let verdict = quota::judge(&reached, provider);
+        let verdict = self.judge(caller, &reached, provider);
         if verdict.is_blocked {
             return Err(Error::OverQuota(super::quotas::refusal(&verdict)));
         }
-        verdict.applied.iter().for_each(|saved| caller.notify(saved.rule.explain(Time::now())));
+
         let target = verdict.redirect.unwrap_or(target);
         let provider = target.provider;
         if provider.is_cli() {
@@ -60,9 +59,7 @@ impl Engine {
         let spend = match &outcome {
             Some(Ok(reply)) => Spend::of(reply.charges()),
             Some(Err(failure)) => Spend::of(failure.wasted.iter().copied()),
-            None => Spend::of(
-                (!provider.is_free()).then_some(Charge { usage: None, cost: Cost::UNKNOWN }),
-            ),
+            None => Spend::of(provider.charge_for_cut_off()),
         };
         let bill = Bill {
             id: self.new_id(),

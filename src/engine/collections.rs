@@ -7,7 +7,7 @@ use super::{Caller, Engine, Error, Result};
 use crate::collection::decide::Request;
 use crate::collection::event::{Event, MemoryAdded, MemoryEdited};
 use crate::collection::{Collection, IdKind, Memory, Name, Signal};
-use crate::identity::{Actor, Address, Reader};
+use crate::identity::Address;
 use crate::limits;
 use crate::projection::words;
 use crate::time::Time;
@@ -41,18 +41,6 @@ pub struct Found {
 }
 
 impl Engine {
-    pub(super) fn as_reader<T>(&self, actor: &Actor, act: impl FnOnce(&Reader) -> T) -> T {
-        let email = || {
-            let own = || self.email.get_or_init(|| crate::config::git_email(&self.config)).clone();
-            actor
-                .user
-                .contains('@')
-                .then(|| actor.user.clone())
-                .or_else(|| (actor.user == self.config.user).then(own).flatten())
-        };
-        act(&Reader::new(actor, &email))
-    }
-
     pub(super) fn look_in<T>(
         &self,
         caller: &Caller,
@@ -97,10 +85,6 @@ impl Engine {
                 decide(&Request { name, collection, reader, now })
             })
         })
-    }
-
-    pub(super) fn with_new_ids<E>(&self, events: impl IntoIterator<Item = E>) -> Vec<(Ulid, E)> {
-        events.into_iter().map(|event| (self.new_id(), event)).collect()
     }
 
     /// Those that the caller may read, with their members and how many memories each has.

@@ -11,7 +11,7 @@ use crate::access::Role;
 use crate::limits;
 use crate::session::decide::{self, Decision, Goal};
 use crate::session::event::Event;
-use crate::session::{Format, Session, live};
+use crate::session::{Session, live};
 use crate::time::Time;
 
 /// A driver notices a stop within one tick; this only bounds the wait for one that is stuck.
@@ -21,6 +21,8 @@ const STOP_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Resume {
     pub goal: Goal,
     pub max_rounds: Option<u32>,
+    /// Whether rounds that are asked of a completed session are added to its cap.
+    pub raises_cap: bool,
     /// Each `name=spec`.
     pub moves: Vec<String>,
     pub base_url: Option<String>,
@@ -41,6 +43,7 @@ impl From<Goal> for Resume {
         Self {
             goal,
             max_rounds: None,
+            raises_cap: false,
             moves: Vec::new(),
             base_url: None,
             aftermath: Aftermath::default(),
@@ -58,7 +61,8 @@ impl Engine {
         resume: Resume,
     ) -> Result<Run> {
         let work = self.begin_work(caller)?;
-        let Resume { mut goal, max_rounds, moves, base_url, aftermath, budget_usd } = resume;
+        let Resume { mut goal, max_rounds, raises_cap, moves, base_url, aftermath, budget_usd } =
+            resume;
         let tickets = self.bring_ticket(caller, None, aftermath.create_tickets)?.0;
         let handoff: Vec<Event> = self
             .plan_summary_handoff(caller, &aftermath.notify)?
@@ -72,7 +76,6 @@ impl Engine {
             }
             Goal::Owed | Goal::Summary => {}
         }
-        limits::ROUNDS.check("max_rounds", max_rounds.unwrap_or(0) as usize)?;
         if budget_usd.is_some_and(|usd| usd < 0.0) {
             return Err(Error::Invalid(
                 "A budget cannot be negative. Give dollars, or 0 for none.".into(),
@@ -84,7 +87,9 @@ impl Engine {
         let (wheel, scope) = (self.take_wheel(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| Ok(live::skip_silent(session, Time::now())))?;
         journal.settle(caller, false);
-        journal.commit(caller, |session| { let run = decide::plan(session, &goal, max_rounds)?;
+        journal.commit(caller, |session| { let max_rounds = max_rounds.or(decide::cap_for(session, &goal).filter(|_| raises_cap));
+limits::ROUNDS.check("max_rounds", max_rounds.unwrap_or(0) as usize)?;
+let run = decide::plan(session, &goal, max_rounds)?;
             let moves = self.resolve_moves(caller, session, &moves, base_url.as_deref())?;
             for seat in run.iter().flat_map(|run| decide::seats_due(session, run)) {
                 let moved = moves.targets.iter().rfind(|(moved, _)| *moved == seat).map(|(_, target)| target);
@@ -126,8 +131,7 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
                 session.overview.open_run().is_some() && self.is_driven(session.overview.id);
             Ok(if was_running { decide::stop(session) } else { Vec::new() })
         })?;
-        let id = view.session().overview.id.to_string();
-        Ok((self.wait(caller, SessionRef::any(&id), STOP_PATIENCE)?, was_running))
+        Ok((self.wait(caller, view.session().overview.id.into(), STOP_PATIENCE)?, was_running))
     }
 
     /// Whether ending it has it summed up. `asked` is what the caller said, if anything.
@@ -143,12 +147,7 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
                 "Tickets are made from the summary. Ask for one, or for no tickets.".into(),
             ));
         }
-        let journal = self.open(caller, session)?;
-        let (session, format) = (journal.session(), journal.session().overview.format);
-        let is_owed = (format == Format::Moderated
-            || (session.work.is_some() && format != Format::Panel))
-            && session.overview.turns > 0
-            && format.summarist(session).is_some();
+        let is_owed = decide::owes_summary(self.open(caller, session)?.session());
         Ok(asked.unwrap_or(is_owed || aftermath.create_tickets || !aftermath.notify.is_empty()))
     }
 

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::{Caller, Engine, ModelChoice};
 use crate::chat::{ChatMessage, Provider, Role};
+use crate::persona::shelf::Shelf;
 use crate::provider::Usable;
 use crate::session::Choice;
 use crate::text;
+use crate::workspace::settings::{self, EFFORT};
 
 /// Enough for a model that reasons first.
 const LIVE_TOKENS: u32 = 512;
@@ -107,6 +109,61 @@ impl Engine {
                     .map(|problem| check("files", Health::Warning, problem)),
             )
             .collect()
+    }
+
+    /// Whatever is wrong with a persona, prompt, skill or setting.
+    pub fn load_problems(&self, caller: &Caller) -> Vec<String> {
+        let listing = self.list_personas(caller);
+        let mut problems: Vec<String> = listing.problems.iter().map(ToString::to_string).collect();
+        for (name, persona) in &listing.personas {
+            problems.extend(
+                self.with_skills(persona)
+                    .1
+                    .iter()
+                    .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
+            );
+            problems.extend(persona.choice().err().map(|problem| problem.to_string()));
+            problems.extend(
+                persona
+                    .frontmatter
+                    .word(EFFORT.key)
+                    .and_then(|effort| EFFORT.parse(effort).err())
+                    .map(|problem| format!("In the frontmatter of {}: {problem}", persona.source)),
+            );
+        }
+        for setting in settings::ALL {
+            problems.extend(
+                self.config
+                    .env
+                    .get(setting.variable)
+                    .and_then(|value| setting.parse(value).err())
+                    .map(|problem| format!("{} is ignored: {problem}", setting.variable)),
+            );
+        }
+        let documents = [Shelf::Prompts, Shelf::Skills]
+            .into_iter()
+            .flat_map(|shelf| shelf.list(&self.config.places));
+        problems.extend(
+            documents
+                .filter_map(|document| document.content.err())
+                .map(|problem| problem.to_string()),
+        );
+        problems.extend(
+            self.workspace
+                .read_whole(&self.store.workspace(), |_| ())
+                .err()
+                .map(|problem| problem.to_string()),
+        );
+        problems.extend(crate::provider::Prices::load(&self.config).problem);
+        problems.extend(self.config.warnings.clone());
+        // They name the server's paths.
+        if caller.require(crate::access::Role::Manager).is_err() && !problems.is_empty() {
+            return vec![format!(
+                "The hub's operator can see {} with `roundtable doctor`.",
+                text::counted(problems.len(), "problem")
+            )];
+        }
+        problems
     }
 
     fn check_provider(&self, caller: &Caller, provider: Provider, is_live: bool) -> Check {

@@ -10,7 +10,7 @@ use crate::identity::agent_name;
 use crate::persona::shelf::{self, Document, Shelf};
 use crate::persona::{Persona, with_field};
 use crate::workspace::Refusal;
-use crate::workspace::settings::{self, EFFORT};
+use crate::workspace::settings::EFFORT;
 use crate::{limits, text};
 
 #[derive(Debug, Clone, Default)]
@@ -41,7 +41,18 @@ impl Engine {
         };
         let Document { name, content } =
             shelf.find(&self.config.places, name).ok_or_else(missing)?;
-        Ok((name, content?))
+        Ok((name, self.without_keys(content?)))
+    }
+
+    pub(super) fn without_keys(&self, file: Persona) -> Persona {
+        let text = file.text.verbatim();
+        let scrubbed = self.config.secrets.scrub(&text);
+        if scrubbed == text {
+            file
+        } else {
+            Persona::parse(file.source.clone(), &scrubbed)
+                .expect("scrubbing leaves a text, as there was one")
+        }
     }
 
     /// A file that cannot be read is a notice.
@@ -50,14 +61,9 @@ impl Engine {
             content
                 .inspect_err(|problem| caller.notify(problem.to_string()))
                 .ok()
-                .map(|content| (name, content))
+                .map(|content| (name, self.without_keys(content)))
         };
         shelf.list(&self.config.places).into_iter().filter_map(readable).collect()
-    }
-
-    /// The persona of the caller's own name, which is not the caller's to change.
-    fn own_persona(&self, caller: &Caller) -> Option<Persona> {
-        self.personas.find(&caller.actor.agent).ok().filter(|_| !caller.is_operator())
     }
 
     pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<Saved> {
@@ -65,12 +71,7 @@ impl Engine {
         let name = edit.name.split('/').map(agent_name).collect::<Result<Vec<_>, _>>()?.join("/");
         let old = self.personas.find(&name).ok().filter(|_| self.personas.is_confined(&name));
         let new = self.edited(edit, old.as_ref())?;
-        let is_own = |name: &str| {
-            !caller.is_operator()
-                && name.trim_end_matches("/AGENT").rsplit('/').next().is_some_and(|last| {
-                    last.trim_start_matches("subagent-").eq_ignore_ascii_case(&caller.actor.agent)
-                })
-        };
+        let is_own = |name: &str| caller.is_persona(name);
         let is_own_file = old
             .as_ref()
             .zip(self.own_persona(caller))
@@ -185,52 +186,5 @@ impl Engine {
             }
         }
         (body, problems)
-    }
-
-    /// Whatever is wrong with a persona, prompt, skill or setting.
-    pub fn load_problems(&self, caller: &Caller) -> Vec<String> {
-        let listing = self.list_personas(caller);
-        let mut problems: Vec<String> = listing.problems.iter().map(ToString::to_string).collect();
-        for (name, persona) in &listing.personas {
-            problems.extend(
-                self.with_skills(persona)
-                    .1
-                    .iter()
-                    .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
-            );
-            problems.extend(persona.choice().err().map(|problem| problem.to_string()));
-            problems.extend(
-                persona
-                    .frontmatter
-                    .word(EFFORT.key)
-                    .and_then(|effort| EFFORT.parse(effort).err())
-                    .map(|problem| format!("In the frontmatter of {}: {problem}", persona.source)),
-            );
-        }
-        for setting in settings::ALL {
-            problems.extend(
-                self.config
-                    .env
-                    .get(setting.variable)
-                    .and_then(|value| setting.parse(value).err())
-                    .map(|problem| format!("{} is ignored: {problem}", setting.variable)),
-            );
-        }
-        let documents = [Shelf::Prompts, Shelf::Skills]
-            .into_iter()
-            .flat_map(|shelf| shelf.list(&self.config.places));
-        problems.extend(
-            documents
-                .filter_map(|document| document.content.err())
-                .map(|problem| problem.to_string()),
-        );
-        problems.extend(
-            self.workspace
-                .read_whole(&self.store.workspace(), |_| ())
-                .err()
-                .map(|problem| problem.to_string()),
-        );
-        problems.extend(crate::provider::Prices::load(&self.config).problem);
-        problems.into_iter().chain(self.config.warnings.clone()).collect()
     }
 }

@@ -108,10 +108,8 @@ impl Engine {
             return Err(refuse("the server was not started in a project folder"));
         }
         let path = places.resolve_in_project(given);
-        // Or the error would tell a stranger which files exist.
-        if caller.is_remote() && !path.starts_with(&places.project) {
-            return Err(refuse("it is outside the project"));
-        }
+        self.bar_to_file(caller, &path, &places.project, self.store.root())
+            .map_or(Ok(()), |why| Err(refuse(why)))?;
         let path = path.canonicalize_utf8().doing("read", &path)?;
         let project = places.project.canonicalize_utf8().doing("read", &places.project)?;
         let relative =
@@ -121,12 +119,7 @@ impl Engine {
         let is_private = ["personal", "local", "salvage"]
             .iter()
             .any(|folder| path.starts_with(store.join(folder)));
-        if caller.is_remote() && path.starts_with(&store) {
-            return Err(refuse("it is in the store"));
-        }
-        if caller.is_remote() && self.personas.holds(&path) {
-            return Err(refuse("it is a persona"));
-        }
+        self.bar_to_file(caller, &path, &project, &store).map_or(Ok(()), |why| Err(refuse(why)))?;
         if is_private || usually_holds_secrets(relative) {
             return Err(refuse(
                 "such files hold secrets, and attached files are written to the log",

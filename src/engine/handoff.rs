@@ -185,9 +185,9 @@ impl Journal {
         // A teammate who only reads the session must not send it again from their own clone.
         let due = session
             .handoffs_due(is_running)
-            .filter(|(handoff, _)| handoff.by.user == caller.actor.user);
+            .filter(|(handoff, _)| handoff.by.has_user(&caller.actor.user));
         for (handoff, content) in due {
-            let sender = Caller { actor: handoff.by.clone(), ..caller.clone() };
+            let sender = Caller::like(caller, handoff.by.clone());
             let entries = entries(handoff, content, &id, name.is_personal());
             results.push(engine.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
         }

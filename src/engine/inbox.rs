@@ -10,7 +10,7 @@ use crate::collection::decide::Request;
 use crate::collection::event::SignalSent;
 use crate::collection::mail::Mail;
 use crate::collection::{Collection, IdKind, Name, Signal};
-use crate::identity::{Actor, Address, OWNER};
+use crate::identity::{Address, OWNER};
 use crate::time::Time;
 use crate::{limits, text};
 
@@ -257,40 +257,11 @@ impl Engine {
         Ok(inbox)
     }
 
-    /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
-    /// agents that something is waiting for.
-    pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
-        let waiting = self.look_in_each(caller, None, |request| {
-            let signals = request.collection.open_signals().map(|signal| &signal.recipient);
-            signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
-        })?;
-        let held = if caller.is_remote() && caller.actor.is_owner() {
-            self.tokens(caller)?
-        } else {
-            Vec::new()
-        };
-        let is_own = |address: &&Address| match caller.is_remote() {
-            false => matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user),
-            true => held.iter().any(|token| {
-                token.actor.user == caller.actor.user && token.actor.address().overlaps(address)
-            }),
-        };
-        let agents: std::collections::BTreeSet<&str> =
-            waiting.iter().flatten().filter(is_own).filter_map(Address::agent).collect();
-        let others =
-            agents.into_iter().filter(|agent| !agent.eq_ignore_ascii_case(&caller.actor.agent));
-        let reader = |agent: &str| Caller {
-            actor: Actor { agent: agent.into(), ..caller.actor.clone() },
-            ..caller.clone()
-        };
-        Ok(std::iter::once(caller.clone()).chain(others.map(reader)).collect())
-    }
-
     /// Closes signals and marks messages as read, whichever each id is.
     pub fn ack(&self, caller: &Caller, ids: &[String]) -> Result<Vec<(Ulid, Time)>> {
         caller.require(crate::access::Role::Editor)?;
         let (messages, signals): (Vec<_>, Vec<_>) =
-            ids.iter().cloned().partition(|id| id.starts_with("msg-"));
+            ids.iter().cloned().partition(|id| IdKind::Message.names(id));
         let messages =
             messages.iter().map(|id| Ok(self.mail(caller, id)?.id)).collect::<Result<Vec<_>>>()?;
         let delivered =

@@ -4,27 +4,20 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
-use ulid::Ulid;
-
+use super::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
 use super::{Caller, Engine, Error, Result, locked};
 use crate::access::Role;
 use crate::disk::Durability;
-use crate::event::Payload;
-use crate::identity::Actor;
-use crate::log::{Draft, Lock, Log, LogError, Record};
-use crate::projection::transcript::TranscriptFile;
+use crate::lock::Lock;
+use crate::log::{Log, LogError, Record};
+use crate::projection::transcript_file::TranscriptFile;
 use crate::projection::{Folded, History};
 use crate::session::event::Event;
 use crate::session::{Session, SessionId};
 use crate::store::Shelved;
-use crate::time::Time;
 
 const CACHED_SESSIONS: usize = 32;
 const CACHED_LOG_BYTES: u64 = 32 * 1024 * 1024;
-/// An append fails as moved only if git or a lost lock got in the way, which does not last.
-pub(super) const COMMIT_ATTEMPTS: u32 = 5;
-
 struct Loaded {
     at: Shelved,
     folded: Folded<History>,
@@ -194,7 +187,7 @@ impl Journal {
         let store = &self.engine.store;
         let Loaded { at, folded, transcript } = self.loaded();
         // The transcript of a faulty log may hold turns that the log no longer gives.
-        if !store.exists()
+        if !store.is_of_our_format()
             || folded.fault().is_some()
             || transcript.is_current(&store.transcript(*at), &folded.state.session)
         {
@@ -235,33 +228,5 @@ impl Engine {
 
     pub(super) fn is_driven(&self, id: SessionId) -> bool {
         Lock::is_held(&self.store.drive_lock(id))
-    }
-}
-
-pub(super) fn drafts(
-    engine: &Engine,
-    caller: &Caller,
-    events: &[Event],
-) -> Result<Vec<Draft>, LogError> {
-    let at = Time::now();
-    events.iter().map(|event| draft(engine.new_id(), at, &caller.actor, event)).collect()
-}
-
-pub(super) fn draft(
-    id: Ulid,
-    at: Time,
-    by: &Actor,
-    event: &impl Payload,
-) -> Result<Draft, LogError> {
-    let (kind, data) = event.encode()?;
-    Ok(Draft { id, at, by: by.clone(), kind, data })
-}
-
-pub(super) fn tell_of_salvage(caller: &Caller, log: &Log, salvaged: Option<Utf8PathBuf>) {
-    if let Some(salvaged) = salvaged {
-        caller.notify(format!(
-            "The log of {} ended in an unfinished write, as after a crash. Every whole event was kept; the torn bytes were moved to {salvaged}.",
-            log.path().file_stem().unwrap_or("")
-        ));
     }
 }

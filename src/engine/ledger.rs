@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use camino::Utf8PathBuf;
 use ulid::Ulid;
 
-use super::journal::{COMMIT_ATTEMPTS, draft, tell_of_salvage};
+use super::append::{COMMIT_ATTEMPTS, draft, tell_of_salvage};
 use super::{Caller, Engine, Result, locked};
 use crate::access::Role;
 use crate::disk::Durability;

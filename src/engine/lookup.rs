@@ -17,19 +17,37 @@ use crate::{machine, text};
 
 const WAIT_POLL: Duration = Duration::from_millis(20);
 
-/// A session as a caller names it: its id, a unique ending of that, or `last`.
 #[derive(Debug, Clone, Copy)]
-pub struct SessionRef<'a> {
-    pub given: &'a str,
-    /// The kinds that the caller may mean; the first names them in errors. Empty for any.
-    pub kinds: &'a [Kind],
+pub enum SessionRef<'a> {
+    Id(SessionId),
+    Named(Naming<'a>),
 }
 
 impl<'a> SessionRef<'a> {
     pub fn any(given: &'a str) -> Self {
-        Self { given, kinds: &[] }
+        Self::among(given, &[])
     }
 
+    pub fn among(given: &'a str, kinds: &'a [Kind]) -> Self {
+        Self::Named(Naming { given, kinds })
+    }
+}
+
+impl From<SessionId> for SessionRef<'_> {
+    fn from(id: SessionId) -> Self {
+        Self::Id(id)
+    }
+}
+
+/// A session as a caller names it: its id, a unique ending of that, or `last`.
+#[derive(Debug, Clone, Copy)]
+pub struct Naming<'a> {
+    given: &'a str,
+    /// The kinds that the caller may mean; the first names them in errors. Empty for any.
+    kinds: &'a [Kind],
+}
+
+impl Naming<'_> {
     fn admits(&self, id: SessionId) -> bool {
         self.kinds.is_empty() || self.kinds.contains(&id.kind)
     }
@@ -177,11 +195,11 @@ impl Engine {
         kinds: &[Kind],
         all: Vec<Listed>,
     ) -> Listing {
-        let wanted = SessionRef { given: "", kinds };
+        let wanted = Naming { given: "", kinds };
         let mut listing = Vec::with_capacity(all.len());
         for Listed { at, overview, problem, .. } in all {
             if !wanted.admits(at.id)
-                || !overview.as_ref().map_or(may_see_unreadable(caller, at), |overview| {
+                || !overview.as_ref().map_or(caller.may_see_unreadable(at), |overview| {
                     self.may_see(caller, at, overview)
                 })
             {
@@ -210,6 +228,10 @@ impl Engine {
     /// Works for a log that cannot be read, too.
     pub fn locate(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<Shelved> {
         const LIST_THEM: &str = "List the sessions to see their ids.";
+        let session = match session {
+            SessionRef::Id(id) => Naming { given: &id.to_string(), kinds: &[] },
+            SessionRef::Named(naming) => naming,
+        };
         let given = session.given.trim().to_ascii_lowercase();
         let candidates = match given.parse::<SessionId>() {
             Ok(id) if !session.admits(id) => {
@@ -231,7 +253,7 @@ impl Engine {
         };
         let is_visible = |at: &Shelved| {
             at.scope == Scope::Shared
-                || Journal::open(self, *at).map_or(may_see_unreadable(caller, *at), |journal| {
+                || Journal::open(self, *at).map_or(caller.may_see_unreadable(*at), |journal| {
                     self.may_see(caller, *at, &journal.session().overview)
                 })
         };
@@ -247,9 +269,4 @@ impl Engine {
         }
         Ok(found)
     }
-}
-
-/// Whose a personal log is cannot be told if its first event is lost.
-fn may_see_unreadable(caller: &Caller, at: Shelved) -> bool {
-    !caller.is_remote() || caller.sees_all_of(at.scope, "")
 }

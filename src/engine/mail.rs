@@ -110,6 +110,13 @@ impl Engine {
         })??)
     }
 
+    /// How much mail waits for someone, which anyone who may write to them may know.
+    pub fn unread_of(&self, caller: &Caller, actor: &crate::identity::Actor) -> Result<usize> {
+        self.look_in(caller, &Name::project(), |request| {
+            self.as_reader(actor, |reader| request.collection.mailbox.unread_by(reader).count())
+        })
+    }
+
     /// A viewer reads without giving a receipt.
     pub fn mark_read(&self, caller: &Caller, ids: &[Ulid]) -> Result<()> {
         if caller.require(crate::access::Role::Editor).is_err() {

@@ -2,7 +2,7 @@
 
 use ulid::Ulid;
 
-use super::journal::drafts;
+use super::append::drafts;
 use super::{Caller, Engine, Error, Result};
 use crate::chat::{Provider, Target};
 use crate::log::{Problem, Record};

@@ -4,7 +4,9 @@
 //! Call it from a thread that may wait.
 
 mod access;
+mod append;
 mod backlog;
+mod caller;
 mod chat;
 mod collections;
 mod control;
@@ -39,8 +41,9 @@ mod turns;
 mod upkeep;
 mod usage;
 mod verify;
+mod work;
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -50,6 +53,7 @@ use tokio_util::task::TaskTracker;
 use ulid::Ulid;
 
 pub use backlog::{TicketChange, TicketFields};
+pub use caller::Caller;
 pub use collections::{Found, NewMemory, Sent};
 pub use control::{Aftermath, Resume};
 pub use doctor::{Check, Health};
@@ -69,11 +73,11 @@ pub use seating::ModelChoice;
 pub use start::{Start, Terms};
 pub use tokens::new_secret;
 
-use crate::access::{Role, Token, Tokens};
+use crate::access::Tokens;
 use crate::collection::Collection;
 use crate::config::Config;
-use crate::identity::Actor;
 use crate::limits::Limit;
+use crate::lock::locked;
 use crate::persona::Library;
 use crate::provider::Providers;
 use crate::session::Scope;
@@ -101,88 +105,6 @@ pub struct Engine {
     last_id: Mutex<Ulid>,
     hints: OnceLock<watch::Receiver<()>>,
     persona_hints: OnceLock<watch::Receiver<()>>,
-}
-
-/// One request: who makes it, whether they are still waiting, and what they should be told.
-#[derive(Clone)]
-pub struct Caller {
-    pub actor: Actor,
-    /// From its token. A local caller has none.
-    pub role: Option<Role>,
-    token: Option<Ulid>,
-    pub cancelled: CancellationToken,
-    /// Shows how far a long job has come.
-    pub gauge: Option<Arc<Gauge>>,
-    /// Shows a notice at once.
-    pub herald: Option<fn(&str)>,
-    notices: Arc<Mutex<Vec<String>>>,
-}
-
-pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
-
-impl Caller {
-    pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
-        Self {
-            actor,
-            role: None,
-            token: None,
-            cancelled,
-            herald: None,
-            gauge: None,
-            notices: Arc::default(),
-        }
-    }
-
-    pub fn with_token(token: &Token, cancelled: CancellationToken) -> Self {
-        Self {
-            role: Some(token.role),
-            token: Some(token.id),
-            ..Self::new(token.actor.clone(), cancelled)
-        }
-    }
-
-    /// The same request, in another's name.
-    pub fn like(other: &Self, actor: Actor) -> Self {
-        Self { actor, ..other.clone() }
-    }
-
-    /// The same caller, for work that goes on after its request.
-    fn detached(&self) -> Self {
-        Self {
-            cancelled: CancellationToken::new(),
-            gauge: None,
-            notices: Arc::default(),
-            ..self.clone()
-        }
-    }
-
-    fn meter(&self) -> impl Fn(&str, usize, usize) {
-        |job, done, total| self.gauge.iter().for_each(|gauge| gauge(job, done, total))
-    }
-
-    /// Something that is not the result, but that the caller should know.
-    pub fn notify(&self, notice: impl Into<String>) {
-        let (notice, mut notices) = (notice.into(), locked(&self.notices));
-        if !notices.contains(&notice) {
-            notices.push(notice);
-        }
-    }
-
-    /// For what must not wait for the result, if it can be helped.
-    fn announce(&self, notice: &str) {
-        self.notify(notice);
-        self.herald
-            .into_iter()
-            .for_each(|herald| self.take_notices().iter().for_each(|notice| herald(notice)));
-    }
-
-    pub fn notify_first(&self, notice: String) {
-        locked(&self.notices).insert(0, notice);
-    }
-
-    pub fn take_notices(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.notices))
-    }
 }
 
 impl Engine {
@@ -281,6 +203,21 @@ impl Engine {
         }
     }
 
+    /// Starts `work` on a thread that may block. It outlives its future, and a panic in it is an error.
+    pub fn blocking<T: Send + 'static, F: FnOnce(&Arc<Self>) -> Result<T> + Send + 'static>(
+        self: &Arc<Self>,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let engine = self.clone();
+        let running = self.runtime.spawn_blocking(move || work(&engine));
+        async { running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string()))) }
+    }
+
+    /// An error as it may be shown.
+    pub fn explain(&self, error: &Error) -> String {
+        self.config.secrets.scrub(error.to_string())
+    }
+
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         self.runtime.block_on(future)
     }
@@ -296,6 +233,10 @@ impl Engine {
         *last
     }
 
+    fn with_new_ids<E>(&self, events: impl IntoIterator<Item = E>) -> Vec<(Ulid, E)> {
+        events.into_iter().map(|event| (self.new_id(), event)).collect()
+    }
+
     /// Text on its way into a log: within its limit, and with no key in it.
     fn admit(&self, what: &str, text: &str, limit: Limit) -> Result<String> {
         limit.check(what, text.len())?;
@@ -308,9 +249,4 @@ impl Engine {
         }
         self.admit(what, text, crate::limits::MESSAGE)
     }
-}
-
-/// A panic in one request must not take the others with it, and no update here is half-done.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -48,7 +48,7 @@ impl Engine {
             chair.moderator.or_else(|| chair.unattended.then(|| DEFAULT_MODERATOR.into()));
         let moderator = moderator.unwrap_or_else(|| format!("{}@live", caller.actor.agent));
         if chair.unattended {
-            start.seats = self.invite_from_roster(&moderator.parse()?, start.seats)?;
+            start.seats = self.invite_from_roster(caller, &moderator.parse()?, start.seats)?;
             start.terms.scope = Some(Scope::Shared);
         }
         if start.seats.is_empty() {
@@ -77,6 +77,7 @@ impl Engine {
     /// Those who were invited, or with none the whole roster.
     fn invite_from_roster(
         &self,
+        caller: &Caller,
         moderator: &SeatSpec,
         invited: Vec<String>,
     ) -> Result<Vec<String>> {
@@ -85,7 +86,7 @@ impl Engine {
                 "An unattended meeting cannot wait for a live moderator. Name a persona.".into(),
             ));
         }
-        let persona = self.personas.find(&moderator.persona)?;
+        let persona = self.persona(caller, &moderator.persona)?;
         let roster: Vec<String> = persona.frontmatter.list("roster").map(Into::into).collect();
         let who = |seat: &String| {
             seat.parse().map(|spec: SeatSpec| (spec.persona.to_lowercase(), spec.is_live()))
@@ -117,8 +118,7 @@ impl Engine {
         let mut journal = self.open(caller, session)?;
         let mut spoken = Spoken { id: journal.id(), first_unheard: 0, own: 0 };
         if live::is_floor_vacant(journal.session()) && !self.is_driven(spoken.id) {
-            self.resume(caller, SessionRef::any(&spoken.id.to_string()), Goal::Owed.into())?
-                .drive(|_, _| {})?;
+            self.resume(caller, spoken.id.into(), Goal::Owed.into())?.drive(|_, _| {})?;
         }
         self.store.prepare()?;
         journal.commit(caller, |session| {
@@ -135,15 +135,14 @@ impl Engine {
 
     /// The run that takes a meeting on, once any other has ended. `None` if it is over or paused.
     pub fn carry_on(self: &Arc<Self>, caller: &Caller, id: SessionId) -> Result<Option<Run>> {
-        let id = id.to_string();
         loop {
-            let view = self.wait(caller, SessionRef::any(&id), LONG_WAIT)?;
+            let view = self.wait(caller, id.into(), LONG_WAIT)?;
             let overview = &view.session().overview;
             if overview.ended || overview.paused || self.is_unwanted(caller) {
                 return Ok(None);
             }
             drop(view);
-            match self.resume(caller, SessionRef::any(&id), Goal::Owed.into()) {
+            match self.resume(caller, id.into(), Goal::Owed.into()) {
                 Err(Error::Busy(_) | Error::Refused(decide::Refusal::Ended(_))) => {}
                 run => return run.map(Some),
             }
@@ -152,13 +151,11 @@ impl Engine {
 
     /// Waits until the live seats that have the floor have spoken, or their time is up.
     pub fn await_floor(self: &Arc<Self>, caller: &Caller, view: View) -> Result<()> {
-        let (id, waiting) =
-            (view.session().overview.id.to_string(), view.session().overview.waiting.clone());
+        let (id, waiting) = (view.session().overview.id, view.session().overview.waiting.clone());
         let patience = time_left(&view.session().overview).unwrap_or(LONG_WAIT);
         drop(view);
         let has_moved = || {
-            Ok((self.read(caller, SessionRef::any(&id))?.session().overview.waiting != waiting)
-                .then_some(()))
+            Ok((self.read(caller, id.into())?.session().overview.waiting != waiting).then_some(()))
         };
         self.await_change(caller, patience, has_moved).map(drop)
     }
@@ -171,7 +168,7 @@ impl Engine {
         self.runtime.spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
             tokio::time::sleep(patience).await;
             tokio::task::spawn_blocking(move || {
-                let view = engine.read(&caller, SessionRef::any(&id.to_string()))?;
+                let view = engine.read(&caller, id.into())?;
                 let is_silent =
                     view.session().overview.waiting.iter().any(|still| waiting.contains(still));
                 drop(view);

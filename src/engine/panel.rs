@@ -10,7 +10,7 @@ use crate::persona::Persona;
 use crate::session::decide::{self, Recast};
 use crate::session::event::{Event, Question};
 use crate::session::{Choice, Format, Kind, SeatSpec, Session, is_named_after};
-use crate::{limits, provider, text};
+use crate::{limits, text};
 
 const DEFAULT_ROLE: &str = "default";
 const DEFAULT_TIMEOUT_SECONDS: f64 = 900.0;
@@ -61,7 +61,7 @@ impl Consult {
 impl Engine {
     pub fn consult(self: &Arc<Self>, caller: &Caller, consult: &Consult) -> Result<Run> {
         let work = self.begin_work(caller)?;
-        if provider::is_run_by_a_seat() {
+        if crate::child::is_run_by_a_seat() {
             return Err(Error::Invalid(
                 "A panelist cannot start a panel of its own. Answer the request yourself.".into(),
             ));
@@ -89,7 +89,7 @@ impl Engine {
                 work,
             );
         };
-        let mut journal = self.open(caller, SessionRef { given, kinds: &[Kind::Panel] })?;
+        let mut journal = self.open(caller, SessionRef::among(given, &[Kind::Panel]))?;
         if !consult.agents.is_empty() {
             caller.notify("A panel keeps its seats, so `agents` was not used.");
         }
@@ -152,11 +152,7 @@ impl Engine {
 
     fn role(&self, caller: &Caller, consult: &Consult, name: &str) -> Result<Persona> {
         limits::NAME.check("A role's name", name.len())?;
-        if caller.is_remote()
-            && (consult.project_roles_folder.is_some() || !self.personas.is_confined(name))
-        {
-            return Err(Error::Denied("Over HTTP roles and personas come only from the server's own folders. Name one that is there.".into()));
-        }
+        self.permit_role(caller, name, consult.project_roles_folder.is_some())?;
         let (env, places) = (&self.config.env, &self.config.places);
         let project =
             consult.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));

@@ -14,7 +14,7 @@ use crate::collection::Name;
 use crate::collection::event::{AgentJoined, StatusReported};
 use crate::disk::{self, Durability};
 use crate::identity::{Actor, agent_name};
-use crate::log::Lock;
+use crate::lock::Lock;
 use crate::time::Time;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,9 +118,15 @@ impl Engine {
         client: &str,
         window: &Window,
     ) -> Result<Actor> {
+        if caller.is_remote() {
+            return Err(super::Error::Denied(format!(
+                "Over HTTP your token fixes your name, which is {}. For another, use another token.",
+                caller.actor.agent
+            )));
+        }
         let actor =
             Actor { agent: agent_name(&self.config.secrets.scrub(name))?, ..caller.actor.clone() };
-        let joined = Caller { actor: actor.clone(), ..caller.clone() };
+        let joined = Caller::like(caller, actor.clone());
         self.write_in(&joined, &Name::project(), |request| {
             let is_new = !request.collection.writers.contains(&actor.address());
             Ok((self.with_new_ids(is_new.then(|| AgentJoined {}.into())), ()))

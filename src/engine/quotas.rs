@@ -131,6 +131,24 @@ impl Engine {
             .collect())
     }
 
+    /// What the rules that are `reached` make of a call. A redirect to where the caller may not go blocks.
+    pub(super) fn judge<'a>(
+        &self,
+        caller: &Caller,
+        reached: &'a [Saved],
+        provider: Provider,
+    ) -> Verdict<'a> {
+        let verdict = crate::workspace::quota::judge(reached, provider);
+        verdict.applied.iter().for_each(|saved| caller.notify(saved.rule.explain(Time::now())));
+        match verdict.redirect.as_ref().map(|target| self.permit_target(caller, target)) {
+            Some(Err(denied)) => {
+                caller.notify(denied.to_string());
+                Verdict { is_blocked: true, redirect: None, ..verdict }
+            }
+            _ => verdict,
+        }
+    }
+
     fn tally(&self, caller: &Caller, rules: Vec<Ulid>, now: Time) -> Result<Tally> {
         let (log, mut recount) = (self.store.tally(&now.month()), locked(&self.recount));
         let known = self
@@ -163,7 +181,7 @@ impl Engine {
         let entries = || bills.iter().map(|bill| (bill.id, bill.clone().into())).collect();
         self.tallies.commit(
             self,
-            &Caller { role: None, ..caller.clone() },
+            &Caller::new(caller.actor.clone(), caller.cancelled.clone()),
             &self.store.tally(&now.month()),
             |_, _| Ok((entries(), ())),
         )

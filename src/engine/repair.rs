@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
-use super::journal::{Journal, drafts};
+use super::append::drafts;
+use super::journal::Journal;
 use super::ledger::AnyLedger;
 use super::{Caller, Engine, Error, Result, SessionRef};
 use crate::disk::IoContext;
-use crate::log::{Ending, LogError, Problem, salvage};
+use crate::log::{Ending, Log, LogError, Problem, salvage};
 use crate::projection::Folded;
 use crate::session::event::{Event, SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
@@ -46,7 +47,7 @@ impl Engine {
         }
         for ledger in self.ledgers()?.iter().filter(|_| only.is_none()) {
             results.extend(
-                self.repair_ledger(ledger)
+                self.repair_ledger(caller, ledger)
                     .transpose()
                     .map(|result| (ledger.log.path().to_owned(), result)),
             );
@@ -56,19 +57,28 @@ impl Engine {
 
     fn repair_ledger(
         &self,
+        caller: &Caller,
         AnyLedger { log, ending, is_whole }: &AnyLedger,
     ) -> Result<Option<Repaired>> {
         let _lock = log.lock(&self.store.ledger_lock(log))?;
-        match ending(log)? {
+        let is_damaged = match ending(log)? {
             Ending::Clean => return Ok(None),
             Ending::Damaged(fault) if matches!(fault.problem, Problem::Newer(_)) => {
                 return Err(log.faulty(fault).into());
             }
-            Ending::Torn(_) | Ending::Damaged(_) => {}
-        }
+            Ending::Torn(_) => false,
+            Ending::Damaged(_) => true,
+        };
+        self.store.prepare()?;
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
-        let salvage::Wreck { branches, faults } = salvage::examine_merged(&bytes);
-        let (records, broken): (Vec<_>, Vec<_>) = branches.concat().into_iter().partition(is_whole);
+        let salvage::Wreck { branches, faults } =
+            refuse_newer(log, salvage::examine_merged(&bytes))?;
+        let revokes_all = is_damaged && log.path() == self.store.tokens().path();
+        if revokes_all {
+            caller.notify("A revocation may have been lost, so no token is kept. Issue them again with `roundtable token create`.");
+        }
+        let (records, broken): (Vec<_>, Vec<_>) =
+            branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);
         let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
         log.create(&records, &[])?;
         Ok(Some(Repaired {
@@ -104,11 +114,7 @@ impl Engine {
         let _wheel = self.take_wheel(at.id)?;
         let lock = log.lock(&self.store.append_lock(at.id))?;
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
-        let salvage::Wreck { branches, faults } = salvage::examine(&bytes);
-        if let Some(newer) = faults.iter().find(|fault| matches!(fault.problem, Problem::Newer(_)))
-        {
-            return Err(log.faulty(newer.clone()).into());
-        }
+        let salvage::Wreck { branches, faults } = refuse_newer(&log, salvage::examine(&bytes))?;
         // A bad line that left no gap in the numbering cost nothing, unless it was the last.
         let last_line = bytes.trim_ascii_end().split(|byte| *byte == b'\n').count() as u64;
         let unreadable = u64::from(faults.last().is_some_and(|fault| fault.line == last_line));
@@ -140,5 +146,12 @@ impl Engine {
         drop(lock);
         Journal::open(self, at)?.refresh_transcript();
         Ok(Repaired { kept: main.records.len(), lost: main.lost, original, forks })
+    }
+}
+
+fn refuse_newer(log: &Log, wreck: salvage::Wreck) -> Result<salvage::Wreck> {
+    match wreck.newer() {
+        Some(fault) => Err(log.faulty(fault.clone()).into()),
+        None => Ok(wreck),
     }
 }

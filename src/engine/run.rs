@@ -6,13 +6,13 @@ use ulid::Ulid;
 use super::flights::{Flights, Landing, Report};
 use super::journal::Journal;
 use super::{Caller, Error, Result, View};
-use crate::log::Lock;
+use crate::lock::Lock;
 use crate::provider::Live;
 use crate::session::decide::{self, Next};
 use crate::session::event::{Event, Halt, Occasion, Paused};
 
 use crate::session::outcome::{self, Mishap};
-use crate::session::{Format, Message, Session, SessionId};
+use crate::session::{Message, Session, SessionId};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -335,7 +335,7 @@ impl Run {
         let abandon = self.unannounced
             && overview.turns == 0
             && !may_recover
-            && overview.format != Format::Moderated;
+            && !overview.format.is_steered();
         let recorded = self.journal.commit(&self.caller, |session| {
             Ok(match session.overview.open_run().map(|run| run.id) == self.run {
                 true if abandon => decide::end(session, true)?,

@@ -131,7 +131,12 @@ impl Engine {
                         .into(),
                 )
             })?;
-            let changed = SettingChanged { key: setting.key.into(), agent: agent.clone(), value };
+            let changed = SettingChanged {
+                key: setting.key.into(),
+                agent: agent.clone(),
+                value,
+                is_owners: caller.is_operator(),
+            };
             self.workspace.commit(self, caller, &log, |_, _| {
                 Ok((self.with_new_ids([changed.clone().into()]), ()))
             })?;

@@ -98,7 +98,7 @@ impl Engine {
                 return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
             }
         }
-        let seatings = self.seat(caller, &specs, &start.models, format == Format::Moderated)?;
+        let seatings = self.seat(caller, &specs, &start.models, format.is_steered())?;
         Ok(Table {
             kind: start.kind,
             format,
@@ -141,7 +141,7 @@ impl Engine {
         })?;
         seatings
             .iter()
-            .filter(|_| format != Format::Panel)
+            .filter(|_| !format.has_independent_seats())
             .try_for_each(|seat| self.fetch_model(caller, &seat.target))?;
         let names = seat_names(&seatings);
         let has_context = !context.is_empty() || !files.is_empty();

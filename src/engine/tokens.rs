@@ -22,6 +22,7 @@ impl Engine {
         agent: &str,
         role: Role,
     ) -> Result<String> {
+        caller.require_local("create a token")?;
         let user = user.trim().to_lowercase();
         if user.is_empty()
             || user.len() > 100
@@ -59,6 +60,7 @@ impl Engine {
 
     /// By the secret, or by the token's id or a unique ending of that.
     pub fn revoke_token(&self, caller: &Caller, given: &str) -> Result<Token> {
+        caller.require_local("revoke a token")?;
         let (hash, ending) = (access::hash(given), given.trim().to_ascii_uppercase());
         self.tokens.commit(self, caller, &self.store.tokens(), |tokens, _| {
             let mut meant = tokens.0.iter().filter(|(known, token)| {

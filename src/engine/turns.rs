@@ -6,9 +6,9 @@ use crate::persona::Frontmatter;
 use crate::session::decide::{self, Recast};
 use crate::session::event::{Event, QuotaApplied};
 use crate::session::floor::MODERATOR;
-use crate::session::{Ask, Entry, Format, Session};
+use crate::session::{Ask, Entry, Session};
 use crate::time::Time;
-use crate::workspace::quota::{self, Saved};
+use crate::workspace::quota::Saved;
 use crate::workspace::settings::EFFORT;
 
 pub(super) struct Launch {
@@ -31,14 +31,14 @@ impl Engine {
         let seated = |ask: &Ask| &session.overview.seats[ask.seat].target;
         let (mut events, mut blocked, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for ask in &mut asks {
-            let verdict = quota::judge(reached, seated(ask).provider);
+            let verdict = self.judge(caller, reached, seated(ask).provider);
             for saved in &verdict.applied {
                 self.notify_of_quota(caller, saved);
                 let applied = QuotaApplied {
                     rule: saved.rule.name.clone(),
                     text: saved.rule.explain(Time::now()),
                 };
-                caller.notify(&applied.text);
+
                 let is_news = !session
                     .timeline
                     .iter()
@@ -54,7 +54,7 @@ impl Engine {
                 ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
             }
         }
-        if !blocked.is_empty() && session.overview.format != Format::Panel {
+        if !blocked.is_empty() && !session.overview.format.has_independent_seats() {
             return Launch { events, blocked };
         }
         let recasts: Vec<Recast> = asks

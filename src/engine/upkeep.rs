@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::journal::Journal;
 use super::{Caller, Engine, Error, Result, SessionRef, View};
 use crate::disk::{self, IoContext};
-use crate::log::salvage;
+use crate::log::{LogError, salvage};
 use crate::projection::{Folded, bills, catalog, search};
 use crate::session::event::SessionShared;
 use crate::session::{Scope, Session};
@@ -44,6 +44,7 @@ impl Engine {
     }
 
     pub fn share(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
+        caller.require_local("share a session")?;
         let mut journal = self.open(caller, session)?;
         let (from, to) = (journal.at(), Shelved { scope: Scope::Shared, ..journal.at() });
         if from == to {
@@ -57,17 +58,27 @@ impl Engine {
         disk::remove(&self.store.transcript(from))?;
         disk::rename(log.path(), self.store.log(to).path())?;
         drop((lock, wheel));
-        self.read(caller, SessionRef::any(&to.id.to_string()))
+        self.read(caller, to.id.into())
     }
 
-    /// Deletes a session, and every trace of its text outside git's own history and its forks.
+    /// Deletes a session, with its caches and salvage. Forks stay, as do summaries that were handed on.
     /// What it cost stays on record.
     pub fn remove(self: &Arc<Self>, caller: &Caller, at: Shelved) -> Result<()> {
+        caller.require_local("delete a session")?;
         let _wheel = self.take_wheel(at.id)?;
         let log = self.store.log(at);
         let _lock = log.lock(&self.store.append_lock(at.id))?;
-        let bills =
-            Folded::<Session>::load(&log).map(|folded| folded.state.bills).unwrap_or_default();
+        let (bills, is_whole) = match Folded::<Session>::load(&log) {
+            Err(LogError::Disk(error)) => return Err(error.into()),
+            Err(_) => (Vec::new(), false),
+            Ok(folded) => {
+                let is_whole = folded.fault().is_none();
+                (folded.state.bills, is_whole)
+            }
+        };
+        if !is_whole {
+            caller.notify("Its log could not be read to the end, so what it cost from there on is no longer on record.");
+        }
         self.file_bills(caller, at.scope, &bills)?;
         // The log goes last, so that an interrupted removal can be run again.
         super::partials::forget(&self.store, at.id);

@@ -11,7 +11,7 @@ use crate::access::Tokens;
 use crate::collection::Collection;
 use crate::disk;
 use crate::log::{Ending, Fault, LogError, Problem, salvage};
-use crate::projection::{Folded, transcript};
+use crate::projection::{Folded, transcript, transcript_file};
 use crate::session::{Scope, Session, SessionId};
 use crate::store::{self, Shelved};
 use crate::usage::Bills;
@@ -161,7 +161,7 @@ impl Engine {
         if present == rendered.as_bytes() {
             return Some(torn.into_iter().collect());
         }
-        let wrong = transcript::first_wrong_line(&present, &rendered);
+        let wrong = transcript_file::first_wrong_line(&present, &rendered);
         let wrong = wrong.map(|line| {
             finding(&path, line as u64, format!("The transcript differs from its log. {REBUILD}"))
         });

@@ -2,7 +2,6 @@
 //!
 //! The interface is "read from a position" and "append if the log is still at this position".
 
-mod lock;
 mod record;
 pub mod salvage;
 mod scan;
@@ -16,7 +15,6 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-pub use lock::Lock;
 pub use record::{Draft, Record, VERSION, json_problem};
 pub use scan::{Ending, Fault, Position, Problem, Sink};
 
@@ -24,6 +22,7 @@ use scan::Order;
 
 use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::limits::{self, OverLimit};
+use crate::lock::Lock;
 use crate::machine;
 
 /// Writers hold the lock for one append, so a wait this long means that one is stuck.

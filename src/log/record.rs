@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use ulid::Ulid;
 
-use crate::chat::is_default;
+use crate::event::is_default;
 use crate::identity::Actor;
 use crate::time::Time;
 

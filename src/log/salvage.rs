@@ -51,6 +51,13 @@ pub struct Wreck {
     pub faults: Vec<Fault>,
 }
 
+impl Wreck {
+    /// A line that only a later version can read, and that a repair would drop.
+    pub fn newer(&self) -> Option<&Fault> {
+        self.faults.iter().find(|fault| matches!(fault.problem, Problem::Newer(_)))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Both,

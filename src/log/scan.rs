@@ -71,6 +71,9 @@ pub fn scan(
     while lines.advance()? {
         let line = lines.number;
         let damaged = |problem| Ok(Ending::Damaged(Fault { line, problem }));
+        if lines.buffer.len() > limits::EVENT.max + 1 && !lines.buffer.contains(&0) {
+            return damaged(Problem::Damage(format!("it is longer than {}", limits::EVENT)));
+        }
         let record = match Record::parse(lines.content()) {
             Ok(record) => record,
             Err(Unreadable::Newer(version)) => return damaged(Problem::newer_envelope(version)),

@@ -222,10 +222,19 @@ fn an_append_at_a_stale_position_is_refused() {
 }
 
 #[test]
-fn an_append_under_a_deleted_lock_is_refused() {
+fn deleting_the_lock_file_lets_no_second_writer_in() {
     let fixture = Fixture::with(&[&["one"]]);
     let lock = fixture.lock();
     fs::remove_dir_all(fixture.root.join("local")).unwrap();
+    assert!(Lock::is_held(fixture.log.path()));
+    fixture.append_at(&lock, &fixture.end(), &["two"]).unwrap();
+}
+
+#[test]
+fn an_append_under_the_lock_of_a_replaced_log_is_refused() {
+    let fixture = Fixture::with(&[&["one"]]);
+    let (lock, path) = (fixture.lock(), fixture.log.path());
+    disk::replace(path, &fs::read(path).unwrap(), Durability::Buffered).unwrap();
     let result = fixture.append_at(&lock, &fixture.end(), &["two"]);
     assert!(matches!(result, Err(LogError::Moved(_))));
 }

@@ -90,7 +90,7 @@ pub struct Args {
 impl Args {
     pub fn new(values: Map<String, Value>, params: &'static [Param]) -> Result<Self> {
         let args = Self { values, params };
-        // All are checked now, so that no mistake is found after something has been started.
+        // Numbers and flags are checked now, so that no mistake is found after something has been started.
         for &Param { name, shape, required, unless, .. } in params {
             match shape {
                 _ if required && args.get(name).or(args.get(unless)).is_none() => {

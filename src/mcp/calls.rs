@@ -12,10 +12,11 @@ use rmcp::service::RequestContext;
 use tokio::sync::mpsc;
 
 use super::args::{self, Args, Param};
+use super::call::{Call, Step};
 use super::connection::Connection;
 use super::consent::{self, Asked};
 use super::page;
-use super::tool::{Call, Effect, Step, Tool};
+use super::tool::{Effect, Tool};
 use super::tools::TOOLSETS;
 use crate::engine::{Caller, Engine, Error, Result};
 use crate::text;
@@ -67,14 +68,14 @@ pub async fn answer(
             has_consent,
             steps,
         };
-        let running = tokio::task::spawn_blocking(move || {
+        let running = engine.blocking(move |_| {
             let result = (tool.run)(&call);
             call.connection.stay_present();
             call.connection.take_news().into_iter().for_each(|news| call.caller.notify_first(news));
             result
         });
         send_progress(context, tool.name, taken).await;
-        running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string())))
+        running.await
     };
     let mut outcome = run(false).await;
     if let Err(Error::NeedsConsent(question)) = &outcome {

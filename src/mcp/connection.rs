@@ -9,8 +9,9 @@ use ulid::Ulid;
 
 use super::tool::Toolset;
 use crate::access::Token;
-use crate::engine::{Caller, Engine, Error, Presence, Present, Result, Window, locked};
+use crate::engine::{Caller, Engine, Presence, Present, Result, Window};
 use crate::identity::Actor;
+use crate::lock::locked;
 use crate::time::Time;
 use crate::{report, text};
 
@@ -117,12 +118,6 @@ impl Connection {
     }
 
     pub fn join(&self, caller: &Caller, name: &str) -> Result<Actor> {
-        if caller.is_remote() {
-            return Err(Error::Denied(format!(
-                "Over HTTP your token fixes your name, which is {}. For another, use another token.",
-                caller.actor.agent
-            )));
-        }
         let actor = self.engine.join(caller, name, &self.as_present().client, &self.window)?;
         let mut names = locked(&self.names);
         (names.chosen, names.has_joined) = (Some(actor.agent.clone()), true);

@@ -15,8 +15,9 @@ use super::connection::Connection;
 use super::server::Server;
 use super::tool::{self, Toolset};
 use crate::access::Token;
-use crate::engine::{Engine, locked};
+use crate::engine::Engine;
 use crate::limits;
+use crate::lock::locked;
 
 type Service = StreamableHttpService<Server, LocalSessionManager>;
 

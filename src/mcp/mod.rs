@@ -1,6 +1,7 @@
 //! The MCP face: parse a request, call the engine, shape the result. rmcp's types stay in here.
 
 mod args;
+mod call;
 mod calls;
 mod capabilities;
 mod connection;
@@ -8,11 +9,13 @@ mod consent;
 pub mod http;
 mod inbox;
 mod page;
+mod params;
 mod prompts;
 mod resources;
 mod runs;
 mod server;
 mod stdio;
+mod subscriptions;
 mod tool;
 mod tools;
 

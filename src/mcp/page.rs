@@ -173,19 +173,31 @@ pub fn rows(
 /// `result` with the rows from `from` on that fit under `key`, and `next` if there are more.
 pub fn under(
     caller: &Caller,
+    result: Object,
+    key: &str,
+    all: impl IntoIterator<Item = Object>,
+    from: usize,
+) -> String {
+    under_via(caller, result, key, all, from, "again")
+}
+
+/// As [`under`], where the rest is had from another tool.
+pub fn under_via(
+    caller: &Caller,
     mut result: Object,
     key: &str,
-    all: Vec<Object>,
+    all: impl IntoIterator<Item = Object>,
     from: usize,
+    tool: &str,
 ) -> String {
     result.insert(key.into(), Value::Array(Vec::new()));
     let budget = RESULT_CHARS.saturating_sub(row(result.clone()).1);
     let (page, rest) =
-        fit(all.into_iter().enumerate().skip(from), budget, |(_, entries)| row(entries.clone()));
+        fit((from..).zip(all.into_iter().skip(from)), budget, |(_, entries)| row(entries.clone()));
     result.insert(key.into(), page.into());
     if let Some((next, _)) = rest {
         result.insert("next".into(), next.into());
-        caller.notify(format!("For more {key}, call again with from {next}."));
+        caller.notify(format!("For more {key}, call {tool} with from {next}."));
     }
     report::pretty(result)
 }
@@ -206,4 +218,14 @@ pub fn with_text(
         caller.notify(format!("The {key} was shortened to fit."));
     }
     report::pretty(result)
+}
+
+/// The rows that fit, for a list that is never long unless something is wrong.
+pub fn first_rows(caller: &Caller, all: Vec<Object>) -> Vec<Value> {
+    let total = all.len();
+    let (page, _) = fit(all.into_iter(), RESULT_CHARS - 200, |entries| row(entries.clone()));
+    if page.len() < total {
+        caller.notify(format!("Only the first {} of {total} fit.", page.len()));
+    }
+    page
 }

@@ -26,10 +26,8 @@ pub fn get(engine: &Engine, caller: &Caller, name: &str) -> Result<GetPromptResu
             .map_err(|_| missing)
     };
     let found = engine.persona(caller, name).or_else(saved)?;
-    let mut result = GetPromptResult::new(vec![PromptMessage::new_text(
-        Role::User,
-        engine.config.secrets.scrub(found.prompt()),
-    )]);
+    let mut result =
+        GetPromptResult::new(vec![PromptMessage::new_text(Role::User, found.prompt())]);
     result.description = report::description(&found);
     Ok(result)
 }

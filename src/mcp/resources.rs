@@ -1,14 +1,12 @@
-//! Sessions as MCP resources, and noticing when they change.
+//! Sessions as MCP resources.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use camino::Utf8PathBuf;
 use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
 
 use super::connection::Connection;
 use super::page;
-use crate::disk::Stamp;
+use super::subscriptions::Watched;
 use crate::engine::{Caller, Engine, Error, Result, SessionRef};
 use crate::projection::transcript;
 use crate::session::SessionId;
@@ -131,58 +129,4 @@ pub fn watch(
         let inbox = engine.inbox(&connection.caller(Default::default()), None, false);
         inbox.unwrap_or_default().pending().collect::<Vec<_>>()
     }))
-}
-
-pub enum Change {
-    List,
-    Updated(String),
-}
-
-/// What one client is watching, and how each thing looked when it last heard.
-pub struct Interests {
-    folders: Vec<Watched>,
-    resources: HashMap<String, Watched>,
-}
-
-/// Says whether something has changed since it was last asked.
-pub struct Watched(Box<dyn FnMut() -> bool + Send>);
-
-impl Watched {
-    fn new<T: PartialEq + Send + 'static>(look: impl Fn() -> T + Send + 'static) -> Self {
-        let mut known = look();
-        Self(Box::new(move || std::mem::replace(&mut known, look()) != known))
-    }
-
-    fn file(path: Utf8PathBuf) -> Self {
-        Self::new(move || Stamp::of(&path))
-    }
-
-    fn has_changed(&mut self) -> bool {
-        (self.0)()
-    }
-}
-
-impl Interests {
-    pub fn new(engine: &Engine) -> Self {
-        let folders =
-            crate::session::Scope::ALL.map(|scope| Watched::file(engine.store.logs(scope)));
-        Self { folders: folders.into(), resources: HashMap::new() }
-    }
-
-    pub fn subscribe(&mut self, uri: String, watched: Watched) {
-        self.resources.insert(uri, watched);
-    }
-
-    pub fn unsubscribe(&mut self, uri: &str) {
-        self.resources.remove(uri);
-    }
-
-    pub fn changes(&mut self) -> Vec<Change> {
-        let list_changed =
-            self.folders.iter_mut().fold(false, |any, folder| folder.has_changed() | any);
-        let updated = self.resources.iter_mut().filter_map(|(uri, watched)| {
-            watched.has_changed().then(|| Change::Updated(uri.clone()))
-        });
-        updated.chain(list_changed.then_some(Change::List)).collect()
-    }
 }

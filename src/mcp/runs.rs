@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::call::Call;
 use super::page::{self, Piece};
-use super::tool::Call;
 use crate::engine::Outcome;
 use crate::report;
 use crate::session::event::Halt;

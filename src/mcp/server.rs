@@ -13,9 +13,11 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::watch;
 
 use super::connection::Connection;
-use super::resources::{self, Change, Interests, Watched};
+use super::resources;
+use super::subscriptions::{self, Change, Interests, Watched};
 use super::{calls, prompts};
-use crate::engine::{Caller, Engine, Error, Result, locked};
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::lock::locked;
 
 const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
     Every turn is saved in the project, so sessions survive restarts: after an error or a restart, continue a session \
@@ -53,8 +55,7 @@ impl Server {
                 (interests.clone(), context.peer.clone(), self.engine.store_hints());
             tokio::spawn(async move {
                 while hints.changed().await.is_ok() && !peer.is_transport_closed() {
-                    let changes = locked(&shared).changes();
-                    for change in changes {
+                    for change in subscriptions::changes(&shared).await {
                         let _ = match change {
                             Change::List => peer.notify_resource_list_changed().await,
                             Change::Updated(uri) => {
@@ -71,17 +72,25 @@ impl Server {
         }))
     }
 
-    /// Does something with a resource, as the caller of `context`.
-    async fn with_resource<T: Send + 'static>(
+    /// For requests whose failures are errors of the protocol.
+    async fn as_caller<T: Send + 'static>(
         &self,
         context: &RequestContext<RoleServer>,
         act: impl FnOnce(&Arc<Engine>, &Caller) -> Result<T> + Send + 'static,
     ) -> Result<T, ErrorData> {
         let caller = self.caller(context);
-        self.blocking(move |engine| act(engine, &caller)).await?.map_err(|error| match error {
-            Error::NotFound { .. } => ErrorData::resource_not_found(error.to_string(), None),
-            Error::Invalid(_) => ErrorData::invalid_params(error.to_string(), None),
-            _ => ErrorData::internal_error(error.to_string(), None),
+        self.engine.blocking(move |engine| act(engine, &caller)).await.map_err(|error| {
+            let message = self.engine.explain(&error);
+            match error {
+                Error::NotFound { noun: "Resource" | "Session", .. } => {
+                    ErrorData::resource_not_found(message, None)
+                }
+                Error::Invalid(_)
+                | Error::NotFound { .. }
+                | Error::Persona(_)
+                | Error::Denied(_) => ErrorData::invalid_params(message, None),
+                _ => ErrorData::internal_error(message, None),
+            }
         })
     }
 
@@ -91,7 +100,7 @@ impl Server {
         uri: &str,
     ) -> Result<Watched, ErrorData> {
         let (uri, connection) = (uri.to_owned(), self.connection.clone());
-        self.with_resource(context, move |engine, caller| {
+        self.as_caller(context, move |engine, caller| {
             resources::watch(engine, caller, connection, &uri)
         })
         .await
@@ -108,22 +117,12 @@ impl Server {
             let (connection, shutdown) =
                 (Arc::downgrade(&self.connection), self.engine.shutdown().clone());
             tokio::spawn(shutdown.run_until_cancelled_owned(async move {
-                while connection.upgrade().map(|connection| connection.stay_present()).is_some() {
+                while let Some(connection) = connection.upgrade() {
+                    let _ = tokio::task::spawn_blocking(move || connection.stay_present()).await;
                     tokio::time::sleep(PRESENCE_PERIOD).await;
                 }
             }));
         }
-    }
-
-    async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Arc<Engine>) -> T + Send + 'static,
-    ) -> Result<T, ErrorData> {
-        let engine = self.engine.clone();
-        let done = tokio::task::spawn_blocking(move || work(&engine)).await;
-        done.map_err(|panic| {
-            ErrorData::internal_error(Error::Internal(panic.to_string()).to_string(), None)
-        })
     }
 }
 
@@ -179,14 +178,14 @@ impl ServerHandler for Server {
     /// Later clients ask. The sink refuses whatever they did not ask for.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let (sink, mut personas) = (context.sink(), self.persona_changes());
-        let mut interests = Interests::new(&self.engine);
+        let interests = Arc::new(Mutex::new(Interests::new(&self.engine)));
         let uris = context.accepted().resource_subscriptions.clone().unwrap_or_default();
         let wants_store =
             !uris.is_empty() || context.accepted().resources_list_changed == Some(true);
         let mut hints = wants_store.then(|| self.engine.store_hints());
         for uri in uris {
             if let Ok(source) = self.resolve(context.request_context(), &uri).await {
-                interests.subscribe(uri, source);
+                locked(&interests).subscribe(uri, source);
             }
         }
         loop {
@@ -195,7 +194,7 @@ impl ServerHandler for Server {
                 () = self.engine.shutdown().cancelled() => return Ok(()),
                 Ok(()) = personas.changed() => drop(sink.notify_prompt_list_changed().await),
                 Some(()) = async { hints.as_mut()?.changed().await.ok() } => {
-                    for change in interests.changes() {
+                    for change in subscriptions::changes(&interests).await {
                         let _ = match change {
                             Change::List => sink.notify_resource_list_changed().await,
                             Change::Updated(uri) => sink.notify_resource_updated(uri).await,
@@ -237,7 +236,7 @@ impl ServerHandler for Server {
     ) -> Result<model::ListResourcesResult, ErrorData> {
         self.interests(&context);
         let cursor = request.and_then(|request| request.cursor);
-        self.with_resource(&context, move |engine, caller| {
+        self.as_caller(&context, move |engine, caller| {
             resources::list(engine, caller, cursor.as_deref())
         })
         .await
@@ -257,7 +256,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<model::ReadResourceResponse, ErrorData> {
         let contents = self
-            .with_resource(&context, move |engine, caller| {
+            .as_caller(&context, move |engine, caller| {
                 resources::read(engine, caller, &request.uri)
             })
             .await?;
@@ -294,10 +293,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let caller = self.caller(&context);
         self.persona_changes();
         Ok(ListPromptsResult::with_all_items(
-            self.blocking(move |engine| prompts::list(engine, &caller)).await?,
+            self.as_caller(&context, |engine, caller| Ok(prompts::list(engine, caller))).await?,
         ))
     }
 
@@ -306,9 +304,9 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let caller = self.caller(&context);
-        let found =
-            self.blocking(move |engine| prompts::get(engine, &caller, &request.name)).await?;
-        Ok(found.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?.into())
+        let found = self
+            .as_caller(&context, move |engine, caller| prompts::get(engine, caller, &request.name))
+            .await?;
+        Ok(found.into())
     }
 }

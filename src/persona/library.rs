@@ -61,8 +61,7 @@ impl Candidate {
     }
 
     fn short(&self) -> &str {
-        let last = self.qualified.rsplit('/').next().unwrap_or(&self.qualified);
-        last.strip_prefix("subagent-").unwrap_or(last)
+        crate::session::short_name(&self.qualified)
     }
 
     /// Best first.

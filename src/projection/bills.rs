@@ -28,12 +28,11 @@ pub fn of_sessions(store: &Store, meter: Meter) -> Result<Vec<(Scope, Vec<Bill>)
             known.unwrap_or_else(|| {
                 changed = true;
                 meter("Reading logs", done, sessions.len());
-                (
-                    *stamp,
-                    Folded::<Session>::load(&store.log(*at))
-                        .map(|folded| folded.state.bills)
-                        .unwrap_or_default(),
-                )
+                match Folded::<Session>::load(&store.log(*at)) {
+                    // With no stamp it is read again next time.
+                    Err(crate::log::LogError::Disk(_)) => (None, Vec::new()),
+                    folded => (*stamp, folded.map(|folded| folded.state.bills).unwrap_or_default()),
+                }
             }),
         );
     }

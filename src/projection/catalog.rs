@@ -56,7 +56,7 @@ pub fn list(store: &Store, meter: Meter) -> Result<Vec<Listed>, DiskError> {
             }
         }
     }
-    if (changed || cached.peek().is_some()) && store.exists() {
+    if (changed || cached.peek().is_some()) && store.is_of_our_format() {
         // Faulty logs are left out, so that they are read again and reported each time.
         let sound = listing.iter().filter(|listed| listed.problem.is_none());
         let sound: Vec<_> =

@@ -10,6 +10,7 @@ pub mod markdown;
 mod merged;
 pub mod search;
 pub mod transcript;
+pub mod transcript_file;
 pub mod words;
 
 pub use fold::{Folded, History, decode, meta};

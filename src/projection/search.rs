@@ -50,7 +50,7 @@ pub fn search(
         catch_up(&mut index, store, sessions, meter)?;
         if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query) }
     };
-    let is_writable = store.exists()
+    let is_writable = store.is_of_our_format()
         && path
             .parent()
             .is_some_and(|local| disk::create_folder(local, Durability::Buffered).is_ok());
@@ -106,12 +106,14 @@ fn catch_up(
                 .execute([&id])?;
             commit.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([&id])?;
             let Some(Listed { at, cursor: Cursor { stamp, .. }, .. }) = listed else { continue };
+            let (topic, body) = match Folded::<Session>::load(&store.log(*at)) {
+                // With no row it is read again next time.
+                Err(crate::log::LogError::Disk(_)) => continue,
+                folded => folded.map(|folded| columns(&folded.state)).unwrap_or_default(),
+            };
             let row = commit
                 .prepare_cached("INSERT INTO sessions (id, len, modified) VALUES (?, ?, ?)")?
                 .insert(params![id, stamp.len as i64, stamp.modified_ns as i64])?;
-            let (topic, body) = Folded::<Session>::load(&store.log(*at))
-                .map(|folded| columns(&folded.state))
-                .unwrap_or_default();
             commit
                 .prepare_cached("INSERT INTO words (rowid, topic, body) VALUES (?, ?, ?)")?
                 .execute(params![row, topic, body])?;

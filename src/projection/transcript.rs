@@ -2,14 +2,11 @@
 //! only grows at its end, so nothing that changes later, such as status, is in its header.
 
 use std::fmt::Write as _;
-use std::fs::File;
 
-use camino::Utf8Path;
 use similar::TextDiff;
 
 use super::markdown::{inline, quote};
 use crate::cost::Spend;
-use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
 use crate::session::event::{Halt, Shown, SignalDelivered, Steer};
 use crate::session::{Entry, Message, Origin, Session, Turn};
 use crate::text;
@@ -25,7 +22,7 @@ pub fn render(session: &Session) -> String {
     header(session) + &render_from(session, 0)
 }
 
-fn render_from(session: &Session, first_entry: usize) -> String {
+pub(super) fn render_from(session: &Session, first_entry: usize) -> String {
     session.timeline[first_entry..].iter().map(|entry| render_entry(session, entry)).collect()
 }
 
@@ -227,86 +224,6 @@ pub fn persona_diff(session: &Session, entry: &Entry) -> Option<String> {
     }
     Some(TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).to_string())
         .filter(|diff| !diff.is_empty())
-}
-
-/// The first line at which a file is not the session's transcript. One that is only behind, or
-/// from another renderer, has none.
-pub fn first_wrong_line(present: &[u8], rendered: &str) -> Option<usize> {
-    let present: Vec<u8> = present.iter().copied().filter(|byte| *byte != b'\r').collect();
-    let marker = RENDERER.trim_end_matches(|c: char| !c.is_alphabetic());
-    let is_other_renderer =
-        present.starts_with(marker.as_bytes()) && !present.starts_with(RENDERER.as_bytes());
-    // A power loss can leave zeroes in place of any bytes that were not synced.
-    let mut expected = rendered.bytes();
-    let wrong = present.iter().position(|byte| expected.next() != Some(*byte) && *byte != 0);
-    wrong
-        .filter(|_| !is_other_renderer)
-        .map(|at| memchr::memchr_iter(b'\n', &present[..at]).count() + 1)
-}
-
-/// Remembers what a transcript file holds, so that a turn costs one small append.
-#[derive(Debug, Default)]
-pub struct TranscriptFile {
-    written: Option<(usize, Stamp)>,
-}
-
-impl TranscriptFile {
-    pub fn is_current(&self, path: &Utf8Path, session: &Session) -> bool {
-        self.entries_in(path) == Some(session.timeline.len())
-    }
-
-    /// `None` if anyone else has touched the file.
-    fn entries_in(&self, path: &Utf8Path) -> Option<usize> {
-        self.written
-            .filter(|(_, stamp)| Stamp::of(path) == Some(*stamp))
-            .map(|(entries, _)| entries)
-    }
-
-    /// Only under the log's append lock. A file that says what the log does not may be the last
-    /// copy of it, and is kept in `salvage`.
-    pub fn update(
-        &mut self,
-        path: &Utf8Path,
-        session: &Session,
-        salvage: &Utf8Path,
-    ) -> Result<(), DiskError> {
-        let entries = self.entries_in(path);
-        self.written = None;
-        match entries {
-            Some(entries) => append(path, render_from(session, entries).as_bytes())?,
-            None => {
-                let whole = render(session);
-                let present = std::fs::read(path).ok();
-                match present
-                    .as_deref()
-                    .map(|present| (present, whole.as_bytes().strip_prefix(present)))
-                {
-                    Some((_, Some(missing))) => append(path, missing)?,
-                    other => {
-                        if let Some((present, _)) =
-                            other.filter(|(present, _)| first_wrong_line(present, &whole).is_some())
-                        {
-                            crate::log::salvage::keep(salvage, path, present, "md")?;
-                        }
-                        disk::replace(path, whole.as_bytes(), Durability::Buffered)?;
-                    }
-                }
-            }
-        }
-        self.written = Stamp::of(path).map(|stamp| (session.timeline.len(), stamp));
-        Ok(())
-    }
-}
-
-fn append(path: &Utf8Path, bytes: &[u8]) -> Result<(), DiskError> {
-    if bytes.is_empty() {
-        return Ok(());
-    }
-    File::options()
-        .append(true)
-        .open(path)
-        .and_then(|file| crate::machine::write(&file, bytes))
-        .doing("write", path)
 }
 
 #[cfg(test)]

@@ -11,89 +11,59 @@ const OLLAMA_PORT: u16 = 11434;
 /// The fixed facts about a provider.
 pub struct Profile {
     pub label: &'static str,
-    pub key_variable: Option<&'static str>,
-    url_variable: &'static str,
-    default_url: Option<&'static str>,
-    model_variable: &'static str,
-    default_model: &'static str,
+    /// Of an HTTP API: the variable that sets its URL, and that URL's default.
+    url: Option<(&'static str, Option<&'static str>)>,
+    /// The variable that sets its model, and that model's default.
+    model: Option<(&'static str, &'static str)>,
 }
 
 pub fn profile(provider: Provider) -> Profile {
-    let (label, key_variable, url_variable, default_url, model_variable, default_model) =
-        match provider {
-            Provider::Anthropic => (
-                "Anthropic",
-                Some("ANTHROPIC_API_KEY"),
-                "ANTHROPIC_BASE_URL",
-                Some("https://api.anthropic.com"),
-                "ROUNDTABLE_ANTHROPIC_MODEL",
-                "claude-opus-5",
-            ),
-            Provider::Openai => (
-                "OpenAI",
-                Some("OPENAI_API_KEY"),
-                "OPENAI_BASE_URL",
-                Some("https://api.openai.com/v1"),
-                "ROUNDTABLE_OPENAI_MODEL",
-                "gpt-5.6-luna",
-            ),
-            Provider::Together => (
-                "Together",
-                Some("TOGETHER_API_KEY"),
-                "TOGETHER_BASE_URL",
-                Some("https://api-inference.together.ai"),
-                "ROUNDTABLE_TOGETHER_MODEL",
-                "zai-org/GLM-5.3",
-            ),
-            Provider::Replicate => (
-                "Replicate",
-                Some("REPLICATE_API_TOKEN"),
-                "REPLICATE_BASE_URL",
-                Some("https://api.replicate.com"),
-                "ROUNDTABLE_REPLICATE_MODEL",
-                "qwen/qwen3-235b-a22b-instruct-2507",
-            ),
-            Provider::Ollama => (
-                "Ollama",
-                None,
-                "OLLAMA_URL",
-                Some("http://localhost:11434"),
-                "ROUNDTABLE_OLLAMA_MODEL",
-                "qwen3:14b",
-            ),
-            Provider::OpenaiCompatible => (
-                "OpenAI-compatible",
-                Some("OPENAI_COMPATIBLE_API_KEY"),
-                "OPENAI_COMPATIBLE_BASE_URL",
-                None,
-                "OPENAI_COMPATIBLE_MODEL",
-                "default",
-            ),
-            Provider::Claude => {
-                ("The claude CLI", None, "", None, "ROUNDTABLE_CLAUDE_MODEL", CLI_DEFAULT_MODEL)
-            }
-            Provider::Codex => {
-                ("The codex CLI", None, "", None, "ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)
-            }
-            Provider::Embedded => (
-                "The embedded model",
-                None,
-                "",
-                None,
-                "ROUNDTABLE_EMBEDDED_MODEL",
-                "HuggingFaceTB/SmolLM2-360M-Instruct",
-            ),
-            Provider::Live => ("A live seat", None, "", None, "", ""),
-            Provider::Gemini => {
-                ("The gemini CLI", None, "", None, "ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)
-            }
-        };
-    Profile { label, key_variable, url_variable, default_url, model_variable, default_model }
+    let api = |label, url, model| Profile { label, url: Some(url), model: Some(model) };
+    let local = |label, model| Profile { label, url: None, model: Some(model) };
+    match provider {
+        Provider::Anthropic => api(
+            "Anthropic",
+            ("ANTHROPIC_BASE_URL", Some("https://api.anthropic.com")),
+            ("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5"),
+        ),
+        Provider::Openai => api(
+            "OpenAI",
+            ("OPENAI_BASE_URL", Some("https://api.openai.com/v1")),
+            ("ROUNDTABLE_OPENAI_MODEL", "gpt-5.6-luna"),
+        ),
+        Provider::Together => api(
+            "Together",
+            ("TOGETHER_BASE_URL", Some("https://api-inference.together.ai")),
+            ("ROUNDTABLE_TOGETHER_MODEL", "zai-org/GLM-5.3"),
+        ),
+        Provider::Replicate => api(
+            "Replicate",
+            ("REPLICATE_BASE_URL", Some("https://api.replicate.com")),
+            ("ROUNDTABLE_REPLICATE_MODEL", "qwen/qwen3-235b-a22b-instruct-2507"),
+        ),
+        Provider::Ollama => api(
+            "Ollama",
+            ("OLLAMA_URL", Some("http://localhost:11434")),
+            ("ROUNDTABLE_OLLAMA_MODEL", "qwen3:14b"),
+        ),
+        Provider::OpenaiCompatible => api(
+            "OpenAI-compatible",
+            ("OPENAI_COMPATIBLE_BASE_URL", None),
+            ("OPENAI_COMPATIBLE_MODEL", "default"),
+        ),
+        Provider::Claude => local("The claude CLI", ("ROUNDTABLE_CLAUDE_MODEL", CLI_DEFAULT_MODEL)),
+        Provider::Codex => local("The codex CLI", ("ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)),
+        Provider::Gemini => local("The gemini CLI", ("ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)),
+        Provider::Embedded => local(
+            "The embedded model",
+            ("ROUNDTABLE_EMBEDDED_MODEL", "HuggingFaceTB/SmolLM2-360M-Instruct"),
+        ),
+        Provider::Live => Profile { label: "A live seat", url: None, model: None },
+    }
 }
 
 pub fn default_model(env: &Env, provider: Provider) -> &str {
-    let profile = profile(provider);
-    env.get(profile.model_variable).unwrap_or(profile.default_model)
+    profile(provider).model.map_or("", |(variable, default)| env.get(variable).unwrap_or(default))
 }
 
 /// Pins down a model, so that the log says what was used whatever the defaults become.
@@ -150,7 +120,9 @@ impl Endpoint {
         base_url: Option<&str>,
     ) -> Result<Self, Failure> {
         let env = &config.env;
-        let Profile { label, key_variable, url_variable, default_url, .. } = profile(provider);
+        let (Profile { label, url, .. }, key_variable) =
+            (profile(provider), provider.key_variable());
+        let (url_variable, default_url) = url.ok_or_else(|| no_api(provider))?;
         let is_compatible = provider == Provider::OpenaiCompatible;
         let key = key_variable.and_then(|name| env.get(name));
         match (key_variable, key) {
@@ -228,6 +200,13 @@ impl Endpoint {
             None => format!("Check {}.", self.url_variable),
         }
     }
+}
+
+pub fn no_api(provider: Provider) -> Failure {
+    Failure::rejected(format!(
+        "{} has no API to call. Use another provider.",
+        profile(provider).label
+    ))
 }
 
 fn listed_urls(env: &Env) -> impl Iterator<Item = &str> {

@@ -40,10 +40,10 @@ pub fn cli_output(bytes: &[u8]) {
 
     let mut parts = bytes.splitn(2, |byte| *byte == 0);
     let (stdout, stderr) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-    let capture = |bytes: &[u8]| cli::Capture { bytes: bytes.into(), overflowed: false };
+    let capture = |bytes: &[u8]| crate::child::Capture { bytes: bytes.into(), overflowed: false };
     for (provider, code) in Provider::CLIS.into_iter().flat_map(|cli| [(cli, 0), (cli, 1)]) {
         let status = std::process::ExitStatus::from_raw(code << 8);
-        let finished = cli::Finished {
+        let finished = crate::child::Finished {
             status,
             is_late: false,
             stdout: capture(stdout),

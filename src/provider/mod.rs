@@ -30,7 +30,6 @@ use camino::Utf8PathBuf;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
-pub use cli::is_run_by_a_seat;
 pub use endpoint::{default_model, is_listed, target};
 pub use failure::Failure;
 pub use prices::Prices;
@@ -171,9 +170,7 @@ impl Providers {
             return self.embedded.ask(&self.config, request, listener).await;
         }
         let (http, endpoint) = (&self.http, &self.endpoint(&request.target)?);
-        if provider == Provider::Replicate {
-            return self.replicate.predict(endpoint, request, deadline, listener).await;
-        }
+
         let mut attempts = Attempts::new(deadline, listener);
         let mut ask_usage = true;
         loop {
@@ -185,7 +182,17 @@ impl Providers {
                     ollama::request(http, endpoint, request, self.config.ollama_context_tokens),
                     ollama::fold,
                 ),
-                _ => (openai::request(http, endpoint, request, ask_usage), openai::fold),
+                Provider::Openai | Provider::Together | Provider::OpenaiCompatible => {
+                    (openai::request(http, endpoint, request, ask_usage), openai::fold)
+                }
+                Provider::Replicate => {
+                    return self.replicate.predict(endpoint, request, deadline, listener).await;
+                }
+                Provider::Claude
+                | Provider::Codex
+                | Provider::Gemini
+                | Provider::Embedded
+                | Provider::Live => return Err(endpoint::no_api(provider)),
             };
             match stream::attempt(endpoint, post?, fold, listener).await {
                 Ok(answer) => return Ok(answer),

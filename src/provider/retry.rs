@@ -31,8 +31,9 @@ impl<'a> Attempts<'a> {
         let wait = if asked.is_zero() { backoff(self.made) } else { asked };
         if wait >= self.deadline.saturating_duration_since(Instant::now()) {
             let seconds = wait.as_secs_f64();
-            failure.message +=
-                &format!(" (A wait of {seconds:.1} s would pass ROUNDTABLE_LLM_TIMEOUT_MS.)");
+            failure.message += &format!(
+                " (A wait of {seconds:.1} s would pass the deadline, which is `timeout` for a panel and else ROUNDTABLE_LLM_TIMEOUT_MS.)"
+            );
             return Err(failure);
         }
         (self.listener)(Live::Retrying { cause: failure.message, wait });

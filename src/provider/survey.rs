@@ -1,6 +1,6 @@
 //! Which providers this machine can use, found without spending anything.
 
-use super::endpoint::{Endpoint, profile};
+use super::endpoint::Endpoint;
 use super::{Embedded, Failure, Providers, cli, default_model};
 use crate::chat::Provider;
 
@@ -59,11 +59,7 @@ impl Providers {
         only_claude: bool,
     ) -> Result<Usable, Failure> {
         let env = &self.config.env;
-        let is_embeddable = |model: &str| {
-            model.starts_with("HuggingFaceTB/")
-                || self.config.places.resolve(model).join("model.safetensors").is_file()
-        };
-        if Embedded::check().is_ok() && model.is_some_and(is_embeddable) {
+        if model.is_some_and(|model| Embedded::serves(&self.config, model)) {
             return self.survey(Provider::Embedded).await;
         }
         for provider in PREFERENCE.into_iter().filter(|it| !only_claude || it.serves_claude()) {
@@ -91,6 +87,6 @@ fn switch(provider: Provider) -> Option<&'static str> {
     if provider == Provider::OpenaiCompatible {
         Some("OPENAI_COMPATIBLE_BASE_URL")
     } else {
-        profile(provider).key_variable
+        provider.key_variable()
     }
 }

@@ -8,12 +8,12 @@ pub mod workspace;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::chat::{Target, is_default};
+use crate::chat::Target;
 use crate::cost::{Basis, Money, Spend};
 use crate::engine::{Hit, Standing, View};
+use crate::event::is_default;
 use crate::persona::Persona;
 use crate::projection::compare::{Comparison, word_changes};
-use crate::session::floor::Floor;
 use crate::session::{Format, Kind, Message, Origin, Overview, Scope, Session, SessionId, Status};
 use crate::text;
 use crate::time::Time;
@@ -120,14 +120,8 @@ pub fn costs(spend: &Spend) -> Object {
 /// What the result of any run of several seats adds: its cost, who is gone, and what it waits for.
 pub fn run_facts(session: &Session) -> Object {
     let overview = &session.overview;
-    let present =
-        if overview.format == Format::Moderated { Floor::of(session).present } else { Vec::new() };
-    let absent: Vec<&str> = present
-        .iter()
-        .zip(overview.seat_names())
-        .filter(|(is_present, _)| !**is_present)
-        .map(|(_, name)| name)
-        .collect();
+    let absent: Vec<&str> =
+        overview.format.absent(session).into_iter().map(|seat| session.seat_name(seat)).collect();
     let mut entries = object(json!({
         "waitingFor": overview.waiting_for(),
         "floorExpiresAt": overview.waiting.iter().filter_map(|waiting| waiting.until).max(),

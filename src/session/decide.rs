@@ -76,8 +76,8 @@ pub fn plan(
 ) -> Result<Option<RunStarted>, Refusal> {
     let overview = unended(session)?;
     let is_group = overview.format.is_group();
-    let owes_summary = overview.interrupted_run(false).is_some_and(|run| run.summary);
-    let goal = if owes_summary && *goal == Goal::Owed { &Goal::Summary } else { goal };
+    let was_summing_up = overview.interrupted_run(false).is_some_and(|run| run.summary);
+    let goal = if was_summing_up && *goal == Goal::Owed { &Goal::Summary } else { goal };
     let cap = match (cap, overview.max_rounds) {
         (Some(new), Some(old)) if new < old => return Err(Refusal::CapLowered(old)),
         (Some(_), None) => return Err(Refusal::NoRounds(overview.id)),
@@ -117,6 +117,23 @@ pub fn plan(
         (Goal::Rounds(count), _) => rounds(*count),
     };
     Ok((run.summary || run.until_turn > overview.turns).then_some(run))
+}
+
+/// The cap that a completed session needs for the rounds that are asked of it.
+pub fn cap_for(Session { overview, .. }: &Session, goal: &Goal) -> Option<u32> {
+    let Goal::Rounds(rounds) = goal else { return None };
+    overview
+        .max_rounds
+        .filter(|_| overview.status() == Status::Completed)
+        .map(|cap| cap.saturating_add(*rounds))
+}
+
+/// Whether ending the session sums it up, unless the caller says otherwise.
+pub fn owes_summary(session: &Session) -> bool {
+    let format = session.overview.format;
+    (format.is_steered() || (session.work.is_some() && !format.has_independent_seats()))
+        && session.overview.turns > 0
+        && format.summarist(session).is_some()
 }
 
 pub fn open_ended(turns: u32, most: u32) -> RunStarted {
@@ -245,7 +262,7 @@ pub fn next(session: &Session) -> Next {
         Some(_) => match overview.format.next(session) {
             Step::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
             Step::Ask(asks) => Next::Ask(asks),
-            Step::Wait | Step::Conclude => Next::Done,
+            Step::Rest => Next::Done,
         },
     };
     let next = match next {

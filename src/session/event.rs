@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::{Format, Scope, SessionId, Wording};
-use crate::chat::{CliRun, FailureKind, Reply, Target, is_default};
+use crate::chat::{CliRun, FailureKind, Reply, Target};
 use crate::cost::{Charge, Money, Spend};
+use crate::event::is_default;
 use crate::identity::Address;
 
 crate::event::events! {

@@ -9,9 +9,9 @@ use super::floor::MODERATOR;
 use super::format::SUMMARY_CUE;
 use super::poll::SYNTHESIS_CUE;
 use super::steering::{self, Direction};
-use super::{Asked, Format, Session, stance};
+use super::{Asked, Session, stance};
 use crate::chat::{CliRun, FailureKind, Reply};
-use crate::cost::{Charge, Cost};
+use crate::cost::Charge;
 
 /// What belongs together is one batch: a summary and the end, a debate's last turn and its record.
 pub fn complete_turn(
@@ -27,7 +27,7 @@ pub fn complete_turn(
     let is_last = asked.brief.is(SUMMARY_CUE);
     let summary = is_last || asked.brief.is(SYNTHESIS_CUE);
     let mut events = Vec::new();
-    let is_steered = session.overview.format == Format::Moderated;
+    let is_steered = session.overview.format.is_steered();
     if let Some((message, line, Direction { next, to, .. })) =
         steering::split(&reply.text, &session.overview.seat_names()).filter(|_| is_steered)
     {
@@ -64,8 +64,7 @@ pub fn complete_turn(
 /// For a turn that was cut off, at a cost that nobody was told.
 pub fn drop_turn(session: &Session, asked: &Asked, reason: Halt) -> TurnFailed {
     let seat = session.seat_name(asked.seat).to_owned();
-    let charge =
-        (!asked.target.provider.is_free()).then_some(Charge { usage: None, cost: Cost::UNKNOWN });
+    let charge = asked.target.provider.charge_for_cut_off();
     TurnFailed {
         seat,
         turn: asked.id,
@@ -96,8 +95,8 @@ pub fn fail_turn(session: &Session, asked: &Asked, mishap: Mishap) -> Vec<Event>
         (kind == FailureKind::ContextFull).then(|| session.cut_for(asked)).flatten();
     let (excused, sequel) = match session.overview.format {
         _ if compact_through.is_some() => (true, None),
-        Format::Moderated => consequence_in_meeting(session, asked, kind),
-        format => (format == Format::Panel && !asked.brief.is(SUMMARY_CUE), None),
+        format if format.is_steered() => consequence_in_meeting(session, asked, kind),
+        format => (format.has_independent_seats() && !asked.brief.is(SUMMARY_CUE), None),
     };
     let failed = TurnFailed {
         error: Some(error),

@@ -179,7 +179,7 @@ impl Overview {
             Event::RunFinished(_) => (self.run, self.is_polling) = (None, false),
             Event::TurnFailed(failed) if failed.excused => {
                 // A panelist that has failed is owed nothing more.
-                let is_lost = self.format == Format::Panel
+                let is_lost = self.format.has_independent_seats()
                     && failed.kind != Some(FailureKind::Forgotten)
                     && failed.compact_through.is_none();
                 self.update_run(|run| {

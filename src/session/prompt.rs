@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
-use crate::chat::{ChatMessage, Provider, Request, Resumption, Role, is_default, split_system};
+use crate::chat::{ChatMessage, Provider, Request, Resumption, Role, split_system};
+use crate::event::is_default;
 
 const PARAGRAPH: &str = "\n\n";
 

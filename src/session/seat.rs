@@ -107,11 +107,13 @@ impl FromStr for SeatSpec {
     fn from_str(text: &str) -> Result<Self, SeatError> {
         limits::NAME.check("A seat's name", text.len())?;
         let text = text.trim();
-        let live = text.rsplit_once('@').filter(|(name, rest)| {
-            !name.is_empty() && rest.eq_ignore_ascii_case(Provider::Live.name())
-        });
-        if let Some((name, _)) = live.filter(|_| !text.contains(char::is_control)) {
-            return Ok(Self::live(name.trim().trim_start_matches('@')));
+        let live = text
+            .rsplit_once('@')
+            .filter(|(_, rest)| rest.eq_ignore_ascii_case(Provider::Live.name()));
+        let live = live.map(|(name, _)| name.trim().trim_start_matches('@').trim());
+        if let Some(name) = live.filter(|name| !name.is_empty() && !text.contains(char::is_control))
+        {
+            return Ok(Self::live(name));
         }
         // Paths and model names may hold `@` too: the one that counts has a provider after it.
         let mut splits = text.match_indices('@').map(|(at, _)| (&text[..at], &text[at + 1..]));
@@ -168,13 +170,20 @@ impl FromStr for SeatMove {
 /// A panel's result has `meta` beside the seats' names.
 const RESERVED: [&str; 3] = [ORCHESTRATOR, super::RECORD, "meta"];
 
+/// `planner` from `builtin:planner`, `team/subagent-planner` or `planner/AGENT`.
+pub fn short_name(stem: &str) -> &str {
+    let last =
+        stem.strip_suffix("/AGENT").unwrap_or(stem).rsplit([':', '/']).next().unwrap_or(stem);
+    last.strip_prefix("subagent-").unwrap_or(last)
+}
+
 /// Numbers the repeats: `cfo`, `cfo-2`. Case tells no two apart, since `NEXT:` ignores it.
 pub fn unique_names(wanted: &[String]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for name in wanted {
         let mut candidate = name.clone();
         let mut number = 1;
-        while RESERVED.contains(&candidate.as_str())
+        while RESERVED.iter().any(|word| word.eq_ignore_ascii_case(&candidate))
             || names.iter().any(|taken| taken.to_lowercase() == candidate.to_lowercase())
             || (number > 1 && wanted.contains(&candidate))
         {

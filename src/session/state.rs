@@ -149,14 +149,8 @@ pub enum Entry {
 }
 
 impl SeatRole {
-    /// `planner` from `builtin:planner`, `roles/planner.txt` or `planner/AGENT.md`.
     pub fn name(&self) -> &str {
-        let stem = self
-            .source
-            .rsplit_once('.')
-            .map_or(&*self.source, |(stem, _)| stem)
-            .trim_end_matches("/AGENT");
-        stem.rsplit([':', '/']).next().unwrap_or(stem).trim_start_matches("subagent-")
+        super::short_name(self.source.rsplit_once('.').map_or(&self.source, |(stem, _)| stem))
     }
 }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::commands::{self, RECIPIENT, caller};
 use super::model::has_lost_events;
 use super::world::Process;
-use crate::engine::{SessionRef, View};
+use crate::engine::View;
 use crate::projection::transcript;
 use crate::session::{Format, Kind, RECORD, SessionId, Status};
 
 fn read(Process { engine, .. }: &Process, id: SessionId) -> View {
-    engine.read(&caller("auditor"), SessionRef::any(&id.to_string())).unwrap()
+    engine.read(&caller("auditor"), id.into()).unwrap()
 }
 
 fn marks(text: &str) -> BTreeSet<&str> {

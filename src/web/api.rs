@@ -44,9 +44,8 @@ impl Visit {
         &self,
         work: impl FnOnce(&Arc<Engine>, &Caller) -> Result<T> + Send + 'static,
     ) -> Result<T, Box<Response>> {
-        let (engine, caller) = (self.engine.clone(), self.caller.clone());
-        let done = tokio::task::spawn_blocking(move || work(&engine, &caller)).await;
-        done.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string()))).map_err(|error| {
+        let caller = self.caller.clone();
+        self.engine.blocking(move |engine| work(engine, &caller)).await.map_err(|error| {
             let status = match error {
                 Error::Denied(_) => StatusCode::FORBIDDEN,
                 Error::NotFound { .. } | Error::Persona(_) => StatusCode::NOT_FOUND,
@@ -56,7 +55,7 @@ impl Visit {
                 }
                 _ => StatusCode::BAD_REQUEST,
             };
-            refuse(status, &self.engine.config.secrets.scrub(error.to_string())).into()
+            refuse(status, &self.engine.explain(&error)).into()
         })
     }
 
@@ -133,10 +132,7 @@ async fn persona(visit: Visit, Path(name): Path<String>) -> Response {
         .json(move |engine, caller| {
             let persona = engine.persona(caller, &name)?;
             let mut entries = report::persona(&name, &persona);
-            entries.insert(
-                "html".into(),
-                markdown(&engine.config.secrets.scrub(persona.prompt())).into(),
-            );
+            entries.insert("html".into(), markdown(persona.prompt()).into());
             Ok(entries.into())
         })
         .await

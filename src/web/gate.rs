@@ -15,9 +15,10 @@ use tokio_util::sync::CancellationToken;
 use super::origin::text;
 use super::{Site, assets, refuse};
 use crate::access::{self, Token};
-use crate::engine::{Caller, locked};
+use crate::engine::Caller;
 use crate::identity::{Actor, OWNER};
 use crate::limits::{self, OverLimit};
+use crate::lock::locked;
 
 /// How often an idle stream's token is looked at again.
 const RECHECK_PERIOD: Duration = Duration::from_millis(500);

@@ -145,7 +145,7 @@ enum Action {
     Pause,
     Stop,
     Continue {
-        max_rounds: Option<u32>,
+        rounds: Option<u32>,
         budget_usd: Option<f64>,
     },
     End {
@@ -180,9 +180,11 @@ fn perform(
         }
         Action::Pause => engine.pause(caller, session).map(drop),
         Action::Stop => engine.stop(caller, session).map(drop),
-        Action::Continue { max_rounds, budget_usd } => {
-            run(Resume { max_rounds, budget_usd, ..Goal::Owed.into() })
-        }
+        Action::Continue { rounds, budget_usd } => run(Resume {
+            raises_cap: true,
+            budget_usd,
+            ..rounds.map_or(Goal::Owed, Goal::Rounds).into()
+        }),
         Action::End { summary: true } => run(Goal::Summary.into()),
         Action::End { summary: false } => engine.end(caller, session, &[]).map(drop),
     }

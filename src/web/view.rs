@@ -10,9 +10,8 @@ use crate::projection::compare::{Side, word_changes};
 use crate::projection::html::markdown;
 use crate::projection::transcript;
 use crate::report;
-use crate::session::floor::Floor;
 use crate::session::poll::{BALLOT_CUE, Poll};
-use crate::session::{Asked, Entry, Format, Message, Session, steering};
+use crate::session::{Asked, Entry, Format, Message, Session};
 use crate::text;
 
 /// How many entries of the timeline are sent at once.
@@ -25,17 +24,17 @@ pub fn state(session: &Session, view: Option<&View>) -> Value {
     let overview = &session.overview;
     let is_at_work = view.is_none_or(|view| view.standing.busy);
     let is_speaking = |asked: &&Asked| is_at_work || asked.target.is_live();
-    let present = (overview.format == Format::Moderated).then(|| Floor::of(session).present);
+    let absent = overview.format.absent(session);
     let seats = overview.seats.iter().enumerate().map(|(index, seat)| json!({
         "name": seat.name,
         "persona": (!seat.target.is_live()).then(|| session.roles[index].name()),
         "model": seat.target.to_string(),
         "speaking": session.open_turns.iter().filter(is_speaking).any(|asked| asked.seat == index),
-        "left": present.as_ref().is_some_and(|present| !present[index]),
+        "left": absent.contains(&index),
     }));
     let partials = session.model_turns().filter(is_speaking).map(|asked| {
         let written = view.map(|view| view.partial(asked.id)).unwrap_or_default();
-        let end = if overview.format == Format::Moderated { steering::certain_len(&written) } else { written.len() };
+        let end = overview.format.certain_len(&written);
         json!({"seat": asked.seat, "speaker": session.seat_name(asked.seat), "model": asked.target.to_string(), "html": html(&written[..end])})
     });
     let cap = overview
@@ -46,6 +45,8 @@ pub fn state(session: &Session, view: Option<&View>) -> Value {
         "noun": if overview.format == Format::Debate { "Debate" } else { overview.id.kind.noun() },
         "status": overview.status(),
         "isGroup": overview.format.is_group(),
+        "isOverBudget": overview.shortfall(overview.budget).is_some(),
+        "owesSummary": crate::session::decide::owes_summary(session),
         "seats": seats.collect::<Vec<_>>(),
         "partials": partials.collect::<Vec<_>>(),
         "round": overview.max_rounds.map(|cap| overview.turns.div_ceil(overview.turns_per_round()).max(overview.finished_rounds() + u32::from(session.model_turns().next().is_some())).min(cap)),

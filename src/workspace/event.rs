@@ -5,7 +5,7 @@ use ulid::Ulid;
 
 use super::backlog::Status;
 use super::quota::Rule;
-use crate::chat::is_default;
+use crate::event::is_default;
 use crate::identity::Address;
 
 crate::event::events! {
@@ -137,6 +137,8 @@ pub struct SettingChanged {
     pub agent: Option<String>,
     /// Null removes the override.
     pub value: serde_json::Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_owners: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -38,7 +38,7 @@ impl Ledger for Workspace {
                 _ = self.spawned.entry(agent.name.to_lowercase()).or_insert(agent)
             }
             Event::AgentClosed(agent) => _ = self.spawned.remove(&agent.name.to_lowercase()),
-            Event::SettingChanged(change) => self.settings.apply(&meta.by, change),
+            Event::SettingChanged(change) => self.settings.apply(change),
             Event::QuotaRuleSaved(saved) => {
                 _ = self.rules.insert(
                     saved.rule.name.to_lowercase(),

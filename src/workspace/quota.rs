@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
-use crate::chat::{Provider, Target, is_default};
+use crate::chat::{Provider, Target};
 use crate::cost::{Money, Spend};
+use crate::event::is_default;
 use crate::event::{Ledger, Meta};
 use crate::time::Time;
 use crate::usage;

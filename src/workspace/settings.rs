@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use super::Refusal;
 use super::event::SettingChanged;
-use crate::identity::Actor;
 use crate::text;
 
 pub struct Setting {
@@ -165,12 +164,11 @@ pub struct Overrides(BTreeMap<(String, Option<String>), Held>);
 impl Overrides {
     pub(super) fn apply(
         &mut self,
-        by: &Actor,
-        SettingChanged { key, agent, value }: SettingChanged,
+        SettingChanged { key, agent, value, is_owners }: SettingChanged,
     ) {
         match value {
             Value::Null => self.0.remove(&(key, agent)),
-            value => self.0.insert((key, agent), Held { value, is_owners: by.is_owner() }),
+            value => self.0.insert((key, agent), Held { value, is_owners }),
         };
     }
 

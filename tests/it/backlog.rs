@@ -150,3 +150,17 @@ fn a_summary_becomes_a_comment_and_tickets_once() {
     ]);
     assert_has(&sandbox.run(&["backlog"]), &["Ship it"]);
 }
+
+#[test]
+fn the_rest_of_a_claimed_ticket_is_not_had_by_claiming_again() {
+    let sandbox = Sandbox::new();
+    let mut dev = sandbox.serve_as("dev");
+    let id = dev.json("backlog_create", json!({"title": "Long"}))["ticket_id"].take();
+    for _ in 0..3 {
+        dev.json("backlog_comment", json!({"ticket_id": id, "text": "x".repeat(15_000)}));
+    }
+    assert_has(
+        &dev.call("backlog_start_next", json!({})).notices,
+        &["call backlog_get with from 2"],
+    );
+}

@@ -164,3 +164,16 @@ fn a_reply_is_committed_only_against_its_own_open_turn() {
     assert_eq!(column(&sandbox.data(&fork, "turn_completed"), "text"), ["reply 1"]);
     assert_eq!(column(&sandbox.data(&id, "turn_completed"), "text"), ["reply 2", "reply 3"]);
 }
+
+#[test]
+fn a_summary_that_a_kill_interrupted_is_what_continuing_finishes() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.serve();
+    let id = client.collaborate(json!({"format": "debate", "max_rounds": 1}));
+    sandbox.model.script([Act::Hold, Act::say("In short.")]);
+    client.begin("end_collaboration", json!({"collaboration_id": id, "request_summary": true}));
+    sandbox.model.await_holds(1);
+    client.process.kill();
+    assert_eq!(sandbox.run_json(&["continue", &id])["status"], "ended");
+    assert_eq!(sandbox.replies(&id).last().unwrap(), "In short.");
+}

@@ -231,3 +231,16 @@ fn a_transcript_comes_back_byte_for_byte() {
     sandbox.run(&["show", &id]);
     assert_eq!(sandbox.transcript(&id), transcript);
 }
+
+#[test]
+fn reading_a_store_of_a_later_format_changes_nothing_in_it() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.discuss("Raise?", &[]);
+    sandbox.write(".roundtable/store.json", r#"{"format": 2}"#);
+    sandbox.write(sandbox.transcript_path(&id), "<!-- roundtable transcript 2 -->");
+    let before = Sandbox::files(&sandbox.store());
+    for command in [&["show", &id][..], &["list"], &["search", "reply"], &["usage"]] {
+        sandbox.run(command);
+    }
+    assert_eq!(Sandbox::files(&sandbox.store()), before);
+}

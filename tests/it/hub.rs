@@ -366,3 +366,66 @@ fn a_bare_name_means_one_users_agent_and_a_revoked_tokens_run_stops() {
     sandbox.model.release();
     assert_eq!((&sandbox.serve().idle(&id)["messageCount"], sandbox.model.count()), (&json!(1), 1));
 }
+
+#[test]
+fn a_quota_redirect_reaches_no_cli_that_the_caller_may_not_run() {
+    let mut sandbox = Sandbox::new();
+    sandbox.install("claude");
+    sandbox.discuss("Raise?", &[]);
+    sandbox.run(&[
+        "quota",
+        "save",
+        "own",
+        "--provider",
+        "anthropic",
+        "--metric",
+        "tokens",
+        "--threshold",
+        "1",
+        "--action",
+        "redirect",
+        "--redirect-to",
+        "claude",
+    ]);
+    let hub = hub(&mut sandbox);
+    let ann = hub.admit(&sandbox, "ann/dev", "editor");
+    for (tool, arguments) in [
+        ("start_collaboration", pair(json!({}))),
+        (
+            "chat_completion",
+            json!({"provider": "anthropic", "messages": [{"role": "user", "content": "Hi"}]}),
+        ),
+    ] {
+        let result = ann.call(tool, arguments);
+        assert!(result.is_error && result.notices.contains("ROUNDTABLE_REMOTE_CLIS"), "{result:?}");
+    }
+}
+
+#[test]
+fn a_repair_brings_no_revoked_token_back() {
+    let sandbox = Sandbox::new();
+    let create = || sandbox.run(&["token", "create", "--user", "ann", "--agent", "dev"]);
+    sandbox.run(&["token", "revoke", create().trim()]);
+    create();
+    let log = ".roundtable/personal/tokens.jsonl";
+    sandbox.write(log, sandbox.read(log).replace("\"token_revoked\"", "\"token_"));
+    assert_has(&sandbox.spawn(&["repair"]).expect_exit(0).stderr(), &["token create"]);
+    assert_eq!(sandbox.run_json(&["token", "list"]), json!([]));
+    create();
+    assert_eq!(column(&sandbox.run_json(&["token", "list"]), "user"), ["ann"]);
+}
+
+#[test]
+fn a_user_is_the_same_in_any_case_and_is_told_no_path_of_the_server() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_USER", "Pat");
+    sandbox.write(".claude/agents/empty.md", "");
+    let id = sandbox.discuss("Raise?", &["--scope", "personal"]);
+    let hub = hub(&mut sandbox);
+    let pat = hub.admit(&sandbox, "Pat/dev", "viewer");
+    assert_eq!(pat.call("session_get", json!({"session_id": "last"})).json()["sessionId"], id);
+    assert_eq!(
+        pat.call("capabilities_get", json!({})).json()["failed_to_load"],
+        json!(["The hub's operator can see 1 problem with `roundtable doctor`."])
+    );
+}

@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use crate::engine::{Result, TicketChange, TicketFields};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::tool::{Call, Effect, FROM, Tool};
+use crate::mcp::params::FROM;
+use crate::mcp::tool::{Effect, Tool};
 use crate::report::{self, workspace};
 use crate::workspace::backlog::{Backlog, Status, Ticket};
 
@@ -158,19 +160,27 @@ fn list(call: &Call, backlog: &Backlog) -> Result<String> {
     let rows = backlog
         .select(status, assignee.as_deref())
         .map(|ticket| workspace::ticket_row(backlog, ticket, &call.caller.actor));
-    Ok(page::under(&call.caller, report::Object::new(), "tickets", rows.collect(), call.from()?))
+    Ok(page::under_via(
+        &call.caller,
+        report::Object::new(),
+        "tickets",
+        rows,
+        call.from()?,
+        "backlog_list",
+    ))
 }
 
 fn whole(call: &Call, backlog: &Backlog, ticket: &Ticket) -> Result<String> {
     let mut result = workspace::ticket(backlog, ticket, &call.caller.actor);
     let comments =
         if let Value::Array(comments) = result["comments"].take() { comments } else { Vec::new() };
-    Ok(page::under(
+    Ok(page::under_via(
         &call.caller,
         result,
         "comments",
-        comments.into_iter().map(report::object).collect(),
+        comments.into_iter().map(report::object),
         call.from()?,
+        "backlog_get",
     ))
 }
 

@@ -4,12 +4,14 @@ use serde_json::json;
 
 use crate::engine::{Engine, Result};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page::{self, Piece};
-use crate::mcp::runs;
-use crate::mcp::tool::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, Call, Effect, FILES, FROM, MODEL,
-    NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, Tool,
+use crate::mcp::params::{
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, FILES, FROM, MODEL, NOTIFY, ORIGIN,
+    PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TICKET,
 };
+use crate::mcp::runs;
+use crate::mcp::tool::{Effect, Tool};
 use crate::projection::markdown;
 use crate::report;
 use crate::session::decide::Goal;

@@ -1,12 +1,12 @@
 //! The tools that look back: search, fork and compare.
 
-use serde_json::json;
-
 use super::sessions::{ID, SESSION_ID};
 use crate::engine::{Engine, Fork, Query, Result};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::tool::{Call, Effect, FROM, SEATS, Tool};
+use crate::mcp::params::{FROM, SEATS};
+use crate::mcp::tool::{Effect, Tool};
 use crate::report;
 use crate::session::fork::Cut;
 
@@ -86,14 +86,15 @@ fn fork(call: &Call) -> Result<String> {
 fn diff(call: &Call) -> Result<String> {
     let (a, b) = (call.on("a", &[], Engine::read)?, call.on("b", &[], Engine::read)?);
     let comparison = a.compare(&b);
-    let rows = comparison.rows.iter().enumerate().skip(call.from()?);
-    let (turns, next) = page::fit(rows, page::RESULT_CHARS - 500, |(_, row)| {
-        page::row(report::compared(row, |text| page::head(text, COMPARED_CHARS)))
-    });
-    let mut result = report::comparison([&a, &b], &comparison);
-    result.extend(report::object(json!({"turns": turns, "next": next.map(|(next, _)| next)})));
-    if let Some((next, _)) = next {
-        call.caller.notify(format!("For more turns, call again with from {next}."));
-    }
-    Ok(report::pretty(result))
+    let rows = comparison
+        .rows
+        .iter()
+        .map(|row| report::compared(row, |text| page::head(text, COMPARED_CHARS)));
+    Ok(page::under(
+        &call.caller,
+        report::comparison([&a, &b], &comparison),
+        "turns",
+        rows,
+        call.from()?,
+    ))
 }

@@ -4,8 +4,10 @@ use serde_json::json;
 
 use crate::engine::{Edit, Result, Saved};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::tool::{Call, Effect, FROM, Tool};
+use crate::mcp::params::FROM;
+use crate::mcp::tool::{Effect, Tool};
 use crate::persona::Persona;
 use crate::persona::shelf::Shelf;
 use crate::report;
@@ -118,7 +120,7 @@ fn list(call: &Call, key: &str, all: Vec<(String, Persona)>) -> Result<String> {
         &call.caller,
         report::Object::new(),
         key,
-        all.iter().map(|(name, it)| report::persona(name, it)).collect(),
+        all.iter().map(|(name, it)| report::persona(name, it)),
         call.from()?,
     ))
 }

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::collection::IdKind;
 use crate::collection::event::Receipt;
-use crate::engine::{Caller, Result};
+use crate::engine::Result;
 use crate::mcp::args::{Param, Shape};
-use crate::mcp::tool::{Call, Effect, Tool};
+use crate::mcp::call::Call;
+use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{inbox, page};
 use crate::report;
 
@@ -139,14 +140,12 @@ fn ack(call: &Call) -> Result<String> {
 
 fn status(call: &Call) -> Result<String> {
     let mail = call.engine.mail(&call.caller, &call.args.text(ID)?)?;
-    let (recipients, _) = page::fit(mail.copies.iter(), page::RESULT_CHARS, |copy| {
+    let recipients = mail.copies.iter().map(|copy| {
         let name = copy.recipient.as_seen_by(&call.caller.actor);
-        page::row(report::object(
-            json!({"recipient": name, "status": copy.receipt, "reason": copy.reason, "at": copy.at}),
-        ))
+        report::object(json!({"recipient": name, "status": copy.receipt, "reason": copy.reason, "at": copy.at}))
     });
     Ok(report::pretty(
-        json!({"message_id": IdKind::Message.show(mail.id), "recipients": recipients}),
+        json!({"message_id": IdKind::Message.show(mail.id), "recipients": page::first_rows(&call.caller, recipients.collect())}),
     ))
 }
 
@@ -161,11 +160,6 @@ fn list_live(call: &Call) -> Result<String> {
             .engine
             .status_of(&call.caller, &present.actor)?
             .filter(|(at, _)| *at >= present.since);
-        let inbox = call.engine.inbox(
-            &Caller::new(present.actor.clone(), Default::default()),
-            None,
-            false,
-        )?;
         rows.push(report::object(json!({
             "name": present.actor.as_seen_by(&call.caller.actor),
             "client": present.client,
@@ -173,10 +167,8 @@ fn list_live(call: &Call) -> Result<String> {
             "you": (*present == own).then_some(true),
             "status": status.as_ref().map(|(_, reported)| &reported.status),
             "note": status.as_ref().and_then(|(_, reported)| reported.note.as_ref()),
-            "unread": inbox.mail.len(),
+            "unread": call.engine.unread_of(&call.caller, &present.actor)?,
         })));
     }
-    Ok(report::pretty(
-        json!({"agents": page::fit(rows.into_iter(), page::RESULT_CHARS, |row| page::row(row.clone())).0}),
-    ))
+    Ok(report::pretty(json!({"agents": page::first_rows(&call.caller, rows)})))
 }

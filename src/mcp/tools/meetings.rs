@@ -4,11 +4,13 @@ use serde_json::json;
 
 use crate::engine::{Outcome, Result};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::tool::{
-    BASE_URL, CONTEXT, CREATE_TICKETS, Call, Effect, FILES, FROM, MODEL, NOTIFY, ORIGIN, PROVIDER,
-    REQUEST_SUMMARY, SCOPE, TICKET, Tool,
+use crate::mcp::params::{
+    BASE_URL, CONTEXT, CREATE_TICKETS, FILES, FROM, MODEL, NOTIFY, ORIGIN, PROVIDER,
+    REQUEST_SUMMARY, SCOPE, TICKET,
 };
+use crate::mcp::tool::{Effect, Tool};
 use crate::report;
 use crate::session::Kind;
 use crate::session::decide::Goal;

@@ -3,13 +3,15 @@
 use serde_json::json;
 
 use super::sessions::{ID, SESSION_ID};
-use crate::engine::{Chair, Outcome, Result, SessionRef};
+use crate::engine::{Chair, Outcome, Result};
 use crate::mcp::args::{Param, Shape};
-use crate::mcp::runs;
-use crate::mcp::tool::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, Call, Effect, FILES, MODEL, ORIGIN,
-    PROVIDER, SCOPE, TICKET, Tool,
+use crate::mcp::call::Call;
+use crate::mcp::params::{
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, FILES, MODEL, ORIGIN, PROVIDER, SCOPE,
+    TICKET,
 };
+use crate::mcp::runs;
+use crate::mcp::tool::{Effect, Tool};
 use crate::session::Kind;
 
 pub const TOOLS: &[Tool] = &[
@@ -79,7 +81,7 @@ fn speak(call: &Call) -> Result<String> {
     })?;
     let (view, halt) = match driven {
         Some(Outcome { view, halt, .. }) => (view, halt),
-        None => (call.engine.read(&call.caller, SessionRef::any(&spoken.id.to_string()))?, None),
+        None => (call.engine.read(&call.caller, spoken.id.into())?, None),
     };
     Ok(result(call, &Outcome { view, halt, first_message: spoken.first_unheard }, Some(spoken.own)))
 }

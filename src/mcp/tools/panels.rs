@@ -5,8 +5,10 @@ use serde_json::Value;
 use crate::chat::Provider;
 use crate::engine::{CliOptions, Consult, Result};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::tool::{BACKGROUND, BUDGET, CREATE_TICKETS, Call, Effect, SCOPE, TICKET, Tool};
+use crate::mcp::params::{BACKGROUND, BUDGET, CREATE_TICKETS, SCOPE, TICKET};
+use crate::mcp::tool::{Effect, Tool};
 use crate::report::{self, Object};
 use crate::session::{Origin, Session};
 

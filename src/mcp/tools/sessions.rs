@@ -4,7 +4,9 @@ use serde_json::json;
 
 use crate::engine::{Engine, Result, View};
 use crate::mcp::args::{Param, Shape};
-use crate::mcp::tool::{BACKGROUND, BUDGET, Call, Effect, FROM, SEATS, Tool, WAIT};
+use crate::mcp::call::Call;
+use crate::mcp::params::{BACKGROUND, BUDGET, FROM, SEATS, WAIT};
+use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
 use crate::report;
 use crate::session::Status;

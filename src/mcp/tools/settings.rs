@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use crate::engine::{NewRule, Result};
 use crate::mcp::args::{Param, Shape};
+use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::tool::{Call, Effect, FROM, PROVIDER_NAMES, Tool};
+use crate::mcp::params::{FROM, PROVIDER_NAMES};
+use crate::mcp::tool::{Effect, Tool};
 use crate::report::{self, workspace};
 use crate::workspace::settings::{self, Setting, Source};
 
@@ -50,11 +52,7 @@ pub const TOOLS: &[Tool] = &[
                 &call.caller,
                 report::Object::new(),
                 "rules",
-                call.engine
-                    .quota_rules(&call.caller)?
-                    .iter()
-                    .map(workspace::rule_in_force)
-                    .collect(),
+                call.engine.quota_rules(&call.caller)?.iter().map(workspace::rule_in_force),
                 call.from()?,
             ))
         },

@@ -1,10 +1,9 @@
 //! Agent CLIs as providers: on the user's own logins, and unable to change anything.
 
-mod child;
 mod claude;
 mod codex;
 mod gemini;
-mod nesting;
+
 #[cfg(test)]
 mod tests;
 
@@ -16,8 +15,6 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 use tokio::time::Instant;
 
-pub use nesting::is_run_by_a_seat;
-
 use super::Failure;
 use super::stream::Answer;
 use crate::chat::{
@@ -26,9 +23,8 @@ use crate::chat::{
 use crate::config::Config;
 use crate::cost::{Cost, Money};
 use crate::{limits, text};
-#[cfg(all(unix, any(test, fuzzing)))]
-pub(super) use child::Capture;
-pub(super) use child::Finished;
+
+use crate::child::{self, Finished};
 
 /// gemini takes seconds to print its version.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);

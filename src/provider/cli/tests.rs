@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 
 use super::*;
 use crate::chat::{Reply, Resumption, Target};
+use crate::child::Capture;
 
 fn outcome(
     provider: Provider,

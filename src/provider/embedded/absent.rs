@@ -13,6 +13,10 @@ impl Embedded {
         Err(absent())
     }
 
+    pub fn serves(_: &Config, _: &str) -> bool {
+        false
+    }
+
     pub async fn fetch(
         &self,
         _: &Config,

@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::config::Env;
 use crate::disk::{self, Durability};
-use crate::log::Lock;
+use crate::lock::Lock;
 use crate::provider::{Download, Failure, endpoint, http};
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

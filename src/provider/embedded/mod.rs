@@ -3,7 +3,7 @@
 mod hub;
 mod model;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use camino::Utf8PathBuf;
 use tokio::sync::mpsc;
@@ -14,7 +14,8 @@ use crate::chat::{Request, Target};
 use crate::config::Config;
 use model::Model;
 
-const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+const WEIGHTS: &str = "model.safetensors";
+const FILES: [&str; 3] = ["config.json", "tokenizer.json", WEIGHTS];
 
 #[derive(Default)]
 pub struct Embedded {
@@ -25,6 +26,12 @@ pub struct Embedded {
 impl Embedded {
     pub fn check() -> Result<(), Failure> {
         Ok(())
+    }
+
+    /// Whether a model's name can only mean this provider.
+    pub fn serves(config: &Config, model: &str) -> bool {
+        model.starts_with("HuggingFaceTB/")
+            || config.places.resolve_in_project(model).join(WEIGHTS).is_file()
     }
 
     pub async fn fetch(
@@ -47,7 +54,7 @@ impl Embedded {
             (folder(config, &request.target, &|_| {}).await?, self.loaded.clone(), request.clone());
         let (writer, mut written) = mpsc::unbounded_channel();
         let running = tokio::task::spawn_blocking(move || {
-            let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut loaded = crate::lock::locked(&loaded);
             let model = match loaded.take().filter(|(known, _)| *known == folder) {
                 Some((_, model)) => model,
                 None => Model::load(&folder).map_err(|error| unloadable(&error))?,

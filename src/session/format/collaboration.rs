@@ -9,7 +9,7 @@ const RESPOND_CUE: &str = "respond";
 pub fn next(session: &Session) -> Step {
     let overview = &session.overview;
     if overview.status() == Status::Completed {
-        return Step::Conclude;
+        return Step::Rest;
     }
     // After the last speaker and not by count, which a turn lost to damage would put off.
     let last = session.turns().rfind(|(_, turn)| !turn.summary);

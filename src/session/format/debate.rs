@@ -10,7 +10,7 @@ const REBUT_CUE: &str = "rebut";
 pub fn next(session: &Session) -> Step {
     let overview = &session.overview;
     if overview.is_complete() {
-        return Step::Conclude;
+        return Step::Rest;
     }
     let this_round: Vec<_> = session
         .turns()

@@ -7,7 +7,7 @@ pub fn next(session: &Session) -> Step {
     if session.overview.turns == 0 || session.pending.is_some() {
         Step::Ask(vec![Ask { seat: 0, brief: Default::default() }])
     } else {
-        Step::Wait
+        Step::Rest
     }
 }
 

@@ -33,9 +33,8 @@ pub enum Format {
 pub enum Step {
     /// In parallel, if there are several.
     Ask(Vec<Ask>),
-    /// For someone who is not a model.
-    Wait,
-    Conclude,
+    /// No model has anything to say.
+    Rest,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -130,6 +129,27 @@ impl Format {
             Self::Moderated => Some(moderated::turns_left(session)),
             Self::Panel => Some(panel::turns_left(session)),
         }
+    }
+
+    /// Whether speakers say who is next, and so whether a live agent can take part.
+    pub fn is_steered(self) -> bool {
+        self == Self::Moderated
+    }
+
+    /// Whether one seat's failure is only that seat's answer.
+    pub fn has_independent_seats(self) -> bool {
+        self == Self::Panel
+    }
+
+    /// How much of a reply that is still arriving can be shown.
+    pub fn certain_len(self, text: &str) -> usize {
+        if self.is_steered() { super::steering::certain_len(text) } else { text.len() }
+    }
+
+    /// The seats that have left or were dropped.
+    pub fn absent(self, session: &Session) -> Vec<usize> {
+        let present = if self.is_steered() { Floor::of(session).present } else { Vec::new() };
+        (0..present.len()).filter(|seat| !present[*seat]).collect()
     }
 
     pub fn topic_is_a_message(self) -> bool {

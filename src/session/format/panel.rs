@@ -6,7 +6,7 @@ use crate::session::poll::{BALLOT_CUE, Poll, SYNTHESIS_CUE};
 use crate::session::{Asked, Origin, Script, Session, Wording, ranking};
 
 pub fn next(session: &Session) -> Step {
-    let Some(poll) = Poll::latest(session) else { return Step::Wait };
+    let Some(poll) = Poll::latest(session) else { return Step::Rest };
     let ask = |seat, brief| Ask {
         seat,
         brief: Brief {
@@ -23,7 +23,7 @@ pub fn next(session: &Session) -> Step {
             .into_iter()
             .collect(),
     ];
-    stages.into_iter().find(|asks| !asks.is_empty()).map_or(Step::Wait, Step::Ask)
+    stages.into_iter().find(|asks| !asks.is_empty()).map_or(Step::Rest, Step::Ask)
 }
 
 pub fn turns_left(session: &Session) -> u32 {

@@ -12,8 +12,8 @@ async function act({ sessionId }, action, rest = {}) {
 
 /** @type {(state: State) => Promise<void>} */
 async function resume(state) {
-  if (state.status === "completed") return act(state, "continue", { max_rounds: (state.maxRounds ?? 0) + 1 });
-  if (!state.pauseReason?.includes("budget")) return act(state, "continue");
+  if (state.status === "completed") return act(state, "continue", { rounds: 1 });
+  if (!state.isOverBudget) return act(state, "continue");
   const amount = h("input", { type: "number", name: "usd", min: 0, step: "any", required: true });
   const form = await dialog("Raise the budget", h("label", {}, `It was ${state.budget}. New budget in dollars, or 0 for none`, amount), "Continue");
   if (form) await act(state, "continue", { budget_usd: Number(form.get("usd")) });
@@ -21,7 +21,7 @@ async function resume(state) {
 
 /** @type {(state: State) => Promise<void>} */
 async function end(state) {
-  const box = h("input", { type: "checkbox", name: "summary", checked: state.kind === "forum" });
+  const box = h("input", { type: "checkbox", name: "summary", checked: state.owesSummary });
   const form = await dialog("End this session?", [
     h("p", {}, "It takes no more turns. Its transcript stays, and it can still be forked."),
     h("label", { class: "check" }, box, "Write a summary, for one more model call"),

@@ -5,7 +5,7 @@ export interface Me { user: string; agent: string; role: string | null; canWrite
 export interface Listed {
   sessionId: string; kind: string; topic: string; status: string; busy: boolean; agents: string[];
   startedAt: string; scope: string; cost: string; format?: string; summary?: string; origin?: string;
-  parent?: string; waitingFor?: string; pauseReason?: string; lastError?: string; damaged?: string;
+  parent?: string; waitingFor?: string; pauseReason?: string; isOverBudget: boolean; owesSummary: boolean; lastError?: string; damaged?: string;
   interrupted?: boolean; snippet?: [string, boolean][];
 }
 

@@ -2,7 +2,9 @@ mod agent_apis;
 mod client;
 mod http;
 mod model;
+pub mod oversized;
 mod sandbox;
+mod wire;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +13,7 @@ pub use http::{Hub, Remote};
 pub use model::{Act, Received};
 pub use sandbox::{Process, Sandbox};
 pub use serde_json::{Value, json};
+pub use wire::{Wire, memory_mib};
 
 /// Only bounds a test that is failing; no passing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -169,6 +169,22 @@ impl Sandbox {
         command
     }
 
+    /// A server with every toolset, started by `launcher` (a shell, or what runs one) after `script`.
+    pub fn server_after(&self, launcher: &[&str], script: &str) -> Command {
+        let mut command = Command::new(launcher[0]);
+        command
+            .args(&launcher[1..])
+            .arg("-c")
+            .arg(format!("set -e; {script}; exec \"$0\""))
+            .arg(&self.binary);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .env("ROUNDTABLE_TOOLSETS", "all")
+            .current_dir(&self.project);
+        command
+    }
+
     pub fn serve(&self) -> Client {
         Client::connect(self.command(&[]), Era::Initialize)
     }

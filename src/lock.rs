@@ -1,6 +1,7 @@
-//! Locks that the operating system releases when their process dies.
+//! Locks that outlast no holder: the operating system's between processes, and mutexes within one.
 
 use std::fs::{self, File, TryLockError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -114,4 +115,9 @@ fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
 #[cfg(not(unix))]
 fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
     a.created().ok() == b.created().ok()
+}
+
+/// A panic in one request must not take the others with it, and no update here is half-done.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,8 @@
-//! The one place that runs agent CLIs. No child, nor any child of theirs, outlives its call or us.
+//! The one place that starts processes. No agent CLI, nor any child of one, outlives its call or us.
+
+#[cfg_attr(not(unix), path = "lone.rs")]
+mod group;
+mod nesting;
 
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -8,12 +12,17 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::Instant;
 
-use crate::config::{Config, KEY_VARIABLES};
+pub use nesting::is_run_by_a_seat;
+
+use crate::chat::Provider;
+use crate::config::Config;
 use crate::limits;
 
 const STDERR_BYTES: usize = 512 * 1024;
 /// A process that left the group can hold the pipes open for ever.
 const PIPE_GRACE: Duration = Duration::from_secs(1);
+/// Well within the time that writers wait for a lock, under which git may be asked.
+const QUESTION_PATIENCE: Duration = Duration::from_secs(3);
 
 /// By `ROUNDTABLE_<NAME>_PATH` alone if that is set; else in `ROUNDTABLE_EXTRA_PATH`, then `PATH`.
 pub fn find(config: &Config, name: &str) -> Option<Utf8PathBuf> {
@@ -38,11 +47,11 @@ fn search_path(config: &Config) -> Option<std::ffi::OsString> {
 /// A command without our API keys: given one, `claude` bills it and not the subscription.
 pub fn command(config: &Config, program: &Utf8Path) -> Command {
     let mut command = Command::new(program);
-    for key in KEY_VARIABLES {
+    for key in Provider::key_variables() {
         command.env_remove(key);
     }
     command.envs(search_path(config).map(|path| ("PATH", path)));
-    command.env(super::nesting::MARK, "1");
+    command.env(nesting::MARK, "1");
     let places = &config.places;
     command.current_dir(if places.has_project() { &places.project } else { &places.working });
     command
@@ -117,76 +126,35 @@ pub async fn run(
     Ok(Finished { status, is_late, stdout, stderr })
 }
 
-#[cfg(unix)]
-mod group {
-    use rustix::process::{Pid, Signal, kill_process_group};
-
-    use super::{Child, Command, Stdio};
-
-    /// Waits inside the group for our end of a pipe to close, which happens however we die.
-    /// While it lives, the group's id cannot pass to anyone else.
-    const WATCHDOG: &str = r#"read _; [ -z "$1" ] || command -p rm -f -- "$1"; kill -s KILL 0"#;
-
-    /// Likewise, but outside the group: it finds by their mark the processes that have left it.
-    const SWEEPER: &str = r#"read _; for _ in 1 2 3; do
-        found=$(command -p grep -lszxF "$1" /proc/[0-9]*/environ); [ -n "$found" ] || break
-        for file in $found; do file=${file#/proc/}; kill -s KILL "${file%/*}"; done
-    done"#;
-    const MARK: &str = "ROUNDTABLE_CALL";
-
-    pub struct Group {
-        leader: Option<Pid>,
-        _guards: [Option<Child>; 2],
-    }
-
-    pub fn spawn(
-        mut command: Command,
-        scratch: Option<&std::path::Path>,
-    ) -> std::io::Result<(Child, Group)> {
-        let call = ulid::Ulid::generate().to_string();
-        let child = command.env(MARK, &call).process_group(0).spawn()?;
-        let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let watchdog = leader.and_then(|leader| {
-            guard(WATCHDOG, scratch.map(AsRef::as_ref), leader.as_raw_nonzero().get())
-        });
-        let sweeper = cfg!(target_os = "linux")
-            .then(|| guard(SWEEPER, Some(format!("{MARK}={call}").as_ref()), 0));
-        Ok((child, Group { leader, _guards: [watchdog, sweeper.flatten()] }))
-    }
-
-    fn guard(script: &str, argument: Option<&std::ffi::OsStr>, group: i32) -> Option<Child> {
-        Command::new("/bin/sh")
-            .args(["-c", script, "roundtable-watchdog"])
-            .args(argument)
-            .env_clear()
-            .process_group(group)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok()
-    }
-
-    impl Drop for Group {
-        fn drop(&mut self) {
-            if let Some(leader) = self.leader {
-                let _ = kill_process_group(leader, Signal::KILL);
-            }
-        }
-    }
+/// As git has it for this project, includes and all.
+pub fn git_email(config: &Config) -> Option<String> {
+    let git = which::which_in("git", search_path(config), &config.places.working)
+        .ok()
+        .and_then(|git| git.try_into().ok());
+    // Hosts start servers with a thin `PATH`.
+    let mut command = command(config, &git.unwrap_or_else(|| Utf8PathBuf::from("/usr/bin/git")));
+    ask(command.as_std_mut().args(["config", "user.email"])).filter(|email| !email.is_empty())
 }
 
-/// Without process groups, only the child itself is killed.
-#[cfg(not(unix))]
-mod group {
-    use super::{Child, Command};
+/// What a system program prints, if it is quick about it. It blocks, and needs no runtime.
+fn ask(command: &mut std::process::Command) -> Option<String> {
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let (stdout, (answer, answered)) = (child.stdout.take()?, std::sync::mpsc::channel());
+    std::thread::spawn(move || answer.send(std::io::read_to_string(stdout)));
+    let said = answered.recv_timeout(QUESTION_PATIENCE);
+    let _ = child.kill().and_then(|()| child.wait());
+    Some(said.ok()?.ok()?.trim().into())
+}
 
-    pub struct Group;
-
-    pub fn spawn(
-        mut command: Command,
-        _scratch: Option<&std::path::Path>,
-    ) -> std::io::Result<(Child, Group)> {
-        Ok((command.spawn()?, Group))
+/// This program again, with the same arguments and with `mark` set, to live on after this process.
+pub fn spawn_self(mark: &str) -> std::io::Result<std::process::Child> {
+    let mut command = std::process::Command::new(std::env::current_exe()?);
+    command.args(std::env::args_os().skip(1)).env(mark, "1");
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS: u32 = 0x8;
+        std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
     }
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }

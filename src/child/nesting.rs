@@ -29,8 +29,7 @@ fn inspect(pid: u32) -> Option<(u32, bool)> {
 #[cfg(all(unix, not(target_os = "linux")))]
 fn inspect(pid: u32) -> Option<(u32, bool)> {
     let mut ps = std::process::Command::new("/bin/ps");
-    let listed = ps.args(["-Eww", "-o", "ppid=,command=", "-p", &pid.to_string()]).output().ok()?;
-    let listed = String::from_utf8_lossy(&listed.stdout);
+    let listed = super::ask(ps.args(["-Eww", "-o", "ppid=,command=", "-p", &pid.to_string()]))?;
     let mut words = listed.split_whitespace();
     let parent = words.next()?.parse().ok().filter(|parent| *parent > 0)?;
     Some((parent, words.any(|word| word == format!("{MARK}=1"))))

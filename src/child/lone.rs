@@ -1,0 +1,12 @@
+//! Where there are no process groups, only the child itself is killed.
+
+use super::{Child, Command};
+
+pub struct Group;
+
+pub fn spawn(
+    mut command: Command,
+    _scratch: Option<&std::path::Path>,
+) -> std::io::Result<(Child, Group)> {
+    Ok((command.spawn()?, Group))
+}

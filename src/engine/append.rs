@@ -1,0 +1,41 @@
+//! What an append to a session's log and one to a shared log have in common.
+
+use super::{Caller, Engine, Result};
+use crate::event::Payload;
+use crate::identity::Actor;
+use crate::log::{Draft, Log, LogError};
+use crate::session::event::Event;
+use crate::time::Time;
+use camino::Utf8PathBuf;
+use ulid::Ulid;
+
+/// An append fails as moved only if git or a lost lock got in the way, which does not last.
+pub(super) const COMMIT_ATTEMPTS: u32 = 5;
+
+pub(super) fn drafts(
+    engine: &Engine,
+    caller: &Caller,
+    events: &[Event],
+) -> Result<Vec<Draft>, LogError> {
+    let at = Time::now();
+    events.iter().map(|event| draft(engine.new_id(), at, &caller.actor, event)).collect()
+}
+
+pub(super) fn draft(
+    id: Ulid,
+    at: Time,
+    by: &Actor,
+    event: &impl Payload,
+) -> Result<Draft, LogError> {
+    let (kind, data) = event.encode()?;
+    Ok(Draft { id, at, by: by.clone(), kind, data })
+}
+
+pub(super) fn tell_of_salvage(caller: &Caller, log: &Log, salvaged: Option<Utf8PathBuf>) {
+    if let Some(salvaged) = salvaged {
+        caller.notify(format!(
+            "The log of {} ended in an unfinished write, as after a crash. Every whole event was kept; the torn bytes were moved to {salvaged}.",
+            log.path().file_stem().unwrap_or("")
+        ));
+    }
+}

@@ -1,0 +1,90 @@
+//! Who makes a request, and what they are told along the way.
+
+use crate::access::{Role, Token};
+use crate::identity::Actor;
+use crate::lock::locked;
+use std::sync::{Arc, Mutex};
+use tokio_util::sync::CancellationToken;
+use ulid::Ulid;
+
+/// One request: who makes it, whether they are still waiting, and what they should be told.
+#[derive(Clone)]
+pub struct Caller {
+    pub actor: Actor,
+    /// From its token. A local caller has none.
+    pub role: Option<Role>,
+    pub(super) token: Option<Ulid>,
+    pub cancelled: CancellationToken,
+    /// Shows how far a long job has come.
+    pub gauge: Option<Arc<Gauge>>,
+    /// Shows a notice at once.
+    pub herald: Option<fn(&str)>,
+    notices: Arc<Mutex<Vec<String>>>,
+}
+
+pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
+
+impl Caller {
+    pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
+        Self {
+            actor,
+            role: None,
+            token: None,
+            cancelled,
+            herald: None,
+            gauge: None,
+            notices: Arc::default(),
+        }
+    }
+
+    pub fn with_token(token: &Token, cancelled: CancellationToken) -> Self {
+        Self {
+            role: Some(token.role),
+            token: Some(token.id),
+            ..Self::new(token.actor.clone(), cancelled)
+        }
+    }
+
+    /// The same request, in another's name.
+    pub fn like(other: &Self, actor: Actor) -> Self {
+        Self { actor, ..other.clone() }
+    }
+
+    /// The same caller, for work that goes on after its request.
+    pub(super) fn detached(&self) -> Self {
+        Self {
+            cancelled: CancellationToken::new(),
+            gauge: None,
+            notices: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn meter(&self) -> impl Fn(&str, usize, usize) {
+        |job, done, total| self.gauge.iter().for_each(|gauge| gauge(job, done, total))
+    }
+
+    /// Something that is not the result, but that the caller should know.
+    pub fn notify(&self, notice: impl Into<String>) {
+        let (notice, mut notices) = (notice.into(), locked(&self.notices));
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    /// For what must not wait for the result, if it can be helped.
+    pub(super) fn announce(&self, notice: &str) {
+        self.notify(notice);
+        self.herald
+            .into_iter()
+            .for_each(|herald| self.take_notices().iter().for_each(|notice| herald(notice)));
+    }
+
+    pub fn notify_first(&self, notice: String) {
+        locked(&self.notices).insert(0, notice);
+    }
+
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut locked(&self.notices))
+    }
+}

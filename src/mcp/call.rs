@@ -1,0 +1,161 @@
+//! What a tool's code is given, and the steps that several tools share.
+
+use super::args::Args;
+use super::connection::Connection;
+use crate::engine::{
+    Aftermath, Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef,
+    Start, Terms, View,
+};
+use crate::session::decide::Goal;
+use crate::session::{Choice, Format, Kind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::params::{
+    BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
+};
+
+const DEFAULT_WAIT_SECONDS: f64 = 45.0;
+const LONGEST_WAIT_SECONDS: f64 = 3600.0;
+
+/// How far a call has come.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Step {
+    pub done: u32,
+    pub total: Option<u32>,
+    pub message: String,
+}
+
+pub struct Call {
+    pub engine: Arc<Engine>,
+    pub connection: Arc<Connection>,
+    pub caller: Caller,
+    pub args: Args,
+    /// The user has said yes to what an earlier run of this call needed.
+    pub has_consent: bool,
+    pub steps: tokio::sync::mpsc::UnboundedSender<Step>,
+}
+
+impl Call {
+    pub fn models(&self) -> Result<ModelChoice> {
+        let choice =
+            Choice { provider: self.args.parsed("provider")?, model: self.args.word("model")? };
+        Ok(ModelChoice { choice, base_url: self.args.word("base_url")?, detect: false })
+    }
+
+    /// From the arguments that every tool which starts a session shares.
+    pub fn start(&self, kind: Kind, seats: Vec<String>, topic: String) -> Result<Start> {
+        Ok(Start {
+            kind,
+            format: Format::of(kind),
+            seats,
+            topic,
+            context: self.args.text("context")?,
+            files: self.args.list("files")?,
+            models: self.models()?,
+            terms: self.terms()?,
+            max_rounds: self.args.count("max_rounds")?.unwrap_or(0),
+            rounds: self.args.count("auto_run_rounds")?.unwrap_or(0),
+        })
+    }
+
+    pub fn terms(&self) -> Result<Terms> {
+        Ok(Terms {
+            scope: self.args.parsed(SCOPE.name)?,
+            budget_usd: self.args.number(BUDGET.name)?,
+            origin: self.args.word(ORIGIN.name)?,
+            ticket: self.args.word(TICKET.name)?,
+            create_tickets: self.args.flag(CREATE_TICKETS.name)?,
+        })
+    }
+
+    /// From the arguments that the tools which continue a session share.
+    pub fn resume(&self, goal: Goal) -> Result<Resume> {
+        Ok(Resume {
+            goal,
+            max_rounds: self.args.count("max_rounds")?.filter(|cap| *cap > 0),
+            raises_cap: false,
+            moves: self.args.list(SEATS.name)?,
+            base_url: self.args.word(BASE_URL.name)?,
+            aftermath: Aftermath::default(),
+            budget_usd: self.args.number(BUDGET.name)?,
+        })
+    }
+
+    /// Does something to the session that the argument `name` names.
+    pub fn on<T>(
+        &self,
+        name: &str,
+        kinds: &[Kind],
+        act: impl FnOnce(&Arc<Engine>, &Caller, SessionRef) -> Result<T>,
+    ) -> Result<T> {
+        act(&self.engine, &self.caller, SessionRef::among(&self.args.text(name)?, kinds))
+    }
+
+    pub fn patience(&self) -> Result<Duration> {
+        let seconds = self.args.number(WAIT.name)?.unwrap_or(DEFAULT_WAIT_SECONDS);
+        Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT_SECONDS)))
+    }
+
+    /// Ends a session, with a summary if one is asked for. Returns that summary's index too.
+    pub fn end(&self, name: &str, kinds: &[Kind]) -> Result<(View, Option<usize>)> {
+        let aftermath = Aftermath {
+            notify: self.args.list(NOTIFY.name)?,
+            create_tickets: self.args.flag(CREATE_TICKETS.name)?,
+        };
+        let asked = self.args.optional_flag(REQUEST_SUMMARY.name)?;
+        if !self.on(name, kinds, |engine, caller, id| {
+            engine.ends_with_summary(caller, id, asked, &aftermath)
+        })? {
+            return Ok((
+                self.on(name, kinds, |engine, caller, id| {
+                    engine.end(caller, id, &aftermath.notify)
+                })?,
+                None,
+            ));
+        }
+        let resume = Resume { aftermath, ..Goal::Summary.into() };
+        let outcome = self
+            .drive(self.on(name, kinds, |engine, caller, id| engine.resume(caller, id, resume))?)?;
+        let summary = outcome.answer()?.0;
+        Ok((outcome.view, Some(summary)))
+    }
+
+    pub fn from(&self) -> Result<usize> {
+        Ok(self.args.count("from")?.unwrap_or(0) as usize)
+    }
+
+    /// Drives a run to its end, telling the client who is speaking.
+    pub fn drive(&self, run: Run) -> Result<Outcome> {
+        let overview = &run.session().overview;
+        let (before, total) =
+            (overview.turns, overview.open_run().map(|run| overview.turns_owed(run)));
+        run.drive(|progress, session| {
+            if matches!(progress, Progress::Recorded) && !session.open_turns.is_empty() {
+                let speakers: Vec<_> =
+                    session.open_turns.iter().map(|asked| session.seat_name(asked.seat)).collect();
+                let message =
+                    format!("Waiting for {} in {}", speakers.join(", "), session.overview.id);
+                let _ = self.steps.send(Step {
+                    done: session.overview.turns.saturating_sub(before),
+                    total,
+                    message,
+                });
+            }
+        })
+    }
+
+    /// As [`Self::drive`], or at once if the caller asked for `background`.
+    pub fn drive_or_detach(&self, run: Run) -> Result<Outcome> {
+        if !self.args.flag("background")? {
+            return self.drive(run);
+        }
+        let id = run.id();
+        let first_message = run.session().messages.len();
+        run.detach()?;
+        self.caller.notify(format!(
+            "Running in the background. Call session_wait with session_id {id} for the turns."
+        ));
+        Ok(Outcome { view: self.engine.read(&self.caller, id.into())?, first_message, halt: None })
+    }
+}

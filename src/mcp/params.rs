@@ -1,0 +1,38 @@
+//! The arguments that several tools share.
+
+use super::args::{Param, Shape};
+
+pub const PROVIDER: Param = Param::optional("provider", Shape::OneOf(&PROVIDER_NAMES), "");
+pub const MODEL: Param = Param::optional("model", Shape::Text, "Model id, or opus/sonnet");
+pub const BASE_URL: Param =
+    Param::optional("base_url", Shape::Text, "For openai_compatible, with /v1");
+pub const CONTEXT: Param = Param::optional("context", Shape::Text, "Background text");
+pub const FILES: Param =
+    Param::optional("files", Shape::List, "Project files to add to the context");
+pub const SCOPE: Param = Param::optional("scope", Shape::OneOf(&["shared", "personal"]), "");
+pub const BACKGROUND: Param =
+    Param::optional("background", Shape::Flag, "Return at once; then use session_wait");
+pub const SEATS: Param =
+    Param::optional("seats", Shape::List, "Seats to move, each name=provider[:model]");
+pub const BUDGET: Param = Param::optional("budget_usd", Shape::Number, "0 for none");
+pub const ORIGIN: Param = Param::optional("origin", Shape::Text, "Link to the chat or task");
+pub const TICKET: Param =
+    Param::optional("ticket_id", Shape::Text, "Context; gets the summary").listed_with("workspace");
+pub const CREATE_TICKETS: Param =
+    Param::optional("create_tickets", Shape::Flag, "From the summary").listed_with("workspace");
+pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
+pub const REQUEST_SUMMARY: Param =
+    Param::optional("request_summary", Shape::Flag, "Costs one model call");
+
+pub const NOTIFY: Param =
+    Param::optional("notify", Shape::List, "Agents to signal with the summary; implies one");
+pub const WAIT: Param = Param::optional("timeout_seconds", Shape::Number, "Default 45");
+pub const PROVIDER_NAMES: [&str; crate::chat::Provider::ALL.len()] = {
+    let mut names = [""; _];
+    let mut index = 0;
+    while index < names.len() {
+        names[index] = crate::chat::Provider::ALL[index].name();
+        index += 1;
+    }
+    names
+};

@@ -1,0 +1,70 @@
+//! Notices when a resource that a client watches has changed.
+
+use crate::disk::Stamp;
+use crate::engine::Engine;
+use camino::Utf8PathBuf;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::Mutex;
+
+pub enum Change {
+    List,
+    Updated(String),
+}
+
+/// What one client is watching, and how each thing looked when it last heard.
+pub struct Interests {
+    folders: Vec<Watched>,
+    resources: HashMap<String, Watched>,
+}
+
+/// Says whether something has changed since it was last asked.
+pub struct Watched(Box<dyn FnMut() -> bool + Send>);
+
+impl Watched {
+    pub fn new<T: PartialEq + Send + 'static>(look: impl Fn() -> T + Send + 'static) -> Self {
+        let mut known = look();
+        Self(Box::new(move || std::mem::replace(&mut known, look()) != known))
+    }
+
+    pub fn file(path: Utf8PathBuf) -> Self {
+        Self::new(move || Stamp::of(&path))
+    }
+
+    fn has_changed(&mut self) -> bool {
+        (self.0)()
+    }
+}
+
+impl Interests {
+    pub fn new(engine: &Engine) -> Self {
+        let folders =
+            crate::session::Scope::ALL.map(|scope| Watched::file(engine.store.logs(scope)));
+        Self { folders: folders.into(), resources: HashMap::new() }
+    }
+
+    pub fn subscribe(&mut self, uri: String, watched: Watched) {
+        self.resources.insert(uri, watched);
+    }
+
+    pub fn unsubscribe(&mut self, uri: &str) {
+        self.resources.remove(uri);
+    }
+
+    fn changes(&mut self) -> Vec<Change> {
+        let list_changed =
+            self.folders.iter_mut().fold(false, |any, folder| folder.has_changed() | any);
+        let updated = self.resources.iter_mut().filter_map(|(uri, watched)| {
+            watched.has_changed().then(|| Change::Updated(uri.clone()))
+        });
+        updated.chain(list_changed.then_some(Change::List)).collect()
+    }
+}
+
+/// Looking reads logs, which must not hold up the one thread that all streams share.
+pub async fn changes(interests: &Arc<Mutex<Interests>>) -> Vec<Change> {
+    let interests = interests.clone();
+    tokio::task::spawn_blocking(move || crate::lock::locked(&interests).changes())
+        .await
+        .unwrap_or_default()
+}

@@ -1,0 +1,88 @@
+//! Keeps a transcript file in step with its session.
+
+use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
+use crate::session::Session;
+use camino::Utf8Path;
+use std::fs::File;
+
+use super::transcript::{RENDERER, render, render_from};
+
+/// The first line at which a file is not the session's transcript. One that is only behind, or
+/// from another renderer, has none.
+pub fn first_wrong_line(present: &[u8], rendered: &str) -> Option<usize> {
+    let present: Vec<u8> = present.iter().copied().filter(|byte| *byte != b'\r').collect();
+    let marker = RENDERER.trim_end_matches(|c: char| !c.is_alphabetic());
+    let is_other_renderer =
+        present.starts_with(marker.as_bytes()) && !present.starts_with(RENDERER.as_bytes());
+    // A power loss can leave zeroes in place of any bytes that were not synced.
+    let mut expected = rendered.bytes();
+    let wrong = present.iter().position(|byte| expected.next() != Some(*byte) && *byte != 0);
+    wrong
+        .filter(|_| !is_other_renderer)
+        .map(|at| memchr::memchr_iter(b'\n', &present[..at]).count() + 1)
+}
+
+/// Remembers what a transcript file holds, so that a turn costs one small append.
+#[derive(Debug, Default)]
+pub struct TranscriptFile {
+    written: Option<(usize, Stamp)>,
+}
+
+impl TranscriptFile {
+    pub fn is_current(&self, path: &Utf8Path, session: &Session) -> bool {
+        self.entries_in(path) == Some(session.timeline.len())
+    }
+
+    /// `None` if anyone else has touched the file.
+    fn entries_in(&self, path: &Utf8Path) -> Option<usize> {
+        self.written
+            .filter(|(_, stamp)| Stamp::of(path) == Some(*stamp))
+            .map(|(entries, _)| entries)
+    }
+
+    /// Only under the log's append lock. A file that says what the log does not may be the last
+    /// copy of it, and is kept in `salvage`.
+    pub fn update(
+        &mut self,
+        path: &Utf8Path,
+        session: &Session,
+        salvage: &Utf8Path,
+    ) -> Result<(), DiskError> {
+        let entries = self.entries_in(path);
+        self.written = None;
+        match entries {
+            Some(entries) => append(path, render_from(session, entries).as_bytes())?,
+            None => {
+                let whole = render(session);
+                let present = std::fs::read(path).ok();
+                match present
+                    .as_deref()
+                    .map(|present| (present, whole.as_bytes().strip_prefix(present)))
+                {
+                    Some((_, Some(missing))) => append(path, missing)?,
+                    other => {
+                        if let Some((present, _)) =
+                            other.filter(|(present, _)| first_wrong_line(present, &whole).is_some())
+                        {
+                            crate::log::salvage::keep(salvage, path, present, "md")?;
+                        }
+                        disk::replace(path, whole.as_bytes(), Durability::Buffered)?;
+                    }
+                }
+            }
+        }
+        self.written = Stamp::of(path).map(|stamp| (session.timeline.len(), stamp));
+        Ok(())
+    }
+}
+
+fn append(path: &Utf8Path, bytes: &[u8]) -> Result<(), DiskError> {
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    File::options()
+        .append(true)
+        .open(path)
+        .and_then(|file| crate::machine::write(&file, bytes))
+        .doing("write", path)
+}

@@ -1,0 +1,286 @@
+//! Real processes under kills, bad disks, oversized input and long use.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+fn marks(text: &str) -> BTreeSet<String> {
+    text.split("<mark ")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('>')?.0.to_owned()))
+        .collect()
+}
+
+fn random_call(rng: &mut fastrand::Rng, mark: &str) -> (&'static str, Value) {
+    match rng.u8(..12) {
+        0 => ("start_collaboration", pair(json!({"topic": mark, "auto_run_rounds": 2}))),
+        1 => ("start_collaboration", pair(json!({"topic": mark, "format": "debate"}))),
+        2 => (
+            "start_moderated_meeting",
+            json!({"topic": mark, "participants": "cfo,skeptic", "moderator": "moderator", "max_turns": 5}),
+        ),
+        3 => (
+            "roundtable_hivemind",
+            json!({"prompt": mark, "agents": "openai,openai", "synthesize": true}),
+        ),
+        4 => ("start_meeting", json!({"agent": "cfo", "agenda": mark})),
+        5 => ("say", json!({"meeting_id": "last", "message": mark})),
+        6 => ("nudge_collaboration", json!({"collaboration_id": "last", "message": mark})),
+        7 => ("memory_add", json!({"content": mark, "signal": "qa"})),
+        8 => ("backlog_create", json!({"title": mark})),
+        _ => ("session_continue", json!({"session_id": "last"})),
+    }
+}
+
+/// Works until it is killed. Returns the marks of all that it was told is stored.
+fn one_life(sandbox: &Sandbox, life: u64) -> BTreeSet<String> {
+    let (mut server, mut rng) =
+        (Wire::to(sandbox.server_after(&["/bin/sh"], ":")), fastrand::Rng::with_seed(life));
+    let (pid, lifetime) =
+        (Pid::from_child(&server.child), Duration::from_micros(rng.u64(..120_000)));
+    let mut acknowledged = BTreeSet::new();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            // It waits for nothing: this is the random moment.
+            std::thread::sleep(lifetime);
+            kill_process(pid, Signal::KILL).unwrap();
+        });
+        for number in 0.. {
+            let (tool, arguments) = random_call(&mut rng, &format!("<mark {life}-{number}>"));
+            server.begin(tool, arguments.clone());
+            match server.receive() {
+                None => break,
+                Some(result) if result["isError"] == true => {
+                    let error = result.to_string();
+                    assert!(
+                        ["busy", "not found", "no rounds"]
+                            .iter()
+                            .any(|usual| error.contains(usual)),
+                        "{error}"
+                    );
+                }
+                Some(result) => acknowledged.extend(marks(&format!("{arguments}{result}"))),
+            }
+        }
+    });
+    acknowledged
+}
+
+/// `KILLS` sets how many. Two servers work on the store at a time.
+#[test]
+fn kills_at_random_moments_lose_nothing_and_repeat_nothing() {
+    let kills: u64 = std::env::var("KILLS").map_or(40, |kills| kills.parse().unwrap());
+    let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_PROVIDER", "openai");
+    // By seat: what each request held, and the reply that it got.
+    let asked = Arc::new(Mutex::new(HashMap::<String, Vec<(BTreeSet<String>, String)>>::new()));
+    let record = asked.clone();
+    sandbox.model.forget_requests();
+    sandbox.model.rule(move |request| {
+        let (seat, mut asked) = (string(&request.body["prompt_cache_key"]), record.lock().unwrap());
+        let earlier = asked.entry(seat.clone()).or_default();
+        let reply = format!("{seat}-{}", earlier.len());
+        earlier.push((marks(&request.body.to_string()), reply.clone()));
+        Some(Act::Say(format!("Yes <mark {reply}>")))
+    });
+    let acknowledged: BTreeSet<String> = std::thread::scope(|scope| {
+        let sandbox = &sandbox;
+        let window = |first| {
+            scope.spawn(move || {
+                Vec::from_iter((first..kills).step_by(2).flat_map(|life| one_life(sandbox, life)))
+            })
+        };
+        [0, 1].map(window).into_iter().flat_map(|window| window.join().unwrap()).collect()
+    });
+
+    let mut client = sandbox.serve();
+    let rows = sandbox.run_json(&["list", "--all"]);
+    let interrupted: Vec<&Value> =
+        rows.as_array().unwrap().iter().filter(|row| row["interrupted"] == true).collect();
+    for row in &interrupted {
+        client.text("session_continue", json!({"session_id": row["id"]}));
+    }
+    let faults = String::from_utf8(sandbox.command(&["verify"]).output().unwrap().stdout).unwrap();
+    assert!(
+        faults.lines().all(|line| !line.contains(".jsonl:") && !line.contains(".md:")
+            || line.contains("unfinished write")),
+        "{faults}"
+    );
+
+    let store = roundtable::Store::open(sandbox.store()).unwrap();
+    let sessions = store
+        .session_ids()
+        .unwrap()
+        .into_iter()
+        .map(|id| Value::from(store.events(&id).unwrap()).to_string());
+    let ledgers = ["collections/project.jsonl", "workspace.jsonl"]
+        .map(|log| fs::read_to_string(sandbox.store().join(log)).unwrap_or_default());
+    let stored = marks(&sessions.chain(ledgers).collect::<String>());
+    assert_eq!(acknowledged.difference(&stored).next(), None, "it was acknowledged, and is lost");
+    let asked = asked.lock().unwrap();
+    for requests in asked.values() {
+        for (index, (_, reply)) in
+            requests.iter().enumerate().filter(|(_, (_, reply))| stored.contains(reply))
+        {
+            assert!(
+                requests[index + 1..].iter().all(|(held, _)| held.contains(reply)),
+                "{reply} was bought again"
+            );
+        }
+    }
+    let (calls, unfinished) = (
+        asked.values().flatten().count(),
+        asked.values().flatten().filter(|(_, reply)| !stored.contains(reply)).count(),
+    );
+    println!(
+        "{kills} kills, {} marks acknowledged, {calls} model calls, {unfinished} of them in flight at a kill",
+        acknowledged.len()
+    );
+}
+
+/// The disk fills while the model is answering.
+fn assert_hands_over_the_reply(
+    sandbox: &Sandbox,
+    mut client: Client,
+    fill: impl FnOnce(&Client),
+) -> Client {
+    let id = client.meet(json!({}));
+    let reply = format!("Paid for. {}The end.", "Word. ".repeat(20_000));
+    sandbox.model.script([Act::Say(reply.clone())]);
+    let (arrived, may_go) =
+        (Arc::new(std::sync::Barrier::new(2)), Arc::new(std::sync::Barrier::new(2)));
+    let gates = (arrived.clone(), may_go.clone());
+    sandbox.model.rule(move |_| (gates.0.wait(), gates.1.wait(), None).2);
+    let call = client.begin("say", json!({"meeting_id": id, "message": "Go on."}));
+    arrived.wait();
+    sandbox.model.rule(|_| None);
+    fill(&client);
+    may_go.wait();
+    let result = client.finish(call);
+    assert!(result.is_error);
+    assert_has(
+        &result.text,
+        &["Cannot write", "Free some disk space", "could not be stored", &reply],
+    );
+    assert_eq!(
+        column(&client.json("session_get", json!({"session_id": id}))["messages"], "content"),
+        ["Runway?", "reply 1"]
+    );
+    client
+}
+
+#[test]
+fn a_reply_that_does_not_fit_is_handed_over_and_the_log_stays_whole() {
+    let sandbox = Sandbox::new();
+    let capped = sandbox.server_after(&["/bin/sh"], "trap '' XFSZ; ulimit -f 64");
+    assert_hands_over_the_reply(&sandbox, Client::connect(capped, Era::Initialize), |_| ())
+        .text("say", json!({"meeting_id": "last", "message": "Briefly."}));
+    sandbox.run(&["verify"]);
+}
+
+const OWN_MOUNTS: &[&str] =
+    &["/usr/bin/unshare", "--user", "--map-root-user", "--mount", "/bin/sh"];
+
+#[test]
+#[ignore = "needs Linux with user namespaces"]
+fn mounted_a_full_disk_hands_the_reply_over_and_works_again_once_there_is_room() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.store()).unwrap();
+    let server =
+        sandbox.server_after(OWN_MOUNTS, "/bin/mount -t tmpfs -o size=256k none .roundtable");
+    let filler = |client: &Client| {
+        format!("/proc/{}/root{}/filler", client.process.child.id(), sandbox.store().display())
+    };
+    let fill = |client: &Client| assert!(fs::write(filler(client), vec![1; 1 << 20]).is_err());
+    let mut client =
+        assert_hands_over_the_reply(&sandbox, Client::connect(server, Era::Initialize), fill);
+    assert_has(
+        &client.error("start_collaboration", pair(json!({}))),
+        &["No space left", "Free some disk space"],
+    );
+    assert_eq!(sandbox.model.count(), 2);
+    fs::remove_file(filler(&client)).unwrap();
+    assert_eq!(client.text("say", json!({"meeting_id": "last", "message": "Again."})), "reply 3");
+}
+
+#[test]
+#[ignore = "needs Linux with user namespaces"]
+fn mounted_a_read_only_disk_is_read_and_refuses_before_anything_is_paid_for() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.discuss("Raise?", &[]);
+    let server =
+        sandbox.server_after(OWN_MOUNTS, "/bin/mount --bind -o ro .roundtable .roundtable");
+    let mut client = Client::connect(server, Era::Initialize);
+    assert_eq!(client.json("session_search", json!({"query": "reply"}))[0]["sessionId"], id);
+    assert_has(
+        &client.text("get_collaboration_transcript", json!({"collaboration_id": id})),
+        &["reply 2"],
+    );
+    for (tool, arguments) in [
+        ("session_continue", json!({"session_id": id})),
+        ("start_collaboration", pair(json!({}))),
+        ("memory_add", json!({"content": "Go."})),
+    ] {
+        assert_has(
+            &client.error(tool, arguments),
+            &["Read-only file system", "use another folder"],
+        );
+    }
+    assert_eq!(sandbox.model.count(), 2);
+}
+
+#[test]
+fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
+    let sandbox = Sandbox::new();
+    let (mut server, calls) = (oversized::server(&sandbox), oversized::calls());
+    // The hub's tests have those on streams.
+    let limits = include_str!("../../src/limits.rs")
+        .split('"')
+        .filter(|name| name.starts_with("MAX_") && !name.contains("STREAMS"));
+    assert_eq!(BTreeSet::from_iter(limits), calls.iter().map(|call| call.0).collect());
+    calls.into_iter().for_each(|call| oversized::assert_refused(&mut server, call));
+}
+
+#[test]
+#[ignore = "takes a while, and needs Linux"]
+fn ten_thousand_calls_leave_descriptors_and_memory_flat() {
+    let sandbox = Sandbox::new();
+    sandbox.model.forget_requests();
+    let mut server = Wire::to(sandbox.server_after(&["/bin/sh"], "ulimit -n 256"));
+    let pid = server.child.id();
+    let mut work = |calls: usize| {
+        for _ in 0..calls / 10 {
+            let meeting = server
+                .call("start_meeting", json!({"agent": "cfo", "agenda": "Runway?"}))["meetingId"]
+                .take();
+            let collab =
+                server.call("start_collaboration", pair(json!({})))["collaborationId"].take();
+            for (tool, arguments) in [
+                ("say", json!({"meeting_id": meeting, "message": "Why?"})),
+                ("end_meeting", json!({"meeting_id": meeting})),
+                ("nudge_collaboration", json!({"collaboration_id": collab, "message": "Go."})),
+                ("continue_collaboration", json!({"collaboration_id": collab})),
+                ("session_get", json!({"session_id": collab})),
+                ("roundtable_hivemind", json!({"prompt": "Go?", "agents": "openai,ollama"})),
+                ("signal", json!({"action": "check"})),
+                ("say", json!({"meeting_id": meeting, "message": "It has ended."})),
+            ] {
+                let is_refused = arguments["message"] == "It has ended.";
+                server.begin(tool, arguments);
+                assert_eq!(server.receive().unwrap()["isError"] == true, is_refused, "{tool}");
+            }
+        }
+        (
+            fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(),
+            memory_mib(pid, "VmRSS").unwrap(),
+        )
+    };
+    let (early, late) = (work(1_000), work(9_000));
+    println!("Descriptors and MiB after 1,000 calls: {early:.1?}; after 10,000: {late:.1?}");
+    assert!(late.0 <= early.0 + 4 && late.1 <= early.1 * 1.15, "{early:?} became {late:?}");
+}
