@@ -11,6 +11,8 @@ use crate::limits::{Limit, OverLimit};
 use crate::machine;
 use crate::text::{self, DecodeError};
 
+const USUAL_TEXT_BYTES: usize = 8192;
+
 #[derive(Debug, thiserror::Error)]
 #[error("Cannot {action} {path}: {source}.{}", remedy(.source))]
 pub struct DiskError {
@@ -135,7 +137,7 @@ pub fn read_text(path: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
 }
 
 pub fn read_text_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_TEXT_BYTES);
     from.take(limit.max as u64 + 1).read_to_end(&mut bytes).doing("read", name)?;
     limit.check(name.as_str(), bytes.len())?;
     text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))

@@ -27,7 +27,7 @@ use crate::machine;
 
 /// Writers hold the lock for one append, so a wait this long means that one is stuck.
 const APPEND_PATIENCE: Duration = Duration::from_secs(10);
-const READ_BUFFER_BYTES: usize = 64 * 1024;
+const READ_BUFFER_BYTES: u64 = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
@@ -115,34 +115,27 @@ impl Log {
     }
 
     /// Takes the short lock under which a writer catches up, decides and appends.
-    pub fn lock(&self, lock_path: &Utf8Path) -> Result<AppendLock, LogError> {
-        let stuck = || LogError::Stuck(lock_path.to_owned());
-        self.path
-            .parent()
-            .into_iter()
-            .try_for_each(|folder| disk::create_folder(folder, Durability::Synced))?;
-        let named = Lock::acquire(lock_path, APPEND_PATIENCE)?.ok_or_else(stuck)?;
-        // Windows would keep readers out, and NFS refuses. There the lock file has to do.
-        let own = cfg!(unix)
-            .then(|| self.lock_itself().ok())
-            .flatten()
-            .map(|own| own.ok_or_else(stuck))
-            .transpose()?;
-        Ok(AppendLock { named, own })
-    }
-
-    /// `git clean` can delete a lock file in the middle of an append, and so let in a second writer.
-    /// A lock on the log cannot go that way. Until there is a log, its folder stands in.
-    fn lock_itself(&self) -> Result<Option<Lock>, DiskError> {
-        if !self.path.exists()
-            && let Some(folder) = self.path.parent()
-        {
-            let lock = Lock::acquire_existing(folder, APPEND_PATIENCE)?;
-            if !self.path.exists() {
-                return Ok(lock);
+    ///
+    /// It is held on the log itself, because `git clean` can delete a lock file in the middle of an
+    /// append and so let in a second writer. Windows would keep readers out of a locked log, and NFS
+    /// refuses to lock it; there `lock_file` has to do.
+    pub fn lock(&self, lock_file: &Utf8Path) -> Result<AppendLock, LogError> {
+        let own = match cfg!(unix).then(|| Lock::acquire_existing(&self.path, APPEND_PATIENCE)) {
+            Some(Err(error)) if error.is_not_found() => {
+                let folder = self.path.parent().unwrap_or(".".into());
+                disk::create_folder(folder, Durability::Synced)?;
+                // Until there is a log, its folder stands in.
+                let lock = Lock::acquire_existing(folder, APPEND_PATIENCE).ok();
+                if self.path.exists() {
+                    Lock::acquire_existing(&self.path, APPEND_PATIENCE).ok()
+                } else {
+                    lock
+                }
             }
-        }
-        Lock::acquire_existing(&self.path, APPEND_PATIENCE)
+            own => own.and_then(Result::ok),
+        };
+        let lock = own.map_or_else(|| Lock::acquire(lock_file, APPEND_PATIENCE), Ok)?;
+        lock.map(AppendLock).ok_or_else(|| LogError::Stuck(self.path.clone()))
     }
 
     /// For a reader who is about to build on events whose writer may have died before its own sync.
@@ -171,10 +164,7 @@ impl Log {
         let mut now = *cursor;
         let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
         let ending = ending
-            .filter(|_| {
-                now.position == cursor.position
-                    && lock.own.as_ref().unwrap_or(&lock.named).is_intact()
-            })
+            .filter(|_| now.position == cursor.position && lock.0.is_intact())
             .ok_or_else(|| LogError::Moved(path.clone()))?;
         let (end, salvaged) = match ending {
             Ending::Clean => (now.stamp.len, None),
@@ -232,10 +222,7 @@ pub fn read_bytes(bytes: &[u8], sink: impl Sink) -> Ending {
 
 /// Proof that the holder may append.
 #[derive(Debug)]
-pub struct AppendLock {
-    named: Lock,
-    own: Option<Lock>,
-}
+pub struct AppendLock(Lock);
 
 fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
     let mut bytes = Vec::new();
@@ -261,7 +248,10 @@ fn read_file(
         return Ok(None);
     }
     file.seek(SeekFrom::Start(last_start))?;
-    let mut bytes = BufReader::with_capacity(READ_BUFFER_BYTES, file);
+    // Only as far as the stamp says, which spares a read to find the end.
+    let unread = stamp.len.saturating_sub(last_start);
+    let mut bytes =
+        BufReader::with_capacity(unread.clamp(1, READ_BUFFER_BYTES) as usize, file.take(unread));
     if offset > 0 {
         let mut last = Vec::new();
         bytes.by_ref().take(offset.saturating_sub(last_start)).read_to_end(&mut last)?;
@@ -271,8 +261,9 @@ fn read_file(
             return Ok(None);
         }
     }
+    let ending = scan::scan(bytes, order, &mut cursor.position, sink)?;
     cursor.stamp = stamp;
-    scan::scan(bytes, order, &mut cursor.position, sink).map(Some)
+    Ok(Some(ending))
 }
 
 fn ends_a_line(mut file: &File, end: u64) -> io::Result<bool> {

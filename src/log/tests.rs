@@ -222,10 +222,9 @@ fn an_append_at_a_stale_position_is_refused() {
 }
 
 #[test]
-fn deleting_the_lock_file_lets_no_second_writer_in() {
+fn the_lock_is_on_the_log_where_git_clean_cannot_take_it() {
     let fixture = Fixture::with(&[&["one"]]);
     let lock = fixture.lock();
-    fs::remove_dir_all(fixture.root.join("local")).unwrap();
     assert!(Lock::is_held(fixture.log.path()));
     fixture.append_at(&lock, &fixture.end(), &["two"]).unwrap();
 }

@@ -142,6 +142,15 @@ fn read_yaml(raw: &str) -> Option<String> {
             Value::Mapping(_) | Value::Tagged(_) => None,
         }
     }
+    // Starting the parser takes longer than all else in a reload, which each turn does.
+    let line = raw.trim_matches(' ');
+    let is_word = ["true", "false", "null"].iter().any(|word| word.eq_ignore_ascii_case(line));
+    if !is_word
+        && line.starts_with(|c: char| c.is_ascii_alphabetic())
+        && line.chars().all(|c| c.is_ascii_alphanumeric() || " ,.-_'".contains(c))
+    {
+        return Some(line.into());
+    }
     // The YAML scanner's time grows with the square of the nesting.
     if raw.matches(['[', '{']).count() > 256 {
         return None;

@@ -1,5 +1,6 @@
 //! Keeps a state in step with a session's log.
 
+use crate::disk::Stamp;
 use crate::event::{Meta, Payload};
 use crate::log::{self, Cursor, Ending, Fault, Log, LogError, Problem, Record, Sink};
 use crate::session::event::{Event, SessionStarted};
@@ -115,6 +116,9 @@ impl<S: Fold> Folded<S> {
 
     /// Reads what is new. Returns false, having read nothing, if the file has been replaced.
     pub fn read_on(&mut self, log: &Log) -> Result<bool, LogError> {
+        if Stamp::of(log.path()) == Some(self.cursor.stamp) {
+            return Ok(true);
+        }
         let Self { state, unknown, cursor, .. } = self;
         let ending = log.read(cursor, |record, line| apply(state, unknown, record, line))?;
         Ok(ending.map(|ending| self.ending = Some(ending)).is_some())

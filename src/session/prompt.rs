@@ -3,6 +3,7 @@
 //! How the pieces are put together here is part of the store format. The words themselves come
 //! from the log, so a format may change its wording without changing the past.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -268,22 +269,24 @@ impl Session {
     }
 
     /// Quotes any line that would pass for the label of another speaker.
-    fn defused(&self, text: &str, asked: &Asked) -> String {
-        let label = self.wording.speech.lines().next().filter(|label| label.contains("{name}"));
-        let Some(label) = label else { return text.to_owned() };
-        let exhibits = asked.brief.shows.iter().map(|exhibit| exhibit.label.as_str());
-        let names = (0..self.roles.len())
-            .map(|seat| self.label_of(seat))
-            .chain([ORCHESTRATOR])
-            .chain(exhibits);
-        let labels: Vec<String> = names.map(|name| fill(label, &[("name", name)])).collect();
+    fn defused<'a>(&self, text: &'a str, asked: &Asked) -> Cow<'a, str> {
+        let label = self.wording.speech.lines().next().and_then(|label| label.split_once("{name}"));
+        let Some((before, after)) = label else { return text.into() };
         let is_label = |line: &str| {
+            let exhibits = asked.brief.shows.iter().map(|exhibit| exhibit.label.as_str());
+            let mut names = (0..self.roles.len())
+                .map(|seat| self.label_of(seat))
+                .chain([ORCHESTRATOR])
+                .chain(exhibits);
             let line = line.trim_start_matches([' ', '\t', '*', '#']);
-            labels.iter().any(|label| {
-                line.get(..label.len()).is_some_and(|start| start.eq_ignore_ascii_case(label))
+            names.any(|name| {
+                [before, name, after].into_iter().try_fold(line, strip_in_any_case).is_some()
             })
         };
         let lines = text.split_inclusive('\n');
+        if !lines.clone().any(is_label) {
+            return text.into();
+        }
         lines.flat_map(|line| [if is_label(line) { "> " } else { "" }, line]).collect()
     }
 
@@ -297,6 +300,11 @@ impl Session {
     }
 }
 
+fn strip_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
 fn add_paragraph(text: &mut String, paragraph: &str) {
     if !text.is_empty() && !paragraph.is_empty() {
         text.push_str(PARAGRAPH);
@@ -307,7 +315,10 @@ fn add_paragraph(text: &mut String, paragraph: &str) {
 /// In one pass, so that braces inside a value stay as they are.
 fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.split('{');
-    let mut text = pieces.next().unwrap_or("").to_owned();
+    let mut text = String::with_capacity(
+        template.len() + values.iter().map(|(_, value)| value.len()).sum::<usize>(),
+    );
+    text += pieces.next().unwrap_or("");
     for piece in pieces {
         let filled = piece.split_once('}').and_then(|(key, rest)| {
             values.iter().find(|(name, _)| *name == key).map(|(_, value)| [*value, rest])

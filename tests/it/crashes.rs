@@ -56,7 +56,7 @@ fn killed_while_waiting_for_the_model_or_in_mid_stream() {
 #[test]
 fn killed_with_the_reply_in_hand() {
     let (sandbox, mut client, id) = mid_round(Act::Hold);
-    let lock = File::open(sandbox.store().join(format!("local/locks/{id}.append"))).unwrap();
+    let lock = File::open(sandbox.log_path(&id)).unwrap();
     lock.lock().unwrap();
     sandbox.model.release();
     sandbox.model.await_answers(2);
