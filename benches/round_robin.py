@@ -12,11 +12,16 @@ from autogen_ext.models.openai import OpenAIChatCompletionClient
 
 
 async def main(base_url: str, turns: int, runs: int, personas: list[Path]) -> None:
-    client = OpenAIChatCompletionClient(model="gpt-4o-2024-08-06", base_url=base_url, api_key="none")
+    client = OpenAIChatCompletionClient(
+        model="gpt-4o-2024-08-06", base_url=base_url, api_key="none"
+    )
     samples: list[float] = []
     for _ in range(runs):
         team = RoundRobinGroupChat(
-            [AssistantAgent(file.stem, client, system_message=file.read_text()) for file in personas],
+            [
+                AssistantAgent(file.stem, client, system_message=file.read_text())
+                for file in personas
+            ],
             max_turns=turns,
         )
         began = time.perf_counter()
@@ -26,4 +31,11 @@ async def main(base_url: str, turns: int, runs: int, personas: list[Path]) -> No
     print(statistics.median(samples))
 
 
-asyncio.run(main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), [Path(file) for file in sys.argv[4:]]))
+asyncio.run(
+    main(
+        sys.argv[1],
+        int(sys.argv[2]),
+        int(sys.argv[3]),
+        [Path(file) for file in sys.argv[4:]],
+    )
+)

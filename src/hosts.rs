@@ -22,7 +22,26 @@ pub enum Host {
 
 pub struct Launch {
     pub command: String,
-    pub args: Vec<String>,
+    pub store: Option<String>,
+}
+
+impl Launch {
+    /// An entry that starts roundtable already keeps its arguments, such as `--agent`.
+    fn args<'a>(
+        &'a self,
+        old_command: Option<&str>,
+        old_args: impl Iterator<Item = &'a str>,
+    ) -> Vec<&'a str> {
+        let is_ours = old_command
+            .is_some_and(|old| camino::Utf8Path::new(old).file_stem() == Some("roundtable"));
+        let mut args = if is_ours { old_args.collect() } else { vec!["serve"] };
+        if let Some(store) = &self.store {
+            args.retain(|arg| !arg.starts_with("--store="));
+            let at = args.iter().position(|arg| *arg == "--store").unwrap_or(args.len());
+            args.splice(at..args.len().min(at + 2), ["--store", store]);
+        }
+        args
+    }
 }
 
 impl Host {
@@ -79,7 +98,14 @@ fn in_json(old: &str, launch: &Launch, has_timeout: bool) -> Result<String, Stri
     if server.contains_key("url") || server.contains_key("httpUrl") {
         return Err(is_remote());
     }
-    server.extend([("command".into(), json!(launch.command)), ("args".into(), json!(launch.args))]);
+    let old_args = server
+        .get("args")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let args = json!(launch.args(server.get("command").and_then(Value::as_str), old_args));
+    server.extend([("command".into(), json!(launch.command)), ("args".into(), args)]);
     if has_timeout {
         server.entry("timeout").or_insert(json!(TIMEOUT_SECONDS * 1000));
     }
@@ -115,13 +141,19 @@ fn in_toml(old: &str, launch: &Launch) -> Result<String, String> {
     if server.contains_key("url") {
         return Err(is_remote());
     }
-    let args = server
+    let old_command = server.get("command").and_then(Item::as_str);
+    let old_args: Vec<&str> = server
         .get("args")
         .and_then(Item::as_array)
-        .map(|args| args.iter().filter_map(|arg| arg.as_str()).eq(&launch.args));
-    if server.get("command").and_then(Item::as_str) != Some(&launch.command) || args != Some(true) {
+        .into_iter()
+        .flatten()
+        .filter_map(|arg| arg.as_str())
+        .collect();
+    let args = launch.args(old_command, old_args.iter().copied());
+    if old_command != Some(&launch.command) || args != old_args {
+        let args = Array::from_iter(args);
         server.insert("command", value(&launch.command));
-        server.insert("args", value(Array::from_iter(&launch.args)));
+        server.insert("args", value(args));
     }
     server.entry("tool_timeout_sec").or_insert(value(TIMEOUT_SECONDS));
     // codex hands a server only the variables that are named here.

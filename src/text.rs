@@ -155,6 +155,11 @@ fn mend_surrogates(mut json: &str) -> String {
     mended + json
 }
 
+/// Editors leave blanks at the ends of lines and of files, which a model would be paid to read.
+pub fn without_trailing_blanks(text: &str) -> String {
+    text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

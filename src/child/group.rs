@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::{Child, Command, Stdio};
+use super::{CALL_MARK as MARK, Child, Command, Stdio};
 
 /// Waits inside the group for our end of a pipe to close, which happens however we die.
 /// While it lives, the group's id cannot pass to anyone else.
@@ -13,7 +13,6 @@ const SWEEPER: &str = r#"read _; for _ in 1 2 3; do
         found=$(command -p grep -lszxF "$1" /proc/[0-9]*/environ); [ -n "$found" ] || break
         for file in $found; do file=${file#/proc/}; kill -s KILL "${file%/*}"; done
     done"#;
-const MARK: &str = "ROUNDTABLE_CALL";
 
 pub struct Group {
     leader: Option<Pid>,

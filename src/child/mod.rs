@@ -18,6 +18,9 @@ use crate::chat::Provider;
 use crate::config::Config;
 use crate::limits;
 
+/// The variables that we set for our own children.
+pub const MARKS: [&str; 2] = [nesting::MARK, CALL_MARK];
+const CALL_MARK: &str = "ROUNDTABLE_CALL";
 const STDERR_BYTES: usize = 512 * 1024;
 /// A process that left the group can hold the pipes open for ever.
 const PIPE_GRACE: Duration = Duration::from_secs(1);

@@ -141,7 +141,13 @@ impl Shell {
         self.print_inbox(&inbox);
         tell(&match inbox.is_empty() {
             true => format!("Nothing is waiting for {}.", self.caller.actor.agent),
-            false => "Close one with: roundtable signal ack ID".into(),
+            false => format!(
+                "Close one with: roundtable signal ack ID{}",
+                self.named_agent
+                    .as_ref()
+                    .map(|agent| format!(" --agent {agent}"))
+                    .unwrap_or_default()
+            ),
         });
         if !args.all && !inbox.expired.is_empty() {
             tell(&format!(

@@ -13,13 +13,19 @@ use crate::{limits, report, text};
 #[derive(Debug, Subcommand)]
 pub enum FileCommand {
     /// List them
-    #[command(after_help = "Example:\n  roundtable skills list")]
+    #[command(
+        after_help = "Example:\n  roundtable agents list\n  roundtable prompts list\n  roundtable skills list"
+    )]
     List,
     /// Print one
-    #[command(after_help = "Example:\n  roundtable agents get cfo")]
+    #[command(
+        after_help = "Example:\n  roundtable agents get cfo\n  roundtable prompts get release-notes\n  roundtable skills get sql"
+    )]
     Get { name: String },
     /// Create or overwrite one, and print the difference
-    #[command(after_help = "Example:\n  roundtable prompts save \"Release notes\" --file notes.md")]
+    #[command(
+        after_help = "Example:\n  roundtable agents save counsel --file counsel.md\n  roundtable prompts save \"Release notes\" --file notes.md\n  roundtable skills save sql --file sql.md"
+    )]
     Save {
         name: String,
         /// Its text; with no frontmatter the old one stays

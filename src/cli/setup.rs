@@ -25,7 +25,12 @@ pub struct InitArgs {
 
 impl Shell {
     pub fn doctor(&mut self, is_live: bool) -> Result<()> {
-        let (checks, is_usable) = self.engine.doctor(&self.caller, is_live);
+        let (mut checks, is_usable) = self.engine.doctor(&self.caller, is_live);
+        checks.extend(crate::mcp::toolset_problems(&self.engine).into_iter().map(|detail| Check {
+            area: "tools",
+            health: Health::Warning,
+            detail,
+        }));
         let row = |Check { area, health, detail }: &Check| {
             let (style, word) = match health {
                 Health::Ok => (ADDED, "ok"),

@@ -140,7 +140,14 @@ impl Shell {
     ) -> Result<Start> {
         let context = match setup.context_file.as_deref() {
             None => setup.context.unwrap_or_default(),
-            Some(path) => self.read_input(path, limits::CONTEXT)?,
+            Some(path) => {
+                let text =
+                    crate::text::without_trailing_blanks(&self.read_input(path, limits::CONTEXT)?);
+                if text.is_empty() {
+                    self.caller.notify(format!("{path} is empty, so there is no context."));
+                }
+                text
+            }
         };
         let choice = Choice {
             provider: setup.provider,
@@ -219,6 +226,13 @@ impl Shell {
             Status::Waiting => format!(
                 "\nIt waits for {}. Follow it with: roundtable watch {id} --follow",
                 overview.waiting_for().unwrap_or_default()
+            ),
+            Status::Paused if overview.shortfall(overview.budget).is_some() => format!(
+                "\nIt is paused, having reached its budget. Go on with: roundtable continue {id} --budget DOLLARS"
+            ),
+            Status::Paused if overview.pause_reason.is_some() => format!(
+                "\nIt is paused. {}\nGo on with: roundtable continue {id}",
+                overview.pause_reason.as_deref().unwrap_or("")
             ),
             Status::Running | Status::Paused => format!("\nGo on with: roundtable continue {id}"),
         };

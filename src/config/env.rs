@@ -34,7 +34,7 @@ impl Env {
     }
 
     /// Never the working directory's: a cloned repository must not be able to redirect keys.
-    fn find_file(&self) -> Option<Utf8PathBuf> {
+    pub fn find_file(&self) -> Option<Utf8PathBuf> {
         if let Some(file) = self.get("ROUNDTABLE_ENV_FILE") {
             return Some(file.into());
         }

@@ -76,6 +76,11 @@ impl Engine {
         let check = |area, health, detail| Check { area, health, detail };
         let env = match (&self.config.env.file, self.config.env.config_folder()) {
             (Some(file), _) => check(".env", Health::Ok, format!("{file} is read.")),
+            (None, _) if let Some(file) = self.config.env.find_file() => check(
+                ".env",
+                Health::Warning,
+                format!("{file} is the one for keys, but cannot be read. Mend it, as said below."),
+            ),
             (None, folder) => check(
                 ".env",
                 Health::Off,
@@ -100,8 +105,16 @@ impl Engine {
         let repaired = personas.iter().filter(|(_, persona)| !persona.frontmatter.repaired.is_empty()).map(|(_, persona)| {
             check("personas", Health::Warning, format!("The frontmatter of {} was repaired: YAML would misread `{}`, so it is taken as written. Put it in quotes for other tools.", persona.source, persona.frontmatter.repaired.join("`, `")))
         });
+        // The manual names every variable that is read, and a test holds it to that.
+        let is_misspelt = |name: &&str| {
+            name.starts_with("ROUNDTABLE_")
+                && !crate::child::MARKS.contains(name)
+                && !crate::manual::PAGES.iter().any(|(_, page)| page.contains(&format!("`{name}")))
+        };
+        let misspelt = self.config.env.names().filter(is_misspelt).map(|name| check(".env", Health::Warning, format!("{name} is no variable of roundtable's. Check its spelling with `roundtable capabilities variables`.")));
         [env, found]
             .into_iter()
+            .chain(misspelt)
             .chain(repaired)
             .chain(
                 self.load_problems(caller)

@@ -26,12 +26,9 @@ impl Engine {
             caller.notify("roundtable is not on your PATH, so hosts get this binary's absolute path. Install it and run this again before you commit that.");
             std::env::current_exe().doing("find", PROGRAM.into())?.to_string_lossy().into()
         };
-        let store = init
-            .names_store
-            .then(|| ["--store".into(), self.config.places.portable(self.store.root())]);
         Ok(Launch {
             command,
-            args: std::iter::once("serve".into()).chain(store.into_iter().flatten()).collect(),
+            store: init.names_store.then(|| self.config.places.portable(self.store.root())),
         })
     }
 

@@ -204,7 +204,7 @@ impl Engine {
             persona.source,
             PersonaText {
                 frontmatter: secrets.scrub(persona.text.frontmatter),
-                body: secrets.scrub(body),
+                body: secrets.scrub(crate::text::without_trailing_blanks(&body)),
             },
         )
     }

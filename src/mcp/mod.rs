@@ -57,3 +57,9 @@ pub fn capabilities(engine: &Engine, caller: &Caller, topic: &str) -> Result<ser
         topic,
     )
 }
+
+pub fn toolset_problems(engine: &Engine) -> Vec<String> {
+    let mut problems = Vec::new();
+    tool::enabled(tools::TOOLSETS, &engine.config.env, |problem| problems.push(problem.to_owned()));
+    problems
+}

@@ -45,7 +45,11 @@ impl Toolset {
 }
 
 /// The toolsets that `ROUNDTABLE_TOOLSETS` asks for.
-pub fn enabled(all: &'static [Toolset], env: &Env, warn: impl Fn(&str)) -> Vec<&'static Toolset> {
+pub fn enabled(
+    all: &'static [Toolset],
+    env: &Env,
+    mut warn: impl FnMut(&str),
+) -> Vec<&'static Toolset> {
     let names: Vec<&str> = all.iter().map(|toolset| toolset.name).collect();
     let mut wanted: Vec<String> =
         env.list("ROUNDTABLE_TOOLSETS").map(str::to_ascii_lowercase).collect();

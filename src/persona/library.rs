@@ -55,7 +55,13 @@ impl Candidate {
         let relative = slashed(&path.strip_prefix(folder).unwrap_or(&path).with_extension(""));
         let plain = relative.strip_suffix("/AGENT").unwrap_or(&relative);
         let qualified = plain.strip_prefix("subagent-").unwrap_or(plain).to_owned();
-        let text = read_file(&path).unwrap_or_default();
+        // A file in another encoding still answers to its name, with its error. Or a built-in would stand in for it.
+        let text = match read_file(&path) {
+            Err(PersonaError::Read(crate::disk::ReadError::Undecodable(..))) => {
+                String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into()
+            }
+            text => text.unwrap_or_default(),
+        };
         let declared = frontmatter::parse(&text).0.word("name").map(Into::into);
         Self { path, qualified, declared }
     }

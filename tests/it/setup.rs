@@ -120,3 +120,57 @@ fn an_installed_binary_needs_no_checkout() {
     assert_eq!(sandbox.replies(&sandbox.discuss("Raise?", &[])), ["reply 1", "reply 2"]);
     assert_has(&sandbox.run(&["capabilities", "budgets"]), &["ROUNDTABLE_BUDGET_USD"]);
 }
+
+#[test]
+fn init_keeps_the_arguments_of_an_entry_that_is_ours() {
+    let sandbox = Sandbox::new();
+    sandbox.put_on_path();
+    let entry = json!({"command": "/opt/roundtable", "args": ["serve", "--store", "old", "--agent", "backend"]});
+    sandbox.write(".mcp.json", json!({"mcpServers": {"agent-roundtable": entry}}).to_string());
+    sandbox.run(&["init", "--host", "claude", "--host", "codex", "--store", "team"]);
+    let written = [".mcp.json", ".codex/config.toml"].map(|file| sandbox.read(file));
+    let args = &serde_json::from_str::<Value>(&written[0]).unwrap()["mcpServers"]["agent-roundtable"]
+        ["args"];
+    assert_eq!(*args, json!(["serve", "--store", "team", "--agent", "backend"]));
+    sandbox.run(&["init", "--host", "claude", "--host", "codex"]);
+    assert_eq!([".mcp.json", ".codex/config.toml"].map(|file| sandbox.read(file)), written);
+}
+
+#[test]
+fn doctor_names_a_misspelt_variable_or_toolset_and_an_unreadable_env_file() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_PROVIDR", "ollama");
+    sandbox.set("ROUNDTABLE_TOOLSETS", "mial");
+    sandbox.set("ROUNDTABLE_ENV_FILE", "nope.env");
+    let report = sandbox.run(&["doctor"]);
+    assert_has(
+        &report,
+        &["ROUNDTABLE_PROVIDR is no variable", "`mial` is ignored", "nope.env is the one for keys"],
+    );
+    assert_eq!(report.matches("is no variable").count(), 1);
+}
+
+#[test]
+fn blanks_that_editors_leave_reach_no_model_and_another_encoding_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/agents/cfo.md", "Count. \t\nTwice.  \n\n");
+    sandbox.write("context.md", "One. \nTwo.\n\n\n");
+    sandbox.discuss("Raise?", &["--context-file", "context.md"]);
+    let first = &sandbox.model.received()[0];
+    assert_has(&(first.system() + &first.last()), &["Count.\nTwice.\n\nYou are", "One.\nTwo.\n"]);
+    sandbox.write(".claude/agents/doubter.md", b"---\nname: skeptic\n---\nNa\xefve.");
+    assert_has(
+        &sandbox.fail(&["discuss", "Raise?", "--agents", "cfo,skeptic"]),
+        &["doubter.md", "not UTF-8"],
+    );
+}
+
+#[test]
+fn a_budget_pause_says_so_with_the_way_on() {
+    let sandbox = Sandbox::new();
+    let said = sandbox
+        .spawn(&["discuss", "Raise?", "--agents", "cfo,skeptic", "--budget", "0.000001"])
+        .expect_exit(0)
+        .stderr();
+    assert_has(&said, &["reached its budget", "--budget DOLLARS"]);
+}

@@ -111,7 +111,7 @@ fn a_wrong_number_costs_nothing_and_a_lost_persona_only_itself() {
         assert_eq!(sandbox.run_json(&["repair"])[0]["lost"], 0);
         assert_eq!(sandbox.replies(&id), replies);
     }
-    fs::write(sandbox.log_path(&id), log.replace("\"v2\"", "\"")).unwrap();
+    fs::write(sandbox.log_path(&id), log.replace("\"v2\\n\"", "\"")).unwrap();
     assert_eq!(sandbox.run_json(&["repair"])[0]["lost"], 1);
     assert_has(&sandbox.run(&["replay", &id, "--prompts"]), &["│ v3"]);
 }
