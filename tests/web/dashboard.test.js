@@ -162,6 +162,8 @@ test("panels, history, personas, the board, inboxes and usage", async (t) => {
   await link(page, "Inboxes").click();
   await page.getByText("fix is ready").waitFor();
   await inspect(page, "inbox");
+  await page.getByRole("article").filter({ hasText: "fix is ready" }).getByRole("button").click();
+  await page.getByText("fix is ready").waitFor({ state: "hidden" });
   await button(page, "Ack").click();
   await page.getByText("Nothing is waiting").waitFor();
 });

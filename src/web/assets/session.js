@@ -29,16 +29,20 @@ async function end(state) {
   if (form) await act(state, "end", { summary: form.has("summary") });
 }
 
-/** @type {(state: State) => Child} */
-function controls(state) {
+/**
+ * A button outlives the state that it was drawn for, so a click asks for the latest.
+ * @type {(latest: () => State) => Child}
+ */
+function controls(latest) {
+  const state = latest();
   const { status, busy, isGroup } = state;
   const canGoOn = !busy && (isGroup ? status !== "completed" || !!state.maxRounds : !!state.interrupted);
   /** @type {[string, boolean, () => Promise<void>][]} */
   const buttons = [
-    [status === "completed" && state.maxRounds ? "One more round" : "Continue", canGoOn, () => resume(state)],
+    [status === "completed" && state.maxRounds ? "One more round" : "Continue", canGoOn, () => resume(latest())],
     ["Pause", isGroup && ["running", "waiting"].includes(status), () => act(state, "pause")],
     ["Stop", busy, () => act(state, "stop")],
-    ["End", !busy, () => end(state)],
+    ["End", !busy, () => end(latest())],
   ];
   return buttons.map(([label, isOn, onclick]) => h("button", { disabled: !isOn, onclick }, label));
 }
@@ -70,7 +74,7 @@ function composer() {
     const steers = [["", "Hand on the floor"], ...names, ["all", "Ask everyone"], ["end", "End the meeting"], ["leave", "Leave"]];
     element.classList.toggle("yours", !!state.hasFloor);
     text.placeholder = text.ariaLabel = hint;
-    refill(options, action, () => {
+    refill(options, [action, state.hasFloor && names], () => {
       next = "";
       return [state.hasFloor && select("Who is next", steers, next, (value) => (next = value)), h("button", { class: "primary" }, label)];
     });
@@ -91,15 +95,17 @@ export async function session({ main, me, path, signal }) {
     h("section", { class: "card rail", "aria-label": "The table" }, seats, buttons),
     h("div", {}, messages.element, alert, box.element)));
 
+  let latest = first.state;
   /** @type {(snapshot: Snapshot) => void} */
   const show = ({ state, page, isFresh }) => {
+    latest = state;
     const isAtEnd = scrollY > 0 && innerHeight + scrollY >= document.body.scrollHeight - 160;
     const fitted = document.body.scrollHeight <= innerHeight && state.busy;
     const isOpen = me.canWrite && state.status !== "ended";
     const standing = [state.status, state.busy, state.interrupted, state.waitingFor, state.budget, state.lastError, state.maxRounds, state.pauseReason];
     refill(head, standing, () => sessionHeading(state, "Live"));
     refill(seats, [state.seats, state.turns, state.round, state.turnsLeft, state.cost], () => table(state));
-    refill(buttons, standing, () => isOpen && controls(state));
+    refill(buttons, standing, () => isOpen && controls(() => latest));
     fill(alert, state.damaged ?? state.pauseReason ?? state.lastError);
     messages.update(state, page, isFresh);
     box.element.hidden = !isOpen || (state.kind === "panel" && state.status === "completed");
