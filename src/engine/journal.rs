@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
 use super::{Caller, Engine, Error, Result, locked};
 use crate::access::Role;
-use crate::disk::Durability;
+use crate::disk::{Durability, Stamp};
 use crate::lock::Lock;
 use crate::log::{Log, LogError, Record};
 use crate::projection::transcript_file::TranscriptFile;
@@ -139,6 +139,18 @@ impl Journal {
         }
         (loaded.folded, loaded.transcript) = (refolded?, TranscriptFile::default());
         Ok(self.engine.store.check_name(self.at(), self.session().overview.id)?)
+    }
+
+    /// A driver must not see an append that is then taken back because its sync failed: it would
+    /// take that for a replaced log, and move to a fork.
+    pub fn catch_up_under_lock(&mut self) -> Result<()> {
+        let has_changed = Stamp::of(self.log.path())
+            .is_some_and(|stamp| stamp != self.loaded().folded.cursor.stamp);
+        if has_changed {
+            let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
+            self.catch_up()?;
+        }
+        Ok(())
     }
 
     /// Catches up, decides and appends under the lock. When this returns, whatever a caller may

@@ -228,7 +228,7 @@ impl Run {
                 }
                 Report::Tick => {
                     // Trouble with the lock or the log must not cost the reply; recording it will tell.
-                    let _ = self.keep_wheel().and_then(|()| self.journal.catch_up());
+                    let _ = self.keep_wheel().and_then(|()| self.journal.catch_up_under_lock());
                     if self.session().overview.open_run().is_some_and(|run| run.stop_requested) {
                         flights.abort();
                     }

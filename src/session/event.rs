@@ -361,6 +361,16 @@ pub struct HandoffPlanned {
     pub signals: Vec<PlannedSignal>,
 }
 
+impl HandoffPlanned {
+    /// Gives it other ids with the same times. Every process derives the same ones from `salt`.
+    pub fn derive_ids(&mut self, salt: Ulid) {
+        let signals = self.signals.iter_mut().map(|signal| &mut signal.id);
+        for id in signals.chain([&mut self.memory]) {
+            *id = Ulid::from_parts(id.timestamp_ms(), id.random() ^ salt.random());
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlannedSignal {
     pub id: Ulid,

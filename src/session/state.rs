@@ -4,8 +4,9 @@ use ulid::Ulid;
 
 use super::compaction::Compactions;
 use super::event::{
-    Brief, ContextFile, DebateConcluded, Event, FloorDirected, PersonaChanged, PersonaText,
-    Question, SessionStarted, SignalDelivered, TurnCompleted, TurnFailed, TurnStarted, WorkPlanned,
+    Brief, ContextFile, DebateConcluded, Event, FloorDirected, Occasion, PersonaChanged,
+    PersonaText, Question, SessionStarted, SignalDelivered, TurnCompleted, TurnFailed, TurnStarted,
+    WorkPlanned,
 };
 use super::{Handoff, Overview, SessionId, Wording};
 use crate::chat::{Reply, Target};
@@ -324,6 +325,11 @@ impl Session {
                 if !fork.keeps_run {
                     (self.open_turns, self.pending, self.handoffs, self.work) = Default::default();
                 }
+                // The parent may end too, and each must be able to tell of its own end.
+                self.handoffs
+                    .iter_mut()
+                    .filter(|handoff| handoff.planned.occasion == Occasion::SessionEnd)
+                    .for_each(|handoff| handoff.planned.derive_ids(meta.id));
                 self.timeline.push(Entry::Forked { parent: fork.parent, at: fork.at });
             }
             Event::LogRepaired(repair) => self.timeline.push(Entry::Repaired { lost: repair.lost }),

@@ -77,6 +77,14 @@ fn the_promises_hold_under_every_fault() {
     }
 }
 
+/// Each broke a promise once, in a way that the default seeds miss.
+#[test]
+fn rare_seeds_pass() {
+    for seed in [9095, 23020, 24346] {
+        simulate(seed);
+    }
+}
+
 #[test]
 fn a_seed_gives_the_same_run_every_time() {
     for seed in 0..8 {
