@@ -375,7 +375,7 @@ pub enum DiscussionFormat {
 
 #[derive(Debug, Args)]
 pub struct Budget {
-    /// Pause once the session has cost this many dollars; 0 for no limit [default: 10]
+    /// Pause once the session has cost this many dollars; 0 for no limit. A new session has 10
     #[arg(long, alias = "budget-usd", value_name = "USD")]
     budget: Option<Dollars>,
 }

@@ -26,7 +26,8 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
         std::io::BufRead::read_line(&mut std::io::BufReader::new(stdout), &mut lines)
             .map_err(failed)?;
     }
-    let Ok((id, notices)) = serde_json::from_str::<(String, Vec<String>)>(&lines) else {
+    let Ok((id, has_work, notices)) = serde_json::from_str::<(String, bool, Vec<String>)>(&lines)
+    else {
         let mut said = String::new();
         child
             .stderr
@@ -41,7 +42,11 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
         ));
     };
     notices.into_iter().for_each(|notice| shell.caller.notify(notice));
-    if shell.json {
+    if !has_work {
+        child.wait().map_err(failed)?;
+        let view = shell.engine.read(&shell.caller, SessionRef::any(&id))?;
+        shell.report(&view);
+    } else if shell.json {
         let mut report =
             crate::report::session(&shell.engine.read(&shell.caller, SessionRef::any(&id))?);
         report.insert("pid".into(), child.id().into());
@@ -57,6 +62,7 @@ pub fn drive(shell: &mut Shell, mut run: Run) -> Result<()> {
     #[cfg(unix)]
     let _ = rustix::process::setsid();
     run.announce()?;
-    shell.out.json_line(serde_json::json!([run.id(), shell.caller.take_notices()]));
+    let has_work = run.session().overview.open_run().is_some();
+    shell.out.json_line(serde_json::json!([run.id(), has_work, shell.caller.take_notices()]));
     run.drive(|_, _| {}).map(drop)
 }

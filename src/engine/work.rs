@@ -58,8 +58,9 @@ impl Journal {
         else {
             return Ok(());
         };
-        // The high bits, since ids that are made in one millisecond differ in the low ones.
-        let id_of = |number: u128| Ulid::from(u128::from(summary.id) ^ (number << 64));
+        // The high bits set them apart from ids that are made in the same millisecond, and the low
+        // ones give each an ending of its own.
+        let id_of = |number: u128| Ulid::from(u128::from(summary.id) ^ (number << 64) ^ number);
         let (from, items) = (
             Some(session.overview.id.to_string()),
             if work.create_tickets { action_items::find(summary.text()) } else { Vec::new() },

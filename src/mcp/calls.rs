@@ -98,14 +98,19 @@ fn find(connection: &Connection, name: &str) -> Result<&'static Tool> {
     enabled().find(|tool| tool.name == name).ok_or_else(|| {
         let name = text::one_line(name, 80);
         let toolset = TOOLSETS.iter().find(|toolset| toolset.tools().any(|tool| tool.name == name));
-        let remedy =
-            match (toolset, text::near_names(&name, enabled().map(|tool| tool.name)).first()) {
-                (Some(toolset), _) => {
-                    format!("Its toolset is off: add `{}` to ROUNDTABLE_TOOLSETS.", toolset.name)
-                }
-                (None, Some(near)) => format!("Did you mean {near}?"),
-                (None, None) => "List the tools to see their names.".into(),
-            };
+        let remedy = match (
+            toolset,
+            text::near_names(&name, enabled().map(|tool| tool.name)).first(),
+        ) {
+            (Some(toolset), _) => {
+                format!(
+                    "Its toolset is off: add `{0}` to ROUNDTABLE_TOOLSETS, as in `default,{0}`.",
+                    toolset.name
+                )
+            }
+            (None, Some(near)) => format!("Did you mean {near}?"),
+            (None, None) => "List the tools to see their names.".into(),
+        };
         Error::Invalid(format!("Unknown tool: {name}. {remedy}"))
     })
 }

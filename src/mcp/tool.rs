@@ -53,15 +53,18 @@ pub fn enabled(
     let names: Vec<&str> = all.iter().map(|toolset| toolset.name).collect();
     let mut wanted: Vec<String> =
         env.list("ROUNDTABLE_TOOLSETS").map(str::to_ascii_lowercase).collect();
-    for unknown in wanted.extract_if(.., |name| name != "all" && !names.contains(&name.as_str())) {
+    let is_known = |name: &str| ["all", "default"].contains(&name) || names.contains(&name);
+    for unknown in wanted.extract_if(.., |name| !is_known(name)) {
         warn(&format!(
-            "ROUNDTABLE_TOOLSETS: `{unknown}` is ignored. Use `all`, or any of {}.",
+            "ROUNDTABLE_TOOLSETS: `{unknown}` is ignored. Use `all`, or any of default, {}.",
             names.join(", ")
         ));
     }
-    let is_wanted = |toolset: &&Toolset| match wanted.is_empty() {
-        true => toolset.on_by_default,
-        false => wanted.iter().any(|name| name == "all" || name == toolset.name),
+    let has = |name: &str| wanted.iter().any(|wanted| wanted == name);
+    let is_wanted = |toolset: &&Toolset| {
+        has("all")
+            || has(toolset.name)
+            || (toolset.on_by_default && (wanted.is_empty() || has("default")))
     };
     all.iter().filter(is_wanted).collect()
 }

@@ -124,10 +124,13 @@ impl Backlog {
             .0
             .iter()
             .filter(|ticket| !ending.is_empty() && show_id(ticket.id).ends_with(&ending));
-        meant
-            .next()
-            .filter(|_| meant.next().is_none())
-            .ok_or_else(|| Refusal::NoSuchTicket(text::one_line(given, 60)))
+        match (meant.next(), meant.next()) {
+            (Some(ticket), None) => Ok(ticket),
+            (Some(one), Some(other)) => {
+                Err(Refusal::AmbiguousTicket(ending.clone(), show_id(one.id), show_id(other.id)))
+            }
+            (None, _) => Err(Refusal::NoSuchTicket(text::one_line(given, 60))),
+        }
     }
 
     pub fn select(

@@ -62,6 +62,8 @@ pub enum Refusal {
         "Ticket not found: {0}. List the backlog to see its ids, and give one or a unique ending of it."
     )]
     NoSuchTicket(String),
+    #[error("`{0}` is ambiguous: it ends both {1} and {2}. Give more of the id.")]
+    AmbiguousTicket(String, String, String),
     #[error(
         "{0} cannot wait for {1}: that would make a cycle, in which neither could start. Unlink one first."
     )]

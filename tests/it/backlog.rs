@@ -133,6 +133,10 @@ fn a_summary_becomes_a_comment_and_tickets_once() {
         (column(&tickets, "title"), &tickets[2]["session_id"]),
         (vec!["Decide".into(), "Call the bank (cfo)".into(), "Draft the deck".into()], &json!(id))
     );
+    for made in &column(&tickets, "ticket_id")[1..] {
+        let ending = &made[made.len() - 6..];
+        assert_eq!(client.json("backlog_get", json!({"ticket_id": ending}))["ticket_id"], *made);
+    }
     assert_eq!(
         column(&client.json("backlog_get", json!({"ticket_id": ticket}))["comments"], "session_id"),
         [id]
@@ -163,4 +167,19 @@ fn the_rest_of_a_claimed_ticket_is_not_had_by_claiming_again() {
         &dev.call("backlog_start_next", json!({})).notices,
         &["call backlog_get with from 2"],
     );
+}
+
+#[test]
+fn an_ending_that_fits_two_tickets_names_both() {
+    let sandbox = Sandbox::new();
+    let mut by_ending = std::collections::HashMap::new();
+    // An id ends in one of 32 characters, so this takes 33 tickets at most.
+    let (one, other) = loop {
+        let id = sandbox.run(&["backlog", "create", "Ship"]).trim().to_owned();
+        if let Some(earlier) = by_ending.insert(id.chars().last(), id.clone()) {
+            break (earlier, id);
+        }
+    };
+    let refusal = sandbox.fail(&["backlog", "get", &one[one.len() - 1..]]);
+    assert_has(&refusal, &["is ambiguous", &one, &other]);
 }

@@ -119,6 +119,14 @@ fn a_detached_run_outlives_its_command_and_can_be_watched() {
 }
 
 #[test]
+fn detaching_with_nothing_to_run_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["discuss", "Raise?", "--agents", "cfo,skeptic", "--rounds", "1"]);
+    let said = sandbox.spawn(&["continue", "last", "--detach"]).expect_exit(0).stderr();
+    assert_has(&said, &["All its rounds are done"]);
+}
+
+#[test]
 fn chat_reads_messages_until_its_input_ends() {
     let sandbox = Sandbox::new();
     let mut chat = sandbox.spawn(&["chat", "cfo", "Runway?"]);

@@ -86,6 +86,16 @@ fn toolsets_can_be_switched_off() {
 }
 
 #[test]
+fn a_toolset_can_be_added_to_the_default_ones() {
+    let mut sandbox = Sandbox::new();
+    let mut names_with = |toolsets| {
+        sandbox.set("ROUNDTABLE_TOOLSETS", toolsets);
+        std::collections::BTreeSet::from_iter(column(&tools(&sandbox), "name"))
+    };
+    assert_eq!(names_with("default,mail"), &names_with("") | &names_with("mail"));
+}
+
+#[test]
 fn every_request_is_answered_whatever_it_holds() {
     let sandbox = Sandbox::new();
     let mut client = sandbox.serve();
