@@ -94,6 +94,8 @@ fn a_real_model_streams_stops_and_knows_its_window() {
         (&finished["status"], column(&finished["messages"], "agent"), &finished["costUsd"]),
         (&json!("completed"), vec!["cfo".into(), "skeptic".into()], &json!(0.0))
     );
+    let brief = sandbox.run(&["chat", "cfo", "Reply with the single word: yes"]);
+    assert!(brief.split_whitespace().count() >= 8, "{brief}");
     assert_has(
         &sandbox.fail(&["chat", "cfo", &"Count. ".repeat(6000)]),
         &["context window is 8192"],

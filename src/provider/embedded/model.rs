@@ -20,6 +20,8 @@ const PROMPT_PIECE_TOKENS: usize = 128;
 /// A model this small rambles, and is slow. After this many tokens its reply ends with the
 /// paragraph, after twice as many with the sentence, and after three times as many wherever it is.
 const ENOUGH_TOKENS: usize = 60;
+/// It may not end its turn before this many tokens, or a bare "Yes." would pass for an answer.
+const FEWEST_TOKENS: usize = 24;
 const TEMPERATURE: f64 = 0.3;
 const TOP_P: f64 = 0.9;
 /// It keeps a speaker from copying the one before, as well as itself.
@@ -123,7 +125,11 @@ impl Model {
                 .copied()
                 .filter(|token| *token != self.turn_end)
                 .collect();
-            let token = sampler.sample(&apply_repeat_penalty(&logits, REPEAT_PENALTY, &recent)?)?;
+            let mut logits = apply_repeat_penalty(&logits, REPEAT_PENALTY, &recent)?;
+            if tokens.len() - prompt_len < FEWEST_TOKENS {
+                logits = forbid(&logits, self.turn_end)?;
+            }
+            let token = sampler.sample(&logits)?;
             tokens.push(token);
             let decoded = self.tokenizer.decode(&tokens[prompt_len..], true)?;
             // A token may end inside a character.
@@ -152,6 +158,13 @@ impl Model {
             ..Reply::default()
         })
     }
+}
+
+fn forbid(logits: &Tensor, token: u32) -> Fallible<Tensor> {
+    let mut scores = logits.to_vec1::<f32>()?;
+    *scores.get_mut(token as usize).ok_or("its tokenizer does not match its weights")? =
+        f32::NEG_INFINITY;
+    Ok(Tensor::new(scores, logits.device())?)
 }
 
 /// Whether to end before `next`.
