@@ -230,10 +230,9 @@ impl Shell {
             Status::Paused if overview.shortfall(overview.budget).is_some() => format!(
                 "\nIt is paused, having reached its budget. Go on with: roundtable continue {id} --budget DOLLARS"
             ),
-            Status::Paused if overview.pause_reason.is_some() => format!(
-                "\nIt is paused. {}\nGo on with: roundtable continue {id}",
-                overview.pause_reason.as_deref().unwrap_or("")
-            ),
+            Status::Paused if let Some(reason) = &overview.pause_reason => {
+                format!("\nIt is paused. {reason}\nGo on with: roundtable continue {id}")
+            }
             Status::Running | Status::Paused => format!("\nGo on with: roundtable continue {id}"),
         };
         let cost = if overview.spend.calls > 0 {

@@ -114,3 +114,13 @@ fn personal_spend_stays_with_its_user_and_out_of_git() {
     sandbox.set("ROUNDTABLE_USER", "sam");
     assert_eq!(total(&sandbox), (json!(0), Value::Null));
 }
+
+#[test]
+fn a_budget_pause_says_so_with_the_way_on() {
+    let sandbox = Sandbox::new();
+    let said = sandbox
+        .spawn(&["discuss", "Raise?", "--agents", "cfo,skeptic", "--budget", "0.000001"])
+        .expect_exit(0)
+        .stderr();
+    assert_has(&said, &["reached its budget", "--budget DOLLARS"]);
+}

@@ -164,13 +164,3 @@ fn blanks_that_editors_leave_reach_no_model_and_another_encoding_is_named() {
         &["doubter.md", "not UTF-8"],
     );
 }
-
-#[test]
-fn a_budget_pause_says_so_with_the_way_on() {
-    let sandbox = Sandbox::new();
-    let said = sandbox
-        .spawn(&["discuss", "Raise?", "--agents", "cfo,skeptic", "--budget", "0.000001"])
-        .expect_exit(0)
-        .stderr();
-    assert_has(&said, &["reached its budget", "--budget DOLLARS"]);
-}
