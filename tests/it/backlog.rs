@@ -183,3 +183,18 @@ fn an_ending_that_fits_two_tickets_names_both() {
     let refusal = sandbox.fail(&["backlog", "get", &one[one.len() - 1..]]);
     assert_has(&refusal, &["is ambiguous", &one, &other]);
 }
+
+#[test]
+fn reordering_and_unlinking_decide_what_starts_next() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.serve_as("dev");
+    let [first, second, third] =
+        ["One", "Two", "Three"].map(|title| create(&mut client, json!({"title": title})));
+    let link = json!({"ticket_id": third, "blocked_by": first});
+    client.json("backlog_link", link.clone());
+    client.json("backlog_reorder", json!({"ticket_ids": [third, second]}));
+    let next = |agent| sandbox.serve_as(agent).json("backlog_start_next", json!({}));
+    assert_eq!(next("one")["ticket_id"], second);
+    client.json("backlog_unlink", link);
+    assert_eq!(next("other")["ticket_id"], third);
+}

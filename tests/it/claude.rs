@@ -141,3 +141,17 @@ fn a_straggler_neither_delays_the_answer_nor_survives_it() {
     assert_eq!(sandbox.serve().json("start_local_meeting", meeting())["response"], "Mock answer.");
     await_death(&await_pids(&sandbox, "claude"));
 }
+
+#[test]
+fn a_cli_outside_the_path_is_found_through_the_extra_path() {
+    let mut sandbox = with_claude(None);
+    let extra = sandbox.root.join("extra");
+    std::fs::create_dir(&extra).unwrap();
+    std::fs::rename(sandbox.root.join("bin/claude"), extra.join("claude")).unwrap();
+    let status = |sandbox: &Sandbox| {
+        sandbox.run_json(&["ask", "Go?", "--agents", "claude"])["claude"]["status"].take()
+    };
+    assert_eq!(status(&sandbox), "not_found");
+    sandbox.set("ROUNDTABLE_EXTRA_PATH", extra.display());
+    assert_eq!(status(&sandbox), "ok");
+}
