@@ -4,8 +4,8 @@ use std::process::Command;
 
 use ulid::Ulid;
 
-use crate::measure::{hold, median, process_millis, process_peak_mib, show};
-use crate::support::{Act, Sandbox};
+use crate::measure::{hold, median, millis, process_millis, process_peak_mib, show};
+use crate::support::{Act, Hub, Sandbox};
 
 const WORDS_PER_TURN: usize = 120;
 const VOCABULARY: f64 = 20_000.0;
@@ -64,4 +64,8 @@ pub fn run() {
         let peak = process_peak_mib(&mut store.command(&["verify"]));
         show(&format!("verify's peak memory, {name} sessions"), peak, "MiB");
     }
+    let hub = Hub::start(&large, &["serve", "--http", "0"]);
+    let viewer = hub.admit(&large, "sam/browser", "viewer");
+    let page = || millis(|| assert_eq!(viewer.json("/api/sessions")["total"], 10_000));
+    show("dashboard: a page of history, 10,000 sessions", median(9, page), "ms");
 }
