@@ -33,5 +33,6 @@ mod setup;
 mod signals;
 mod stress;
 mod support;
+mod terminal;
 mod upkeep;
 mod workspace;

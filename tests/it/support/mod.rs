@@ -3,6 +3,7 @@ mod client;
 mod http;
 mod model;
 pub mod oversized;
+mod process;
 mod sandbox;
 mod wire;
 
@@ -11,7 +12,8 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Era};
 pub use http::{Hub, Remote};
 pub use model::{Act, Received};
-pub use sandbox::{Process, Sandbox};
+pub use process::Process;
+pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
 pub use wire::{Wire, memory_mib};
 

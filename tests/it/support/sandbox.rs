@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use super::model::Model;
-use super::{Client, Era, Value, eventually};
+use super::{Client, Era, Process, Value};
 
 const KEY_VARIABLES: [&str; 4] =
     ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TOGETHER_API_KEY", "REPLICATE_API_TOKEN"];
@@ -258,87 +255,5 @@ impl Sandbox {
         ]);
         git.args(args).current_dir(&self.project);
         Process::spawn(git)
-    }
-}
-
-/// A running program whose output is collected as it comes. It is killed on drop.
-pub struct Process {
-    pub child: Child,
-    output: [Arc<Mutex<Vec<u8>>>; 2],
-    readers: Vec<JoinHandle<()>>,
-}
-
-impl Process {
-    pub fn spawn(mut command: Command) -> Self {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let pipes: [Box<dyn Read + Send>; 2] =
-            [Box::new(child.stdout.take().unwrap()), Box::new(child.stderr.take().unwrap())];
-        let output: [Arc<Mutex<Vec<u8>>>; 2] = Default::default();
-        let collect = |(mut pipe, into): (Box<dyn Read + Send>, Arc<Mutex<Vec<u8>>>)| {
-            std::thread::spawn(move || {
-                let mut buffer = vec![0; 1 << 16];
-                while let Ok(read @ 1..) = pipe.read(&mut buffer) {
-                    into.lock().unwrap().extend_from_slice(&buffer[..read]);
-                }
-            })
-        };
-        let readers = pipes.into_iter().zip(output.clone()).map(collect).collect();
-        Self { child, output, readers }
-    }
-
-    pub fn send(&mut self, input: impl AsRef<[u8]>) -> &mut Self {
-        self.child.stdin.as_mut().unwrap().write_all(input.as_ref()).unwrap();
-        self
-    }
-
-    pub fn stdout(&self) -> String {
-        String::from_utf8_lossy(&self.output[0].lock().unwrap()).into()
-    }
-
-    pub fn stderr(&self) -> String {
-        String::from_utf8_lossy(&self.output[1].lock().unwrap()).into()
-    }
-
-    /// Removes the whole lines that have arrived on standard output.
-    pub fn take_lines(&self) -> String {
-        let mut stdout = self.output[0].lock().unwrap();
-        let end = stdout.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        String::from_utf8(stdout.drain(..end).collect()).unwrap()
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
-    }
-
-    pub fn kill(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-
-    #[track_caller]
-    pub fn wait(&mut self) -> ExitStatus {
-        eventually("the process exits", || self.child.try_wait().unwrap().is_some());
-        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
-        self.child.wait().unwrap()
-    }
-
-    /// Ends its input first.
-    #[track_caller]
-    pub fn expect_exit(&mut self, code: i32) -> &mut Self {
-        self.child.stdin.take();
-        let status = self.wait();
-        assert_eq!(status.code(), Some(code), "{}\n{}", self.stdout(), self.stderr());
-        self
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
