@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::time::UNIX_EPOCH;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,9 @@ use crate::machine;
 use crate::text::{self, DecodeError};
 
 const USUAL_TEXT_BYTES: usize = 8192;
+/// Windows may refuse a rename while anyone has either file open, as another writer briefly does.
+const RENAME_RETRIES: u32 = if cfg!(windows) { 100 } else { 0 };
+const RENAME_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 #[error("Cannot {action} {path}: {source}.{}", remedy(.source))]
@@ -95,7 +99,7 @@ pub fn replace(path: &Utf8Path, bytes: &[u8], durability: Durability) -> Result<
         machine::sync(file.as_file()).doing("sync", path)?;
     }
     let mut temporary = file.into_temp_path();
-    machine::rename(&temporary, path.as_std_path()).doing("write", path)?;
+    rename_patiently(&temporary, path.as_std_path()).doing("write", path)?;
     temporary.disable_cleanup(true);
     sync_folder(folder, durability)
 }
@@ -153,8 +157,23 @@ pub fn remove(path: &Utf8Path) -> Result<(), DiskError> {
 pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<(), DiskError> {
     let folders = [to, from].map(|path| path.parent().unwrap_or(".".into()));
     create_folder(folders[0], Durability::Synced)?;
-    machine::rename(from.as_std_path(), to.as_std_path()).doing("move", from)?;
+    rename_patiently(from.as_std_path(), to.as_std_path()).doing("move", from)?;
     folders.into_iter().try_for_each(|folder| sync_folder(folder, Durability::Synced))
+}
+
+fn rename_patiently(from: &Path, to: &Path) -> io::Result<()> {
+    retrying(RENAME_RETRIES, || machine::rename(from, to))
+}
+
+/// Waiting does not bring back a file that is gone.
+fn retrying(retries: u32, mut act: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    for _ in 0..retries {
+        match act() {
+            Err(error) if error.kind() != ErrorKind::NotFound => machine::sleep(RENAME_PAUSE),
+            settled => return settled,
+        }
+    }
+    act()
 }
 
 /// What is in a folder, in no order. A folder that is not there has nothing.
@@ -174,4 +193,22 @@ pub fn files_in(
 ) -> Result<impl Iterator<Item = Result<String, DiskError>>, DiskError> {
     let name = |entry: fs::DirEntry| entry.file_name().into_string().ok();
     Ok(entries_in(folder)?.filter_map(move |entry| entry.map(name).transpose()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_is_retried_within_bounds_and_a_missing_file_is_not() {
+        use ErrorKind::{NotFound, PermissionDenied};
+        let outcome = |retries, errors: &[ErrorKind]| {
+            let mut errors = errors.iter();
+            let act = || errors.next().map_or(Ok(()), |kind| Err((*kind).into()));
+            retrying(retries, act).map_err(|error| error.kind())
+        };
+        assert_eq!(outcome(2, &[PermissionDenied; 2]), Ok(()));
+        assert_eq!(outcome(2, &[PermissionDenied; 3]), Err(PermissionDenied));
+        assert_eq!(outcome(2, &[NotFound]), Err(NotFound));
+    }
 }
