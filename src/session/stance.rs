@@ -7,16 +7,39 @@ use super::{Format, Session};
 use crate::text;
 
 const POSITION_CHARS: usize = 400;
+const POSITION: &str = "POSITION";
+const DISSENT: &str = "DISSENT";
+const CHANGED: &str = "CHANGED";
+const LABELS: [&str; 3] = [POSITION, DISSENT, CHANGED];
 const MARKUP: &[char] = &['*', '`', '_', '#', '>', '-', ' ', '\t'];
 
-/// The value of the last line that starts with `name:`.
-fn field<'a>(reply: &'a str, name: &str) -> Option<&'a str> {
-    reply.lines().rev().find_map(|line| {
-        let (key, value) = line.split_once(':')?;
-        key.trim_matches(|c: char| !c.is_alphabetic())
-            .eq_ignore_ascii_case(name)
-            .then(|| value.trim().trim_matches(MARKUP))
-            .filter(|value| !value.is_empty())
+/// The last value that a reply gives for `label`.
+fn field<'a>(reply: &'a str, label: &str) -> Option<&'a str> {
+    let fields = reply.lines().flat_map(fields_in);
+    fields.filter(|(key, value)| *key == label && !value.is_empty()).last().map(|(_, value)| value)
+}
+
+/// Those of a line that starts with a label, in any case. Some models run the three lines into
+/// one, so a label in capitals starts another. Any other line may only be quoting a peer.
+fn fields_in(line: &str) -> Vec<(&'static str, &str)> {
+    let first = line.split_once(':').and_then(|(key, rest)| {
+        let key = key.trim_matches(|c: char| !c.is_alphabetic());
+        Some((LABELS.into_iter().find(|label| label.eq_ignore_ascii_case(key))?, rest))
+    });
+    let Some((mut label, mut rest)) = first else { return Vec::new() };
+    let mut fields = Vec::new();
+    while let Some((value, next, after)) = split_at_label(rest) {
+        fields.push((label, value.trim().trim_matches(MARKUP).trim_end_matches([';', ','])));
+        (label, rest) = (next, after);
+    }
+    fields.push((label, rest.trim().trim_matches(MARKUP)));
+    fields
+}
+
+fn split_at_label(text: &str) -> Option<(&str, &'static str, &str)> {
+    text.match_indices(':').find_map(|(colon, _)| {
+        let (before, word) = text[..colon].trim_end_matches(MARKUP).rsplit_once(MARKUP)?;
+        Some((before, LABELS.into_iter().find(|label| *label == word)?, &text[colon + 1..]))
     })
 }
 
@@ -27,8 +50,8 @@ fn first_word(value: &str) -> String {
 /// `None` if the reply does not say.
 fn has_changed(reply: &str) -> Option<bool> {
     match (
-        field(reply, "changed").map(first_word).as_deref(),
-        field(reply, "position").map(first_word).as_deref(),
+        field(reply, CHANGED).map(first_word).as_deref(),
+        field(reply, POSITION).map(first_word).as_deref(),
     ) {
         (Some("yes" | "true"), _) | (None, Some("changed")) => Some(true),
         (Some("no" | "false" | "unchanged"), _) | (None, Some("unchanged")) => Some(false),
@@ -56,7 +79,7 @@ fn record(session: &Session, replies: &[Vec<&str>]) -> DebateConcluded {
         let stated = replies
             .iter()
             .rev()
-            .find_map(|reply| field(reply, "position").filter(|value| !is_bare(value)));
+            .find_map(|reply| field(reply, POSITION).filter(|value| !is_bare(value)));
         let is_none = |value: &str| {
             ["none", "no", "nothing"].contains(&value.trim_end_matches('.').to_lowercase().as_str())
         };
@@ -65,14 +88,12 @@ fn record(session: &Session, replies: &[Vec<&str>]) -> DebateConcluded {
             label: session.label_of(seat).into(),
             position: text::one_line(
                 stated
-                    .filter(|_| {
-                        field(last, "position").is_some() || has_changed(last) == Some(false)
-                    })
+                    .filter(|_| field(last, POSITION).is_some() || has_changed(last) == Some(false))
                     .unwrap_or(last),
                 POSITION_CHARS,
             ),
             moved: rebuttals.iter().filter_map(|reply| has_changed(reply)).max(),
-            dissent: field(last, "dissent").map(|value| {
+            dissent: field(last, DISSENT).map(|value| {
                 if is_none(value) { String::new() } else { text::one_line(value, POSITION_CHARS) }
             }),
         })
@@ -127,5 +148,36 @@ impl DebateConcluded {
             );
         }
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_reads_the_same_on_three_lines_or_one() {
+        for reply in [
+            "Position: Wait: cash is fine.\n- dissent: the price\n**Changed:** yes",
+            "POSITION: Wait: cash is fine. DISSENT: the price; CHANGED: yes",
+            "**POSITION**: Wait: cash is fine. **DISSENT**: the price, **CHANGED:** yes",
+        ] {
+            assert_eq!(
+                LABELS.map(|label| field(reply, label)),
+                ["Wait: cash is fine.", "the price", "yes"].map(Some),
+                "{reply}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_quoted_label_and_an_ordinary_word_are_no_report() {
+        for reply in [
+            "Participant B wrote CHANGED: no, and yet moved.",
+            "DISSENT: B's \"CHANGED: no\" is untrue",
+            "POSITION: One thing has changed: no bank will lend",
+        ] {
+            assert_eq!(has_changed(reply), None, "{reply}");
+        }
     }
 }
