@@ -25,7 +25,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 && rustup default 1.95
       - run: cargo build --locked --release
-      - name: Replay the sample session
+      - name: Replay a sample session
         run: target/release/roundtable replay last
       - name: Pack
         run: tar -czf roundtable-${{ matrix.name }}.tar.gz LICENSE README.md -C target/release roundtable${{ matrix.suffix }}
