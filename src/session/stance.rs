@@ -15,8 +15,8 @@ const MARKUP: &[char] = &['*', '`', '_', '#', '>', '-', ' ', '\t'];
 
 /// The last value that a reply gives for `label`.
 fn field<'a>(reply: &'a str, label: &str) -> Option<&'a str> {
-    let fields = reply.lines().flat_map(fields_in);
-    fields.filter(|(key, value)| *key == label && !value.is_empty()).last().map(|(_, value)| value)
+    let mut fields = reply.lines().flat_map(fields_in);
+    fields.rfind(|(key, value)| *key == label && !value.is_empty()).map(|(_, value)| value)
 }
 
 /// Those of a line that starts with a label, in any case. Some models run the three lines into
@@ -38,8 +38,10 @@ fn fields_in(line: &str) -> Vec<(&'static str, &str)> {
 
 fn split_at_label(text: &str) -> Option<(&str, &'static str, &str)> {
     text.match_indices(':').find_map(|(colon, _)| {
-        let (before, word) = text[..colon].trim_end_matches(MARKUP).rsplit_once(MARKUP)?;
-        Some((before, LABELS.into_iter().find(|label| *label == word)?, &text[colon + 1..]))
+        let head = text[..colon].trim_end_matches(MARKUP);
+        let label = LABELS.into_iter().find(|label| head.ends_with(label))?;
+        let before = head.strip_suffix(label)?.strip_suffix(MARKUP)?;
+        Some((before, label, &text[colon + 1..]))
     })
 }
 
