@@ -242,7 +242,7 @@ impl Hub {
                 return Err("it arrived damaged".into());
             }
             file.sync_all()?;
-            Ok(fs::rename(partial, blob)?)
+            Ok(disk::rename(&partial, &blob)?)
         })
         .await?
     }
