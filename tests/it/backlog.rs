@@ -198,3 +198,13 @@ fn reordering_and_unlinking_decide_what_starts_next() {
     client.json("backlog_unlink", link);
     assert_eq!(next("other")["ticket_id"], third);
 }
+
+#[test]
+fn a_claimed_ticket_is_in_progress() {
+    let sandbox = Sandbox::new();
+    let mut dev = sandbox.serve_as("dev");
+    let id = create(&mut dev, json!({"title": "One"}));
+    assert_eq!(dev.json("backlog_get", json!({"ticket_id": id}))["status"], "todo");
+    dev.json("backlog_start_next", json!({}));
+    assert_eq!(dev.json("backlog_get", json!({"ticket_id": id}))["status"], "in_progress");
+}

@@ -416,3 +416,44 @@ fn the_same_words_about_other_files_are_a_new_question() {
     ask(&sandbox, json!({"panel_id": "last", "files": "new.rs"}));
     assert_has(&sandbox.model.latest().last(), &["fn new() {}"]);
 }
+
+#[test]
+fn each_cli_gets_its_own_model_and_conversation_from_a_tool_or_from_flags() {
+    let options = CLIS.map(|cli| ["model", "resume"].map(|what| (cli, what))).concat();
+    let by_tool: &dyn Fn(&Sandbox) = &|sandbox| {
+        let argument = |(cli, what): &_| (format!("{cli}_{what}"), format!("{cli}-own-{what}"));
+        ask(sandbox, options.iter().map(argument).collect());
+    };
+    let by_flags: &dyn Fn(&Sandbox) = &|sandbox| {
+        let flags = options.iter().map(|(cli, what)| format!("--{cli}-{what}={cli}-own-{what}"));
+        let mut command = sandbox.command(&["ask", "Safe?"]);
+        command.args(flags);
+        Process::spawn(command).expect_exit(0);
+    };
+    for put in [by_tool, by_flags] {
+        let sandbox = with_clis(&[]);
+        put(&sandbox);
+        for (cli, what) in &options {
+            assert_has(&recorded(&sandbox, cli, "argv"), &[&format!("{cli}-own-{what}")]);
+        }
+    }
+}
+
+#[test]
+fn flags_name_the_role_folders_and_each_clis_role() {
+    let sandbox = with_clis(&[]);
+    sandbox.write("all/scout.txt", "Global scout.");
+    sandbox.write("all/judge.txt", "Global judge.");
+    sandbox.write("mine/judge.txt", "Project judge.");
+    let folders = ["ask", "Safe?", "--roles-dir", "all", "--project-roles-dir", "mine"];
+    sandbox.run(&[&folders[..], &["--gemini-role", "scout", "--claude-role", "judge"]].concat());
+    assert_has(&recorded(&sandbox, "gemini", "stdin"), &["Global scout."]);
+    assert_has(&recorded(&sandbox, "claude", "stdin"), &["Project judge."]);
+}
+
+#[test]
+fn the_timeout_flag_ends_a_cli_that_hangs() {
+    let sandbox = with_clis(&[("codex", HANG)]);
+    let result = sandbox.run_json(&["ask", "Safe?", "--agents", "codex", "--timeout", "0.2"]);
+    assert_eq!(statuses(&result), ["timeout"]);
+}

@@ -308,3 +308,22 @@ fn the_server_describes_itself_from_its_registry_and_searches_its_manual() {
         "TLS and systemd"
     );
 }
+
+#[test]
+fn what_is_saved_or_set_can_be_listed_and_read_back() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.serve_as("lead");
+    for shelf in ["prompts", "skills"] {
+        let content = format!("One of the {shelf}.");
+        client.json(&format!("{shelf}_save"), json!({"name": "Cash Flow", "content": content}));
+        let listed = client.json(&format!("{shelf}_list"), json!({}));
+        assert_eq!(column(&listed[shelf], "name"), ["cash-flow"]);
+        let read = client.json(&format!("{shelf}_get"), json!({"name": "CASH_flow!"}));
+        assert_has(&string(&read["content"]), &[&content]);
+    }
+    client.json("settings_set", json!({"key": "max_live_throwaway_agents", "value": 2}));
+    let listed = client.json("settings_list", json!({}));
+    let mut settings = listed["settings"].as_array().unwrap().iter();
+    let cap = settings.find(|setting| setting["key"] == "max_live_throwaway_agents").unwrap();
+    assert_eq!(cap["effective"], 2);
+}
