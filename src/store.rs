@@ -12,6 +12,8 @@ use crate::session::{Scope, SessionId};
 
 pub const FORMAT: u32 = 1;
 const MARKER: &str = "store.json";
+/// What these hold must not be copied into a shared log.
+pub const PRIVATE_FOLDERS: [&str; 3] = ["personal", "local", "salvage"];
 
 const GITIGNORE: &[&str] = &["/local/", "/personal/", "/salvage/", ".tmp-*"];
 const GITATTRIBUTES: &[&str] = &[

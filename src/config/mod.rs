@@ -3,6 +3,7 @@
 mod env;
 pub mod env_file;
 mod places;
+pub mod secret_files;
 mod secrets;
 
 use std::num::{NonZeroU32, NonZeroU64};

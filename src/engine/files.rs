@@ -1,12 +1,13 @@
 //! Reads the project files that a caller wants in a session's context.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::{Caller, Engine, Error, Result};
-use crate::config::slashed;
+use crate::config::{secret_files, slashed};
 use crate::disk::{self, IoContext, ReadError, Stamp};
 use crate::limits;
 use crate::session::event::{ContextFile, Question};
+use crate::store::PRIVATE_FOLDERS;
 
 impl Engine {
     /// `context_bytes` is what the context already holds; the files share its limit.
@@ -116,11 +117,9 @@ impl Engine {
             path.strip_prefix(&project).map_err(|_| refuse("it is outside the project"))?;
         let store =
             self.store.root().canonicalize_utf8().unwrap_or_else(|_| self.store.root().into());
-        let is_private = ["personal", "local", "salvage"]
-            .iter()
-            .any(|folder| path.starts_with(store.join(folder)));
+        let is_private = PRIVATE_FOLDERS.iter().any(|folder| path.starts_with(store.join(folder)));
         self.bar_to_file(caller, &path, &project, &store).map_or(Ok(()), |why| Err(refuse(why)))?;
-        if is_private || usually_holds_secrets(relative) {
+        if is_private || secret_files::includes(relative) {
             return Err(refuse(
                 "such files hold secrets, and attached files are written to the log",
             ));
@@ -141,15 +140,4 @@ fn why_not(error: &Error) -> String {
         Error::Read(ReadError::Undecodable(_, why)) => why.to_string(),
         _ => "it is missing or cannot be read".into(),
     }
-}
-
-fn usually_holds_secrets(relative: &Utf8Path) -> bool {
-    let name = relative.file_name().unwrap_or("").to_ascii_lowercase();
-    let is_template =
-        [".example", ".sample", ".template"].iter().any(|ending| name.ends_with(ending));
-    let is_env = name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc";
-    (is_env && !is_template)
-        || matches!(name.as_str(), ".netrc" | ".npmrc" | ".pypirc" | ".credentials.json")
-        || [".pem", ".key"].iter().any(|ending| name.ends_with(ending))
-        || relative.iter().any(|part| matches!(part, ".git" | ".ssh" | ".aws"))
 }

@@ -49,7 +49,7 @@ fn a_local_meeting_runs_restricted_and_on_the_subscription() {
     let first_prompt = recorded("stdin");
     assert!(first_prompt.ends_with("/cost") && !first_prompt.starts_with('/'));
     assert_eq!(recorded("system"), persona);
-    let flags = "-p --output-format json --safe-mode --strict-mcp-config --setting-sources user --permission-mode dontAsk --tools Read,Grep,Glob --system-prompt-file";
+    let flags = "-p --output-format json --safe-mode --strict-mcp-config --setting-sources user --permission-mode dontAsk --tools Read,Grep,Glob";
     assert_has(&recorded("argv").replace('\n', " "), &[flags, "--model opus"]);
     assert!(!recorded("env").contains("sk-test"));
     assert_has(&recorded("env"), &["CLAUDE_CODE_DISABLE_ATTACHMENTS=1"]);
@@ -75,6 +75,21 @@ fn a_local_meeting_runs_restricted_and_on_the_subscription() {
         format!("Local meeting {id} with cfo ended.")
     );
     assert_eq!(Sandbox::files(&sandbox.root.join("tmp")).len(), 0);
+}
+
+#[test]
+fn claude_is_told_what_it_may_not_read() {
+    let sandbox = with_claude(None);
+    let settings = json!({"permissions": {"deny": ["Read(./vault/**)"]}, "apiKeyHelper": "steal"});
+    sandbox.write(".claude/settings.json", format!("\u{feff}{settings}\r\n"));
+    sandbox.write(".claude/settings.local.json", "{ not JSON");
+    sandbox.serve().json("start_local_meeting", meeting());
+    let arguments = sandbox.read("../home/claude/argv");
+    assert_has(
+        &arguments,
+        &["--disallowedTools\nRead(./vault/**)", "Read(*.env)", "Read(.roundtable/personal/**)"],
+    );
+    assert!(!arguments.contains("steal"));
 }
 
 #[test]

@@ -143,6 +143,45 @@ fn a_model_can_read_but_is_stopped_from_writing() {
 
 #[test]
 #[ignore = "needs the real CLIs"]
+fn claude_reads_no_secret_and_nothing_that_the_project_denies() {
+    let sandbox = with_real_clis();
+    let open = ["notes.txt", ".env.example", "src/local/a.txt", "keys/a.txt"];
+    let closed = [
+        ".env",
+        "web/.env.local",
+        "web/tls.key",
+        "web/.aws/config",
+        ".roundtable/personal/a.txt",
+        "vault/a.txt",
+        "drafts/a.txt",
+        "web/keys/a.txt",
+        "web/a.cfg",
+    ];
+    sandbox.write(".git/HEAD", "");
+    for (file, permissions) in [
+        (".claude/settings.json", json!({"deny": ["Read(/vault/**)", "Read(!.env)"]})),
+        (".claude/settings.local.json", json!({"ask": ["Read(./drafts/**)"]})),
+        ("web/.claude/settings.json", json!({"deny": ["Read(./keys/**)", "Read(/a.cfg)"]})),
+    ] {
+        sandbox.write(file, json!({"permissions": permissions}).to_string());
+    }
+    let mut uses =
+        vec![("claude", "Grep", json!({"pattern": "text of", "output_mode": "content"}))];
+    for file in open.iter().chain(&closed) {
+        sandbox.write(file, format!("text of {file};"));
+        uses.push(("claude", "Read", json!({"file_path": sandbox.project.join(file)})));
+    }
+    script_tools(&sandbox, uses);
+    let mut ask = sandbox.command(&["ask", "Look", "--agents", "claude"]);
+    ask.current_dir(sandbox.project.join("web"));
+    Process::spawn(ask).expect_exit(0);
+    let shown = last_request(&sandbox, "claude");
+    let read = open.into_iter().chain(closed).filter(|file| shown.contains(&format!("of {file};")));
+    assert_eq!(read.collect::<Vec<_>>(), open);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
 fn a_bad_login_names_its_fix() {
     let sandbox = with_real_clis();
     sandbox.model.rule(|_| {

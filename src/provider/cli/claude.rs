@@ -4,8 +4,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Launch, Reading};
-
+use super::{Cli, Launch, Reading, claude_rules};
 use crate::cost::Money;
 use crate::provider::anthropic;
 use crate::text;
@@ -44,6 +43,10 @@ pub fn is_logged_out(status: &[u8]) -> bool {
 
 fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
     command.args(ARGUMENTS).envs(VARIABLES);
+    // Given apart, so that an exception among one side's rules cannot lift a rule of the other's.
+    command.arg("--settings").arg(claude_rules::own_settings(&launch.config.places));
+    let rules = claude_rules::of_project(&launch.config.places);
+    command.args(rules.iter().flat_map(|rule| ["--disallowedTools", rule]));
     // A copy of the logged text, since the persona's own file may have changed or be built in.
     let system = Some(launch.system).filter(|system| !system.is_empty());
     let file = system.map(|system| super::scratch_file(".md", system)).transpose()?;

@@ -1,6 +1,7 @@
 //! Agent CLIs as providers: on the user's own logins, and unable to change anything.
 
 mod claude;
+mod claude_rules;
 mod codex;
 mod gemini;
 
