@@ -5,10 +5,10 @@ use std::path::Path;
 
 use camino::Utf8PathBuf;
 
+use crate::layout;
 use crate::log::{Cursor, Ending, Log, Record};
 use crate::projection::{Folded, transcript};
 use crate::session::Session;
-use crate::store;
 
 /// Why a store or a session could not be read. Its message names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -31,14 +31,14 @@ fn error(cause: impl fmt::Display) -> Error {
 /// # Ok::<(), roundtable::Error>(())
 /// ```
 #[derive(Debug, Clone)]
-pub struct Store(store::Store);
+pub struct Store(layout::Store);
 
 impl Store {
     /// Opens the folder that holds a `store.json`.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
         let root = Utf8PathBuf::try_from(folder.as_ref().to_owned()).map_err(error)?;
-        match store::format_of(&root) {
-            Some(_) => Ok(Self(store::Store::at(root))),
+        match layout::format_of(&root) {
+            Some(_) => Ok(Self(layout::Store::at(root))),
             None => {
                 Err(error(format!("{root} is not a store: it has no store.json. Check the path.")))
             }

@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 
+use crate::base::event::Ledger;
+use crate::base::text;
 use crate::collection::Collection;
-use crate::event::Ledger;
-use crate::log::{self, Log, Record, salvage};
+use crate::log;
+use crate::log::{Log, Record, salvage};
 use crate::persona::{frontmatter, with_field};
 use crate::projection::{Folded, decode, html, meta, transcript};
-use crate::session::{Message, SeatMove, SeatSpec, Session, steering, unique_names};
-use crate::text;
-use crate::workspace::Workspace;
-
 pub use crate::provider::fuzzing::{cli_output, stream};
+use crate::session::format::moderated::steering;
+use crate::session::{Message, SeatMove, SeatSpec, Session, unique_names};
+use crate::workspace::Workspace;
 
 pub fn log_lines(bytes: &[u8]) {
     let mut records = Vec::new();
@@ -87,7 +88,7 @@ pub fn next_line(bytes: &[u8]) {
 
 pub fn env_file(bytes: &[u8]) {
     let Ok(text) = text::decode(bytes) else { return };
-    let (values, problems) = crate::config::env_file::parse(&text);
+    let (values, problems) = crate::setup::config::env_file::parse(&text);
     let lines =
         text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     assert_eq!(values.len() + problems.len(), lines.count(), "a line was dropped in silence");

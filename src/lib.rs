@@ -6,40 +6,28 @@
 
 #![forbid(unsafe_code)]
 
-mod access;
 mod api;
-mod chat;
+mod base;
 mod child;
 mod cli;
 mod collection;
-mod config;
-mod cost;
-mod disk;
 mod engine;
-mod event;
 #[cfg(all(unix, any(test, fuzzing)))]
 pub mod fuzzing;
-mod hosts;
-mod identity;
-mod limits;
-mod lock;
+mod layout;
 mod log;
-#[cfg_attr(test, path = "simulation/machine.rs")]
-mod machine;
-mod manual;
 mod mcp;
+mod model;
+mod os;
 mod persona;
 mod projection;
 mod provider;
 mod report;
 mod session;
+mod setup;
 #[cfg(test)]
 mod simulation;
-mod store;
-mod text;
-mod time;
-mod usage;
-mod watch;
+mod token;
 mod web;
 mod workspace;
 

@@ -8,15 +8,14 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
+pub use nesting::is_run_by_a_seat;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::Instant;
 
-pub use nesting::is_run_by_a_seat;
-
-use crate::chat::Provider;
-use crate::config::Config;
-use crate::limits;
+use crate::base::limits;
+use crate::model::Provider;
+use crate::setup::config::Config;
 
 /// The variables that we set for our own children.
 pub const MARKS: [&str; 2] = [nesting::MARK, CALL_MARK];

@@ -2,9 +2,9 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::chat::Provider;
-use crate::cost::Dollars;
 use crate::engine::Terms;
+use crate::model::Provider;
+use crate::model::cost::Dollars;
 use crate::session::{Kind, Scope};
 
 /// Personas meet on any model, and every turn is kept in a log.

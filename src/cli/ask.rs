@@ -9,13 +9,13 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
-use crate::chat::Provider;
+use crate::base::{limits, text};
 use crate::engine::{CliOptions, Consult, Error, ModelChoice, Progress, Result, Terms};
+use crate::model::Provider;
 use crate::report::panel;
-
-use crate::session::poll::Poll;
-use crate::session::{Session, ranking};
-use crate::{limits, text};
+use crate::session::Session;
+use crate::session::format::panel::poll::Poll;
+use crate::session::format::panel::ranking;
 
 #[derive(Debug, Args)]
 pub struct Ask {

@@ -3,13 +3,14 @@
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::Shell;
-use super::terminal::{self, ALERT, DIM, PLAIN, tell};
+use super::terminal::{ALERT, DIM, PLAIN, tell};
+use super::{Shell, terminal};
+use crate::base::identity::Address;
+use crate::base::text;
 use crate::engine::{Result, TicketChange, TicketFields};
-use crate::identity::Address;
+use crate::projection;
 use crate::report::workspace;
 use crate::workspace::backlog::{Backlog, Status, Ticket, show_id};
-use crate::{projection, text};
 
 #[derive(Debug, Subcommand)]
 pub enum BacklogCommand {

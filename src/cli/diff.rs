@@ -3,13 +3,14 @@
 use anstyle::Style;
 use console::measure_text_width;
 
-use super::Shell;
-use super::terminal::{self, ADDED, BOLD, DIM, PLAIN, REMOVED};
+use super::terminal::{ADDED, BOLD, DIM, PLAIN, REMOVED};
+use super::{Shell, terminal};
+use crate::base::text;
 use crate::engine::{Result, SessionRef};
 use crate::projection::compare::{Side, word_changes};
 use crate::projection::transcript;
+use crate::report;
 use crate::session::Message;
-use crate::{report, text};
 
 const PIPED_WIDTH: usize = 160;
 const NARROWEST_COLUMN: usize = 20;

@@ -2,15 +2,16 @@
 
 use clap::ValueEnum;
 
-use super::Shell;
-use super::args::{self, ExportFormat, Search};
+use super::args::{ExportFormat, Search};
 use super::inspect::state;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
-use crate::disk::IoContext;
+use super::{Shell, args};
+use crate::base::text;
 use crate::engine::{Error, Fork, Hit, Query, Result, SessionRef};
+use crate::os::disk::IoContext;
 use crate::projection::{html, transcript};
+use crate::report;
 use crate::session::fork::Cut;
-use crate::{report, text};
 
 impl Shell {
     pub fn fork(&mut self, args::Fork { id, at, round, moves, nudge }: args::Fork) -> Result<()> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::Shell;
-use super::terminal::{self, DIM, PLAIN, tell};
-use crate::access::{Role, Token};
+use super::terminal::{DIM, PLAIN, tell};
+use super::{Shell, terminal};
 use crate::engine::{Engine, Error, Result};
-use crate::web::{self, Mode};
+use crate::token::{Role, Token};
+use crate::web;
+use crate::web::Mode;
 
 #[derive(Debug, Subcommand)]
 pub enum TokenCommand {

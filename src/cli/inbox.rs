@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
+use crate::base::text;
 use crate::collection::{IdKind, Name};
 use crate::engine::{Inbox, NewMemory, Pointer, Result, Window};
-use crate::{report, text};
+use crate::{os, report};
 
 /// A host writes its hook's input at once; a pipe that stays silent is not from one.
 const HOOK_INPUT_PATIENCE: Duration = Duration::from_millis(300);
@@ -67,7 +68,7 @@ impl Shell {
         let given = self.caller.actor.agent.clone();
         if let Some((user, agent)) = given
             .split_once('/')
-            .or(given.contains('@').then_some((&given, crate::identity::OWNER)))
+            .or(given.contains('@').then_some((&given, crate::base::identity::OWNER)))
         {
             (self.caller.actor.user, self.caller.actor.agent) = (user.into(), agent.into());
         }
@@ -186,7 +187,7 @@ impl Shell {
         for pointer @ Pointer { collection, signal, .. } in &inbox.signals {
             let state = match signal.delivered_at {
                 Some(at) => format!(" · acked {}", at.to_minute()),
-                None if signal.expires_at <= crate::time::Time::now() => " · expired".into(),
+                None if signal.expires_at <= os::now() => " · expired".into(),
                 None => String::new(),
             };
             let facts = format!(

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::Shell;
 use super::narrator::Narrator;
-use super::terminal::{self, ALERT, DIM, PLAIN, tell};
+use super::terminal::{ALERT, DIM, PLAIN, tell};
+use super::{Shell, terminal};
+use crate::base::text;
 use crate::engine::{Hit, Result, SessionRef, Standing, View};
+use crate::report;
 use crate::session::{Overview, Status};
-use crate::{report, text};
 
 const WATCH_POLL: Duration = Duration::from_millis(50);
 

@@ -3,12 +3,13 @@
 use clap::Subcommand;
 use serde_json::json;
 
-use super::Shell;
-use super::terminal::{self, BOLD, DIM, PLAIN};
+use super::terminal::{BOLD, DIM, PLAIN};
+use super::{Shell, terminal};
+use crate::base::{limits, text};
 use crate::engine::{Edit, Result};
 use crate::persona::Persona;
 use crate::persona::shelf::Shelf;
-use crate::{limits, report, text};
+use crate::report;
 
 #[derive(Debug, Subcommand)]
 pub enum FileCommand {

@@ -4,9 +4,9 @@ use std::io::IsTerminal;
 
 use clap::Args;
 
-use super::Shell;
 use super::args::{Budget, Setup};
-use super::terminal::{self, tell};
+use super::terminal::tell;
+use super::{Shell, terminal};
 use crate::engine::{Chair, Error, Outcome, Result, Run, SessionRef};
 use crate::session::{Kind, SessionId, Status};
 

@@ -26,17 +26,18 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
+use terminal::Out;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::Config;
+use crate::base::identity::{Actor, OWNER};
+use crate::base::limits;
 use crate::engine::{Aftermath, Caller, Engine, Error, Result};
-use crate::identity::{Actor, OWNER};
+use crate::os::disk;
 use crate::persona::shelf::Shelf;
+use crate::setup::config::Config;
 use crate::web::Mode;
-use crate::{disk, limits};
-use args::{Cli, Command};
-use terminal::Out;
 
 /// After a signal, for recording what was aborted and cancelling it at the provider.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);

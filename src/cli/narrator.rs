@@ -2,7 +2,8 @@
 
 use ulid::Ulid;
 
-use super::terminal::{self, ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
+use super::terminal;
+use super::terminal::{ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
 use crate::engine::Progress;
 use crate::projection::transcript;
 use crate::provider::Live;
@@ -58,7 +59,7 @@ impl Narrator {
 
     pub fn header(out: &mut Out, session: &Session) {
         let overview = &session.overview;
-        out.line(BOLD, &crate::text::one_line(&session.topic, 200));
+        out.line(BOLD, &crate::base::text::one_line(&session.topic, 200));
         out.line(DIM, &format!("{}, started {}", overview.id, overview.started_at.to_minute()));
     }
 
@@ -173,7 +174,7 @@ impl Narrator {
             {
                 for sent in session.request(&turn.asked).messages {
                     out.line(DIM, &format!("{INDENT}┌ {}", sent.role.name()));
-                    crate::text::printable(&sent.content)
+                    crate::base::text::printable(&sent.content)
                         .lines()
                         .for_each(|line| out.line(DIM, &format!("{INDENT}│ {line}")));
                 }
@@ -212,7 +213,7 @@ impl Narrator {
 
     pub fn indented(&mut self, out: &mut Out, text: &str) {
         let mut indented = String::new();
-        for line in crate::text::printable(text).split_inclusive('\n') {
+        for line in crate::base::text::printable(text).split_inclusive('\n') {
             if self.at_line_start && line != "\n" {
                 indented.push_str(INDENT);
             }
@@ -232,13 +233,13 @@ impl Narrator {
 fn speaker(out: &mut Out, session: &Session, asked: &Asked) {
     out.put(
         seat_style(asked.seat),
-        &format!("\n{}", crate::text::one_line(session.seat_name(asked.seat), 200)),
+        &format!("\n{}", crate::base::text::one_line(session.seat_name(asked.seat), 200)),
     );
-    out.put(DIM, &format!(" ({})", crate::text::one_line(&asked.target.to_string(), 200)));
+    out.put(DIM, &format!(" ({})", crate::base::text::one_line(&asked.target.to_string(), 200)));
 }
 
 fn notes(out: &mut Out, session: &Session, entry: &Entry) {
     for note in transcript::notes(session, entry) {
-        out.line(DIM, &format!("\n({})", crate::text::one_line(&note, 1000)));
+        out.line(DIM, &format!("\n({})", crate::base::text::one_line(&note, 1000)));
     }
 }

@@ -9,11 +9,11 @@ use super::Shell;
 use super::args::Replay;
 use super::narrator::Narrator;
 use super::terminal::tell;
-use crate::chat::split_system;
+use crate::base::time::Time;
 use crate::engine::Result;
+use crate::model::split_system;
 use crate::report;
 use crate::session::{Entry, Message, Session};
-use crate::time::Time;
 
 /// A session that was left overnight should not keep its audience waiting.
 const LONGEST_RECORDED_GAP: Duration = Duration::from_secs(60);

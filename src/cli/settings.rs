@@ -3,15 +3,17 @@
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::Shell;
-use super::terminal::{self, ALERT, BOLD, DIM, PLAIN};
-use crate::chat::Provider;
-use crate::cost::Dollars;
+use super::terminal::{ALERT, BOLD, DIM, PLAIN};
+use super::{Shell, terminal};
+use crate::base::identity::{Actor, OWNER};
 use crate::engine::{Caller, NewRule, Result};
-use crate::identity::{Actor, OWNER};
+use crate::model::Provider;
+use crate::model::cost::Dollars;
+use crate::os;
 use crate::report::workspace;
 use crate::workspace::quota::{Action, Metric, Period, Saved};
-use crate::workspace::settings::{self, Source};
+use crate::workspace::settings;
+use crate::workspace::settings::Source;
 
 #[derive(Debug, Subcommand)]
 pub enum SettingsCommand {
@@ -128,7 +130,7 @@ impl Shell {
                     vec![
                         (BOLD, rule.name.clone()),
                         (PLAIN, rule.provider.to_string()),
-                        (PLAIN, rule.span(crate::time::Time::now())),
+                        (PLAIN, rule.span(os::now())),
                         (
                             if *used >= rule.threshold { ALERT } else { PLAIN },
                             format!("{} of {}", rule.amount(*used), rule.amount(rule.threshold)),

@@ -3,12 +3,12 @@
 use clap::{Args, CommandFactory};
 use serde_json::json;
 
-use super::Shell;
 use super::args::Cli;
-use super::terminal::{self, ADDED, ALERT, BOLD, DIM, PLAIN, REMOVED, tell};
+use super::terminal::{ADDED, ALERT, BOLD, DIM, PLAIN, REMOVED, tell};
+use super::{Shell, terminal};
+use crate::base::text;
 use crate::engine::{Check, Error, Health, Init, Result};
-use crate::hosts::Host;
-use crate::text;
+use crate::setup::hosts::Host;
 
 #[derive(Debug, Args)]
 pub struct InitArgs {

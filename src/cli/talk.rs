@@ -4,13 +4,12 @@ use std::io::{IsTerminal, Write};
 
 use super::args::{Chat, Continue, Discuss, DiscussionFormat, Setup};
 use super::narrator::Narrator;
-use super::terminal::{self, tell};
-use super::{Shell, detach};
-
+use super::terminal::tell;
+use super::{Shell, detach, terminal};
+use crate::base::limits;
 use crate::engine::{
     Aftermath, Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, View,
 };
-use crate::limits;
 use crate::session::decide::Goal;
 use crate::session::event::Halt;
 use crate::session::{Choice, Format, Kind, Status};
@@ -141,8 +140,9 @@ impl Shell {
         let context = match setup.context_file.as_deref() {
             None => setup.context.unwrap_or_default(),
             Some(path) => {
-                let text =
-                    crate::text::without_trailing_blanks(&self.read_input(path, limits::CONTEXT)?);
+                let text = crate::base::text::without_trailing_blanks(
+                    &self.read_input(path, limits::CONTEXT)?,
+                );
                 if text.is_empty() {
                     self.caller.notify(format!("{path} is empty, so there is no context."));
                 }

@@ -1,7 +1,7 @@
 //! Output that honours `NO_COLOR` and closed pipes, and lets no text drive the terminal.
 
-use std::io::{self, Write};
-
+use std::io;
+use std::io::Write;
 use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::text;
+use crate::base::text;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -115,7 +115,7 @@ const LONG_JOB_ITEMS: usize = 200;
 /// Draws only on a terminal.
 pub fn show_progress(job: &str, done: usize, total: usize) {
     if total >= LONG_JOB_ITEMS {
-        let mut bar = crate::lock::locked(&BAR);
+        let mut bar = crate::os::lock::locked(&BAR);
         let bar = bar.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
             ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
@@ -129,7 +129,7 @@ pub fn show_progress(job: &str, done: usize, total: usize) {
 }
 
 pub fn hide_progress() {
-    crate::lock::locked(&BAR).take().iter().for_each(ProgressBar::finish_and_clear);
+    crate::os::lock::locked(&BAR).take().iter().for_each(ProgressBar::finish_and_clear);
 }
 
 pub fn has_colour() -> bool {

@@ -4,10 +4,11 @@ use std::io::Write;
 
 use serde_json::json;
 
-use super::Shell;
-use super::terminal::{self, PLAIN, tell};
+use super::terminal::{PLAIN, tell};
+use super::{Shell, terminal};
+use crate::base::text;
+use crate::base::text::counted;
 use crate::engine::{Error, Result, SessionRef};
-use crate::text::{self, counted};
 
 impl Shell {
     pub fn verify(&mut self) -> Result<()> {

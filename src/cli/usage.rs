@@ -1,11 +1,13 @@
 //! `usage`: what has been spent.
 
-use super::Shell;
-use super::terminal::{self, BOLD, PLAIN, tell};
-use crate::cost::Spend;
+use super::terminal::{BOLD, PLAIN, tell};
+use super::{Shell, terminal};
+use crate::base::text;
 use crate::engine::Result;
-use crate::usage::{self, DIMENSIONS};
-use crate::{report, text};
+use crate::model::bills;
+use crate::model::bills::DIMENSIONS;
+use crate::model::cost::Spend;
+use crate::report;
 
 impl Shell {
     pub fn usage(&mut self, since: Option<&str>) -> Result<()> {
@@ -35,7 +37,7 @@ impl Shell {
                 );
                 self.out.line(PLAIN, "");
             }
-            self.out.line(BOLD, &format!("Total: {}", usage::total(&bills)));
+            self.out.line(BOLD, &format!("Total: {}", bills::total(&bills)));
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use ulid::Ulid;
 
 use super::event::{CollectionCreated, Event, MemberAdded, MemberRemoved, SignalAcked, SignalSent};
 use super::{Collection, IdKind, Name, Signal};
-use crate::identity::{Address, Reader};
-use crate::time::Time;
+use crate::base::identity::{Address, Reader};
+use crate::base::time::Time;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

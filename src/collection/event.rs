@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
-use crate::event::is_default;
-use crate::identity::Address;
-use crate::time::Time;
+use crate::base::event::is_default;
+use crate::base::identity::Address;
+use crate::base::time::Time;
 
-crate::event::events! {
+crate::base::event::events! {
     CollectionCreated = "collection_created",
     MemberAdded = "member_added",
     MemberRemoved = "member_removed",

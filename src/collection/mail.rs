@@ -6,8 +6,8 @@ use ulid::Ulid;
 
 use super::event::{Event, MailMarked, MailSent, Receipt};
 use super::{IdKind, Refusal};
-use crate::identity::{Actor, Address, Reader};
-use crate::time::Time;
+use crate::base::identity::{Actor, Address, Reader};
+use crate::base::time::Time;
 
 const MINUTE_MS: i64 = 60_000;
 /// How many messages a thread may have within how long. The second stops a slow loop.

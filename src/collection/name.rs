@@ -7,7 +7,7 @@ use serde::Serialize;
 use ulid::Ulid;
 
 use super::Refusal;
-use crate::text;
+use crate::base::text;
 
 const PROJECT: &str = "project";
 const PERSONAL: &str = "personal";

@@ -7,9 +7,9 @@ use ulid::Ulid;
 use super::Name;
 use super::event::{Event, MemoryAdded, MemoryEdited, SignalSent, StatusReported};
 use super::mail::Mailbox;
-use crate::event::{Ledger, Meta};
-use crate::identity::{Actor, Address, OWNER, Reader};
-use crate::time::Time;
+use crate::base::event::{Ledger, Meta};
+use crate::base::identity::{Actor, Address, OWNER, Reader};
+use crate::base::time::Time;
 
 #[derive(Debug, Default)]
 pub struct Collection {

@@ -5,9 +5,9 @@ use ulid::Ulid;
 use super::decide::Request;
 use super::event::{Event, MailSent, SignalSent};
 use super::*;
-use crate::event::{Ledger, Meta};
-use crate::identity::{Actor, Address, Reader};
-use crate::time::Time;
+use crate::base::event::{Ledger, Meta};
+use crate::base::identity::{Actor, Address, Reader};
+use crate::base::time::Time;
 
 #[derive(Default)]
 struct Office {

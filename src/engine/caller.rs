@@ -1,11 +1,13 @@
 //! Who makes a request, and what they are told along the way.
 
-use crate::access::{Role, Token};
-use crate::identity::Actor;
-use crate::lock::locked;
 use std::sync::{Arc, Mutex};
+
 use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
+
+use crate::base::identity::Actor;
+use crate::os::lock::locked;
+use crate::token::{Role, Token};
 
 /// One request: who makes it, whether they are still waiting, and what they should be told.
 #[derive(Clone)]
@@ -13,7 +15,7 @@ pub struct Caller {
     pub actor: Actor,
     /// From its token. A local caller has none.
     pub role: Option<Role>,
-    pub(super) token: Option<Ulid>,
+    pub(in crate::engine) token: Option<Ulid>,
     pub cancelled: CancellationToken,
     /// Shows how far a long job has come.
     pub gauge: Option<Arc<Gauge>>,
@@ -51,7 +53,7 @@ impl Caller {
     }
 
     /// The same caller, for work that goes on after its request.
-    pub(super) fn detached(&self) -> Self {
+    pub(in crate::engine) fn detached(&self) -> Self {
         Self {
             cancelled: CancellationToken::new(),
             gauge: None,
@@ -60,7 +62,7 @@ impl Caller {
         }
     }
 
-    pub(super) fn meter(&self) -> impl Fn(&str, usize, usize) {
+    pub(in crate::engine) fn meter(&self) -> impl Fn(&str, usize, usize) {
         |job, done, total| self.gauge.iter().for_each(|gauge| gauge(job, done, total))
     }
 
@@ -73,7 +75,7 @@ impl Caller {
     }
 
     /// For what must not wait for the result, if it can be helped.
-    pub(super) fn announce(&self, notice: &str) {
+    pub(in crate::engine) fn announce(&self, notice: &str) {
         self.notify(notice);
         self.herald
             .into_iter()

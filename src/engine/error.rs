@@ -1,16 +1,16 @@
 //! Everything that can go wrong, each with its cause and its remedy, in words that suit both
 //! the tools and the command line.
 
-use crate::chat::UnknownProvider;
-use crate::disk::{DiskError, ReadError};
-use crate::limits::OverLimit;
+use crate::base::limits::OverLimit;
+use crate::base::text::counted;
+use crate::layout::StoreError;
 use crate::log::{LogError, Problem};
+use crate::model::UnknownProvider;
+use crate::os::disk::{DiskError, ReadError};
 use crate::persona::PersonaError;
 use crate::provider::Failure;
 use crate::session::decide::Refusal;
 use crate::session::{SeatError, SessionId};
-use crate::store::StoreError;
-use crate::text::counted;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -58,7 +58,7 @@ pub enum Error {
     #[error(transparent)]
     Collection(#[from] crate::collection::Refusal),
     #[error(transparent)]
-    Name(#[from] crate::identity::NameError),
+    Name(#[from] crate::base::identity::NameError),
     #[error(transparent)]
     Cut(#[from] crate::session::fork::CutError),
     #[error(transparent)]
@@ -85,7 +85,7 @@ pub enum Error {
 
 impl Error {
     /// Whether a log is gone, replaced or spoiled, while the disk itself is fine.
-    pub(super) fn is_displacement(&self) -> bool {
+    pub(in crate::engine) fn is_displacement(&self) -> bool {
         match self {
             Self::Log(LogError::Disk(error)) => error.is_not_found(),
             Self::Log(LogError::Faulty(_, fault)) => matches!(fault.problem, Problem::Damage(_)),
@@ -94,7 +94,7 @@ impl Error {
     }
 
     /// What to report of two failures in one batch: the earlier, and every reply that is in no log.
-    pub(super) fn after(self, earlier: Option<Self>) -> Self {
+    pub(in crate::engine) fn after(self, earlier: Option<Self>) -> Self {
         match (self, earlier) {
             (Self::Unstored { seat, text, .. }, Some(earlier)) => {
                 Self::Unstored { seat, text, cause: earlier.into() }

@@ -4,84 +4,57 @@
 //! Call it from a thread that may wait.
 
 mod access;
-mod append;
-mod backlog;
 mod caller;
-mod chat;
-mod collections;
-mod control;
-mod doctor;
-mod documents;
+mod effects;
 mod error;
-mod files;
-mod flights;
-mod fork;
-mod handoff;
-mod history;
-mod inbox;
-mod init;
-mod journal;
-mod ledger;
-mod lookup;
-mod mail;
-mod mend;
-mod moderated;
-mod panel;
-mod partials;
-mod presence;
-mod quotas;
-mod repair;
-mod roster;
-mod run;
+mod inboxes;
+mod logs;
+mod runs;
 mod seating;
-mod settings;
-mod start;
-mod tokens;
-mod turns;
+mod sessions;
+mod spending;
+mod tickets;
 mod upkeep;
-mod usage;
-mod verify;
-mod work;
+mod workspace;
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+pub use access::tokens::new_secret;
+pub use caller::Caller;
+pub use error::{Error, Result};
+pub use inboxes::collections::{Found, NewMemory, Sent};
+pub use inboxes::presence::{Presence, Present, Window};
+pub use inboxes::signals::{Inbox, Pointer};
+pub use runs::moderated::Chair;
+pub use runs::panel::{CliOptions, Consult};
+pub use runs::resume::{Aftermath, Resume};
+pub use runs::run::{Outcome, Progress, Run};
+pub use runs::start::{Start, Terms};
+pub use seating::ModelChoice;
+pub use sessions::fork::Fork;
+pub use sessions::history::{Hit, Query};
+pub use sessions::lookup::{SessionRef, Standing, View};
+pub use spending::quotas::NewRule;
+pub use tickets::{TicketChange, TicketFields};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use ulid::Ulid;
+pub use upkeep::doctor::{Check, Health};
+pub use upkeep::init::Init;
+pub use workspace::documents::{Edit, Saved};
 
-pub use backlog::{TicketChange, TicketFields};
-pub use caller::Caller;
-pub use collections::{Found, NewMemory, Sent};
-pub use control::{Aftermath, Resume};
-pub use doctor::{Check, Health};
-pub use documents::{Edit, Saved};
-pub use error::{Error, Result};
-pub use fork::Fork;
-pub use history::{Hit, Query};
-pub use inbox::{Inbox, Pointer};
-pub use init::Init;
-pub use lookup::{SessionRef, Standing, View};
-pub use moderated::Chair;
-pub use panel::{CliOptions, Consult};
-pub use presence::{Presence, Present, Window};
-pub use quotas::NewRule;
-pub use run::{Outcome, Progress, Run};
-pub use seating::ModelChoice;
-pub use start::{Start, Terms};
-pub use tokens::new_secret;
-
-use crate::access::Tokens;
+use crate::base::limits::Limit;
 use crate::collection::Collection;
-use crate::config::Config;
-use crate::limits::Limit;
-use crate::lock::locked;
+use crate::layout::Store;
+use crate::os::lock::locked;
 use crate::persona::Library;
 use crate::provider::Providers;
 use crate::session::Scope;
-use crate::store::Store;
+use crate::setup::config::Config;
+use crate::token::Tokens;
 use crate::workspace::Workspace;
 use crate::workspace::quota::Tally;
 
@@ -94,13 +67,13 @@ pub struct Engine {
     shutdown: CancellationToken,
     /// Runs, and whatever else must finish before the process exits.
     work: TaskTracker,
-    cache: Mutex<journal::Cache>,
-    collections: ledger::Ledgers<Collection>,
-    usage: ledger::Ledgers<crate::usage::Bills>,
-    tokens: ledger::Ledgers<Tokens>,
-    workspace: ledger::Ledgers<Workspace>,
-    tallies: ledger::Ledgers<Tally>,
-    recount: Mutex<quotas::Recount>,
+    cache: Mutex<logs::journal::Cache>,
+    collections: logs::ledger::Ledgers<Collection>,
+    usage: logs::ledger::Ledgers<crate::model::bills::Bills>,
+    tokens: logs::ledger::Ledgers<Tokens>,
+    workspace: logs::ledger::Ledgers<Workspace>,
+    tallies: logs::ledger::Ledgers<Tally>,
+    recount: Mutex<spending::quotas::Recount>,
     email: OnceLock<Option<String>>,
     last_id: Mutex<Ulid>,
     hints: OnceLock<watch::Receiver<()>>,
@@ -121,11 +94,11 @@ impl Engine {
             shutdown: CancellationToken::new(),
             work,
             cache: Mutex::default(),
-            collections: ledger::Ledgers::default(),
-            usage: ledger::Ledgers::default(),
-            tokens: ledger::Ledgers::default(),
-            workspace: ledger::Ledgers::default(),
-            tallies: ledger::Ledgers::default(),
+            collections: logs::ledger::Ledgers::default(),
+            usage: logs::ledger::Ledgers::default(),
+            tokens: logs::ledger::Ledgers::default(),
+            workspace: logs::ledger::Ledgers::default(),
+            tallies: logs::ledger::Ledgers::default(),
             recount: Mutex::default(),
             email: OnceLock::new(),
             last_id: Mutex::default(),
@@ -149,9 +122,11 @@ impl Engine {
     pub fn store_hints(&self) -> watch::Receiver<()> {
         let hints = self.hints.get_or_init(|| {
             let (hint, hints) = watch::channel(());
-            crate::watch::spawn(self.store.log_folders(), Duration::from_millis(2), move || {
-                hint.send(()).is_ok()
-            });
+            crate::os::watch::spawn(
+                self.store.log_folders(),
+                Duration::from_millis(2),
+                move || hint.send(()).is_ok(),
+            );
             hints
         });
         hints.clone()
@@ -225,8 +200,8 @@ impl Engine {
     /// Increasing within this process, so that sessions started in one millisecond keep their order.
     fn new_id(&self) -> Ulid {
         let fresh = Ulid::from_parts(
-            crate::machine::unix_millis().unsigned_abs(),
-            crate::machine::random(),
+            crate::os::machine::unix_millis().unsigned_abs(),
+            crate::os::machine::random(),
         );
         let mut last = locked(&self.last_id);
         *last = if fresh.timestamp_ms() > last.timestamp_ms() { fresh } else { Ulid(last.0 + 1) };
@@ -247,6 +222,6 @@ impl Engine {
         if text.trim().is_empty() {
             return Err(Error::Invalid(format!("{what} is empty. Give it some text.")));
         }
-        self.admit(what, text, crate::limits::MESSAGE)
+        self.admit(what, text, crate::base::limits::MESSAGE)
     }
 }

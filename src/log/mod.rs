@@ -9,21 +9,21 @@ mod scan;
 mod tests;
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
+pub use record::{Draft, Record, VERSION, json_problem};
+use scan::Order;
+pub use scan::{Ending, Fault, Position, Problem, Sink};
 use serde::{Deserialize, Serialize};
 
-pub use record::{Draft, Record, VERSION, json_problem};
-pub use scan::{Ending, Fault, Position, Problem, Sink};
-
-use scan::Order;
-
-use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
-use crate::limits::{self, OverLimit};
-use crate::lock::Lock;
-use crate::machine;
+use crate::base::limits;
+use crate::base::limits::OverLimit;
+use crate::os::disk::{DiskError, Durability, IoContext, Stamp};
+use crate::os::lock::Lock;
+use crate::os::{disk, machine};
 
 /// Writers hold the lock for one append, so a wait this long means that one is stuck.
 const APPEND_PATIENCE: Duration = Duration::from_secs(10);

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use ulid::Ulid;
 
-use crate::event::is_default;
-use crate::identity::Actor;
-use crate::time::Time;
+use crate::base::event::is_default;
+use crate::base::identity::Actor;
+use crate::base::time::Time;
 
 /// The envelope version that this build writes and understands.
 pub const VERSION: u32 = 1;
@@ -59,7 +59,7 @@ impl Draft {
             more,
             optional: false,
         };
-        serde_json::to_string(&envelope).map(crate::text::single_line_json)
+        serde_json::to_string(&envelope).map(crate::base::text::single_line_json)
     }
 }
 
@@ -105,7 +105,8 @@ impl Record {
             fields.insert("seq".into(), seq.into());
             fields.shift_remove("more");
             Self::parse(
-                crate::text::single_line_json(serde_json::to_string(&fields).ok()?).as_bytes(),
+                crate::base::text::single_line_json(serde_json::to_string(&fields).ok()?)
+                    .as_bytes(),
             )
             .ok()
         };
@@ -125,7 +126,7 @@ impl Record {
 /// A JSON error without its position, which is relative to one line and would mislead.
 pub fn json_problem(error: &serde_json::Error) -> String {
     let text = error.to_string();
-    crate::text::one_line(text.rsplit_once(" at line ").map_or(&text, |(what, _)| what), 200)
+    crate::base::text::one_line(text.rsplit_once(" at line ").map_or(&text, |(what, _)| what), 200)
 }
 
 fn describe(line: &[u8], problem: String) -> Unreadable {

@@ -7,7 +7,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::record::{Record, Unreadable};
 use super::{Fault, Problem};
-use crate::disk::{self, DiskError, Durability};
+use crate::os::disk;
+use crate::os::disk::{DiskError, Durability};
 
 /// How every event that we write begins. Inside a JSON string the quotes would be escaped.
 const EVENT_START: &[u8] = b"{\"v\":";
@@ -37,7 +38,7 @@ pub fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
     let is_odd =
         is_utf16 || bytes.ends_with(b"\x1a") || (!bytes.contains(&b'\n') && bytes.contains(&b'\r'));
     is_odd
-        .then(|| crate::text::decode(bytes).ok())
+        .then(|| crate::base::text::decode(bytes).ok())
         .flatten()
         .map_or(bytes.into(), |text| text.into_bytes().into())
 }

@@ -1,12 +1,13 @@
 //! Splits a log's bytes into whole batches, and tells a torn tail from damage.
 
-use std::io::{self, BufRead, Read};
+use std::io;
+use std::io::{BufRead, Read};
 
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::record::{Record, Unreadable, VERSION};
-use crate::limits;
+use crate::base::limits;
 
 /// The place just after an event. Git may swap the file at any time, so a position holds what
 /// is needed to check that the same event still ends there.

@@ -5,8 +5,8 @@ use tempfile::TempDir;
 use ulid::Ulid;
 
 use super::*;
-use crate::identity::Actor;
-use crate::time::Time;
+use crate::base::identity::Actor;
+use crate::base::time::Time;
 
 struct Fixture {
     _folder: TempDir,

@@ -1,19 +1,19 @@
 //! What a tool's code is given, and the steps that several tools share.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::args::Args;
 use super::connection::Connection;
+use super::params::{
+    BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
+};
 use crate::engine::{
     Aftermath, Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef,
     Start, Terms, View,
 };
 use crate::session::decide::Goal;
 use crate::session::{Choice, Format, Kind};
-use std::sync::Arc;
-use std::time::Duration;
-
-use super::params::{
-    BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
-};
 
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;

@@ -3,23 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::RoleServer;
 use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
     ProgressNotificationParam, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
+use rmcp::{RoleServer, model};
 use tokio::sync::mpsc;
 
-use super::args::{self, Args, Param};
+use super::args::{Args, Param};
 use super::call::{Call, Step};
 use super::connection::Connection;
-use super::consent::{self, Asked};
-use super::page;
+use super::consent::Asked;
 use super::tool::{Effect, Tool};
 use super::tools::TOOLSETS;
+use super::{args, consent, page};
+use crate::base::text;
 use crate::engine::{Caller, Engine, Error, Result};
-use crate::text;
 
 /// Some hosts give up on a call that has been quiet for 30 s.
 const HEARTBEAT: Duration = Duration::from_secs(5);

@@ -4,10 +4,12 @@ use serde_json::{Value, json};
 
 use super::tool::{Effect, Toolset};
 use super::tools::TOOLSETS;
-use crate::chat::Provider;
+use crate::base::{limits, text};
 use crate::engine::{Caller, Engine, Result};
+use crate::model::Provider;
 use crate::report::{Object, object};
-use crate::{limits, manual, provider, store, text};
+use crate::setup::manual;
+use crate::{layout, provider};
 
 const OVERVIEW_TOPICS: [&str; 4] = ["", "tools", "runtime", "overview"];
 const MOST_SECTIONS: usize = 3;
@@ -55,7 +57,7 @@ pub fn describe(
     };
     Ok(object(json!({
         "version": env!("CARGO_PKG_VERSION"),
-        "store_format": store::FORMAT,
+        "store_format": layout::FORMAT,
         "protocol_versions": rmcp::model::ProtocolVersion::KNOWN_VERSIONS,
         "you": {"user": caller.actor.user, "agent": caller.actor.agent, "role": caller.role},
         "tools": TOOLSETS.iter().filter(is_on).map(family).collect::<Object>(),

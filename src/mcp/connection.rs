@@ -8,12 +8,13 @@ use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
 
 use super::tool::Toolset;
-use crate::access::Token;
+use crate::base::identity::Actor;
+use crate::base::text;
+use crate::base::time::Time;
 use crate::engine::{Caller, Engine, Presence, Present, Result, Window};
-use crate::identity::Actor;
-use crate::lock::locked;
-use crate::time::Time;
-use crate::{report, text};
+use crate::os::lock::locked;
+use crate::token::Token;
+use crate::{os, report};
 
 const UNNAMED_CLIENT: &str = "mcp-client";
 /// HTTP has no connection to lose, so a client counts as gone after this much silence.
@@ -59,7 +60,7 @@ impl Connection {
             window,
             token: None,
             last_seen: Instant::now().into(),
-            since: Time::now(),
+            since: os::now(),
             names,
             presence: Mutex::default(),
             told: Mutex::default(),

@@ -13,11 +13,12 @@ use ulid::Ulid;
 
 use super::connection::Connection;
 use super::server::Server;
-use super::tool::{self, Toolset};
-use crate::access::Token;
+use super::tool;
+use super::tool::Toolset;
+use crate::base::limits;
 use crate::engine::Engine;
-use crate::limits;
-use crate::lock::locked;
+use crate::os::lock::locked;
+use crate::token::Token;
 
 type Service = StreamableHttpService<Server, LocalSessionManager>;
 

@@ -6,7 +6,8 @@ use ulid::Ulid;
 use super::page;
 use crate::collection::mail::Mail;
 use crate::engine::{Caller, Inbox};
-use crate::report::{self, Object};
+use crate::report;
+use crate::report::Object;
 
 /// The signals that fit in `budget`, and how many do not.
 pub fn signals(caller: &Caller, inbox: &Inbox, budget: usize) -> Object {

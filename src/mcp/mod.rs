@@ -22,12 +22,12 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::ServiceExt;
-
-use crate::engine::{Caller, Engine, Result};
 use connection::Connection;
+use rmcp::ServiceExt;
 use server::Server;
 use stdio::Stdio;
+
+use crate::engine::{Caller, Engine, Result};
 
 /// For a client that has stopped reading.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(2);

@@ -6,7 +6,8 @@
 use serde_json::Value;
 
 use crate::engine::Caller;
-use crate::report::{self, Object};
+use crate::report;
+use crate::report::Object;
 use crate::session::{Message, Session};
 
 /// Hosts cut near 40,000; this leaves room within 36,000 for a notice.

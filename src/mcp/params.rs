@@ -27,11 +27,11 @@ pub const REQUEST_SUMMARY: Param =
 pub const NOTIFY: Param =
     Param::optional("notify", Shape::List, "Agents to signal with the summary; implies one");
 pub const WAIT: Param = Param::optional("timeout_seconds", Shape::Number, "Default 45");
-pub const PROVIDER_NAMES: [&str; crate::chat::Provider::ALL.len()] = {
+pub const PROVIDER_NAMES: [&str; crate::model::Provider::ALL.len()] = {
     let mut names = [""; _];
     let mut index = 0;
     while index < names.len() {
-        names[index] = crate::chat::Provider::ALL[index].name();
+        names[index] = crate::model::Provider::ALL[index].name();
         index += 1;
     }
     names

@@ -7,10 +7,11 @@ use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTempl
 use super::connection::Connection;
 use super::page;
 use super::subscriptions::Watched;
+use crate::base::text;
 use crate::engine::{Caller, Engine, Error, Result, SessionRef};
 use crate::projection::transcript;
+use crate::report;
 use crate::session::SessionId;
-use crate::{report, text};
 
 const SESSIONS: &str = "roundtable://sessions/";
 const INBOX: &str = "roundtable://inbox";

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::call::Call;
-use super::page::{self, Piece};
+use super::page;
+use super::page::Piece;
 use crate::engine::Outcome;
 use crate::report;
 use crate::session::event::Halt;
@@ -40,7 +41,7 @@ pub fn result(
         call.caller.notify(format!(
             "The turn of {} failed: {}",
             failed.how.seat,
-            crate::text::clip(failed.how.error.as_deref().unwrap_or(""), 200)
+            crate::base::text::clip(failed.how.error.as_deref().unwrap_or(""), 200)
         ));
     }
     let mut result = report::object(result);

@@ -4,20 +4,19 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
     Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, RoleServer, ServerHandler, model};
 use tokio::sync::watch;
 
 use super::connection::Connection;
-use super::resources;
-use super::subscriptions::{self, Change, Interests, Watched};
-use super::{calls, prompts};
+use super::subscriptions::{Change, Interests, Watched};
+use super::{calls, prompts, resources, subscriptions};
 use crate::engine::{Caller, Engine, Error, Result};
-use crate::lock::locked;
+use crate::os::lock::locked;
 
 const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
     Every turn is saved in the project, so sessions survive restarts: after an error or a restart, continue a session \

@@ -3,8 +3,10 @@
 //! rmcp's own transport drops, in silence, a line that is not strict JSON, one with half an
 //! emoji in it, and a last one without its newline. The caller then waits for ever.
 
-use std::io::{self, BufRead, Read, Write};
-use std::sync::mpsc::{self, Sender};
+use std::io;
+use std::io::{BufRead, Read, Write};
+use std::sync::mpsc;
+use std::sync::mpsc::Sender;
 
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
@@ -14,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::{limits, text};
+use crate::base::{limits, text};
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;

@@ -1,11 +1,12 @@
 //! Notices when a resource that a client watches has changed.
 
-use crate::disk::Stamp;
-use crate::engine::Engine;
-use camino::Utf8PathBuf;
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+
+use camino::Utf8PathBuf;
+
+use crate::engine::Engine;
+use crate::os::disk::Stamp;
 
 pub enum Change {
     List,
@@ -64,7 +65,7 @@ impl Interests {
 /// Looking reads logs, which must not hold up the one thread that all streams share.
 pub async fn changes(interests: &Arc<Mutex<Interests>>) -> Vec<Change> {
     let interests = interests.clone();
-    tokio::task::spawn_blocking(move || crate::lock::locked(&interests).changes())
+    tokio::task::spawn_blocking(move || crate::os::lock::locked(&interests).changes())
         .await
         .unwrap_or_default()
 }

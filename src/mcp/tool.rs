@@ -2,8 +2,8 @@
 
 use super::args::Param;
 use super::call::Call;
-use crate::config::Env;
 use crate::engine::Result;
+use crate::setup::config::Env;
 
 pub struct Tool {
     pub name: &'static str,

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Persona, PersonaError, frontmatter, has_persona_extension, read_file};
-use crate::chat::Provider;
-use crate::config::{Config, Places, slashed};
-use crate::disk::Stamp;
-use crate::text;
+use crate::base::text;
+use crate::model::Provider;
+use crate::os::disk::Stamp;
+use crate::setup::config::{Config, Places, slashed};
 
 pub(super) const BUILTIN_PREFIX: &str = "builtin:";
 const BUILTIN: [(&str, &str); 5] = [
@@ -57,7 +57,7 @@ impl Candidate {
         let qualified = plain.strip_prefix("subagent-").unwrap_or(plain).to_owned();
         // A file in another encoding still answers to its name, with its error. Or a built-in would stand in for it.
         let text = match read_file(&path) {
-            Err(PersonaError::Read(crate::disk::ReadError::Undecodable(..))) => {
+            Err(PersonaError::Read(crate::os::disk::ReadError::Undecodable(..))) => {
                 String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into()
             }
             text => text.unwrap_or_default(),
@@ -119,7 +119,7 @@ impl Library {
                 .collect()
         };
         let mut known = snapshot();
-        crate::watch::spawn(watched, SAVE_TIME, move || {
+        crate::os::watch::spawn(watched, SAVE_TIME, move || {
             let before = std::mem::replace(&mut known, snapshot());
             before == known || changed()
         });

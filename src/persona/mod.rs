@@ -5,12 +5,12 @@ mod library;
 pub mod shelf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-
 pub use frontmatter::{Frontmatter, with_field};
 pub use library::{Library, Listing};
 
-use crate::disk::{self, ReadError};
-use crate::limits;
+use crate::base::limits;
+use crate::os::disk;
+use crate::os::disk::ReadError;
 use crate::session::Choice;
 use crate::session::event::PersonaText;
 
@@ -31,7 +31,7 @@ pub enum PersonaError {
     )]
     WrongKind(Utf8PathBuf),
     #[error("In the frontmatter of {0}: {1}")]
-    Provider(String, crate::chat::UnknownProvider),
+    Provider(String, crate::model::UnknownProvider),
     #[error(transparent)]
     Read(#[from] ReadError),
 }

@@ -3,8 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Persona, PersonaError, read_file};
-use crate::config::Places;
-use crate::disk;
+use crate::os::disk;
+use crate::setup::config::Places;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shelf {

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::{Folded, Meter};
-use crate::disk::{self, DiskError, Durability, Stamp};
+use crate::layout::Store;
+use crate::model::bills::Bill;
+use crate::os::disk;
+use crate::os::disk::{DiskError, Durability, Stamp};
 use crate::session::{Scope, Session, SessionId};
-use crate::store::Store;
-use crate::usage::Bill;
 
 /// The number changes whenever [`Bill`] or its folding does.
 const CACHE_FILE: &str = "bills-1.bin";

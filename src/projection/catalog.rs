@@ -2,10 +2,11 @@
 //! read. It never decides what exists, and anything wrong with it means reading the logs again.
 
 use super::{Folded, Meter};
-use crate::disk::{self, DiskError, Durability};
+use crate::layout::{Shelved, Store};
 use crate::log::{Cursor, LogError};
+use crate::os::disk;
+use crate::os::disk::{DiskError, Durability};
 use crate::session::Overview;
-use crate::store::{Shelved, Store};
 
 /// The number changes whenever [`Overview`] or its folding does. The file is binary, because
 /// parsing JSON took longer than all the rest of a listing.

@@ -1,8 +1,9 @@
 //! Keeps a state in step with a session's log.
 
-use crate::disk::Stamp;
-use crate::event::{Meta, Payload};
-use crate::log::{self, Cursor, Ending, Fault, Log, LogError, Problem, Record, Sink};
+use crate::base::event::{Meta, Payload};
+use crate::log;
+use crate::log::{Cursor, Ending, Fault, Log, LogError, Problem, Record, Sink};
+use crate::os::disk::Stamp;
 use crate::session::event::{Event, SessionStarted};
 use crate::session::{Overview, Session};
 
@@ -185,7 +186,7 @@ pub fn decode<E: Payload>(record: &Record) -> Result<E, Problem> {
     if record.version > log::VERSION {
         return Err(Problem::newer_envelope(record.version));
     }
-    let kind = || crate::text::one_line(&record.kind, 60);
+    let kind = || crate::base::text::one_line(&record.kind, 60);
     let decoded = E::decode(&record.kind, record.data());
     let decoded = decoded
         .ok_or_else(|| Problem::Newer(format!("an event of the unknown type `{}`", kind())))?;

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::transcript;
+use crate::base::text;
 use crate::session::{Entry, Message, Session};
-use crate::text;
 
 const STYLE: &str = include_str!("export.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";

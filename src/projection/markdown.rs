@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use pulldown_cmark::{Event, Parser};
 
-use crate::text;
+use crate::base::text;
 
 /// Every line goes inside a block quote, so none can pass for a heading of ours, and a code
 /// fence left open ends with the quote.

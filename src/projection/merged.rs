@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use ulid::Ulid;
 
 use super::fold::{decode_unless_optional, meta};
-use crate::disk::{DiskError, Stamp};
-use crate::event::Ledger;
+use crate::base::event::Ledger;
 use crate::log::{Cursor, Ending, Fault, Log, Problem, Record};
+use crate::os::disk::{DiskError, Stamp};
 
 /// Events are folded by (`seq`, `id`), so every clone agrees whatever order git left the lines in.
 #[derive(Default)]

@@ -11,7 +11,6 @@ mod merged;
 pub mod search;
 pub mod transcript;
 pub mod transcript_file;
-pub mod words;
 
 pub use fold::{Folded, History, decode, meta};
 pub use merged::Merged;

@@ -10,12 +10,14 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
 
 use super::catalog::Listed;
-pub use super::words::{Phrase, Snippet, parse_query};
-use super::{Folded, Meter, words};
-use crate::disk::{self, DiskError, Durability, Stamp};
+use super::{Folded, Meter};
+use crate::base::words;
+pub use crate::base::words::{Phrase, Snippet, parse_query};
+use crate::layout::Store;
 use crate::log::Cursor;
+use crate::os::disk;
+use crate::os::disk::{DiskError, Durability, Stamp};
 use crate::session::{Session, SessionId};
-use crate::store::Store;
 
 /// The number changes whenever the tables or the folding of words do.
 const INDEX_FILE: &str = "search-1.sqlite";

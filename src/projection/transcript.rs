@@ -6,10 +6,10 @@ use std::fmt::Write as _;
 use similar::TextDiff;
 
 use super::markdown::{inline, quote};
-use crate::cost::Spend;
+use crate::base::text;
+use crate::model::cost::Spend;
 use crate::session::event::{Halt, Shown, SignalDelivered, Steer};
 use crate::session::{Entry, Message, Origin, Session, Turn};
-use crate::text;
 
 /// The number changes whenever the same log would give other bytes.
 pub const RENDERER: &str = "<!-- roundtable transcript 1 -->";
@@ -200,7 +200,10 @@ fn message_notes(session: &Session, message: &Message) -> Vec<String> {
                     Steer::Seats => format!("To {}.", steering.to.join(", ")),
                     Steer::All => "To everyone.".into(),
                     Steer::Leave => format!("{} left.", message.speaker),
-                    Steer::End if turn.asked.seat == crate::session::floor::MODERATOR => {
+                    Steer::End
+                        if turn.asked.seat
+                            == crate::session::format::moderated::floor::MODERATOR =>
+                    {
                         format!("{} closed the meeting.", message.speaker)
                     }
                     Steer::End => format!("{} proposed to end the meeting.", message.speaker),

@@ -1,11 +1,13 @@
 //! Keeps a transcript file in step with its session.
 
-use crate::disk::{self, DiskError, Durability, IoContext, Stamp};
-use crate::session::Session;
-use camino::Utf8Path;
 use std::fs::File;
 
+use camino::Utf8Path;
+
 use super::transcript::{RENDERER, render, render_from};
+use crate::os::disk;
+use crate::os::disk::{DiskError, Durability, IoContext, Stamp};
+use crate::session::Session;
 
 /// The first line at which a file is not the session's transcript. One that is only behind, or
 /// from another renderer, has none.
@@ -83,6 +85,6 @@ fn append(path: &Utf8Path, bytes: &[u8]) -> Result<(), DiskError> {
     File::options()
         .append(true)
         .open(path)
-        .and_then(|file| crate::machine::write(&file, bytes))
+        .and_then(|file| crate::os::machine::write(&file, bytes))
         .doing("write", path)
 }

@@ -3,8 +3,8 @@
 use url::{Host, Url};
 
 use super::Failure;
-use crate::chat::{CLI_DEFAULT_MODEL, Provider, Target};
-use crate::config::{Config, Env, Secrets};
+use crate::model::{CLI_DEFAULT_MODEL, Provider, Target};
+use crate::setup::config::{Config, Env, Secrets};
 
 const OLLAMA_PORT: u16 = 11434;
 
@@ -74,7 +74,7 @@ pub fn target(
     base_url: Option<&str>,
 ) -> Result<Target, Failure> {
     let named = model.unwrap_or_else(|| default_model(env, provider)).trim();
-    crate::limits::NAME.check("The model's name", named.len())?;
+    crate::base::limits::NAME.check("The model's name", named.len())?;
     let expanded = match (provider, named.to_ascii_lowercase().as_str()) {
         (Provider::Anthropic, "opus") => Some("claude-opus-5"),
         (Provider::Anthropic, "sonnet") => Some("claude-sonnet-5"),
@@ -83,7 +83,7 @@ pub fn target(
     };
     let base_url = base_url.filter(|_| provider == Provider::OpenaiCompatible).map(str::trim);
     if let Some(base_url) = base_url {
-        crate::limits::NAME.check("base_url", base_url.len())?;
+        crate::base::limits::NAME.check("base_url", base_url.len())?;
         let url = parse_url(base_url, "base_url")?;
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
             return Err(Failure::rejected(

@@ -6,9 +6,9 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use crate::chat::{CliRun, FailureKind, Provider, Reply};
-use crate::cost::{Charge, Cost};
-use crate::limits::OverLimit;
+use crate::base::limits::OverLimit;
+use crate::model::cost::{Charge, Cost};
+use crate::model::{CliRun, FailureKind, Provider, Reply};
 
 const DETAIL_CHARS: usize = 600;
 
@@ -65,14 +65,14 @@ impl Failure {
         headers: &HeaderMap,
         body: &[u8],
     ) -> Self {
-        let json = crate::text::parse_json(body).unwrap_or(Value::Null);
+        let json = crate::base::text::parse_json(body).unwrap_or(Value::Null);
         let error = &json["error"];
         let said = [&error["message"], error, &json["detail"], &json["message"], &json["title"]];
         let said = said.into_iter().find_map(Value::as_str).map(str::to_owned);
         // Scrubbed before it is shortened, or a cut could leave most of a key.
         let detail =
             endpoint.secrets.scrub(said.unwrap_or_else(|| String::from_utf8_lossy(body).into()));
-        let detail = crate::text::one_line(&detail, DETAIL_CHARS);
+        let detail = crate::base::text::one_line(&detail, DETAIL_CHARS);
         let detail = if detail.is_empty() { "no details" } else { detail.trim_end_matches('.') };
 
         let out_of_credit = error["details"]["error_code"] == "enforced_spend_limit_reached"

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::stream::{Fold, Reader};
-use super::{Endpoint, anthropic, cli, ollama, openai, reasoning};
-use crate::chat::{Provider, Request, Resumption, Target};
-use crate::config::Config;
+use super::{Endpoint, cli, reasoning};
+use crate::model::{Provider, Request, Resumption, Target};
+use crate::provider::wire::stream::{Fold, Reader};
+use crate::provider::wire::{anthropic, chat_completions, ollama};
+use crate::setup::config::Config;
 
 const KEY: &str = "sk-123456";
 
@@ -16,7 +17,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 /// Where the network cuts the bytes makes no difference, and no key gets out.
 pub fn stream(body: &[u8]) {
     let endpoint = Endpoint::resolve(&CONFIG, Provider::Openai, None).expect("it has its key");
-    for fold in [openai::fold, anthropic::fold, ollama::fold] as [Fold; 3] {
+    for fold in [chat_completions::fold, anthropic::fold, ollama::fold] as [Fold; 3] {
         let read = |chunk_size| {
             let (mut reader, mut shown) = (Reader::new(&endpoint, fold), String::new());
             for chunk in body.chunks(chunk_size) {

@@ -12,8 +12,8 @@ use url::Url;
 
 use super::endpoint::{Endpoint, is_loopback};
 use super::{Failure, FailureKind};
-use crate::chat::Provider;
-use crate::limits;
+use crate::base::limits;
+use crate::model::Provider;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ERROR_BODY_BYTES: usize = 64 * 1024;
@@ -97,7 +97,7 @@ impl Http {
 /// The response, if its status is one of success.
 pub async fn send(endpoint: &Endpoint, request: RequestBuilder) -> Result<Response, Failure> {
     let mut response =
-        crate::machine::send(request).await.map_err(|error| broken(endpoint, &error))?;
+        crate::os::machine::send(request).await.map_err(|error| broken(endpoint, &error))?;
     if response.status().is_success() {
         return Ok(response);
     }
@@ -117,7 +117,7 @@ pub async fn fetch_json(endpoint: &Endpoint, request: RequestBuilder) -> Result<
         body.extend_from_slice(&chunk);
         check_encoded_size(body.len())?;
     }
-    crate::text::parse_json(&body).map_err(|_| not_an_api(endpoint, &body))
+    crate::base::text::parse_json(&body).map_err(|_| not_an_api(endpoint, &body))
 }
 
 /// For a reply that is still JSON, where escapes may have doubled its size.
@@ -131,7 +131,7 @@ pub fn not_an_api(endpoint: &Endpoint, body: &[u8]) -> Failure {
         "{} at {} did not answer as its API does: `{}`. Check {}.",
         endpoint.label,
         endpoint.shown_url(),
-        crate::text::one_line(&body, 120),
+        crate::base::text::one_line(&body, 120),
         endpoint.url_variable
     ))
 }

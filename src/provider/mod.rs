@@ -1,50 +1,45 @@
 //! Asks a model. Wire formats stay in here; what leaves is a [`Reply`] or a [`Failure`], with no
 //! key in either. Dropping a call's future abandons it and cleans up.
 
-mod anthropic;
 mod cli;
 #[cfg_attr(not(feature = "embedded"), path = "embedded/absent.rs")]
 mod embedded;
 mod endpoint;
 mod failure;
-mod framing;
 #[cfg(all(unix, any(test, fuzzing)))]
 pub mod fuzzing;
 mod http;
-mod ollama;
-mod openai;
 mod prices;
 mod push;
 mod reasoning;
-mod replicate;
 mod retry;
-mod stream;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use tokio::time::Instant;
-use tokio_util::task::TaskTracker;
-
-pub use endpoint::{default_model, is_listed, target};
-pub use failure::Failure;
-pub use prices::Prices;
-pub use survey::Usable;
-
-use crate::chat::{FailureKind, Provider, Reply, Request, Target};
-use crate::config::Config;
-use crate::cost::{Basis, Charge};
-use crate::{limits, text};
 use embedded::Embedded;
 use endpoint::{Endpoint, profile};
+pub use endpoint::{default_model, is_listed, target};
+pub use failure::Failure;
 use http::Http;
-use replicate::Replicate;
+pub use prices::Prices;
 use retry::Attempts;
-use stream::{Answer, Fold};
+pub use survey::Usable;
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+use wire::replicate::Replicate;
+use wire::stream::{Answer, Fold};
+use wire::{anthropic, chat_completions, ollama, stream};
+
+use crate::base::{limits, text};
+use crate::model::cost::{Basis, Charge};
+use crate::model::{FailureKind, Provider, Reply, Request, Target};
+use crate::setup::config::Config;
 
 /// No real context window is smaller, so a lower count is not the sign of a cut.
 const SMALLEST_WINDOW_TOKENS: u64 = 256;
@@ -182,9 +177,10 @@ impl Providers {
                     ollama::request(http, endpoint, request, self.config.ollama_context_tokens),
                     ollama::fold,
                 ),
-                Provider::Openai | Provider::Together | Provider::OpenaiCompatible => {
-                    (openai::request(http, endpoint, request, ask_usage), openai::fold)
-                }
+                Provider::Openai | Provider::Together | Provider::OpenaiCompatible => (
+                    chat_completions::request(http, endpoint, request, ask_usage),
+                    chat_completions::fold,
+                ),
                 Provider::Replicate => {
                     return self.replicate.predict(endpoint, request, deadline, listener).await;
                 }
@@ -196,7 +192,7 @@ impl Providers {
             };
             match stream::attempt(endpoint, post?, fold, listener).await {
                 Ok(answer) => return Ok(answer),
-                Err(failure) if ask_usage && openai::rejects_stream_options(&failure) => {
+                Err(failure) if ask_usage && chat_completions::rejects_stream_options(&failure) => {
                     ask_usage = false
                 }
                 Err(mut failure) => {
@@ -264,7 +260,7 @@ impl Providers {
 
 fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
     let reason = reply.stop_reason.as_deref().unwrap_or("none given");
-    let advice = if reply.truncated && !crate::chat::is_filter(reason) {
+    let advice = if reply.truncated && !crate::model::is_filter(reason) {
         "The token cap was reached before any answer, as when reasoning uses it up: raise ROUNDTABLE_MAX_TOKENS, or max_tokens.".into()
     } else if refusal.is_empty() {
         "Try again, or use another model.".into()

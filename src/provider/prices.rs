@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use toml_edit::{DocumentMut, Item};
 
-use crate::chat::{Target, Usage};
-use crate::config::Config;
-use crate::cost::{Cost, Money};
-use crate::{disk, limits};
+use crate::base::limits;
+use crate::model::Target;
+use crate::model::cost::{Cost, Money, Usage};
+use crate::os::disk;
+use crate::setup::config::Config;
 
 const VARIABLE: &str = "ROUNDTABLE_PRICES_FILE";
 static BUILT_IN: LazyLock<Table> =
@@ -98,9 +99,9 @@ impl Price {
 }
 
 fn parse(text: &str) -> Result<Table, String> {
-    let document: DocumentMut = text
-        .parse()
-        .map_err(|error: toml_edit::TomlError| crate::text::one_line(&error.to_string(), 200))?;
+    let document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+        crate::base::text::one_line(&error.to_string(), 200)
+    })?;
     let entries = document.iter().filter(|(key, _)| *key != "date");
     entries.map(|(key, entry)| {
         let price = price(entry).filter(|_| key.contains(':'));
@@ -138,7 +139,7 @@ fn price(entry: &Item) -> Option<Price> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::chat::Provider;
+    use crate::model::Provider;
 
     fn estimate(own: &str, provider: Provider, model: &str, input_tokens: u64) -> Option<u64> {
         let usage =

@@ -44,6 +44,6 @@ impl<'a> Attempts<'a> {
 
 /// Doubles each time, less up to a quarter, so that seats which failed together come back apart.
 fn backoff(failures: u32) -> Duration {
-    let jitter = f64::from(crate::machine::random() as u8) / 1024.0;
+    let jitter = f64::from(crate::os::machine::random() as u8) / 1024.0;
     (FIRST_BACKOFF * 2_u32.pow(failures - 1)).mul_f64(1.0 - jitter)
 }

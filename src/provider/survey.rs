@@ -2,7 +2,7 @@
 
 use super::endpoint::Endpoint;
 use super::{Embedded, Failure, Providers, cli, default_model};
-use crate::chat::Provider;
+use crate::model::Provider;
 
 /// The best first.
 const PREFERENCE: [Provider; 8] = [

@@ -1,8 +1,8 @@
 //! The stream readers against bytes recorded from real servers.
 
-use super::stream::Reader;
 use super::*;
-use crate::chat::Usage;
+use crate::model::cost::Usage;
+use crate::provider::wire::stream::Reader;
 
 pub fn config(variables: &[(&str, &str)]) -> Config {
     Config::new(variables.iter().copied().collect(), "/".into(), Some("/nowhere"))
@@ -28,9 +28,9 @@ fn recorded(server: &str, case: &str) -> Vec<u8> {
 /// With the prompt's size and how much of it was cached.
 const SERVERS: [(&str, Fold, u64, u64); 5] = [
     ("ollama-native", ollama::fold, 57, 0),
-    ("ollama-openai", openai::fold, 57, 0),
+    ("ollama-openai", chat_completions::fold, 57, 0),
     ("ollama-anthropic", anthropic::fold, 57, 0),
-    ("llamacpp-openai", openai::fold, 78, 77),
+    ("llamacpp-openai", chat_completions::fold, 78, 77),
     ("llamacpp-anthropic", anthropic::fold, 78, 77),
 ];
 
@@ -70,7 +70,7 @@ fn a_stream_cut_at_any_byte_is_whole_or_worth_retrying() {
 #[test]
 fn another_kind_of_server_is_named_as_such() {
     for body in ["<html>Welcome</html>", r#"{"status":"ok"}"#] {
-        let failure = read(openai::fold, body.as_bytes(), usize::MAX).unwrap_err();
+        let failure = read(chat_completions::fold, body.as_bytes(), usize::MAX).unwrap_err();
         assert!(failure.message.contains(body) && failure.retry.is_none(), "{failure}");
     }
 }

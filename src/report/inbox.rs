@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{Object, object};
+use crate::base::identity::Actor;
+use crate::base::text;
+use crate::base::time::Time;
 use crate::collection::IdKind;
 use crate::collection::mail::Mail;
 use crate::engine::{Found, Inbox, Pointer, Sent};
-use crate::identity::Actor;
-use crate::text;
-use crate::time::Time;
 
 /// How many expired signals are shown, beside their count.
 const LATEST_EXPIRED: usize = 10;

@@ -8,15 +8,15 @@ pub mod workspace;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::chat::Target;
-use crate::cost::{Basis, Money, Spend};
+use crate::base::event::is_default;
+use crate::base::text;
+use crate::base::time::Time;
 use crate::engine::{Hit, Standing, View};
-use crate::event::is_default;
+use crate::model::Target;
+use crate::model::cost::{Basis, Money, Spend};
 use crate::persona::Persona;
 use crate::projection::compare::{Comparison, word_changes};
 use crate::session::{Format, Kind, Message, Origin, Overview, Scope, Session, SessionId, Status};
-use crate::text;
-use crate::time::Time;
 
 const DESCRIPTION_CHARS: usize = 300;
 /// The transcript has all of it.

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Object, object};
-use crate::chat::{CliRun, FailureKind};
-use crate::session::poll::{FEWEST_TO_RANK, Outcome, Poll};
-use crate::session::{Session, ranking};
+use crate::model::{CliRun, FailureKind};
+use crate::session::Session;
+use crate::session::format::panel::poll::{FEWEST_TO_RANK, Outcome, Poll};
+use crate::session::format::panel::ranking;
 
 pub const META: &str = "meta";
 

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Object, costs, object};
-use crate::cost::Spend;
-use crate::usage::{self, Bill, DIMENSIONS};
+use crate::model::bills;
+use crate::model::bills::{Bill, DIMENSIONS};
+use crate::model::cost::Spend;
 
 pub fn spend(spend: &Spend) -> Object {
     let mut entries = object(json!({
@@ -21,7 +22,7 @@ pub fn spend(spend: &Spend) -> Object {
 
 /// The total, and up to `most` rows by each dimension.
 pub fn overview(bills: &[Bill], most: usize) -> Object {
-    let mut result = object(json!({"total": spend(&usage::total(bills))}));
+    let mut result = object(json!({"total": spend(&bills::total(bills))}));
     for dimension in &DIMENSIONS {
         let (name, rows) = (dimension.name, dimension.rows(bills));
         let row = |(key, sum): &(String, Spend)| {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Object, object};
+use crate::base::identity::{Actor, Address};
 use crate::engine::Saved;
-use crate::identity::{Actor, Address};
 use crate::workspace::backlog::{Backlog, Ticket, show_id};
 use crate::workspace::quota;
 use crate::workspace::settings::{Layers, Source};

@@ -7,10 +7,11 @@ use super::event::{
 };
 use super::format::{Ask, SUMMARY_CUE, Step};
 use super::outcome::drop_turns;
-use super::poll::Poll;
-use super::{Format, Overview, Session, SessionId, Status, stance};
-use crate::chat::Target;
-use crate::cost::Money;
+use super::{Format, Overview, Session, SessionId, Status};
+use crate::model::Target;
+use crate::model::cost::Money;
+use crate::session::format::debate::stance;
+use crate::session::format::panel::poll::Poll;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

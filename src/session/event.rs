@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::{Format, Scope, SessionId, Wording};
-use crate::chat::{CliRun, FailureKind, Reply, Target};
-use crate::cost::{Charge, Money, Spend};
-use crate::event::is_default;
-use crate::identity::Address;
+use crate::base::event::is_default;
+use crate::base::identity::Address;
+use crate::model::cost::{Charge, Money, Spend};
+use crate::model::{CliRun, FailureKind, Reply, Target};
 
-crate::event::events! {
+crate::base::event::events! {
     SessionStarted = "session_started",
     RunStarted = "run_started",
     RunHalted = "run_halted",

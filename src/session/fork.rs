@@ -1,9 +1,9 @@
 //! Where a fork parts from its parent.
 
 use super::event::{CapRaised, Event, Question};
-use super::floor::MODERATOR;
-use super::poll::Poll;
 use super::{Format, Origin, Session};
+use crate::session::format::moderated::floor::MODERATOR;
+use crate::session::format::panel::poll::Poll;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cut {

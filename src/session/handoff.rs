@@ -2,8 +2,8 @@
 
 use super::event::{Halt, HandoffPlanned, Occasion, RunStarted, SignalDelivered};
 use super::{Message, Session, is_named_after};
-use crate::identity::Actor;
-use crate::text;
+use crate::base::identity::Actor;
+use crate::base::text;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Handoff {

@@ -3,13 +3,14 @@
 
 use super::decide::{Decision, Refusal, unended};
 use super::event::{Event, Halt, SessionEnded, Steer, TurnCompleted, TurnFailed};
-use super::floor::{Floor, MODERATOR};
 use super::format::SUMMARY_CUE;
-use super::{Asked, Session, outcome, steering};
-use crate::chat::{FailureKind, Reply};
-use crate::identity::{Address, Reader};
-use crate::text;
-use crate::time::Time;
+use super::{Asked, Session, outcome};
+use crate::base::identity::{Address, Reader};
+use crate::base::text;
+use crate::base::time::Time;
+use crate::model::{FailureKind, Reply};
+use crate::session::format::moderated::floor::{Floor, MODERATOR};
+use crate::session::format::moderated::steering;
 
 const MISSED_CHARS: usize = 12_000;
 

@@ -6,23 +6,16 @@
 mod compaction;
 pub mod decide;
 pub mod event;
-pub mod floor;
 pub mod fork;
-mod format;
+pub mod format;
 mod handoff;
 mod id;
 pub mod live;
-#[cfg(test)]
-mod moderation_tests;
 pub mod outcome;
 mod overview;
-pub mod poll;
 mod prompt;
-pub mod ranking;
 mod seat;
-mod stance;
 mod state;
-pub mod steering;
 #[cfg(test)]
 pub mod tests;
 

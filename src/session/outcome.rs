@@ -5,13 +5,15 @@ use super::event::{
     ContextCompacted, Event, FloorDirected, Halt, Paused, SeatDropped, SessionEnded, TurnCompleted,
     TurnFailed,
 };
-use super::floor::MODERATOR;
 use super::format::SUMMARY_CUE;
-use super::poll::SYNTHESIS_CUE;
-use super::steering::{self, Direction};
-use super::{Asked, Session, stance};
-use crate::chat::{CliRun, FailureKind, Reply};
-use crate::cost::Charge;
+use super::{Asked, Session};
+use crate::model::cost::Charge;
+use crate::model::{CliRun, FailureKind, Reply};
+use crate::session::format::debate::stance;
+use crate::session::format::moderated::floor::MODERATOR;
+use crate::session::format::moderated::steering;
+use crate::session::format::moderated::steering::Direction;
+use crate::session::format::panel::poll::SYNTHESIS_CUE;
 
 /// What belongs together is one batch: a summary and the end, a debate's last turn and its record.
 pub fn complete_turn(

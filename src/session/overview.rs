@@ -6,11 +6,11 @@ use ulid::Ulid;
 
 use super::event::{Event, Halt, SessionStarted};
 use super::{Format, SessionId};
-use crate::chat::{FailureKind, Provider, Target};
-use crate::cost::{Money, Spend};
-use crate::event::Meta;
-use crate::text;
-use crate::time::Time;
+use crate::base::event::Meta;
+use crate::base::text;
+use crate::base::time::Time;
+use crate::model::cost::{Money, Spend};
+use crate::model::{FailureKind, Provider, Target};
 
 const EXCERPT_CHARS: usize = 500;
 
@@ -95,7 +95,7 @@ pub struct Seated {
 
 impl Seated {
     /// Of a live seat.
-    pub fn address(&self) -> Option<crate::identity::Address> {
+    pub fn address(&self) -> Option<crate::base::identity::Address> {
         self.target.is_live().then(|| self.target.model.clone().into())
     }
 }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
-use crate::chat::{ChatMessage, Provider, Request, Resumption, Role, split_system};
-use crate::event::is_default;
+use crate::base::event::is_default;
+use crate::model::{ChatMessage, Provider, Request, Resumption, Role, split_system};
 
 const PARAGRAPH: &str = "\n\n";
 

@@ -3,8 +3,9 @@
 use std::str::FromStr;
 
 use super::ORCHESTRATOR;
-use crate::chat::{Provider, UnknownProvider};
-use crate::limits::{self, OverLimit};
+use crate::base::limits;
+use crate::base::limits::OverLimit;
+use crate::model::{Provider, UnknownProvider};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SeatError {
@@ -127,7 +128,7 @@ impl FromStr for SeatSpec {
             (None, _) => (text, Choice::default()),
         };
         if persona.trim().is_empty() || text.contains(char::is_control) {
-            return Err(SeatError::Malformed(crate::text::one_line(text, 80)));
+            return Err(SeatError::Malformed(crate::base::text::one_line(text, 80)));
         }
         Ok(Self { persona: persona.trim().to_owned(), choice })
     }
@@ -146,7 +147,7 @@ impl FromStr for SeatMove {
 
     fn from_str(text: &str) -> Result<Self, SeatError> {
         limits::NAME.check("A seat's name", text.len())?;
-        let malformed = || SeatError::MalformedMove(crate::text::one_line(text, 80));
+        let malformed = || SeatError::MalformedMove(crate::base::text::one_line(text, 80));
         let (seat, spec) = text.split_once('=').ok_or_else(malformed)?;
         let (seat, spec) = (seat.trim().to_owned(), spec.trim());
         if seat.is_empty() || spec.is_empty() || spec.contains(char::is_control) {
@@ -206,8 +207,9 @@ pub fn is_named_after(seat: &str, persona: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Provider::*;
+
+    use super::*;
 
     fn choice(provider: Option<Provider>, model: Option<&str>) -> Choice {
         Choice { provider, model: model.map(Into::into) }

@@ -9,12 +9,12 @@ use super::event::{
     WorkPlanned,
 };
 use super::{Handoff, Overview, SessionId, Wording};
-use crate::chat::{Reply, Target};
-use crate::cost::{Money, Spend};
-use crate::event::Meta;
-use crate::identity::Actor;
-use crate::time::Time;
-use crate::usage::Bill;
+use crate::base::event::Meta;
+use crate::base::identity::Actor;
+use crate::base::time::Time;
+use crate::model::bills::Bill;
+use crate::model::cost::{Money, Spend};
+use crate::model::{Reply, Target};
 
 /// The speaker of a nudge.
 pub const ORCHESTRATOR: &str = "ORCHESTRATOR";

@@ -4,13 +4,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ulid::Ulid;
 
-use super::decide::{self, Goal, Next, Recast, Refusal};
+use super::decide::{Goal, Next, Recast, Refusal};
 use super::event::{Event, Halt, PersonaText, Seat, SessionStarted};
-use super::*;
-use crate::chat::{Provider, Reply, Request, Role, Target};
-use crate::event::Meta;
-use crate::identity::Actor;
-use crate::time::Time;
+use super::{decide, *};
+use crate::base::event::Meta;
+use crate::base::identity::Actor;
+use crate::base::time::Time;
+use crate::model::{Provider, Reply, Request, Role, Target};
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }

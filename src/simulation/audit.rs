@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::commands::{self, RECIPIENT, caller};
+use super::commands;
+use super::commands::{RECIPIENT, caller};
 use super::model::has_lost_events;
 use super::world::Process;
 use crate::engine::View;

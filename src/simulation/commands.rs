@@ -3,11 +3,11 @@
 use tokio_util::sync::CancellationToken;
 
 use super::world::Process;
+use crate::base::identity::Actor;
 use crate::engine::{
     Aftermath, Caller, Chair, Consult, Error, Fork, NewMemory, Result, Resume, Run, SessionRef,
     Start, TicketFields,
 };
-use crate::identity::Actor;
 use crate::session::decide::Goal;
 use crate::session::fork::Cut;
 use crate::session::{Format, Kind, Session, SessionId};

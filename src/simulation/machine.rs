@@ -1,7 +1,7 @@
-//! What the crate's own tests have in place of `machine.rs`: the simulated machine on a writer's
+//! What the crate's own tests have in place of `os/machine.rs`: the simulated machine on a writer's
 //! thread, and the real one on any other.
 
-#[path = "../machine.rs"]
+#[path = "../os/machine.rs"]
 mod real;
 
 use std::fs::{File, TryLockError};

@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use camino::Utf8Path;
-
 use world::{Shared, World};
 
 const DEFAULT_SEEDS: std::ops::Range<u64> = 0..300;

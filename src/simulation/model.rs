@@ -7,9 +7,9 @@ use serde_json::Value;
 use ulid::Ulid;
 
 use super::world::World;
+use crate::layout::Store;
 use crate::projection::Folded;
 use crate::session::{Entry, Session, SessionId};
-use crate::store::Store;
 
 /// A reply that was paid for.
 #[derive(Debug, Clone)]

@@ -13,9 +13,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::disk::Disk;
 use super::model::Model;
-use crate::config::Config;
 use crate::engine::Engine;
-use crate::lock::locked;
+use crate::os::lock::locked;
+use crate::setup::config::Config;
 
 const FIRST_MILLISECOND: u64 = 1_800_000_000_000;
 const VARIABLES: [(&str, &str); 5] = [

@@ -13,10 +13,12 @@ use serde_json::{Value, json};
 
 use super::gate::Pass;
 use super::{Site, refuse};
-use crate::access::Role;
-use crate::engine::{self, Caller, Engine, Error, Pointer, Result};
+use crate::base::text;
+use crate::engine::{Caller, Engine, Error, Pointer, Result};
+use crate::model::bills;
 use crate::projection::html::markdown;
-use crate::{report, text, usage};
+use crate::token::Role;
+use crate::{engine, report};
 
 const HISTORY_PAGE: usize = 30;
 const INBOX_ITEMS: usize = 100;
@@ -189,7 +191,7 @@ async fn ack(visit: Visit, Json(Ack { agent, id }): Json<Ack>) -> Response {
 async fn spend(visit: Visit, Query(filters): Query<Filters>) -> Response {
     visit.json(move |engine, caller| {
         let bills = engine.bills(caller, filters.since.as_deref())?;
-        let cells = usage::group(&bills, |bill| (bill.at.day(), format!("{}:{}", bill.provider, bill.model)));
+        let cells = bills::group(&bills, |bill| (bill.at.day(), format!("{}:{}", bill.provider, bill.model)));
         let cells = cells.iter().map(|((day, model), sum)| json!({"day": day, "model": model, "usd": sum.micro_usd.usd(), "tokens": sum.input_tokens.saturating_add(sum.output_tokens)}));
         let mut result = report::usage::overview(&bills, USAGE_ROWS);
         result.insert("cells".into(), cells.collect());

@@ -14,11 +14,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::origin::text;
 use super::{Site, assets, refuse};
-use crate::access::{self, Token};
+use crate::base::identity::{Actor, OWNER};
+use crate::base::limits;
+use crate::base::limits::OverLimit;
 use crate::engine::Caller;
-use crate::identity::{Actor, OWNER};
-use crate::limits::{self, OverLimit};
-use crate::lock::locked;
+use crate::os::lock::locked;
+use crate::token;
+use crate::token::Token;
 
 /// How often an idle stream's token is looked at again.
 const RECHECK_PERIOD: Duration = Duration::from_millis(500);
@@ -85,7 +87,7 @@ pub async fn admit(State(site): State<Arc<Site>>, mut request: Request, next: Ne
     let takes_cookie = request.uri().path() != "/mcp"
         && (request.method() == Method::GET || headers.contains_key(header::ORIGIN));
     let secret = bearer(headers).or(site.cookie(headers).filter(|_| takes_cookie));
-    let Some(pass) = secret.and_then(|secret| site.pass_for(access::hash(secret))) else {
+    let Some(pass) = secret.and_then(|secret| site.pass_for(token::hash(secret))) else {
         let refusal = refuse(
             StatusCode::UNAUTHORIZED,
             "This needs a valid token, sent as `Authorization: Bearer`. The operator makes one with `roundtable token create`.",
@@ -165,7 +167,7 @@ pub async fn front_page(
     }
     match bearer(&headers)
         .or(site.cookie(&headers))
-        .and_then(|secret| site.pass_for(access::hash(secret)))
+        .and_then(|secret| site.pass_for(token::hash(secret)))
     {
         Some(_) => Html(assets::APP).into_response(),
         None => (StatusCode::UNAUTHORIZED, Html(assets::LOGIN)).into_response(),
@@ -181,7 +183,7 @@ pub async fn log_in(State(site): State<Arc<Site>>, headers: HeaderMap, body: Bod
 }
 
 fn trade(site: &Site, secret: &str, headers: &HeaderMap) -> Response {
-    if site.pass_for(access::hash(secret)).is_none() {
+    if site.pass_for(token::hash(secret)).is_none() {
         return (StatusCode::UNAUTHORIZED, Html(assets::LOGIN.replace(" hidden>", ">")))
             .into_response();
     }

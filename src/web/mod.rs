@@ -17,12 +17,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::serve::ListenerExt;
 use axum::{Extension, Router, middleware};
+use gate::{Pass, Places};
 use tokio::net::TcpListener;
 
+use crate::base::limits;
 use crate::engine::{Engine, Error, Result, new_secret};
 use crate::mcp::http::Hub;
-use crate::{access, limits};
-use gate::{Pass, Places};
+use crate::token;
 
 struct Site {
     engine: Arc<Engine>,
@@ -58,7 +59,7 @@ pub async fn serve(
     let secret = (mode == Mode::Dashboard).then(new_secret).transpose()?;
     let site = Arc::new(Site {
         hub: (mode == Mode::Hub).then(|| Hub::new(engine.clone(), warn)),
-        operator: secret.as_deref().map(access::hash),
+        operator: secret.as_deref().map(token::hash),
         port: bound.port(),
         places: Places::default(),
         engine: engine.clone(),

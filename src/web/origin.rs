@@ -11,7 +11,7 @@ use axum::response::Response;
 use url::Url;
 
 use super::{Site, refuse};
-use crate::limits;
+use crate::base::limits;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
+use crate::base::text;
 use crate::engine::View;
 use crate::projection::compare::{Side, word_changes};
 use crate::projection::html::markdown;
 use crate::projection::transcript;
 use crate::report;
-use crate::session::poll::{BALLOT_CUE, Poll};
+use crate::session::format::panel::poll::{BALLOT_CUE, Poll};
 use crate::session::{Asked, Entry, Format, Message, Session};
-use crate::text;
 
 /// How many entries of the timeline are sent at once.
 pub const PAGE: usize = 60;

@@ -1,6 +1,6 @@
 //! Finds the action items in a summary.
 
-use crate::text;
+use crate::base::text;
 
 /// The later ones count only if there is none of the earlier.
 const HEADINGS: [&str; 5] = ["action item", "next step", "actions", "follow-up", "recommendation"];

@@ -8,10 +8,10 @@ use ulid::Ulid;
 
 use super::Refusal;
 use super::event::{Event, TicketCreated, TicketUpdated};
-use crate::event::Meta;
-use crate::identity::{Actor, Address};
-use crate::time::Time;
-use crate::{limits, text};
+use crate::base::event::Meta;
+use crate::base::identity::{Actor, Address};
+use crate::base::time::Time;
+use crate::base::{limits, text};
 
 const PREFIX: &str = "tkt-";
 

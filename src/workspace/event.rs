@@ -5,10 +5,10 @@ use ulid::Ulid;
 
 use super::backlog::Status;
 use super::quota::Rule;
-use crate::event::is_default;
-use crate::identity::Address;
+use crate::base::event::is_default;
+use crate::base::identity::Address;
 
-crate::event::events! {
+crate::base::event::events! {
     TicketCreated = "ticket_created",
     TicketUpdated = "ticket_updated",
     TicketClaimed = "ticket_claimed",

@@ -11,10 +11,11 @@ pub mod workflow;
 
 use std::collections::BTreeMap;
 
-use crate::event::{Ledger, Meta};
-use crate::identity::Address;
 use backlog::Backlog;
 use event::{AgentSpawned, Event, SignalPlanned};
+
+use crate::base::event::{Ledger, Meta};
+use crate::base::identity::Address;
 
 #[derive(Debug, Default)]
 pub struct Workspace {

@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
-use crate::chat::{Provider, Target};
-use crate::cost::{Money, Spend};
-use crate::event::is_default;
-use crate::event::{Ledger, Meta};
-use crate::time::Time;
-use crate::usage;
+use crate::base::event::{Ledger, Meta, is_default};
+use crate::base::time::Time;
+use crate::model::cost::{Money, Spend};
+use crate::model::{Provider, Target, bills};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -120,9 +118,9 @@ pub struct Tally {
 }
 
 impl Ledger for Tally {
-    type Event = usage::Event;
+    type Event = bills::Event;
 
-    fn evolve(&mut self, _: Meta, usage::Event::Bill(bill): usage::Event) {
+    fn evolve(&mut self, _: Meta, bills::Event::Bill(bill): bills::Event) {
         self.is_seeded |= bill.id.is_nil();
         let sum = self.sums.entry((bill.at.day(), bill.provider.name())).or_default();
         *sum = sum.plus(bill.spend);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Refusal;
 use super::event::SettingChanged;
-use crate::text;
+use crate::base::text;
 
 pub struct Setting {
     pub key: &'static str,

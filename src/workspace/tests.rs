@@ -5,13 +5,13 @@ use ulid::Ulid;
 
 use super::backlog::{Backlog, Status};
 use super::event::*;
-use super::quota::{self, Action, Metric, Period, Rule, Saved};
-use super::settings::{self, Held, Layers, Source};
+use super::quota::{Action, Metric, Period, Rule, Saved};
+use super::settings::{Held, Layers, Source};
 use super::workflow::{Decision, Desk};
-use super::{Refusal, action_items};
-use crate::chat::{Provider, Target};
-use crate::identity::{Actor, Reader};
-use crate::time::Time;
+use super::{Refusal, action_items, quota, settings};
+use crate::base::identity::{Actor, Reader};
+use crate::base::time::Time;
+use crate::model::{Provider, Target};
 
 /// Returns who was signalled.
 fn act(

@@ -5,10 +5,10 @@ use ulid::Ulid;
 use super::Refusal;
 use super::backlog::{Backlog, Status, Ticket, show_id};
 use super::event::*;
-use crate::event::Meta;
-use crate::identity::{Actor, Address, OWNER, Reader};
-use crate::limits;
-use crate::time::Time;
+use crate::base::event::Meta;
+use crate::base::identity::{Actor, Address, OWNER, Reader};
+use crate::base::limits;
+use crate::base::time::Time;
 
 pub type Decision = Result<Vec<Event>, Refusal>;
 
@@ -178,7 +178,7 @@ impl Desk<'_> {
                     who,
                     format!(
                         "{what} {}. Read it with backlog_get, ticket_id {}.",
-                        crate::text::one_line(&ticket.title, 80),
+                        crate::base::text::one_line(&ticket.title, 80),
                         show_id(ticket.id)
                     ),
                 )

@@ -239,7 +239,7 @@ fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
     let sandbox = Sandbox::new();
     let (mut server, calls) = (oversized::server(&sandbox), oversized::calls());
     // The hub's tests have those on streams.
-    let limits = include_str!("../../src/limits.rs")
+    let limits = include_str!("../../src/base/limits.rs")
         .split('"')
         .filter(|name| name.starts_with("MAX_") && !name.contains("STREAMS"));
     assert_eq!(BTreeSet::from_iter(limits), calls.iter().map(|call| call.0).collect());

@@ -8,7 +8,8 @@ use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
-use crate::report::{self, workspace};
+use crate::report;
+use crate::report::workspace;
 use crate::workspace::backlog::{Backlog, Status, Ticket};
 
 const fn text(name: &'static str) -> Param {

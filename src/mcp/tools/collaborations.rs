@@ -5,17 +5,16 @@ use serde_json::json;
 use crate::engine::{Engine, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
-use crate::mcp::page::{self, Piece};
+use crate::mcp::page::Piece;
 use crate::mcp::params::{
     BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, FILES, FROM, MODEL, NOTIFY, ORIGIN,
     PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TICKET,
 };
-use crate::mcp::runs;
 use crate::mcp::tool::{Effect, Tool};
+use crate::mcp::{page, runs};
 use crate::projection::markdown;
 use crate::report;
 use crate::session::decide::Goal;
-
 use crate::session::{Format, Kind, ORCHESTRATOR, Session, Status};
 
 const ID: &str = "collaboration_id";
@@ -149,8 +148,8 @@ fn nudge(call: &Call) -> Result<String> {
     let message = call.args.text("message")?;
     let view =
         call.on(ID, &Kind::GROUPS, |engine, caller, id| engine.nudge(caller, id, &message))?;
-    let echo =
-        crate::text::clip(&call.engine.config.secrets.scrub(message), ECHO_CHARS).into_owned();
+    let echo = crate::base::text::clip(&call.engine.config.secrets.scrub(message), ECHO_CHARS)
+        .into_owned();
     Ok(format!("Injected orchestrator message into {}:\n\n{echo}", view.session().overview.id))
 }
 

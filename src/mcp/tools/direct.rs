@@ -2,17 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::chat::{ChatMessage, Provider, Role};
-use crate::config::describe_key;
 use crate::engine::{Error, Result};
-use crate::mcp::args::{self, Param, Shape};
+use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
-use crate::mcp::page;
 use crate::mcp::params::{BASE_URL, MODEL, PROVIDER};
 use crate::mcp::tool::{Effect, Tool};
+use crate::mcp::{args, page};
+use crate::model::{ChatMessage, Provider, Role};
 use crate::provider::default_model;
-use crate::report::{self, Object};
+use crate::report;
+use crate::report::Object;
 use crate::session::Kind;
+use crate::setup::config::describe_key;
 
 const VARIABLE_PREFIXES: [&str; 6] =
     ["ROUNDTABLE_", "ANTHROPIC_", "OPENAI_", "TOGETHER_", "REPLICATE_", "OLLAMA_"];
@@ -91,7 +92,7 @@ fn chat_message((index, message): (usize, &Value)) -> Result<ChatMessage> {
 }
 
 fn debug_env(call: &Call) -> Result<String> {
-    call.caller.require(crate::access::Role::Manager)?;
+    call.caller.require(crate::token::Role::Manager)?;
     let (engine, config) = (&call.engine, &call.engine.config);
     let key = |name| describe_key(config.env.get(name));
     let url = |provider| engine.providers.url(provider).unwrap_or_else(|| "NOT SET".into());

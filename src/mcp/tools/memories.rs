@@ -1,5 +1,9 @@
 //! Memories, and the collections that hold them.
 
+use serde_json::{Value, json};
+
+use crate::base::text;
+use crate::base::words::{Snippet, parse_query};
 use crate::collection::{IdKind, Name};
 use crate::engine::{Found, NewMemory, Result, Sent};
 use crate::mcp::args::{Param, Shape};
@@ -7,10 +11,8 @@ use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
-use crate::projection::words::{Snippet, parse_query};
-use crate::report::{self, Object};
-use crate::text;
-use serde_json::{Value, json};
+use crate::report;
+use crate::report::Object;
 
 pub const COLLECTION: Param = Param::optional("collection", Shape::Text, "Default project");
 const TOPICS: Param = Param::optional("topics", Shape::List, "");

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use crate::chat::Provider;
 use crate::engine::{CliOptions, Consult, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{BACKGROUND, BUDGET, CREATE_TICKETS, SCOPE, TICKET};
 use crate::mcp::tool::{Effect, Tool};
-use crate::report::{self, Object};
+use crate::model::Provider;
+use crate::report;
+use crate::report::Object;
 use crate::session::{Origin, Session};
 
 const fn text(name: &'static str, about: &'static str) -> Param {

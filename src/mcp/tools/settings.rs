@@ -8,8 +8,10 @@ use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{FROM, PROVIDER_NAMES};
 use crate::mcp::tool::{Effect, Tool};
-use crate::report::{self, workspace};
-use crate::workspace::settings::{self, Setting, Source};
+use crate::report;
+use crate::report::workspace;
+use crate::workspace::settings;
+use crate::workspace::settings::{Setting, Source};
 
 const KEY: Param = Param::required("key", Shape::Text, "");
 const SCOPE: Param = Param::optional("scope", Shape::OneOf(&Source::SCOPES), "Default project");

@@ -9,7 +9,7 @@ use crate::mcp::call::Call;
 use crate::mcp::params::WAIT;
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{inbox, page};
-use crate::report::{self};
+use crate::report;
 
 pub const TOOLS: &[Tool] = &[
     Tool {

@@ -5,9 +5,9 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::{Cli, Launch, Reading, claude_rules};
-use crate::cost::Money;
-use crate::provider::anthropic;
-use crate::text;
+use crate::base::text;
+use crate::model::cost::Money;
+use crate::provider::wire::anthropic;
 
 pub static CLI: Cli = Cli {
     name: "claude",

@@ -3,9 +3,10 @@
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
-use crate::config::{Places, secret_files, slashed};
-use crate::store::PRIVATE_FOLDERS;
-use crate::{disk, limits, text};
+use crate::base::{limits, text};
+use crate::layout::PRIVATE_FOLDERS;
+use crate::os::disk;
+use crate::setup::config::{Places, secret_files, slashed};
 
 const SETTINGS_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 

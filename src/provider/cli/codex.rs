@@ -7,9 +7,10 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::{Cli, Launch, Reading};
-use crate::chat::Usage;
-use crate::config::Config;
-use crate::{disk, limits, text};
+use crate::base::{limits, text};
+use crate::model::cost::Usage;
+use crate::os::disk;
+use crate::setup::config::Config;
 
 pub static CLI: Cli = Cli {
     name: "codex",

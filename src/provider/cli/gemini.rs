@@ -6,8 +6,8 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::{Cli, Launch, Reading};
-use crate::chat::Usage;
-use crate::text;
+use crate::base::text;
+use crate::model::cost::Usage;
 
 pub static CLI: Cli = Cli {
     name: "gemini",

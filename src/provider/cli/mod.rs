@@ -17,15 +17,15 @@ use tokio::process::Command;
 use tokio::time::Instant;
 
 use super::Failure;
-use super::stream::Answer;
-use crate::chat::{
+use crate::base::{limits, text};
+use crate::child;
+use crate::child::Finished;
+use crate::model::cost::{Cost, Money};
+use crate::model::{
     CLI_DEFAULT_MODEL, CliRun, FailureKind, Provider, Request, Totals, split_system,
 };
-use crate::config::Config;
-use crate::cost::{Cost, Money};
-use crate::{limits, text};
-
-use crate::child::{self, Finished};
+use crate::provider::wire::stream::Answer;
+use crate::setup::config::Config;
 
 /// gemini takes seconds to print its version.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -5,8 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use super::*;
-use crate::chat::{Reply, Resumption, Target};
 use crate::child::Capture;
+use crate::model::{Reply, Resumption, Target};
 
 fn outcome(
     provider: Provider,

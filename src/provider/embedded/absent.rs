@@ -1,9 +1,9 @@
 //! What a build without the feature `embedded` has in that provider's place.
 
-use crate::chat::{Request, Target};
-use crate::config::Config;
-use crate::provider::stream::Answer;
+use crate::model::{Request, Target};
+use crate::provider::wire::stream::Answer;
 use crate::provider::{Download, Failure, Listener};
+use crate::setup::config::Config;
 
 #[derive(Default)]
 pub struct Embedded {}
@@ -33,7 +33,7 @@ impl Embedded {
 
 fn absent() -> Failure {
     Failure::new(
-        crate::chat::FailureKind::NotFound,
+        crate::model::FailureKind::NotFound,
         "This build has no embedded model. Build roundtable with `--features embedded`, or use another provider.",
     )
 }

@@ -2,7 +2,8 @@
 //!
 //! The `hf-hub` crate starts a broken download over, and brings some 270 crates with it.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, header};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::config::Env;
-use crate::disk::{self, Durability};
-use crate::lock::Lock;
+use crate::os::disk;
+use crate::os::disk::Durability;
+use crate::os::lock::Lock;
 use crate::provider::{Download, Failure, endpoint, http};
+use crate::setup::config::Env;
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -283,7 +285,7 @@ fn sha256(path: &Utf8Path) -> std::io::Result<String> {
     while let read @ 1.. = std::io::Read::read(&mut file, &mut buffer)? {
         hash.update(&buffer[..read]);
     }
-    Ok(crate::access::hex(&hash.finalize()))
+    Ok(crate::crate::base::text::hex(&hash.finalize()))
 }
 
 fn link(blob: &Utf8Path, path: &Utf8Path) -> std::io::Result<()> {

@@ -6,13 +6,13 @@ mod model;
 use std::sync::{Arc, Mutex};
 
 use camino::Utf8PathBuf;
+use model::Model;
 use tokio::sync::mpsc;
 
-use super::stream::Answer;
 use super::{Download, Failure, Listener, Live};
-use crate::chat::{Request, Target};
-use crate::config::Config;
-use model::Model;
+use crate::model::{Request, Target};
+use crate::provider::wire::stream::Answer;
+use crate::setup::config::Config;
 
 const WEIGHTS: &str = "model.safetensors";
 const FILES: [&str; 3] = ["config.json", "tokenizer.json", WEIGHTS];
@@ -54,7 +54,7 @@ impl Embedded {
             (folder(config, &request.target, &|_| {}).await?, self.loaded.clone(), request.clone());
         let (writer, mut written) = mpsc::unbounded_channel();
         let running = tokio::task::spawn_blocking(move || {
-            let mut loaded = crate::lock::locked(&loaded);
+            let mut loaded = crate::os::lock::locked(&loaded);
             let model = match loaded.take().filter(|(known, _)| *known == folder) {
                 Some((_, model)) => model,
                 None => Model::load(&folder).map_err(|error| unloadable(&error))?,
@@ -81,7 +81,7 @@ impl Embedded {
 }
 
 fn unloadable(cause: &dyn std::fmt::Display) -> Failure {
-    let cause = crate::text::one_line(&cause.to_string(), 200);
+    let cause = crate::base::text::one_line(&cause.to_string(), 200);
     Failure::rejected(format!(
         "The model cannot be loaded: {cause}. Name a SmolLM2 Instruct model, or delete this one's files to download them again."
     ))

@@ -10,7 +10,8 @@ use candle_transformers::models::llama::{Cache, Config, Llama, LlamaConfig};
 use candle_transformers::utils::apply_repeat_penalty;
 use tokenizers::Tokenizer;
 
-use crate::chat::{FailureKind, Reply, Request, Usage};
+use crate::model::cost::Usage;
+use crate::model::{FailureKind, Reply, Request};
 use crate::provider::Failure;
 
 type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -105,7 +106,8 @@ impl Model {
         } else {
             Sampling::ArgMax
         };
-        let mut sampler = LogitsProcessor::from_sampling(crate::machine::random() as u64, sampling);
+        let mut sampler =
+            LogitsProcessor::from_sampling(crate::os::machine::random() as u64, sampling);
         let mut cache = Cache::new(true, DType::F32, &self.config, &Device::Cpu)?;
         let mut is_whole = false;
         while !is_whole && tokens.len() - prompt_len < most && write("") {

@@ -1,18 +1,18 @@
 //! A format is the one thing in which sessions differ: who speaks next, and in what words.
 
 mod collaboration;
-mod debate;
+pub mod debate;
 mod meeting;
-mod moderated;
-mod panel;
+pub mod moderated;
+pub mod panel;
 
 use serde::{Deserialize, Serialize};
 
-use super::compaction::COMPACT_CUE;
-use super::event::Brief;
-use super::floor::Floor;
-use super::prompt::Script;
-use super::{Asked, Kind, Session, Wording};
+use crate::session::compaction::COMPACT_CUE;
+use crate::session::event::Brief;
+use crate::session::format::moderated::floor::Floor;
+use crate::session::prompt::Script;
+use crate::session::{Asked, Kind, Session, Wording};
 
 /// The cue of the turn that sums a session up.
 pub const SUMMARY_CUE: &str = "summary";
@@ -143,7 +143,11 @@ impl Format {
 
     /// How much of a reply that is still arriving can be shown.
     pub fn certain_len(self, text: &str) -> usize {
-        if self.is_steered() { super::steering::certain_len(text) } else { text.len() }
+        if self.is_steered() {
+            crate::session::format::moderated::steering::certain_len(text)
+        } else {
+            text.len()
+        }
     }
 
     /// The seats that have left or were dropped.

@@ -1,0 +1,8 @@
+//! Types and helpers that every other layer uses. Nothing here does I/O or reads a clock.
+
+pub mod event;
+pub mod identity;
+pub mod limits;
+pub mod text;
+pub mod time;
+pub mod words;

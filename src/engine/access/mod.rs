@@ -1,0 +1,285 @@
+//! Who may see which session, seat which persona and reach which provider. A collection's
+//! members are part of its own rules.
+
+pub mod tokens;
+
+use camino::Utf8Path;
+
+use crate::base::identity::{Actor, Address, Reader};
+use crate::base::text;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::layout::Shelved;
+use crate::model::{Provider, Target};
+use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
+use crate::provider;
+use crate::session::event::{Event, PersonaText};
+use crate::session::{Overview, Scope, Seated, Session};
+use crate::token::Role;
+
+impl Caller {
+    /// It came in with a token, and has no other way to this machine's files.
+    pub fn is_remote(&self) -> bool {
+        self.role.is_some()
+    }
+
+    /// The person at this machine, who may do what no agent may.
+    pub fn is_operator(&self) -> bool {
+        !self.is_remote() && self.actor.is_owner()
+    }
+
+    /// A local caller can write the store's files anyway, and may do all that a role allows.
+    pub fn require(&self, needed: Role) -> Result<()> {
+        match self.role {
+            Some(role) if role < needed => Err(Error::Denied(format!(
+                "This needs the {needed} role, and your token has {role}. Ask the hub's operator for another."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// For what only someone at this machine may do, whatever route leads to it.
+    pub(in crate::engine) fn require_local(&self, what: &str) -> Result<()> {
+        if self.is_remote() {
+            Err(Error::Denied(format!("Over HTTP nobody may {what}. Ask the hub's operator.")))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a persona of this name is the caller itself, and so not the caller's to change.
+    pub(in crate::engine) fn is_persona(&self, name: &str) -> bool {
+        !self.is_operator()
+            && crate::session::short_name(name).eq_ignore_ascii_case(&self.actor.agent)
+    }
+
+    pub(in crate::engine) fn sees_all_of(&self, scope: Scope, user: &str) -> bool {
+        scope == Scope::Shared || self.actor.has_user(user) || self.role == Some(Role::Manager)
+    }
+
+    /// Whose a personal log is cannot be told if its first event is lost.
+    pub(in crate::engine) fn may_see_unreadable(&self, at: Shelved) -> bool {
+        !self.is_remote() || self.sees_all_of(at.scope, "")
+    }
+
+    /// Whether the persona's `users`, if it has any, has this one.
+    pub(in crate::engine) fn is_invited_by(&self, frontmatter: &Frontmatter) -> bool {
+        !frontmatter.has("users") || frontmatter.list("users").any(|user| self.actor.has_user(user))
+    }
+
+    fn permit_persona(&self, name: &str, text: &PersonaText, scope: Scope) -> Result<()> {
+        let frontmatter = Frontmatter::of(text);
+        let is_shared_only = frontmatter
+            .word("shared_only")
+            .is_some_and(|flag| ["true", "yes"].contains(&flag.to_lowercase().as_str()));
+        let why = if !self.is_invited_by(&frontmatter) {
+            format!("its `users` do not include {}. Seat another", self.actor.user)
+        } else if is_shared_only && (scope != Scope::Shared || self.require(Role::Manager).is_err())
+        {
+            "it is `shared_only`, which needs the manager role and the scope `shared`".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Denied(format!("You may not seat {}: {why}.", text::one_line(name, 80))))
+    }
+}
+
+impl Engine {
+    pub(in crate::engine) fn as_reader<T>(
+        &self,
+        actor: &Actor,
+        act: impl FnOnce(&Reader) -> T,
+    ) -> T {
+        let email = || {
+            let own = || self.email.get_or_init(|| crate::child::git_email(&self.config)).clone();
+            actor
+                .user
+                .contains('@')
+                .then(|| actor.user.clone())
+                .or_else(|| (actor.has_user(&self.config.user)).then(own).flatten())
+        };
+        act(&Reader::new(actor, &email))
+    }
+
+    pub(in crate::engine) fn may_see(
+        &self,
+        caller: &Caller,
+        at: Shelved,
+        overview: &Overview,
+    ) -> bool {
+        let has_seat = |reader: &Reader| {
+            overview
+                .seats
+                .iter()
+                .filter_map(Seated::address)
+                .any(|address| reader.answers_to(&address))
+        };
+        caller.sees_all_of(at.scope, &overview.user) || self.as_reader(&caller.actor, has_seat)
+    }
+
+    /// A remote caller gets only what is in the persona folders.
+    pub fn persona(&self, caller: &Caller, name: &str) -> Result<Persona> {
+        if caller.is_remote() && !self.personas.is_confined(name) {
+            return Err(Error::Denied("Over HTTP a persona must be in one of the server's persona folders. List the personas to see their names.".into()));
+        }
+        let spawned =
+            || self.spawned(caller).into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let persona = self
+            .personas
+            .find(name)
+            .or_else(|missing| spawned().map(|(_, persona)| persona).ok_or(missing));
+        let persona = persona.map_err(|error| match error {
+            // Its own message has the server's paths, and near names that may be hidden from this user.
+            PersonaError::NotFound { .. } if caller.is_remote() => Error::NotFound {
+                noun: "Persona",
+                given: text::one_line(name, 80),
+                hint: "List the personas to see their names.".into(),
+            },
+            error => error.into(),
+        })?;
+        if !caller.is_invited_by(&persona.frontmatter) {
+            caller.permit_persona(name, &persona.text, Scope::Shared)?;
+        }
+        Ok(self.without_keys(persona))
+    }
+
+    /// The persona of the caller's own name, which is not the caller's to change.
+    pub(in crate::engine) fn own_persona(&self, caller: &Caller) -> Option<Persona> {
+        self.personas.find(&caller.actor.agent).ok().filter(|_| !caller.is_operator())
+    }
+
+    /// Those that the caller may name.
+    pub fn list_personas(&self, caller: &Caller) -> Listing {
+        let mut listing = self.personas.list();
+        listing.personas.extend(self.spawned(caller));
+        let invited = listing
+            .personas
+            .into_iter()
+            .filter(|(_, persona)| caller.is_invited_by(&persona.frontmatter));
+        listing.personas =
+            invited.map(|(name, persona)| (name, self.without_keys(persona))).collect();
+        listing
+    }
+
+    /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
+    /// agents that something is waiting for.
+    pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
+        let waiting = self.look_in_each(caller, None, |request| {
+            let signals = request.collection.open_signals().map(|signal| &signal.recipient);
+            signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
+        })?;
+        let held = if caller.is_remote() && caller.actor.is_owner() {
+            self.tokens(caller)?
+        } else {
+            Vec::new()
+        };
+        let is_own = |address: &&Address| match caller.is_remote() {
+            false => matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user),
+            true => held.iter().any(|token| {
+                token.actor.has_user(&caller.actor.user) && token.actor.address().overlaps(address)
+            }),
+        };
+        let agents: std::collections::BTreeSet<&str> =
+            waiting.iter().flatten().filter(is_own).filter_map(Address::agent).collect();
+        let others =
+            agents.into_iter().filter(|agent| !agent.eq_ignore_ascii_case(&caller.actor.agent));
+        let reader = |agent: &str| {
+            Caller::like(caller, Actor { agent: agent.into(), ..caller.actor.clone() })
+        };
+        Ok(std::iter::once(caller.clone()).chain(others.map(reader)).collect())
+    }
+
+    /// Why a remote caller may not attach a file. It is asked before the path is resolved too, or the
+    /// error would tell a stranger which files exist.
+    pub(in crate::engine) fn bar_to_file(
+        &self,
+        caller: &Caller,
+        path: &Utf8Path,
+        project: &Utf8Path,
+        store: &Utf8Path,
+    ) -> Option<&'static str> {
+        match path {
+            _ if !caller.is_remote() => None,
+            _ if !path.starts_with(project) => Some("it is outside the project"),
+            _ if path.starts_with(store) => Some("it is in the store"),
+            _ => self.personas.holds(path).then_some("it is a persona"),
+        }
+    }
+
+    pub(in crate::engine) fn permit_role(
+        &self,
+        caller: &Caller,
+        name: &str,
+        names_a_folder: bool,
+    ) -> Result<()> {
+        if caller.is_remote() && (names_a_folder || !self.personas.is_confined(name)) {
+            return Err(Error::Denied("Over HTTP roles and personas come only from the server's own folders. Name one that is there.".into()));
+        }
+        Ok(())
+    }
+
+    pub(in crate::engine) fn permit_target(&self, caller: &Caller, target: &Target) -> Result<()> {
+        let is_unlisted =
+            target.base_url.as_ref().is_some_and(|url| !provider::is_listed(&self.config.env, url));
+        if caller.is_remote() && is_unlisted {
+            Err(Error::Denied("Over HTTP a base_url must be one that the operator has listed in ROUNDTABLE_ALLOWED_BASE_URLS. Leave it out.".into()))
+        } else if caller.is_remote()
+            && target.provider == Provider::Embedded
+            && target.model != provider::default_model(&self.config.env, target.provider)
+        {
+            Err(Error::Denied("Over HTTP the embedded provider runs only the model in ROUNDTABLE_EMBEDDED_MODEL. Leave the model out.".into()))
+        } else if caller.is_remote() && target.provider.is_cli() && !self.config.allows_remote_clis
+        {
+            Err(Error::Denied(format!(
+                "Over HTTP the {} CLI runs only if the operator sets ROUNDTABLE_REMOTE_CLIS=true. Use another provider.",
+                target.provider
+            )))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// For the seats of a new session.
+    pub(in crate::engine) fn permit_seat(
+        &self,
+        caller: &Caller,
+        name: &str,
+        text: &PersonaText,
+        target: &Target,
+        scope: Scope,
+    ) -> Result<()> {
+        caller.permit_persona(name, text, scope)?;
+        self.permit_target(caller, target)
+    }
+
+    /// For going on with a session, with every seat as `changes` will leave it. A fork seats its
+    /// personas anew; otherwise only those that change are seated.
+    pub(in crate::engine) fn permit_changes(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        changes: &[Event],
+        scope: Scope,
+        is_fork: bool,
+    ) -> Result<()> {
+        let added = changes.iter().filter_map(|change| match change {
+            Event::PersonaChanged(it) => it.text.as_ref(),
+            _ => None,
+        });
+        let texts: Vec<&PersonaText> = session.personas.iter().chain(added).collect();
+        for (seat, role) in session.overview.seats.iter().zip(&session.roles) {
+            let (mut persona, mut target) = (is_fork.then_some(role.persona), &seat.target);
+            for change in changes {
+                match change {
+                    Event::PersonaChanged(it) if it.seat == seat.name => persona = Some(it.persona),
+                    Event::SeatMoved(it) if it.seat == seat.name => target = &it.target,
+                    _ => {}
+                }
+            }
+            persona
+                .and_then(|index| texts.get(index))
+                .map_or(Ok(()), |text| caller.permit_persona(&seat.name, text, scope))?;
+            self.permit_target(caller, target)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! Where sessions and collections meet. A session's log records each effect on a collection with
+//! the id that it is to have, so the effect can be completed after a crash, and happens once.
+
+use ulid::Ulid;
+
+use crate::base::identity::{Actor, Address};
+use crate::base::{limits, text};
+use crate::collection::event::{MemoryAdded, SignalAcked, SignalSent};
+use crate::collection::{Collection, Name, Signal};
+use crate::engine::inboxes::signals::expiry;
+use crate::engine::logs::journal::Journal;
+use crate::engine::logs::ledger::Entries;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::os;
+use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
+use crate::session::{Handoff, Scope, Session};
+use crate::workspace::event::SignalPlanned;
+
+/// The rest wait for the persona's next session.
+const MOST_DELIVERIES: usize = 20;
+const DELIVERED_CHARS: usize = 16_000;
+const NOTICE: &str = "notice";
+
+impl Engine {
+    pub(in crate::engine) fn plan_handoff(
+        &self,
+        occasion: Occasion,
+        recipients: Vec<Address>,
+    ) -> Option<Event> {
+        let memory = self.new_id();
+        let signals: Vec<_> = recipients
+            .into_iter()
+            .map(|recipient| PlannedSignal { id: self.new_id(), recipient })
+            .collect();
+        (!signals.is_empty()).then(|| HandoffPlanned { occasion, memory, signals }.into())
+    }
+
+    /// For those who are to be sent a session's summary.
+    pub(in crate::engine) fn plan_summary_handoff(
+        &self,
+        caller: &Caller,
+        names: &[String],
+    ) -> Result<Option<Event>> {
+        limits::RECIPIENTS.check("`notify`", names.len())?;
+        let mut recipients =
+            names.iter().map(|name| self.address(caller, name)).collect::<Result<Vec<_>>>()?;
+        recipients.sort();
+        recipients.dedup();
+        recipients
+            .iter()
+            .for_each(|recipient| drop(self.warn_of_stranger(caller, &Name::project(), recipient)));
+        Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
+    }
+
+    /// Sends what the workspace has planned, unless that has been done.
+    pub(in crate::engine) fn send_notice(
+        &self,
+        sender: &Caller,
+        SignalPlanned { memory, signal, recipient, text }: &SignalPlanned,
+    ) {
+        let added = MemoryAdded {
+            content: text.clone(),
+            topics: Vec::new(),
+            kind: NOTICE.into(),
+            session: None,
+            readers: Vec::new(),
+        };
+        let sent = self.write_in(sender, &Name::project(), |request| {
+            let sent = SignalSent {
+                recipient: recipient.clone(),
+                memories: vec![*memory],
+                expires_at: expiry(request.now, None),
+            };
+            Ok((vec![(*memory, added.clone().into()), (*signal, sent.into())], ()))
+        });
+        sent.err().into_iter().for_each(|error| {
+            sender.notify(format!("The signal to {recipient} is not written yet. {error}"))
+        });
+    }
+
+    /// Each of `acks` is the id that the ack is to have, and its signal's.
+    fn ack_for_session(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        session: &str,
+        acks: &[(Ulid, Ulid)],
+    ) -> Result<()> {
+        self.write_in(caller, name, |request| {
+            let open = acks.iter().filter(|(_, signal)| {
+                request.collection.signals.get(signal).is_some_and(|it| it.delivered_at.is_none())
+            });
+            Ok((
+                open.map(|&(ack, signal)| {
+                    (ack, SignalAcked { signal, session: Some(session.into()) }.into())
+                })
+                .collect(),
+                (),
+            ))
+        })
+    }
+
+    /// The open signals to a seat's persona, if the seat is about to speak for the first time.
+    pub(in crate::engine) fn deliveries(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        seat: usize,
+    ) -> Vec<Event> {
+        let Some(persona) = session.persona_awaiting_signals(seat) else { return Vec::new() };
+        let persona = Actor { user: caller.actor.user.clone(), agent: persona.into() }.address();
+        let found = self.look_in(caller, &Name::project(), |request| {
+            let is_due = |signal: &&Signal| {
+                // A notice about a session is for the agent of that name, which can act on it.
+                let is_notice = |id| {
+                    request
+                        .collection
+                        .memories
+                        .get(id)
+                        .is_some_and(|it| it.session.is_some() && it.kind == NOTICE)
+                };
+                signal.recipient.overlaps(&persona)
+                    && !signal.memories.iter().any(is_notice)
+                    && signal.expires_at > request.now
+                    && session.deliveries.iter().all(|known| known.signal != signal.id)
+            };
+            let deliver = |signal: &Signal| {
+                let memories =
+                    signal.memories.iter().filter_map(|id| request.collection.memories.get(id));
+                let texts: Vec<&str> =
+                    memories.map(|memory| memory.current.content.as_str()).collect();
+                Event::from(SignalDelivered {
+                    seat: session.seat_name(seat).into(),
+                    signal: signal.id,
+                    ack: self.new_id(),
+                    sender: signal.sender.as_seen_by(&caller.actor),
+                    text: text::clip(&texts.join("\n\n"), DELIVERED_CHARS).into(),
+                })
+            };
+            request
+                .collection
+                .open_signals()
+                .filter(is_due)
+                .take(MOST_DELIVERIES)
+                .map(deliver)
+                .collect()
+        });
+        found.unwrap_or_default()
+    }
+}
+
+impl Journal {
+    /// Completes the effects that are due. `is_running` says that a run is still under way.
+    pub fn settle(&self, caller: &Caller, is_running: bool) {
+        if caller.require(crate::token::Role::Editor).is_err() {
+            return;
+        }
+        let (engine, session) = (&self.engine, self.session());
+        let id = session.overview.id.to_string();
+        let postpone = |error: Error| {
+            caller.notify(format!("What follows from {id} is not all written yet; reading the session tries again. {error}"))
+        };
+        if session.handoffs.is_empty() && session.deliveries.is_empty() && session.work.is_none() {
+            return;
+        }
+        // An effect must not outlast its cause in a power loss.
+        if let Err(error) = self.log.sync() {
+            return postpone(error.into());
+        }
+        let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
+        let mut results = vec![self.settle_work(caller)];
+        let name =
+            if self.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
+        let summonses = session
+            .handoffs
+            .iter()
+            .filter(|handoff| handoff.planned.occasion == Occasion::Floor)
+            .flat_map(|handoff| &handoff.planned.signals);
+        let obeyed = summonses
+            .filter(|signal| !session.has_floor(&signal.recipient))
+            .map(|signal| (engine.new_id(), signal.id));
+        for (name, acks) in [
+            (&Name::project(), heard.map(|it| (it.ack, it.signal)).collect()),
+            (&name, Vec::from_iter(obeyed)),
+        ] {
+            results.extend(
+                (!acks.is_empty()).then(|| engine.ack_for_session(caller, name, &id, &acks)),
+            );
+        }
+        // A teammate who only reads the session must not send it again from their own clone.
+        let due = session
+            .handoffs_due(is_running)
+            .filter(|(handoff, _)| handoff.by.has_user(&caller.actor.user));
+        for (handoff, content) in due {
+            let sender = Caller::like(caller, handoff.by.clone());
+            let entries = entries(handoff, content, &id, name.is_personal());
+            results.push(engine.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
+        }
+        results.into_iter().filter_map(Result::err).for_each(postpone);
+    }
+}
+
+fn entries(
+    Handoff { planned, .. }: &Handoff,
+    content: String,
+    session: &str,
+    is_personal: bool,
+) -> Entries<Collection> {
+    let HandoffPlanned { occasion, memory, signals } = planned;
+    let readers =
+        signals.iter().filter(|_| is_personal).map(|signal| signal.recipient.clone()).collect();
+    let kind = if *occasion == Occasion::SessionEnd { "summary" } else { NOTICE };
+    let added = MemoryAdded {
+        content,
+        topics: Vec::new(),
+        kind: kind.into(),
+        session: Some(session.into()),
+        readers,
+    };
+    let sent = signals.iter().map(|PlannedSignal { id, recipient }| {
+        (
+            *id,
+            SignalSent {
+                recipient: recipient.clone(),
+                memories: vec![*memory],
+                expires_at: expiry(os::now(), None),
+            }
+            .into(),
+        )
+    });
+    std::iter::once((*memory, added.into())).chain(sent).collect()
+}

@@ -1,0 +1,121 @@
+//! Where sessions and the backlog meet: a ticket as context, and a summary as a comment or as tickets.
+
+use ulid::Ulid;
+
+use crate::base::{limits, text};
+use crate::engine::logs::journal::Journal;
+use crate::engine::{Caller, Engine, Result};
+use crate::projection;
+use crate::session::event::WorkPlanned;
+use crate::workspace::action_items;
+use crate::workspace::backlog::show_id;
+use crate::workspace::event::*;
+
+/// From one summary.
+const MOST_TICKETS: usize = 50;
+
+impl Engine {
+    /// The plan for a session that starts on a ticket, and the ticket as context.
+    pub(in crate::engine) fn bring_ticket(
+        &self,
+        caller: &Caller,
+        given: Option<&str>,
+        create_tickets: bool,
+    ) -> Result<(Option<WorkPlanned>, String)> {
+        let brought = given.map(|given| {
+            self.look_at_workspace(caller, |it| {
+                it.backlog
+                    .find(given)
+                    .map(|ticket| (ticket.id, projection::backlog::ticket(&it.backlog, ticket)))
+            })
+        });
+        let (ticket, context) = brought.transpose()?.transpose()?.unzip();
+        Ok((
+            (ticket.is_some() || create_tickets).then_some(WorkPlanned { ticket, create_tickets }),
+            context.unwrap_or_default(),
+        ))
+    }
+}
+
+impl Journal {
+    /// Makes of the latest summary what was planned for it, once.
+    pub(in crate::engine) fn settle_work(&self, caller: &Caller) -> Result<()> {
+        let (engine, session) = (&self.engine, self.session());
+        let planned = session
+            .work
+            .as_ref()
+            .filter(|(by, _)| self.is_driving || by.has_user(&caller.actor.user));
+        if planned.is_some()
+            && self.is_driving
+            && session.overview.status() == crate::session::Status::Completed
+            && session.overview.max_rounds.is_some()
+        {
+            caller.notify(format!(
+                "The backlog gets its part once {} is ended, which writes the summary.",
+                session.overview.id
+            ));
+        }
+        let Some(((by, work), summary)) =
+            planned.zip(session.messages.last().filter(|last| last.is_summary()))
+        else {
+            return Ok(());
+        };
+        // The high bits set them apart from ids that are made in the same millisecond, and the low
+        // ones give each an ending of its own.
+        let id_of = |number: u128| Ulid::from(u128::from(summary.id) ^ (number << 64) ^ number);
+        let (from, items) = (
+            Some(session.overview.id.to_string()),
+            if work.create_tickets { action_items::find(summary.text()) } else { Vec::new() },
+        );
+        let comment = work.ticket.map(|ticket| TicketCommented {
+            ticket,
+            text: text::clip(summary.text(), limits::DESCRIPTION.max).into(),
+            session: from.clone(),
+        });
+        let ticket = |item: &String| {
+            let title = action_items::title(item);
+            let description = if title == *item {
+                String::new()
+            } else {
+                text::clip(item, limits::DESCRIPTION.max).into()
+            };
+            TicketCreated { title, description, session: from.clone(), ..TicketCreated::default() }
+                .into()
+        };
+        let tickets: Vec<(Ulid, Event)> =
+            (2..).map(id_of).zip(items.iter().take(MOST_TICKETS).map(ticket)).collect();
+        let entries: Vec<_> = comment
+            .map(|comment| (id_of(1), comment.into()))
+            .into_iter()
+            .chain(tickets.clone())
+            .collect();
+        let is_gone =
+            engine.change_workspace(&Caller::like(caller, by.clone()), |workspace, _| {
+                Ok((
+                    entries.clone(),
+                    work.ticket.is_some_and(|ticket| workspace.backlog.get(ticket).is_none()),
+                ))
+            })?;
+        if is_gone && self.is_driving {
+            caller.notify(
+                "The session's ticket has been deleted, so the summary was not posted on it.",
+            );
+        }
+        if items.len() > MOST_TICKETS && self.is_driving {
+            caller.notify(format!(
+                "Only the first {MOST_TICKETS} of its {} action items became tickets.",
+                items.len()
+            ));
+        }
+        engine.refresh_backlog_page(caller);
+        if work.create_tickets && self.is_driving {
+            let ids: Vec<String> = tickets.iter().map(|(id, _)| show_id(*id)).collect();
+            caller.notify(if ids.is_empty() {
+                "No list of action items was found in the summary, so no ticket was made.".into()
+            } else {
+                format!("Its action items are now the tickets {}.", ids.join(", "))
+            });
+        }
+        Ok(())
+    }
+}

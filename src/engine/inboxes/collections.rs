@@ -1,0 +1,225 @@
+//! Collections, their members and their memories. This is where their access is checked.
+
+use ulid::Ulid;
+
+use crate::base::identity::Address;
+use crate::base::{limits, words};
+use crate::collection::decide::Request;
+use crate::collection::event::{Event, MemoryAdded, MemoryEdited};
+use crate::collection::{Collection, IdKind, Memory, Name, Signal};
+use crate::engine::logs::ledger::Entries;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::os;
+
+const DEFAULT_KIND: &str = "fact";
+
+#[derive(Debug, Clone, Default)]
+pub struct NewMemory {
+    pub content: String,
+    pub topics: Vec<String>,
+    pub kind: Option<String>,
+    pub collection: Name,
+    /// Whom to signal with it, and for how many hours.
+    pub signal: Option<String>,
+    pub expires_hours: Option<f64>,
+}
+
+/// A signal that stands, new or not.
+#[derive(Debug, Clone)]
+pub struct Sent {
+    pub collection: Name,
+    pub signal: Signal,
+    pub is_repeat: bool,
+    pub warning: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub collection: Name,
+    pub memory: Memory,
+}
+
+impl Engine {
+    pub(in crate::engine) fn look_in<T>(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        look: impl FnOnce(&Request) -> T,
+    ) -> Result<T> {
+        self.collections.read(caller, &self.store.collection(name), |collection| {
+            self.as_reader(&caller.actor, |reader| {
+                look(&Request { name, collection, reader, now: os::now() })
+            })
+        })
+    }
+
+    /// Looks in the collection `only`, which the caller must be allowed, or else in all that it is.
+    pub(in crate::engine) fn look_in_each<T>(
+        &self,
+        caller: &Caller,
+        only: Option<&Name>,
+        mut look: impl FnMut(&Request) -> T,
+    ) -> Result<Vec<T>> {
+        let names = only.map_or_else(|| self.store.collections(), |name| Ok(vec![name.clone()]))?;
+        let mut found = Vec::new();
+        for name in &names {
+            match self
+                .look_in(caller, name, |request| request.check_access().map(|()| look(request)))?
+            {
+                Err(refusal) if only.is_some() => return Err(refusal.into()),
+                looked => found.extend(looked),
+            }
+        }
+        Ok(found)
+    }
+
+    pub(in crate::engine) fn write_in<T>(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        mut decide: impl FnMut(&Request) -> Result<(Entries<Collection>, T)>,
+    ) -> Result<T> {
+        self.collections.commit(self, caller, &self.store.collection(name), |collection, now| {
+            self.as_reader(&caller.actor, |reader| {
+                decide(&Request { name, collection, reader, now })
+            })
+        })
+    }
+
+    /// Those that the caller may read, with their members and how many memories each has.
+    pub fn collections(&self, caller: &Caller) -> Result<Vec<(Name, Vec<Address>, usize)>> {
+        let mut all =
+            self.look_in_each(caller, None, |Request { name, collection, reader, .. }| {
+                let memories = collection.memories.values().filter(|memory| memory.is_for(reader));
+                ((*name).clone(), collection.members.clone(), memories.count())
+            })?;
+        all.retain(|(name, _, memories)| !name.is_personal() || *memories > 0);
+        if all.iter().all(|(name, ..)| *name != Name::project()) {
+            all.insert(0, (Name::project(), Vec::new(), 0));
+        }
+        Ok(all)
+    }
+
+    pub fn create_collection(&self, caller: &Caller, name: &Name) -> Result<()> {
+        self.write_in(caller, name, |request| Ok((self.with_new_ids([request.create()?]), ())))
+    }
+
+    pub fn set_member(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        member: &str,
+        belongs: bool,
+    ) -> Result<()> {
+        let member = self.address(caller, member)?;
+        self.write_in(caller, name, |request| {
+            let events =
+                if belongs { request.add_member(&member) } else { request.remove_member(&member) };
+            Ok((self.with_new_ids(events?), ()))
+        })
+    }
+
+    pub fn add_memory(&self, caller: &Caller, new: NewMemory) -> Result<(Ulid, Option<Sent>)> {
+        let added = MemoryAdded {
+            content: self.admit_message("The content", &new.content)?,
+            topics: self.admit_topics(&new.topics)?,
+            kind: self.admit(
+                "The type",
+                new.kind.as_deref().unwrap_or(DEFAULT_KIND),
+                limits::NAME,
+            )?,
+            session: None,
+            readers: Vec::new(),
+        };
+        let id = self.new_id();
+        let signal = new.signal.as_deref().map(|recipient| (recipient, new.expires_hours));
+        let write = |_: &Request| Ok(vec![(id, added.clone().into())]);
+        Ok((id, self.write_and_signal(caller, &new.collection, &[id], signal, write)?))
+    }
+
+    pub fn edit_memory(
+        &self,
+        caller: &Caller,
+        id: &str,
+        content: Option<&str>,
+        topics: Option<&[String]>,
+        signal: Option<&str>,
+    ) -> Result<(Found, Option<Sent>)> {
+        if content.is_none() && topics.is_none() && signal.is_none() {
+            return Err(Error::Invalid(
+                "There is nothing to change. Give `content`, `topics` or `signal`.".into(),
+            ));
+        }
+        let content =
+            content.map(|content| self.admit_message("The content", content)).transpose()?;
+        let topics = topics.map(|topics| self.admit_topics(topics)).transpose()?;
+        let Found { collection, memory } = self.memory(caller, id, None)?;
+        let write = |request: &Request| {
+            request.check_memories(&[memory.id])?;
+            let current = &request.collection.memories[&memory.id].current;
+            let content = content.clone().filter(|content| *content != current.content);
+            let topics = topics.clone().filter(|topics| *topics != current.topics);
+            let is_change = content.is_some() || topics.is_some();
+            Ok(self.with_new_ids(
+                is_change.then(|| Event::from(MemoryEdited { memory: memory.id, content, topics })),
+            ))
+        };
+        let sent = self.write_and_signal(
+            caller,
+            &collection,
+            &[memory.id],
+            signal.map(|recipient| (recipient, None)),
+            write,
+        )?;
+        Ok((self.memory(caller, id, Some(&collection))?, sent))
+    }
+
+    fn admit_topics(&self, topics: &[String]) -> Result<Vec<String>> {
+        limits::POINTERS.check("The list of topics", topics.len())?;
+        topics.iter().map(|topic| self.admit("A topic", topic, limits::TOPIC)).collect()
+    }
+
+    pub fn memory(&self, caller: &Caller, id: &str, only: Option<&Name>) -> Result<Found> {
+        let id = IdKind::Memory.parse(id)?;
+        let found =
+            self.look_in_each(caller, only, |Request { name, collection, reader, .. }| {
+                Some(Found {
+                    collection: (*name).clone(),
+                    memory: collection.memory_for(reader, id)?.clone(),
+                })
+            })?;
+        Ok(found.into_iter().flatten().next().ok_or(IdKind::Memory.not_found(id))?)
+    }
+
+    /// Those with any word of the query, the best first. With no query, all, the newest first.
+    pub fn search_memories(
+        &self,
+        caller: &Caller,
+        query: &str,
+        only: Option<&Name>,
+    ) -> Result<Vec<Found>> {
+        limits::NAME.check("The query", query.len())?;
+        let found =
+            self.look_in_each(caller, only, |Request { name, collection, reader, .. }| {
+                let visible = collection.memories.values().filter(|memory| memory.is_for(reader));
+                visible
+                    .map(|memory| Found { collection: (*name).clone(), memory: memory.clone() })
+                    .collect::<Vec<_>>()
+            })?;
+        let mut found: Vec<Found> = found.into_iter().flatten().collect();
+        found.sort_by_key(|found| std::cmp::Reverse((found.memory.current.at, found.memory.id)));
+        if query.trim().is_empty() {
+            return Ok(found);
+        }
+        // A topic counts twice.
+        let text = |Found { memory, .. }: &Found| {
+            format!("{0} {0} {1}", memory.current.topics.join(" "), memory.current.content)
+        };
+        let scores =
+            words::scores(&found.iter().map(text).collect::<Vec<_>>(), &words::parse_query(query));
+        let mut ranked: Vec<_> =
+            scores.into_iter().zip(found).filter(|(score, _)| *score > 0.0).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(ranked.into_iter().map(|(_, found)| found).collect())
+    }
+}

@@ -1,0 +1,211 @@
+//! Who is connected now, and which name each editor window has. All of it is in `local/`.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use ulid::Ulid;
+
+use crate::base::identity::{Actor, agent_name};
+use crate::base::time::Time;
+use crate::collection::Name;
+use crate::collection::event::{AgentJoined, StatusReported};
+use crate::engine::{Caller, Engine, Inbox, Result};
+use crate::os::disk;
+use crate::os::disk::Durability;
+use crate::os::lock::Lock;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Present {
+    pub actor: Actor,
+    /// What its host calls itself.
+    pub client: String,
+    pub since: Time,
+    /// The process that started the server.
+    pub host_pid: Option<u32>,
+}
+
+/// A connection's entry among those present. It counts while its lock is held, so a killed
+/// process drops off by itself.
+pub struct Presence {
+    lock: Lock,
+    path: Utf8PathBuf,
+    present: Present,
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        forget(&self.path);
+    }
+}
+
+fn forget(entry: &Utf8PathBuf) {
+    let _ = disk::remove(entry).and(disk::remove(&entry.with_extension("lock")));
+}
+
+/// One conversation in a host that says which it is.
+#[derive(Debug, Clone, Default)]
+pub struct Window {
+    pub id: Option<String>,
+    pub host_pid: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WindowName {
+    client: String,
+    agent: String,
+}
+
+impl Engine {
+    /// Keeps a connection's entry true, as far as there is a store to keep it in. `named` is its window,
+    /// if that has taken a name.
+    pub fn stay_present(
+        &self,
+        presence: &mut Option<Presence>,
+        present: Present,
+        named: Option<&Window>,
+    ) {
+        if presence.as_ref().is_some_and(|it| it.present == present && it.lock.is_intact())
+            || !self.store.is_of_our_format()
+        {
+            return;
+        }
+        named
+            .into_iter()
+            .for_each(|window| self.name_window(window, &present.client, &present.actor.agent));
+        write(&self.keyed("clients", &present.client.to_lowercase()), &present.client);
+        let path = self.store.local(&format!("live/{}.json", self.new_id()));
+        let lock = Lock::acquire(&path.with_extension("lock"), Duration::ZERO).ok().flatten();
+        *presence = lock.map(|lock| Presence { lock, path, present });
+        presence.iter().for_each(|it| write(&it.path, &it.present));
+    }
+
+    /// In the order that they came.
+    pub fn present(&self) -> Vec<Present> {
+        let folder = self.store.local("live");
+        let names = disk::files_in(&folder).into_iter().flatten().flatten();
+        let entries = names.filter(|name| name.ends_with(".json")).map(|name| folder.join(name));
+        let (live, dead): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| Lock::is_held(&entry.with_extension("lock")));
+        dead.iter().for_each(forget);
+        let mut present: Vec<Present> = live.iter().filter_map(read).collect();
+        present.sort_by_key(|present| present.since);
+        present
+    }
+
+    /// Whether a host that calls itself this has ever connected here.
+    pub(in crate::engine) fn is_client_name(&self, name: &str) -> bool {
+        self.keyed("clients", &name.to_lowercase()).exists()
+    }
+
+    pub fn status_of(
+        &self,
+        caller: &Caller,
+        actor: &Actor,
+    ) -> Result<Option<(Time, StatusReported)>> {
+        self.look_in(caller, &Name::project(), |request| {
+            request.collection.statuses.get(&actor.address()).cloned()
+        })
+    }
+
+    /// Gives a connection its name, which its window then keeps.
+    pub fn join(
+        &self,
+        caller: &Caller,
+        name: &str,
+        client: &str,
+        window: &Window,
+    ) -> Result<Actor> {
+        if caller.is_remote() {
+            return Err(crate::engine::Error::Denied(format!(
+                "Over HTTP your token fixes your name, which is {}. For another, use another token.",
+                caller.actor.agent
+            )));
+        }
+        let actor =
+            Actor { agent: agent_name(&self.config.secrets.scrub(name))?, ..caller.actor.clone() };
+        let joined = Caller::like(caller, actor.clone());
+        self.write_in(&joined, &Name::project(), |request| {
+            let is_new = !request.collection.writers.contains(&actor.address());
+            Ok((self.with_new_ids(is_new.then(|| AgentJoined {}.into())), ()))
+        })?;
+        if actor != caller.actor
+            && self.present().iter().any(|other| other.actor.address() == actor.address())
+        {
+            caller.notify(format!(
+                "Another connection is called {} too; you share its inbox.",
+                actor.agent
+            ));
+        }
+        self.name_window(window, client, &actor.agent);
+        Ok(actor)
+    }
+
+    fn name_window(&self, window: &Window, client: &str, agent: &str) {
+        if let Some(id) = &window.id {
+            write(
+                &self.keyed("windows", id),
+                &WindowName { client: client.into(), agent: agent.into() },
+            );
+        }
+    }
+
+    /// The name that this window took. Its host's process tells too, since a window gets a new id
+    /// when its conversation is cleared.
+    pub fn window_name(&self, window: &Window, client: &str) -> Option<String> {
+        let is_this_host =
+            |present: &Present| window.host_pid.is_some() && present.host_pid == window.host_pid;
+        if let Some(Present { actor, client, .. }) =
+            window.host_pid.and_then(|_| self.present().into_iter().find(is_this_host))
+        {
+            self.name_window(window, &client, &actor.agent);
+            return Some(actor.agent);
+        }
+        let named: WindowName = read(&self.keyed("windows", window.id.as_ref()?))?;
+        // A host that was started from inside the window inherits its id.
+        (client.is_empty() || named.client == client).then_some(named.agent)
+    }
+
+    /// What is waiting that this window has not been told of.
+    pub fn news_for(&self, caller: &Caller, window: &Window) -> Result<Inbox> {
+        let mut inbox = self.inbox(caller, None, false)?.reviving_expired();
+        let path = self.keyed("told", &(caller.actor.address(), &window.id));
+        let (told, pending): (BTreeSet<Ulid>, BTreeSet<Ulid>) =
+            (read(&path).unwrap_or_default(), inbox.pending().collect());
+        inbox.retain(|id| !told.contains(&id));
+        if !inbox.is_empty() {
+            write(&path, &pending);
+        }
+        Ok(inbox)
+    }
+
+    /// So that the window's hook does not announce what its agent has sent or seen.
+    pub fn mark_told(&self, actor: &Actor, window: &Window, ids: &[Ulid]) {
+        if window.id.is_some() && !ids.is_empty() {
+            let path = self.keyed("told", &(actor.address(), &window.id));
+            write(
+                &path,
+                &read::<BTreeSet<Ulid>>(&path).iter().flatten().chain(ids).collect::<BTreeSet<_>>(),
+            );
+        }
+    }
+
+    /// No name is ever part of a path.
+    fn keyed(&self, folder: &str, key: &impl Hash) -> Utf8PathBuf {
+        let mut hasher = DefaultHasher::new();
+        key.hash(&mut hasher);
+        self.store.local(&format!("{folder}/{:016x}.json", hasher.finish()))
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Utf8PathBuf) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+/// Nothing here is worth failing a call for.
+fn write(path: &Utf8PathBuf, value: &impl Serialize) {
+    let _ = serde_json::to_vec(value).map(|json| disk::replace(path, &json, Durability::Buffered));
+}

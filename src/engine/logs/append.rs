@@ -1,0 +1,47 @@
+//! What an append to a session's log and one to a shared log have in common.
+
+use camino::Utf8PathBuf;
+use ulid::Ulid;
+
+use crate::base::event::Payload;
+use crate::base::identity::Actor;
+use crate::base::time::Time;
+use crate::engine::{Caller, Engine, Result};
+use crate::log::{Draft, Log, LogError};
+use crate::os;
+use crate::session::event::Event;
+
+/// An append fails as moved only if git or a lost lock got in the way, which does not last.
+pub(in crate::engine) const COMMIT_ATTEMPTS: u32 = 5;
+
+pub(in crate::engine) fn drafts(
+    engine: &Engine,
+    caller: &Caller,
+    events: &[Event],
+) -> Result<Vec<Draft>, LogError> {
+    let at = os::now();
+    events.iter().map(|event| draft(engine.new_id(), at, &caller.actor, event)).collect()
+}
+
+pub(in crate::engine) fn draft(
+    id: Ulid,
+    at: Time,
+    by: &Actor,
+    event: &impl Payload,
+) -> Result<Draft, LogError> {
+    let (kind, data) = event.encode()?;
+    Ok(Draft { id, at, by: by.clone(), kind, data })
+}
+
+pub(in crate::engine) fn tell_of_salvage(
+    caller: &Caller,
+    log: &Log,
+    salvaged: Option<Utf8PathBuf>,
+) {
+    if let Some(salvaged) = salvaged {
+        caller.notify(format!(
+            "The log of {} ended in an unfinished write, as after a crash. Every whole event was kept; the torn bytes were moved to {salvaged}.",
+            log.path().file_stem().unwrap_or("")
+        ));
+    }
+}

@@ -1,0 +1,244 @@
+//! One session's log, state and transcript, kept in step. Every session event is written here.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::engine::logs::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
+use crate::engine::{Caller, Engine, Error, Result, locked};
+use crate::layout::Shelved;
+use crate::log::{Log, LogError, Record};
+use crate::os::disk::{Durability, Stamp};
+use crate::os::lock::Lock;
+use crate::projection::transcript_file::TranscriptFile;
+use crate::projection::{Folded, History};
+use crate::session::event::Event;
+use crate::session::{Session, SessionId};
+use crate::token::Role;
+
+const CACHED_SESSIONS: usize = 32;
+const CACHED_LOG_BYTES: u64 = 32 * 1024 * 1024;
+struct Loaded {
+    at: Shelved,
+    folded: Folded<History>,
+    transcript: TranscriptFile,
+}
+
+/// Recently used sessions, the latest first, so that a call reads only new events. It holds no
+/// open file.
+#[derive(Default)]
+pub(in crate::engine) struct Cache(VecDeque<Loaded>);
+
+impl Cache {
+    fn take(&mut self, at: Shelved) -> Option<Loaded> {
+        self.0.remove(self.0.iter().position(|loaded| loaded.at == at)?)
+    }
+
+    fn put(&mut self, loaded: Loaded) {
+        self.take(loaded.at);
+        self.0.push_front(loaded);
+        self.0.truncate(CACHED_SESSIONS);
+        while self.0.len() > 1
+            && self.0.iter().map(|loaded| loaded.folded.cursor.stamp.len).sum::<u64>()
+                > CACHED_LOG_BYTES
+        {
+            self.0.pop_back();
+        }
+    }
+}
+
+/// A private copy of a session. Other threads and processes have their own, and the log is all
+/// that they share.
+pub(in crate::engine) struct Journal {
+    pub engine: Arc<Engine>,
+    pub log: Log,
+    /// A driver does not follow its log back in time: what it knows may exist nowhere else.
+    pub is_driving: bool,
+    /// Taken only on drop, to go back to the cache.
+    loaded: Option<Loaded>,
+}
+
+impl Journal {
+    pub fn open(engine: &Arc<Engine>, at: Shelved) -> Result<Self> {
+        let log = engine.store.log(at);
+        let cached = locked(&engine.cache).take(at);
+        let is_cached = cached.is_some();
+        let loaded = match cached {
+            Some(loaded) => loaded,
+            None => {
+                Loaded { at, folded: Folded::load(&log)?, transcript: TranscriptFile::default() }
+            }
+        };
+        let mut journal =
+            Self { engine: engine.clone(), log, is_driving: false, loaded: Some(loaded) };
+        if is_cached {
+            journal.catch_up()?;
+        }
+        engine.store.check_name(at, journal.session().overview.id)?;
+        Ok(journal)
+    }
+
+    pub fn create(
+        engine: &Arc<Engine>,
+        caller: &Caller,
+        at: Shelved,
+        inherited: &[Record],
+        events: &[Event],
+    ) -> Result<Self> {
+        caller.require(Role::Editor)?;
+        engine.store.log(at).create(inherited, &drafts(engine, caller, events)?)?;
+        let mut journal = Self::open(engine, at)?;
+        journal.refresh_transcript();
+        Ok(journal)
+    }
+
+    fn loaded(&self) -> &Loaded {
+        self.loaded.as_ref().expect("a journal is loaded until it is dropped")
+    }
+
+    fn loaded_mut(&mut self) -> (&mut Loaded, &Log) {
+        (self.loaded.as_mut().expect("a journal is loaded until it is dropped"), &self.log)
+    }
+
+    pub fn at(&self) -> Shelved {
+        self.loaded().at
+    }
+
+    pub fn id(&self) -> SessionId {
+        self.at().id
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.loaded().folded.state.session
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.loaded().folded.state.records
+    }
+
+    /// Why the log takes no new events, if it does not.
+    pub fn fault(&self) -> Option<LogError> {
+        self.loaded().folded.fault().map(|fault| self.log.faulty(fault.clone()))
+    }
+
+    pub fn catch_up(&mut self) -> Result<()> {
+        let (id, is_driving) = (self.id(), self.is_driving);
+        let (loaded, log) = self.loaded_mut();
+        let refolded = match loaded.folded.read_on(log) {
+            Ok(true) => return Ok(()),
+            Ok(false) => Folded::<History>::load(log),
+            Err(error) => Err(error),
+        };
+        let last = loaded.folded.state.records.last().map(|record| record.id);
+        let holds_all_we_know = |folded: &Folded<History>| {
+            folded.state.session.overview.id == id
+                && folded.state.records.iter().rev().any(|record| Some(record.id) == last)
+        };
+        if is_driving && !refolded.as_ref().is_ok_and(holds_all_we_know) {
+            return Err(Error::Displaced(id));
+        }
+        (loaded.folded, loaded.transcript) = (refolded?, TranscriptFile::default());
+        Ok(self.engine.store.check_name(self.at(), self.session().overview.id)?)
+    }
+
+    /// A driver must not see an append that is then taken back because its sync failed: it would
+    /// take that for a replaced log, and move to a fork.
+    pub fn catch_up_under_lock(&mut self) -> Result<()> {
+        let has_changed = Stamp::of(self.log.path())
+            .is_some_and(|stamp| stamp != self.loaded().folded.cursor.stamp);
+        if has_changed {
+            let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
+            self.catch_up()?;
+        }
+        Ok(())
+    }
+
+    /// Catches up, decides and appends under the lock. When this returns, whatever a caller may
+    /// be told of is on disk and in the transcript.
+    pub fn commit(
+        &mut self,
+        caller: &Caller,
+        mut decide: impl FnMut(&Session) -> Result<Vec<Event>>,
+    ) -> Result<()> {
+        caller.require(Role::Editor)?;
+        let engine = self.engine.clone();
+        let mut attempts = 1..COMMIT_ATTEMPTS;
+        loop {
+            let lock = self.log.lock(&engine.store.append_lock(self.id()))?;
+            self.catch_up()?;
+            if let Some(fault) = self.fault() {
+                return Err(fault.into());
+            }
+            let events = decide(self.session())?;
+            let durability = match events.last() {
+                None => return Ok(()),
+                // Nothing is promised for these; the turn's own sync covers them.
+                Some(Event::RunStarted(_) | Event::TurnStarted(_)) => Durability::Buffered,
+                Some(_) => Durability::Synced,
+            };
+            let (cursor, drafts) = (self.loaded().folded.cursor, drafts(&engine, caller, &events)?);
+            match self.log.append(&lock, &cursor, &drafts, durability, &engine.store.salvage()) {
+                Err(LogError::Moved(_)) if attempts.next().is_some() => continue,
+                Err(error) => return Err(error.into()),
+                Ok(salvaged) => tell_of_salvage(caller, &self.log, salvaged),
+            }
+            // Reading back what was written keeps the state a fold of the file and nothing else.
+            self.catch_up()?;
+            if durability == Durability::Synced
+                && let Err(error) = self.write_transcript()
+            {
+                caller.notify(format!("The log is safe, but its transcript is behind. {error}"));
+            }
+            return Ok(());
+        }
+    }
+
+    /// Mends a transcript that a crash left behind or someone deleted. A store that cannot be
+    /// written can still be read, so failing is no error.
+    pub fn refresh_transcript(&mut self) {
+        let store = &self.engine.store;
+        let Loaded { at, folded, transcript } = self.loaded();
+        // The transcript of a faulty log may hold turns that the log no longer gives.
+        if !store.is_of_our_format()
+            || folded.fault().is_some()
+            || transcript.is_current(&store.transcript(*at), &folded.state.session)
+        {
+            return;
+        }
+        let _ = self.rewrite_transcript();
+    }
+
+    pub fn rewrite_transcript(&mut self) -> Result<()> {
+        let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
+        self.catch_up()?;
+        self.log.sync()?;
+        self.fault().map_or_else(|| self.write_transcript(), |fault| Err(fault.into()))
+    }
+
+    fn write_transcript(&mut self) -> Result<()> {
+        let (path, salvage) =
+            (self.engine.store.transcript(self.at()), self.engine.store.salvage());
+        let (loaded, _) = self.loaded_mut();
+        Ok(loaded.transcript.update(&path, &loaded.folded.state.session, &salvage)?)
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if let Some(loaded) = self.loaded.take().filter(|_| !std::thread::panicking()) {
+            locked(&self.engine.cache).put(loaded);
+        }
+    }
+}
+
+impl Engine {
+    /// Takes the right to run a session's turns, or says that someone else has it.
+    pub(in crate::engine) fn take_wheel(&self, id: SessionId) -> Result<Lock> {
+        self.store.prepare()?;
+        Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
+    }
+
+    pub(in crate::engine) fn is_driven(&self, id: SessionId) -> bool {
+        Lock::is_held(&self.store.drive_lock(id))
+    }
+}

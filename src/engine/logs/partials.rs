@@ -1,0 +1,76 @@
+//! The text of turns in flight, for whoever watches from another process. It lives in `local/`,
+//! and nothing here is worth failing a turn for.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::Write;
+
+use camino::Utf8PathBuf;
+use ulid::Ulid;
+
+use crate::layout::Store;
+use crate::provider::Live;
+use crate::session::SessionId;
+
+fn folder(store: &Store, session: SessionId) -> Utf8PathBuf {
+    store.local(&format!("partial/{session}"))
+}
+
+pub fn read(store: &Store, session: SessionId, turn: Ulid) -> String {
+    String::from_utf8_lossy(
+        &fs::read(folder(store, session).join(turn.to_string())).unwrap_or_default(),
+    )
+    .into()
+}
+
+pub fn forget(store: &Store, session: SessionId) {
+    let _ = fs::remove_dir_all(folder(store, session));
+}
+
+/// Text is only written at each flush, so a quick turn touches no file.
+pub struct Partials {
+    folder: Utf8PathBuf,
+    unwritten: HashMap<Ulid, String>,
+    has_written: bool,
+}
+
+impl Partials {
+    pub fn new(store: &Store, session: SessionId) -> Self {
+        Self { folder: folder(store, session), unwritten: HashMap::new(), has_written: false }
+    }
+
+    pub fn hear(&mut self, turn: Ulid, news: &Live) {
+        match news {
+            Live::Text(text) => self.unwritten.entry(turn).or_default().push_str(text),
+            Live::Retrying { .. } => self.discard(turn),
+        }
+    }
+
+    pub fn discard(&mut self, turn: Ulid) {
+        self.unwritten.remove(&turn);
+        if self.has_written {
+            let _ = fs::remove_file(self.folder.join(turn.to_string()));
+        }
+    }
+
+    pub fn flush(&mut self) {
+        for (turn, text) in self.unwritten.drain() {
+            self.has_written = true;
+            let file = fs::create_dir_all(&self.folder).and_then(|()| {
+                fs::File::options()
+                    .create(true)
+                    .append(true)
+                    .open(self.folder.join(turn.to_string()))
+            });
+            let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        }
+    }
+}
+
+impl Drop for Partials {
+    fn drop(&mut self) {
+        if self.has_written {
+            let _ = fs::remove_dir_all(&self.folder);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! One model call that belongs to no session.
+
+use camino::Utf8PathBuf;
+
+use crate::base::limits;
+use crate::engine::seating::check_base_url;
+use crate::engine::{Caller, Engine, Error, ModelChoice, Result};
+use crate::model::bills::Bill;
+use crate::model::cost::Spend;
+use crate::model::{ChatMessage, Provider, Reply, Request, Role, Target};
+use crate::os;
+use crate::os::disk;
+use crate::os::disk::Durability;
+use crate::session::Script;
+
+impl Engine {
+    /// The provider of [`Self::chat`] when the call names none.
+    pub fn default_chat_provider(&self) -> Provider {
+        self.config.provider.unwrap_or(Provider::Openai)
+    }
+
+    pub fn chat(
+        &self,
+        caller: &Caller,
+        mut messages: Vec<ChatMessage>,
+        models: &ModelChoice,
+        max_tokens: Option<u32>,
+        temperature: Option<f64>,
+    ) -> Result<(Target, Reply)> {
+        let _work = self.begin_work(caller)?;
+        messages
+            .iter()
+            .try_for_each(|message| limits::MESSAGE.check("A message", message.content.len()))?;
+        if messages.iter().all(|message| message.role == Role::System) {
+            return Err(Error::Invalid(
+                "`messages` has nothing to answer. Add a message with the role `user`.".into(),
+            ));
+        }
+        let provider = models.choice.provider.unwrap_or_else(|| self.default_chat_provider());
+        let target =
+            self.target(provider, models.choice.model.as_deref(), models.base_url.as_deref())?;
+        check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
+        self.permit_target(caller, &target)?;
+        let reached = self.reached_quotas(caller)?;
+        let verdict = self.judge(caller, &reached, provider);
+        if verdict.is_blocked {
+            return Err(Error::OverQuota(crate::engine::spending::quotas::refusal(&verdict)));
+        }
+
+        let target = verdict.redirect.unwrap_or(target);
+        let provider = target.provider;
+        if provider.is_cli() {
+            messages = Script::default().flatten(provider, &messages, "");
+        }
+        let max_tokens = max_tokens.filter(|cap| *cap > 0).unwrap_or(self.config.max_tokens);
+        let request = Request { temperature, ..Request::new(target, messages, max_tokens) };
+        // With no log to keep it in, a reply that nobody waits for is not worth finishing.
+        let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
+        let outcome = self.block_on(self.shutdown.run_until_cancelled(call)).flatten();
+        let spend = match &outcome {
+            Some(Ok(reply)) => Spend::of(reply.charges()),
+            Some(Err(failure)) => Spend::of(failure.wasted.iter().copied()),
+            None => Spend::of(provider.charge_for_cut_off()),
+        };
+        let bill = Bill {
+            id: self.new_id(),
+            at: os::now(),
+            user: caller.actor.user.clone(),
+            provider,
+            model: request.target.model.clone(),
+            persona: None,
+            spend,
+        };
+        if spend.calls > 0
+            && let Err(error) =
+                self.file_bills(caller, self.default_scope(caller), std::slice::from_ref(&bill))
+        {
+            caller.notify(format!("What this call cost is not on record. {error}"));
+        }
+        self.count_against_quotas(caller, &bill);
+        let reply = outcome.ok_or(Error::ShuttingDown)??;
+        reply.caveats().for_each(|caveat| caller.notify(caveat));
+        Ok((request.target, reply))
+    }
+
+    /// Keeps a paid text that is too long for a result, and is in no log.
+    pub fn keep_overflow(&self, text: &str) -> Result<Utf8PathBuf> {
+        self.store.prepare()?;
+        let path =
+            self.store.local(&format!("replies/{}.md", self.new_id().to_string().to_lowercase()));
+        disk::replace(&path, text.as_bytes(), Durability::Synced)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,138 @@
+//! The model calls that one run has in flight. They run on the async runtime, and report to the
+//! run's own thread.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+use ulid::Ulid;
+
+use crate::engine::logs::partials::Partials;
+use crate::engine::{Engine, Error};
+use crate::model::{FailureKind, Reply};
+use crate::os::machine;
+use crate::provider::{Failure, Live};
+use crate::session::{Asked, Session, SessionId};
+
+/// How often, during a model call, the driver looks for a stop and checks its lock.
+const TICK: Duration = Duration::from_millis(50);
+
+pub enum Report {
+    Live { turn: Ulid, seat: usize, news: Live },
+    Landed(Box<Landing>),
+    Tick,
+}
+
+pub struct Landing {
+    pub turn: Ulid,
+    pub seat: String,
+    /// `None` if the call was aborted.
+    pub outcome: Option<Result<Reply, Failure>>,
+    pub elapsed_ms: u64,
+}
+
+/// Dropping it aborts every call.
+pub struct Flights {
+    engine: Arc<Engine>,
+    /// By the id of each turn's `turn_started`.
+    aborts: BTreeMap<Ulid, CancellationToken>,
+    channel: (Sender<Report>, Receiver<Report>),
+    next_tick: Instant,
+    partials: Partials,
+}
+
+impl Flights {
+    pub fn new(engine: Arc<Engine>, session: SessionId) -> Self {
+        Self {
+            partials: Partials::new(&engine.store, session),
+            engine,
+            aborts: BTreeMap::new(),
+            channel: mpsc::channel(),
+            next_tick: machine::instant() + TICK,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.aborts.is_empty()
+    }
+
+    pub fn carries(&self, turn: Ulid) -> bool {
+        self.aborts.contains_key(&turn)
+    }
+
+    pub fn abort(&self) {
+        self.aborts.values().for_each(CancellationToken::cancel);
+    }
+
+    pub fn launch_open_turns(&mut self, session: &Session) {
+        for asked in session.model_turns() {
+            if !self.carries(asked.id) {
+                self.launch(session, asked);
+            }
+        }
+    }
+
+    /// Lands a turn as failed without making its call.
+    pub fn refuse(&mut self, session: &Session, asked: &Asked, why: String) {
+        self.aborts.insert(asked.id, CancellationToken::new());
+        let outcome = Some(Err(Failure::new(FailureKind::Rejected, why)));
+        let _ = self.channel.0.send(Report::Landed(
+            Landing {
+                turn: asked.id,
+                seat: session.seat_name(asked.seat).into(),
+                outcome,
+                elapsed_ms: 0,
+            }
+            .into(),
+        ));
+    }
+
+    fn launch(&mut self, session: &Session, asked: &Asked) {
+        let (engine, request, began) =
+            (self.engine.clone(), session.request(asked), machine::instant());
+        let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
+        let abort = self.aborts.entry(turn).or_insert(engine.shutdown.child_token()).clone();
+        let (live, landed) = (self.channel.0.clone(), self.channel.0.clone());
+        let call = self.engine.runtime.spawn(async move {
+            let listener = move |news| drop(live.send(Report::Live { turn, seat, news }));
+            abort.run_until_cancelled(engine.providers.complete(&request, &listener)).await
+        });
+        self.engine.runtime.spawn(async move {
+            let outcome = call.await.unwrap_or_else(|panic| {
+                Some(Err(Failure::new(
+                    FailureKind::Rejected,
+                    Error::Internal(panic.to_string()).to_string(),
+                )))
+            });
+            let elapsed_ms = (machine::instant() - began).as_millis() as u64;
+            let _ = landed
+                .send(Report::Landed(Landing { turn, seat: name, outcome, elapsed_ms }.into()));
+        });
+    }
+
+    /// Ticks come on time however much text is streaming in.
+    pub fn next_report(&mut self) -> Report {
+        let patience = self.next_tick.checked_duration_since(machine::instant());
+        let report = patience.and_then(|patience| machine::receive(&self.channel.1, patience));
+        match &report {
+            Some(Report::Landed(landing)) => {
+                self.aborts.remove(&landing.turn);
+                self.partials.discard(landing.turn);
+            }
+            Some(Report::Live { turn, news, .. }) => self.partials.hear(*turn, news),
+            Some(Report::Tick) | None => {
+                self.next_tick = machine::instant() + TICK;
+                self.partials.flush();
+            }
+        }
+        report.unwrap_or(Report::Tick)
+    }
+}
+
+impl Drop for Flights {
+    fn drop(&mut self) {
+        self.abort();
+    }
+}

@@ -1,0 +1,241 @@
+//! Convening a moderated meeting, and the turns of its live seats.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::base::identity::Address;
+use crate::base::limits;
+use crate::engine::runs::start::Table;
+use crate::engine::{Caller, Engine, Error, Result, Run, SessionRef, Start, View};
+use crate::os;
+use crate::session::decide::Goal;
+use crate::session::event::{Event, Occasion};
+use crate::session::format::moderated::floor::MODERATOR;
+use crate::session::{
+    Ask, Overview, SUMMARY_CUE, Scope, SeatSpec, Session, SessionId, decide, live,
+};
+
+const DEFAULT_MAX_TURNS: u32 = 30;
+const DEFAULT_MODERATOR: &str = "moderator";
+const LONG_WAIT: Duration = Duration::from_hours(24);
+
+#[derive(Debug, Clone, Default)]
+pub struct Chair {
+    /// The caller, if there is none.
+    pub moderator: Option<String>,
+    pub max_turns: Option<u32>,
+    /// Nobody is watching, so the meeting is shared and keeps to the moderator's roster.
+    pub unattended: bool,
+}
+
+/// A live seat's turn is on record.
+pub struct Spoken {
+    pub id: SessionId,
+    /// The index of the first message that its seat had not been shown, and of its own.
+    pub first_unheard: usize,
+    pub own: usize,
+}
+
+impl Engine {
+    pub fn convene(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut start: Start,
+        chair: Chair,
+    ) -> Result<Run> {
+        let work = self.begin_work(caller)?;
+        let max_turns = chair.max_turns.filter(|cap| *cap > 0).unwrap_or(DEFAULT_MAX_TURNS);
+        limits::TURNS.check("max_turns", max_turns as usize)?;
+        let moderator =
+            chair.moderator.or_else(|| chair.unattended.then(|| DEFAULT_MODERATOR.into()));
+        let moderator = moderator.unwrap_or_else(|| format!("{}@live", caller.actor.agent));
+        if chair.unattended {
+            start.seats = self.invite_from_roster(caller, &moderator.parse()?, start.seats)?;
+            start.terms.scope = Some(Scope::Shared);
+        }
+        if start.seats.is_empty() {
+            return Err(Error::Invalid("A meeting needs a participant. Name at least one.".into()));
+        }
+        start.seats.insert(MODERATOR, moderator);
+        let table = Table { max_turns: Some(max_turns), ..self.table(caller, start)? };
+        let live: Vec<&String> = table
+            .seatings
+            .iter()
+            .filter(|seat| seat.target.is_live())
+            .map(|seat| &seat.target.model)
+            .collect();
+        if let Some(twice) = live
+            .iter()
+            .enumerate()
+            .find_map(|(index, address)| live[..index].contains(address).then_some(address))
+        {
+            return Err(Error::Invalid(format!(
+                "{twice} would have two live seats. Name it once; with no `moderator`, the caller has that seat."
+            )));
+        }
+        self.lay(caller, table, vec![decide::open_ended(0, max_turns + 1).into()], work)
+    }
+
+    /// Those who were invited, or with none the whole roster.
+    fn invite_from_roster(
+        &self,
+        caller: &Caller,
+        moderator: &SeatSpec,
+        invited: Vec<String>,
+    ) -> Result<Vec<String>> {
+        if moderator.is_live() {
+            return Err(Error::Invalid(
+                "An unattended meeting cannot wait for a live moderator. Name a persona.".into(),
+            ));
+        }
+        let persona = self.persona(caller, &moderator.persona)?;
+        let roster: Vec<String> = persona.frontmatter.list("roster").map(Into::into).collect();
+        let who = |seat: &String| {
+            seat.parse().map(|spec: SeatSpec| (spec.persona.to_lowercase(), spec.is_live()))
+        };
+        let allowed = roster.iter().map(who).collect::<Result<Vec<_>, _>>()?;
+        let stranger =
+            invited.iter().find(|seat| !who(seat).is_ok_and(|name| allowed.contains(&name)));
+        let problem = match stranger {
+            _ if roster.is_empty() => "it has none".into(),
+            Some(stranger) => format!("{stranger} is not on it ({})", roster.join(", ")),
+            None => return Ok(if invited.is_empty() { roster } else { invited }),
+        };
+        Err(Error::Invalid(format!(
+            "An unattended meeting may invite only its moderator's roster, and {problem}. Set `roster` in the frontmatter of {}, or name another moderator.",
+            persona.source
+        )))
+    }
+
+    /// Records a live seat's turn. [`Self::carry_on`] runs what follows from it.
+    pub fn speak(
+        self: &Arc<Self>,
+        caller: &Caller,
+        session: SessionRef,
+        message: &str,
+        next: Option<&str>,
+    ) -> Result<Spoken> {
+        let message = self.admit_message("The message", message.trim())?;
+        let next = next.map(|next| self.admit("`next`", next, limits::NAME)).transpose()?;
+        let mut journal = self.open(caller, session)?;
+        let mut spoken = Spoken { id: journal.id(), first_unheard: 0, own: 0 };
+        if live::is_floor_vacant(journal.session()) && !self.is_driven(spoken.id) {
+            self.resume(caller, spoken.id.into(), Goal::Owed.into())?.drive(|_, _| {})?;
+        }
+        self.store.prepare()?;
+        journal.commit(caller, |session| {
+            let asked = self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))?;
+            (spoken.first_unheard, spoken.own) = (asked.seen, session.messages.len());
+            let events = live::speak(session, asked, &message, next.as_deref())?;
+            let ends = matches!(events.last(), Some(Event::SessionEnded(_)));
+            let farewell = ends.then(|| self.plan_farewell(session, Some(caller))).flatten();
+            Ok(farewell.into_iter().chain(events).collect())
+        })?;
+        journal.settle(caller, self.is_driven(spoken.id));
+        Ok(spoken)
+    }
+
+    /// The run that takes a meeting on, once any other has ended. `None` if it is over or paused.
+    pub fn carry_on(self: &Arc<Self>, caller: &Caller, id: SessionId) -> Result<Option<Run>> {
+        loop {
+            let view = self.wait(caller, id.into(), LONG_WAIT)?;
+            let overview = &view.session().overview;
+            if overview.ended || overview.paused || self.is_unwanted(caller) {
+                return Ok(None);
+            }
+            drop(view);
+            match self.resume(caller, id.into(), Goal::Owed.into()) {
+                Err(Error::Busy(_) | Error::Refused(decide::Refusal::Ended(_))) => {}
+                run => return run.map(Some),
+            }
+        }
+    }
+
+    /// Waits until the live seats that have the floor have spoken, or their time is up.
+    pub fn await_floor(self: &Arc<Self>, caller: &Caller, view: View) -> Result<()> {
+        let (id, waiting) = (view.session().overview.id, view.session().overview.waiting.clone());
+        let patience = time_left(&view.session().overview).unwrap_or(LONG_WAIT);
+        drop(view);
+        let has_moved = || {
+            Ok((self.read(caller, id.into())?.session().overview.waiting != waiting).then_some(()))
+        };
+        self.await_change(caller, patience, has_moved).map(drop)
+    }
+
+    /// Takes the meeting on if a live participant stays silent, for as long as this process lives.
+    pub(in crate::engine) fn mind_floor(self: &Arc<Self>, caller: &Caller, overview: &Overview) {
+        let Some(patience) = time_left(overview).filter(|_| !overview.paused) else { return };
+        let (engine, caller, id, waiting) =
+            (self.clone(), caller.detached(), overview.id, overview.waiting.clone());
+        self.runtime.spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
+            tokio::time::sleep(patience).await;
+            tokio::task::spawn_blocking(move || {
+                let view = engine.read(&caller, id.into())?;
+                let is_silent =
+                    view.session().overview.waiting.iter().any(|still| waiting.contains(still));
+                drop(view);
+                if is_silent && let Some(run) = engine.carry_on(&caller, id)? {
+                    run.unwatched().drive(|_, _| {})?;
+                }
+                Ok::<_, Error>(())
+            });
+        }));
+    }
+
+    /// The signals that go with these turns. `watcher` learns of them from its call's result.
+    pub(in crate::engine) fn plan_summons(
+        &self,
+        session: &Session,
+        asks: &[Ask],
+        watcher: Option<&Caller>,
+    ) -> Vec<Event> {
+        let asked = asks.iter().filter_map(|ask| session.overview.seats[ask.seat].address());
+        let is_closing = asks.iter().any(|ask| ask.brief.is(SUMMARY_CUE));
+        let is_planned =
+            session.handoffs.iter().any(|handoff| handoff.planned.occasion == Occasion::SessionEnd);
+        let farewell =
+            (is_closing && !is_planned).then(|| self.plan_farewell(session, watcher)).flatten();
+        self.plan_handoff(Occasion::Floor, self.all_but(watcher, asked))
+            .into_iter()
+            .chain(farewell)
+            .collect()
+    }
+
+    /// Live seats are sent the summary, or they would wait for the floor for ever.
+    pub(in crate::engine) fn plan_farewell(
+        &self,
+        session: &Session,
+        watcher: Option<&Caller>,
+    ) -> Option<Event> {
+        self.plan_handoff(
+            Occasion::SessionEnd,
+            self.all_but(watcher, session.overview.seats.iter().filter_map(|seat| seat.address())),
+        )
+    }
+
+    fn all_but(
+        &self,
+        watcher: Option<&Caller>,
+        addresses: impl Iterator<Item = Address>,
+    ) -> Vec<Address> {
+        addresses
+            .filter(|address| {
+                !watcher.is_some_and(|watcher| {
+                    self.as_reader(&watcher.actor, |reader| reader.answers_to(address))
+                })
+            })
+            .collect()
+    }
+
+    /// What the caller is to do, if it has the floor.
+    pub fn errand(&self, caller: &Caller, session: &Session) -> Option<String> {
+        self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))
+            .ok()
+            .map(|asked| session.errand(asked))
+    }
+}
+
+fn time_left(overview: &Overview) -> Option<Duration> {
+    let until = overview.waiting.iter().filter_map(|waiting| waiting.until).max()?;
+    Some(Duration::from_millis((until.millis() - os::now().millis() + 1).try_into().unwrap_or(0)))
+}

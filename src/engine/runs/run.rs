@@ -1,0 +1,376 @@
+//! The turn loop, for every format: record the intent, call the model, record the outcome.
+
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use ulid::Ulid;
+
+use crate::engine::logs::journal::Journal;
+use crate::engine::runs::model_calls::{Flights, Landing, Report};
+use crate::engine::{Caller, Error, Result, View};
+use crate::os::lock::Lock;
+use crate::provider::Live;
+use crate::session::decide::Next;
+use crate::session::event::{Event, Halt, Occasion, Paused};
+use crate::session::outcome::Mishap;
+use crate::session::{Message, Session, SessionId, decide, outcome};
+
+/// News for whoever is watching a run. Each comes with the session as it then stands.
+#[derive(Debug, Clone, Copy)]
+pub enum Progress<'a> {
+    /// The log has grown: a turn has started or ended.
+    Recorded,
+    Live {
+        seat: usize,
+        news: &'a Live,
+    },
+    /// Nothing has happened for a moment.
+    Waiting,
+}
+
+/// The right to drive a session, and a run that is open in its log.
+pub struct Run {
+    journal: Journal,
+    wheel: Lock,
+    caller: Caller,
+    /// The id of our `run_started`. `None` if there was nothing to do.
+    run: Option<Ulid>,
+    first_message: usize,
+    turns_before: u32,
+    /// Nobody has been given the session's id yet.
+    unannounced: bool,
+    /// Its caller will not see its result.
+    unwatched: bool,
+    /// The run has moved to a fork, and ends with the turns in flight.
+    displaced: bool,
+    work: TaskTrackerToken,
+}
+
+pub struct Outcome {
+    pub view: View,
+    /// The index of the first message that came after the run began.
+    pub first_message: usize,
+    /// Why the run ended early, if it did.
+    pub halt: Option<Halt>,
+}
+
+impl Run {
+    pub(in crate::engine) fn new(
+        mut journal: Journal,
+        wheel: Lock,
+        caller: &Caller,
+        work: TaskTrackerToken,
+    ) -> Self {
+        journal.is_driving = true;
+        let Session { overview, messages, .. } = journal.session();
+        Self {
+            run: overview.open_run().map(|run| run.id),
+            first_message: messages.len(),
+            turns_before: overview.turns,
+            journal,
+            wheel,
+            caller: caller.clone(),
+            unannounced: false,
+            unwatched: false,
+            displaced: false,
+            work,
+        }
+    }
+
+    pub(in crate::engine) fn of_new_session(self) -> Self {
+        Self { unannounced: true, ..self }
+    }
+
+    pub(in crate::engine) fn unwatched(self) -> Self {
+        Self { unwatched: true, ..self }
+    }
+
+    pub fn session(&self) -> &Session {
+        self.journal.session()
+    }
+
+    pub fn id(&self) -> SessionId {
+        self.journal.id()
+    }
+
+    /// Makes the run's start durable, so that the caller can be told of it before any turn, and
+    /// arranges for the caller to be signalled when it is over.
+    pub fn announce(&mut self) -> Result<()> {
+        (self.unannounced, self.unwatched) = (false, true);
+        let starter = self.run.map(|_| self.caller.actor.address()).into_iter().collect();
+        let handoff = self.journal.engine.plan_handoff(Occasion::RunEnd, starter);
+        self.journal.commit(&self.caller, |_| Ok(handoff.iter().cloned().collect()))
+    }
+
+    /// Drives the run on a thread of its own. What becomes of it is in the log.
+    pub fn detach(mut self) -> Result<()> {
+        self.announce()?;
+        self.spawn()
+    }
+
+    /// As [`Self::detach`], for a caller who is watching the log and needs no signal at the end.
+    pub fn spawn(mut self) -> Result<()> {
+        self.unwatched = true;
+        self.caller = self.caller.detached();
+        let thread = std::thread::Builder::new().name("run".into());
+        thread
+            .spawn(|| drop(self.drive(|_, _| {})))
+            .map(drop)
+            .map_err(|error| Error::Internal(error.to_string()))
+    }
+
+    pub fn drive(mut self, mut observe: impl FnMut(Progress, &Session)) -> Result<Outcome> {
+        let halt = match self.take_turns(&mut observe) {
+            Ok(halt) => halt,
+            Err(cause) => return Err(self.give_up(cause)),
+        };
+        self.journal.settle(&self.caller, false);
+        self.journal.engine.mind_floor(&self.caller, &self.session().overview);
+        let Self { mut journal, wheel, first_message, work, .. } = self;
+        journal.is_driving = false;
+        drop(wheel);
+        let outcome = View::of(journal).map(|view| Outcome { view, first_message, halt });
+        drop(work);
+        outcome
+    }
+
+    /// Records each reply as it arrives. One seat's failure does not cost the others theirs.
+    fn take_turns(&mut self, observe: &mut impl FnMut(Progress, &Session)) -> Result<Option<Halt>> {
+        let mut flights = Flights::new(self.journal.engine.clone(), self.id());
+        let mut failure: Option<Error> = None;
+        loop {
+            if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
+                match self.open_turns(&mut flights) {
+                    Ok(None) => {
+                        flights.launch_open_turns(self.session());
+                        if !flights.is_empty() && !self.session().overview.waiting.is_empty() {
+                            self.journal.settle(&self.caller, true);
+                        }
+                        // Only live seats were asked, so the run has yet to be closed.
+                        if flights.is_empty() && self.session().overview.open_run().is_some() {
+                            continue;
+                        }
+                    }
+                    Ok(halt) => return Ok(halt),
+                    Err(error) => failure = Some(error),
+                }
+            }
+            if flights.is_empty() {
+                return failure.map_or(Ok(None), Err);
+            }
+            observe(Progress::Recorded, self.session());
+            let landing = self.await_landing(&mut flights, observe);
+            if let Err(error) = self.record(landing) {
+                failure = Some(error.after(failure));
+            }
+            if self.session().has_just_heard_signals() {
+                self.journal.settle(&self.caller, true);
+            }
+            observe(Progress::Recorded, self.session());
+        }
+    }
+
+    /// Logs the next turns as started, or the run as over.
+    fn open_turns(&mut self, flights: &mut Flights) -> Result<Option<Halt>> {
+        self.keep_wheel()?;
+        let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
+        let cancelled = (self.caller.cancelled.is_cancelled() || engine.is_revoked(&self.caller))
+            .then_some(Halt::Cancelled);
+        let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
+        let (caller, unwatched, mut halted) = (self.caller.clone(), self.unwatched, None);
+        let (reached, mut blocked) = (engine.reached_quotas(&caller)?, Vec::new());
+        self.commit(None, |session, displaced| {
+            if session.overview.open_run().map(|run| run.id) != run
+                || !session.model_turns().all(|open| flights.carries(open.id))
+            {
+                return Err(Error::Displaced(id));
+            }
+            let unwanted = displaced.then_some(Halt::Displaced).or(unwanted);
+            Ok(match (decide::next(session), unwanted) {
+                (Next::Await, _) => Vec::new(),
+                (_, Some(_)) if !flights.is_empty() => Vec::new(),
+                (Next::Done, _) => vec![decide::finish()],
+                (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
+                    vec![decide::halt(*halted.insert(reason))]
+                }
+                (Next::Pause(reason), _) => {
+                    halted = Some(Halt::Paused);
+                    decide::pause_run(reason)
+                }
+                (Next::Ask(asks), None) => {
+                    let launch = engine.start_turns(&caller, session, asks, &reached, !unwatched);
+                    blocked = launch.blocked;
+                    launch.events
+                }
+            })
+        })?;
+        for (seat, why) in blocked {
+            let asked = self
+                .session()
+                .open_turns
+                .iter()
+                .find(|asked| asked.seat == seat)
+                .ok_or_else(|| Error::OverQuota(why.clone()))?;
+            flights.refuse(self.session(), asked, why);
+        }
+        Ok(halted)
+    }
+
+    fn await_landing(
+        &mut self,
+        flights: &mut Flights,
+        observe: &mut impl FnMut(Progress, &Session),
+    ) -> Landing {
+        loop {
+            match flights.next_report() {
+                Report::Landed(landing) => return *landing,
+                Report::Live { seat, news, .. } => {
+                    observe(Progress::Live { seat, news: &news }, self.session())
+                }
+                Report::Tick => {
+                    // Trouble with the lock or the log must not cost the reply; recording it will tell.
+                    let _ = self.keep_wheel().and_then(|()| self.journal.catch_up_under_lock());
+                    if self.session().overview.open_run().is_some_and(|run| run.stop_requested) {
+                        flights.abort();
+                    }
+                    observe(Progress::Waiting, self.session());
+                }
+            }
+        }
+    }
+
+    fn record(&mut self, Landing { turn, seat, outcome, elapsed_ms }: Landing) -> Result<()> {
+        let id = self.id();
+        let aborted = if self.journal.engine.shutdown.is_cancelled() {
+            Halt::Shutdown
+        } else {
+            Halt::Stopped
+        };
+        let (mut is_excused, billed) = (false, self.session().bills.len());
+        let recorded = self.commit(Some(turn), |session, _| {
+            // Another process may have taken the turn for dead while our lock file was gone.
+            let asked = session.open_turn_with(turn).ok_or(Error::Displaced(id))?;
+            let events = match outcome.clone() {
+                Some(Ok(reply)) => outcome::complete_turn(session, asked, reply, elapsed_ms),
+                Some(Err(failure)) => {
+                    let mishap = Mishap {
+                        kind: failure.kind,
+                        error: failure.message,
+                        cli: failure.cli,
+                        wasted: failure.wasted,
+                        elapsed_ms,
+                    };
+                    outcome::fail_turn(session, asked, mishap)
+                }
+                None => vec![outcome::drop_turn(session, asked, aborted).into()],
+            };
+            is_excused =
+                matches!(events.first(), Some(Event::TurnFailed(failed)) if failed.excused);
+            Ok(events)
+        });
+        self.session()
+            .bills
+            .iter()
+            .skip(billed)
+            .for_each(|bill| self.journal.engine.count_against_quotas(&self.caller, bill));
+        match (outcome, recorded) {
+            (Some(Ok(reply)), Err(cause)) => {
+                Err(Error::Unstored { seat, text: reply.text, cause: cause.into() })
+            }
+            (Some(Ok(reply)), Ok(())) => {
+                reply.caveats().for_each(|caveat| self.caller.notify(format!("{seat}: {caveat}")));
+                Ok(())
+            }
+            (Some(Err(failure)), _) if !is_excused => Err(failure.into()),
+            (_, recorded) => recorded,
+        }
+    }
+
+    /// Commits to the session's log or, if git has replaced that or another process has taken the
+    /// run over, to a fork of it as this run knew it. `decide` is told which. `turn` is the
+    /// open turn that it is about, if any.
+    fn commit(
+        &mut self,
+        turn: Option<Ulid>,
+        mut decide: impl FnMut(&Session, bool) -> Result<Vec<Event>>,
+    ) -> Result<()> {
+        let displaced = self.displaced;
+        match self.journal.commit(&self.caller, |session| decide(session, displaced)) {
+            Err(error) if error.is_displacement() && !displaced => {
+                let parent = self.id();
+                let Some((journal, wheel)) = self.journal.rescue(&self.caller, turn, self.run)?
+                else {
+                    return Err(error);
+                };
+                (self.journal, self.wheel, self.displaced) = (journal, wheel, true);
+                self.caller.notify(format!(
+                    "The log of {parent} was replaced or taken over during the run, as by git checkout, stash or clean. \
+                     Nothing is lost: the session was saved as the fork {}. Go on with that id.",
+                    self.id()
+                ));
+                self.journal.commit(&self.caller, |session| decide(session, true))
+            }
+            committed => committed,
+        }
+    }
+
+    /// Takes the lock again if `git clean` has deleted its file.
+    fn keep_wheel(&mut self) -> Result<()> {
+        if !self.wheel.is_intact() {
+            self.wheel = self.journal.engine.take_wheel(self.id())?;
+        }
+        Ok(())
+    }
+
+    /// Records a failure, and says what is left of the session.
+    fn give_up(mut self, cause: Error) -> Error {
+        let overview = &self.session().overview;
+        let (id, is_group, finished) = (
+            overview.id,
+            overview.format.is_group(),
+            overview.turns.saturating_sub(self.turns_before),
+        );
+        // A session that never spoke is kept only if going on with it is the way to try again.
+        let may_recover =
+            is_group && !matches!(&cause, Error::Provider(failure) if !failure.kind.may_pass());
+        let abandon = self.unannounced
+            && overview.turns == 0
+            && !may_recover
+            && !overview.format.is_steered();
+        let recorded = self.journal.commit(&self.caller, |session| {
+            Ok(match session.overview.open_run().map(|run| run.id) == self.run {
+                true if abandon => decide::end(session, true)?,
+                true => {
+                    let pause = matches!(cause, Error::OverQuota(_)) && is_group;
+                    pause
+                        .then(|| Paused { reason: Some(cause.to_string()) }.into())
+                        .into_iter()
+                        .chain(outcome::give_up(session))
+                        .collect()
+                }
+                false => Vec::new(),
+            })
+        });
+        self.journal.settle(&self.caller, false);
+        let has_place_to_name = is_group || self.unannounced;
+        if (abandon && recorded.is_ok()) || !has_place_to_name {
+            cause
+        } else {
+            Error::RunFailed { id, finished, cause: cause.into() }
+        }
+    }
+}
+
+impl Outcome {
+    /// The index and message of the reply that the run was for.
+    pub fn answer(&self) -> Result<(usize, &Message)> {
+        let session = self.view.session();
+        let new = session.messages.iter().enumerate().skip(self.first_message);
+        new.rev().find(|(_, message)| message.turn().is_some()).ok_or(Error::Unanswered {
+            id: session.overview.id,
+            how: if self.halt == Some(Halt::Shutdown) {
+                "interrupted by a shutdown"
+            } else {
+                "stopped"
+            },
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Starts a session. Whatever can be checked is checked before anything is written or paid for.
+
+use std::sync::Arc;
+
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::base::limits;
+use crate::engine::logs::journal::Journal;
+use crate::engine::seating::Seating;
+use crate::engine::{Caller, Engine, Error, ModelChoice, Result, Run};
+use crate::layout::Shelved;
+use crate::model::Provider;
+use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted};
+use crate::session::{Format, Kind, Opening, Scope, SeatSpec, SessionId, decide, unique_names};
+
+const DEFAULT_MAX_ROUNDS: u32 = 5;
+
+#[derive(Debug, Clone)]
+pub struct Start {
+    pub kind: Kind,
+    pub format: Format,
+    pub seats: Vec<String>,
+    pub topic: String,
+    pub context: String,
+    pub files: Vec<String>,
+    pub models: ModelChoice,
+    pub terms: Terms,
+    /// Zero means the default.
+    pub max_rounds: u32,
+    /// How many to run now. With zero, only the first seat speaks.
+    pub rounds: u32,
+}
+
+/// What may be said at the start of any kind of session.
+#[derive(Debug, Clone, Default)]
+pub struct Terms {
+    pub scope: Option<Scope>,
+    /// Zero for none.
+    pub budget_usd: Option<f64>,
+    pub origin: Option<String>,
+    /// It joins the context, and gets the summary as a comment.
+    pub ticket: Option<String>,
+    pub create_tickets: bool,
+}
+
+/// A session that has passed its checks.
+pub(in crate::engine) struct Table {
+    pub kind: Kind,
+    pub format: Format,
+    pub terms: Terms,
+    pub topic: String,
+    pub context: String,
+    pub files: Vec<ContextFile>,
+    pub max_rounds: Option<u32>,
+    pub max_turns: Option<u32>,
+    pub seatings: Vec<Seating>,
+}
+
+impl Engine {
+    pub fn start(self: &Arc<Self>, caller: &Caller, start: Start) -> Result<Run> {
+        let work = self.begin_work(caller)?;
+        let (rounds, cap) = (
+            start.rounds,
+            if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds },
+        );
+        let table = self.table(caller, start)?;
+        let max_rounds = table.format.is_group().then_some(cap);
+        if rounds > cap {
+            caller.notify(format!(
+                "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
+            ));
+        }
+        let run = decide::first_run(table.format, table.seatings.len() as u32, rounds, max_rounds);
+        self.lay(caller, Table { max_rounds, ..table }, vec![run.into()], work)
+    }
+
+    pub(in crate::engine) fn table(&self, caller: &Caller, mut start: Start) -> Result<Table> {
+        let format = start.format;
+        let topic_name = if format.is_group() { "The topic" } else { "The agenda" };
+        limits::SEATS.check("The number of agents", start.seats.len())?;
+        limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
+        limits::ROUNDS.check("The number of rounds", start.rounds as usize)?;
+        if format.is_group() && start.seats.len() < 2 {
+            return Err(Error::Invalid("A collaboration needs at least 2 agents. Name another, or hold a meeting with one.".into()));
+        }
+        let topic = self.admit_message(topic_name, &start.topic)?;
+        let context = self.admit("The context", &start.context, limits::CONTEXT)?;
+        let files = self.read_files(caller, &start.files, context.len())?;
+
+        let specs =
+            start.seats.iter().map(|seat| seat.parse()).collect::<Result<Vec<SeatSpec>, _>>()?;
+        if start.kind == Kind::Local {
+            start.models.choice.provider = Some(Provider::Claude);
+            if specs
+                .iter()
+                .any(|spec| spec.choice.provider.is_some_and(|named| named != Provider::Claude))
+            {
+                return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
+            }
+        }
+        let seatings = self.seat(caller, &specs, &start.models, format.is_steered())?;
+        Ok(Table {
+            kind: start.kind,
+            format,
+            terms: start.terms,
+            topic,
+            context,
+            files,
+            max_rounds: None,
+            max_turns: None,
+            seatings,
+        })
+    }
+
+    /// Writes the new session's log, with `first` as the events that open its run.
+    pub(in crate::engine) fn lay(
+        self: &Arc<Self>,
+        caller: &Caller,
+        table: Table,
+        first: Vec<Event>,
+        work: TaskTrackerToken,
+    ) -> Result<Run> {
+        let Table { kind, format, terms, topic, context, files, max_rounds, max_turns, seatings } =
+            table;
+        let (plan, ticket) =
+            self.bring_ticket(caller, terms.ticket.as_deref(), terms.create_tickets)?;
+        let context = if ticket.is_empty() {
+            context
+        } else {
+            format!("{context}\n\n{ticket}").trim().into()
+        };
+        let origin = terms
+            .origin
+            .map(|origin| self.admit("`origin`", origin.trim(), limits::NAME))
+            .transpose()?;
+        let budget_micro_usd = decide::budget(terms.budget_usd.unwrap_or(self.config.budget_usd))
+            .filter(|_| format.is_group());
+        let scope = terms.scope.unwrap_or(self.default_scope(caller));
+        seatings.iter().try_for_each(|seat| {
+            self.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
+        })?;
+        seatings
+            .iter()
+            .filter(|_| !format.has_independent_seats())
+            .try_for_each(|seat| self.fetch_model(caller, &seat.target))?;
+        let names = seat_names(&seatings);
+        let has_context = !context.is_empty() || !files.is_empty();
+        let opening = Opening { topic: &topic, has_context, names: &names };
+        let mut personas: Vec<PersonaText> = Vec::new();
+        let mut seats = Vec::new();
+        for (index, Seating { source, text, target, .. }) in seatings.into_iter().enumerate() {
+            let persona =
+                personas.iter().position(|known| *known == text).unwrap_or(personas.len());
+            if persona == personas.len() {
+                personas.push(text);
+            }
+            let (name, briefing) = (names[index].clone(), format.briefing(opening, index));
+            seats.push(Seat { name, source, persona, target, briefing });
+        }
+
+        let id = SessionId::new(kind, self.new_id());
+        let wording = format.wording(opening).into();
+        let started = SessionStarted {
+            session: id,
+            format,
+            scope,
+            topic,
+            context,
+            files,
+            max_rounds,
+            max_turns,
+            budget_micro_usd,
+            origin,
+            seats,
+            personas,
+            wording,
+        };
+        let events: Vec<Event> =
+            std::iter::once(started.into()).chain(plan.map(Event::from)).chain(first).collect();
+
+        let wheel = self.take_wheel(id)?;
+        let journal = Journal::create(self, caller, Shelved { id, scope }, &[], &events)?;
+        self.warn_of_unpriced(caller, &journal.session().overview);
+        Ok(Run::new(journal, wheel, caller, work).of_new_session())
+    }
+}
+
+pub(in crate::engine) fn seat_names(seatings: &[Seating]) -> Vec<String> {
+    unique_names(&seatings.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>())
+}

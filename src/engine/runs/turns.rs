@@ -1,0 +1,110 @@
+//! All that is looked up when turns start: personas, signals, efforts and quotas.
+
+use crate::engine::spending::quotas;
+use crate::engine::{Caller, Engine};
+use crate::model::Target;
+use crate::os;
+use crate::persona::Frontmatter;
+use crate::session::decide::Recast;
+use crate::session::event::{Event, QuotaApplied};
+use crate::session::format::moderated::floor::MODERATOR;
+use crate::session::{Ask, Entry, Session, decide};
+use crate::workspace::quota::Saved;
+use crate::workspace::settings::EFFORT;
+
+pub(in crate::engine) struct Launch {
+    pub events: Vec<Event>,
+    /// By seat, why a quota forbids its call.
+    pub blocked: Vec<(usize, String)>,
+}
+
+impl Engine {
+    /// The `turn_started` of each, after whatever must reach the log before it. A blocked
+    /// panelist's turn starts, and fails; in any other format no turn does.
+    pub(in crate::engine) fn start_turns(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        mut asks: Vec<Ask>,
+        reached: &[Saved],
+        is_watched: bool,
+    ) -> Launch {
+        let seated = |ask: &Ask| &session.overview.seats[ask.seat].target;
+        let (mut events, mut blocked, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        for ask in &mut asks {
+            let verdict = self.judge(caller, reached, seated(ask).provider);
+            for saved in &verdict.applied {
+                self.notify_of_quota(caller, saved);
+                let applied = QuotaApplied {
+                    rule: saved.rule.name.clone(),
+                    text: saved.rule.explain(os::now()),
+                };
+
+                let is_news = !session
+                    .timeline
+                    .iter()
+                    .any(|entry| matches!(entry, Entry::Quota(text) if *text == applied.text));
+                events.extend(
+                    Some(applied.into()).filter(|event| is_news && !events.contains(event)),
+                );
+            }
+            blocked.extend(verdict.is_blocked.then(|| (ask.seat, quotas::refusal(&verdict))));
+            ask.brief.resume.take_if(|_| verdict.redirect.is_some());
+            targets.push(verdict.redirect.unwrap_or_else(|| seated(ask).clone()));
+            if seated(ask).is_live() && ask.seat != MODERATOR {
+                ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
+            }
+        }
+        if !blocked.is_empty() && !session.overview.format.has_independent_seats() {
+            return Launch { events, blocked };
+        }
+        let recasts: Vec<Recast> = asks
+            .iter()
+            .filter(|ask| !seated(ask).is_live())
+            .filter_map(|ask| self.reload(caller, session, ask.seat))
+            .collect();
+        let start = |(ask, target): (&Ask, Target)| {
+            decide::start_turn(
+                session,
+                ask,
+                self.config.max_tokens,
+                Some(self.with_effort(caller, session, ask.seat, &recasts, target)),
+            )
+        };
+        let starts: Vec<Event> = asks.iter().zip(targets).map(start).collect();
+        events.extend(decide::recast(session, recasts));
+        events.extend(asks.iter().flat_map(|ask| self.deliveries(caller, session, ask.seat)));
+        events.extend(starts);
+        events.extend(self.plan_summons(session, &asks, is_watched.then_some(caller)));
+        Launch { events, blocked }
+    }
+
+    /// An effort that the call named stays.
+    fn with_effort(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        seat: usize,
+        recasts: &[Recast],
+        target: Target,
+    ) -> Target {
+        if target.effort.is_some() || !target.provider.takes_effort() {
+            return target;
+        }
+        let role = &session.roles[seat];
+        let text = recasts
+            .iter()
+            .find(|recast| recast.seat == seat)
+            .map_or(&session.personas[role.persona], |recast| &recast.text);
+        let frontmatter = Frontmatter::of(text);
+        // A persona answers to its declared name and to its file's.
+        let names = frontmatter.word("name").into_iter().chain([role.name()]);
+        let layers = names
+            .flat_map(|name| self.layers(caller, &EFFORT, Some(name), &frontmatter))
+            .max_by_key(|layers| layers.effective().0);
+        Target {
+            effort: layers.and_then(|layers| layers.effective().1.as_str().map(Into::into)),
+            ..target
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Turns seats as callers write them into personas on providers.
+
+pub mod files;
+
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::model::{Provider, Target};
+use crate::persona::Persona;
+use crate::provider;
+use crate::provider::Download;
+use crate::session::decide::Recast;
+use crate::session::event::{Event, PersonaText};
+use crate::session::{Choice, SeatMove, SeatSpec, Session, decide, is_named_after};
+
+/// The `provider`, `model` and `base_url` of a call.
+#[derive(Debug, Clone, Default)]
+pub struct ModelChoice {
+    pub choice: Choice,
+    pub base_url: Option<String>,
+    /// With no provider named or configured, take the first that this machine can use.
+    pub detect: bool,
+}
+
+pub(in crate::engine) struct Seating {
+    /// Not yet unique.
+    pub name: String,
+    pub source: String,
+    pub text: PersonaText,
+    pub target: Target,
+}
+
+/// What a list of moves comes to.
+#[derive(Default)]
+pub(in crate::engine) struct Moves {
+    pub targets: Vec<(usize, Target)>,
+    pub recasts: Vec<Recast>,
+}
+
+impl Moves {
+    pub fn into_events(self, session: &Session) -> Vec<Event> {
+        let mut events = decide::recast(session, self.recasts);
+        events.extend(
+            self.targets
+                .into_iter()
+                .filter_map(|(seat, target)| decide::move_seat(session, seat, target)),
+        );
+        events
+    }
+}
+
+pub(in crate::engine) fn parse_moves(moves: &[String]) -> Result<Vec<SeatMove>> {
+    crate::base::limits::SEATS.check("The number of seats to move", moves.len())?;
+    Ok(moves.iter().map(|text| text.parse()).collect::<Result<_, _>>()?)
+}
+
+impl Engine {
+    /// Seats personas by name, and checks that each one's provider can be used.
+    pub(in crate::engine) fn seat(
+        &self,
+        caller: &Caller,
+        specs: &[SeatSpec],
+        models: &ModelChoice,
+        admits_live: bool,
+    ) -> Result<Vec<Seating>> {
+        let is_live = |spec: &SeatSpec| admits_live && spec.is_live();
+        let find = |spec: &SeatSpec| {
+            refuse_live(spec)
+                .and_then(|()| Ok((spec.clone(), self.persona(caller, &spec.persona)?)))
+        };
+        let mut seats = self.place(
+            caller,
+            specs.iter().filter(|spec| !is_live(spec)).map(find).collect::<Result<_>>()?,
+            models,
+        )?;
+        seats.iter().try_for_each(|seat| {
+            self.permit_target(caller, &seat.target)
+                .and_then(|()| Ok(self.providers.check(&seat.target)?))
+        })?;
+        for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| is_live(spec)) {
+            let address = self.address(caller, &spec.persona)?;
+            self.warn_of_stranger(caller, &Default::default(), &address);
+            let (text, target) = (
+                PersonaText { frontmatter: String::new(), body: String::new() },
+                Target::new(Provider::Live, address),
+            );
+            seats.insert(
+                index,
+                Seating {
+                    name: self.config.secrets.scrub(&spec.persona),
+                    source: String::new(),
+                    text,
+                    target,
+                },
+            );
+        }
+        Ok(seats)
+    }
+
+    /// Gives each persona its provider and model.
+    pub(in crate::engine) fn place(
+        &self,
+        caller: &Caller,
+        personas: Vec<(SeatSpec, Persona)>,
+        models: &ModelChoice,
+    ) -> Result<Vec<Seating>> {
+        let mut found = Vec::new();
+        for (spec, persona) in personas {
+            // The frontmatter may name another tool's provider; that matters only if it is used.
+            let is_overridden = spec.choice.provider.or(models.choice.provider).is_some();
+            let frontmatter = persona
+                .choice()
+                .or_else(|error| if is_overridden { Ok(Choice::default()) } else { Err(error) })?;
+            found.push((spec, persona, frontmatter));
+        }
+        let needs_default = found.iter().any(|(spec, _, frontmatter)| {
+            spec.choice.provider.or(models.choice.provider).or(frontmatter.provider).is_none()
+        });
+        let (default, default_model) = match self.config.provider {
+            _ if models.detect && models.base_url.is_some() => (Provider::OpenaiCompatible, None),
+            Some(configured) => (configured, None),
+            None if models.detect && needs_default => self.detect(caller, models)?,
+            None => (Provider::Anthropic, None),
+        };
+
+        let mut seats = Vec::new();
+        for (spec, persona, frontmatter) in found {
+            let (provider, model) =
+                spec.choice.clone().settle(&models.choice, &frontmatter, default);
+            let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
+            let target = self.target(provider, model.as_deref(), models.base_url.as_deref())?;
+            self.with_skills(&persona).1.iter().for_each(|problem| {
+                caller.notify(format!("{} goes without a skill. {problem}", spec.persona))
+            });
+            let (source, text) = self.admit_persona(persona);
+            seats.push(Seating { name: self.as_logged(&spec.persona), source, text, target });
+        }
+        check_base_url(models.base_url.as_deref(), seats.iter().map(|seat| &seat.target))?;
+        Ok(seats)
+    }
+
+    fn detect(&self, caller: &Caller, models: &ModelChoice) -> Result<(Provider, Option<String>)> {
+        let provider::Usable { provider, model, reason } = self.block_on(
+            self.providers
+                .first_usable(models.choice.model.as_deref(), models.choice.means_claude()),
+        )?;
+        let target =
+            self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
+        caller.notify(match provider {
+ Provider::Embedded => format!("Using {target}. It is a tiny model for trying things out, so do not take its advice. For a good one, set an API key, \
+    log in to the claude CLI or start Ollama: `roundtable doctor` shows how."),
+ _ => format!("Using {target}, because {reason}. To choose another, write a seat as persona@provider:model."),
+});
+        Ok((provider, model))
+    }
+
+    pub(in crate::engine) fn target(
+        &self,
+        provider: Provider,
+        model: Option<&str>,
+        base_url: Option<&str>,
+    ) -> Result<Target> {
+        let scrub = |text: Option<&str>| text.map(|text| self.config.secrets.scrub(text));
+        Ok(provider::target(
+            &self.config.env,
+            provider,
+            scrub(model)
+                .map(
+                    |model| {
+                        if provider == Provider::Embedded { self.as_logged(&model) } else { model }
+                    },
+                )
+                .as_deref(),
+            scrub(base_url).as_deref(),
+        )?)
+    }
+
+    /// Before anything is written, so that a download that fails leaves no session behind.
+    pub(in crate::engine) fn fetch_model(&self, caller: &Caller, target: &Target) -> Result<()> {
+        const MEGABYTE: u64 = 1_000_000;
+        let progress = |news: Download| match news {
+            Download::Starting { name, bytes, into } => caller.announce(&format!(
+                "Downloading {name} ({} MB) into {into}. This happens once.",
+                bytes.div_ceil(MEGABYTE)
+            )),
+            Download::Progress { done, total } => caller.meter()(
+                "Downloading (MB)",
+                (done / MEGABYTE) as usize,
+                (total / MEGABYTE) as usize,
+            ),
+        };
+        let fetched = self
+            .block_on(self.shutdown.run_until_cancelled(self.providers.fetch(target, &progress)));
+        Ok(fetched.ok_or_else(|| {
+            Error::Invalid("Interrupted. The download will go on from here next time.".into())
+        })??)
+    }
+
+    /// As given, except that a log holds no absolute path where a relative one will do.
+    pub(in crate::engine) fn as_logged(&self, given: &str) -> String {
+        let path = camino::Utf8Path::new(given);
+        if path.is_absolute() { self.config.places.portable(path) } else { given.to_owned() }
+    }
+
+    /// Its source, and its text as it goes into a log: with its skills, and with no key.
+    pub(in crate::engine) fn admit_persona(&self, persona: Persona) -> (String, PersonaText) {
+        let (secrets, (body, _)) = (&self.config.secrets, self.with_skills(&persona));
+        (
+            persona.source,
+            PersonaText {
+                frontmatter: secrets.scrub(persona.text.frontmatter),
+                body: secrets.scrub(crate::base::text::without_trailing_blanks(&body)),
+            },
+        )
+    }
+
+    /// The seat's persona as its file has it now, if that file can be followed.
+    pub(in crate::engine) fn reload(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        seat: usize,
+    ) -> Option<Recast> {
+        let (source, text) = self.admit_persona(
+            self.personas
+                .reload(&session.roles[seat].source)
+                .filter(|persona| caller.is_invited_by(&persona.frontmatter))?,
+        );
+        Some(Recast { seat, source, text })
+    }
+
+    pub(in crate::engine) fn resolve_moves(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        moves: &[SeatMove],
+        base_url: Option<&str>,
+    ) -> Result<Moves> {
+        let mut resolved = Moves::default();
+        for SeatMove { seat: name, persona, choice } in moves {
+            let overview = &session.overview;
+            let any_case =
+                || overview.seats.iter().position(|seat| seat.name.eq_ignore_ascii_case(name));
+            let seat = overview.seat_index(name).or_else(any_case).ok_or_else(|| {
+                Error::Invalid(format!(
+                    "{} has no seat `{name}`. Its seats are {}.",
+                    overview.id,
+                    overview.seat_names().join(", ")
+                ))
+            })?;
+            refuse_live(&SeatSpec { persona: name.clone(), choice: choice.clone() })?;
+            if let Some(provider) = choice.provider {
+                let base_url = base_url.or(overview.seats[seat].target.base_url.as_deref());
+                resolved
+                    .targets
+                    .push((seat, self.target(provider, choice.model.as_deref(), base_url)?));
+            }
+            // `cfo-2=cfo@ollama` repeats the seat's own persona, whose file may not be here.
+            let is_own = |persona: &&String| is_named_after(session.seat_name(seat), persona);
+            if let Some(persona) = persona.as_ref().filter(|persona| !is_own(persona)) {
+                let found = self.persona(caller, persona).map_err(|missing| {
+                    match persona.parse::<Provider>() {
+                        Err(unknown) if choice.provider.is_none() => Error::Invalid(format!(
+                            "{unknown} If it is meant as a persona: {missing}"
+                        )),
+                        _ => missing,
+                    }
+                });
+                let (source, text) = self.admit_persona(found?);
+                resolved.recasts.push(Recast { seat, source, text });
+            }
+        }
+        check_base_url(base_url, resolved.targets.iter().map(|(_, target)| target))?;
+        Ok(resolved)
+    }
+}
+
+pub(in crate::engine) fn check_base_url<'a>(
+    base_url: Option<&str>,
+    mut targets: impl Iterator<Item = &'a Target>,
+) -> Result<()> {
+    if base_url.is_some() && !targets.any(|target| target.provider == Provider::OpenaiCompatible) {
+        return Err(Error::Invalid("Only the provider openai_compatible takes base_url. Name that provider, or leave base_url out.".into()));
+    }
+    Ok(())
+}
+
+pub(in crate::engine) fn refuse_live(spec: &SeatSpec) -> Result<()> {
+    if spec.is_live() {
+        return Err(Error::Invalid(
+            "A live seat can only sit in a moderated meeting. Start one, or seat a persona.".into(),
+        ));
+    }
+    Ok(())
+}

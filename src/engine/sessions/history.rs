@@ -1,0 +1,141 @@
+//! Looking back: replaying a log, and searching them all.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::sync::Arc;
+
+use crate::base::time::Time;
+use crate::engine::{Caller, Engine, Error, Result, SessionRef, Standing};
+use crate::layout::Shelved;
+use crate::log::{Log, salvage};
+use crate::os;
+use crate::os::disk::IoContext;
+use crate::projection::search::Snippet;
+use crate::projection::{Folded, catalog, search};
+use crate::session::{Kind, Overview, Session};
+
+const DEFAULT_HITS: usize = 20;
+const STATUSES: [&str; 7] =
+    ["running", "waiting", "paused", "completed", "ended", "active", "interrupted"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Query {
+    /// Without any, the newest sessions are found.
+    pub text: String,
+    pub agent: Option<String>,
+    pub kind: Option<Kind>,
+    pub status: Option<String>,
+    pub since: Option<String>,
+    pub skip: usize,
+    pub limit: Option<usize>,
+}
+
+pub struct Hit {
+    pub overview: Box<Overview>,
+    pub standing: Standing,
+    /// With who or what the text is from.
+    pub snippet: Option<(String, Snippet)>,
+}
+
+impl Engine {
+    /// A session as it stood after the event `until`, from the store or from a lone file (`-` for
+    /// standard input), and the damage that kept it from being read that far. Writes nothing.
+    pub fn recall(
+        self: &Arc<Self>,
+        caller: &Caller,
+        given: &str,
+        until: Option<u64>,
+    ) -> Result<(Session, Option<Error>)> {
+        let path = self.config.places.resolve(given);
+        let is_file =
+            given == "-" || given.contains(['/', '\\', '.']) || (given != "last" && path.is_file());
+        let log = if is_file {
+            Log::at(path)
+        } else {
+            self.store.log(self.locate(caller, SessionRef::any(given))?)
+        };
+        let mut bytes = Vec::new();
+        match given {
+            "-" => std::io::stdin().read_to_end(&mut bytes),
+            _ => std::fs::File::open(log.path()).and_then(|mut file| file.read_to_end(&mut bytes)),
+        }
+        .doing("read", log.path())?;
+        let folded = Folded::<Session>::from_bytes(
+            &log,
+            &salvage::as_utf8(&bytes),
+            until.unwrap_or(u64::MAX),
+        )?;
+        if let Some(torn) = folded.torn_tail() {
+            caller.notify(format!(
+                "{}:{} starts an unfinished write, which is left out.",
+                log.path(),
+                torn.line
+            ));
+        }
+        let fault = folded.fault().map(|fault| log.faulty(fault.clone()).into());
+        Ok((folded.state, fault))
+    }
+
+    /// One page of hits, the best or else the newest first, and how many there are in all.
+    pub fn search(self: &Arc<Self>, caller: &Caller, query: &Query) -> Result<(Vec<Hit>, usize)> {
+        crate::base::limits::NAME.check("The query", query.text.len())?;
+        let keeps = query.filter()?;
+        let phrases = search::parse_query(&query.text);
+        if phrases.is_empty() && !query.text.trim().is_empty() {
+            return Ok((Vec::new(), 0));
+        }
+        let all = catalog::list(&self.store, &caller.meter())?;
+        let ranked = (!phrases.is_empty())
+            .then(|| search::search(&self.store, &all, &phrases, &caller.meter()))
+            .transpose()?;
+        let mut found = self.visible(caller, query.kind.as_slice(), all);
+        found.retain(|(overview, standing)| keeps(overview, standing));
+        if let Some(ranked) = ranked {
+            let ranks: HashMap<_, usize> = ranked.into_iter().zip(0..).collect();
+            found.retain(|(overview, _)| ranks.contains_key(&overview.id));
+            found.sort_by_cached_key(|(overview, _)| ranks[&overview.id]);
+        }
+        let total = found.len();
+        let hit = |(overview, standing): (Box<Overview>, Standing)| {
+            let log = self.store.log(Shelved { id: overview.id, scope: standing.scope });
+            let session =
+                (!phrases.is_empty()).then(|| Folded::<Session>::load(&log).ok()).flatten();
+            Hit {
+                snippet: session.and_then(|folded| search::snippet(&folded.state, &phrases)),
+                overview,
+                standing,
+            }
+        };
+        let limit = query.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_HITS);
+        Ok((found.into_iter().skip(query.skip).take(limit).map(hit).collect(), total))
+    }
+}
+
+impl Query {
+    fn filter(&self) -> Result<impl Fn(&Overview, &Standing) -> bool> {
+        let status = self.status.as_ref().map(|status| status.trim().to_ascii_lowercase());
+        if status.as_ref().is_some_and(|status| !STATUSES.contains(&status.as_str())) {
+            return Err(Error::Invalid(format!(
+                "Unknown status. Use one of: {}.",
+                STATUSES.join(", ")
+            )));
+        }
+        let since = self.since.as_deref().map(parse_since).transpose()?;
+        Ok(move |overview: &Overview, standing: &Standing| {
+            let has_status = |status: &String| match status.as_str() {
+                "active" => !overview.ended,
+                "interrupted" => standing.interrupted.is_some(),
+                other => other == overview.status().name(),
+            };
+            status.as_ref().is_none_or(has_status)
+                && since.is_none_or(|since| overview.started_at >= since)
+                && self.agent.as_ref().is_none_or(|agent| overview.seats_someone_called(agent))
+        })
+    }
+}
+
+pub(in crate::engine) fn parse_since(text: &str) -> Result<Time> {
+    Time::parse_since(text.trim(), os::now()).ok_or_else(|| {
+        Error::Invalid("`since` is not a time. Write a date such as 2026-12-01, an ISO time, or a span such as 7d or 12h.".into())
+    })
+}

@@ -1,0 +1,76 @@
+//! What has been spent. Each bill counts once, wherever copies of it are.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::engine::sessions::history::parse_since;
+use crate::engine::{Caller, Engine, Result};
+use crate::model::bills::Bill;
+use crate::model::{Provider, Target};
+use crate::projection::bills;
+use crate::provider::Prices;
+use crate::session::{Overview, Scope};
+
+impl Engine {
+    /// The bills that the caller may see.
+    pub fn bills(&self, caller: &Caller, since: Option<&str>) -> Result<Vec<Bill>> {
+        let since = since.map(parse_since).transpose()?;
+        self.bills_where(caller, |scope, bill| {
+            caller.sees_all_of(scope, &bill.user) && since.is_none_or(|since| bill.at >= since)
+        })
+    }
+
+    pub(in crate::engine) fn bills_where(
+        &self,
+        caller: &Caller,
+        keep: impl Fn(Scope, &Bill) -> bool,
+    ) -> Result<Vec<Bill>> {
+        let mut all = bills::of_sessions(&self.store, &caller.meter())?;
+        for (scope, log) in self.store.usage_logs()? {
+            all.push((scope, self.usage.read(caller, &log, |bills| bills.0.clone())?));
+        }
+        let (mut seen, mut kept) = (HashSet::new(), Vec::new());
+        for (scope, bills) in all {
+            kept.extend(bills.into_iter().filter(|bill| keep(scope, bill) && seen.insert(bill.id)));
+        }
+        Ok(kept)
+    }
+
+    /// For bills that no session holds, or soon will not.
+    pub(in crate::engine) fn file_bills(
+        &self,
+        caller: &Caller,
+        scope: Scope,
+        bills: &[Bill],
+    ) -> Result<()> {
+        let mut months: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for bill in bills {
+            months.entry(bill.at.month()).or_default().push((bill.id, bill.clone().into()));
+        }
+        months.iter().try_for_each(|(month, entries)| {
+            self.usage.commit(self, caller, &self.store.usage(scope, month), |_, _| {
+                Ok((entries.clone(), ()))
+            })
+        })
+    }
+
+    pub(in crate::engine) fn warn_of_unpriced(&self, caller: &Caller, overview: &Overview) {
+        let prices = Prices::load(&self.config);
+        prices.problem.iter().for_each(|problem| caller.notify(problem));
+        let is_unpriced = |target: &&Target| {
+            !matches!(target.provider, Provider::Claude | Provider::Live) && !prices.knows(target)
+        };
+        let unpriced: std::collections::BTreeSet<String> = overview
+            .seats
+            .iter()
+            .map(|seat| &seat.target)
+            .filter(is_unpriced)
+            .map(Target::to_string)
+            .collect();
+        if let Some(budget) = overview.budget.filter(|_| !unpriced.is_empty()) {
+            caller.notify(format!(
+                "No price is known for {}, so the budget of {budget} cannot hold what that costs. Prices can be added in ROUNDTABLE_PRICES_FILE.",
+                Vec::from_iter(unpriced).join(", ")
+            ));
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Quota rules. While there are any, every process adds its bills to a tally in `local/`, which is
+//! brought level with the logs whenever it is missing, and once a minute.
+
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+use ulid::Ulid;
+
+use crate::base::identity::{Actor, OWNER};
+use crate::base::time::Time;
+use crate::base::{limits, text};
+use crate::engine::{Caller, Engine, Error, Result, locked};
+use crate::model::Provider;
+use crate::model::bills::Bill;
+use crate::model::cost::{Money, Spend};
+use crate::os;
+use crate::os::disk;
+use crate::session::Choice;
+use crate::token::Role;
+use crate::workspace::Refusal;
+use crate::workspace::event::{QuotaRuleDeleted, QuotaRuleSaved, SignalPlanned};
+use crate::workspace::quota::{Action, Metric, Period, Rule, Saved, Tally, Verdict};
+
+/// For bills that came by git, or whose process died before it could add them.
+const RECOUNT_PERIOD: Duration = Duration::from_secs(60);
+const OWNERS_RULE: Refusal =
+    Refusal::OwnerOnly("loosen or delete a quota rule that the owner has set", "quota");
+
+#[derive(Debug, Clone)]
+pub struct NewRule {
+    pub name: String,
+    pub provider: Provider,
+    pub metric: Metric,
+    pub period: Period,
+    /// Dollars or tokens.
+    pub threshold: f64,
+    pub action: Action,
+    /// `provider[:model]`.
+    pub redirect_to: Option<String>,
+}
+
+/// When this process last counted, and for which rules.
+pub(in crate::engine) type Recount = Option<(Instant, Vec<Ulid>)>;
+
+impl Engine {
+    pub fn save_quota_rule(&self, caller: &Caller, new: NewRule) -> Result<Rule> {
+        caller.require(Role::Manager)?;
+        let NewRule { name, provider, metric, period, threshold, action, redirect_to } = new;
+        let name =
+            self.admit_message("The name", &self.admit("The name", name.trim(), limits::TOPIC)?)?;
+        let redirect = match (redirect_to.map(|spec| spec.parse()).transpose()?, action == Action::Redirect) {
+            (Some(Choice { provider: Some(to), model }), true) => Some(self.target(to, model.as_deref(), None)?),
+            (None, false) => None,
+            _ => return Err(Error::Invalid("The action `redirect`, and no other, needs `redirect_to`, as provider[:model]. Correct it.".into())),
+        };
+        redirect.iter().try_for_each(|target| self.permit_target(caller, target))?;
+        let threshold = match metric {
+            Metric::Spend => Money::from_usd(threshold).0,
+            Metric::Tokens => threshold.ceil() as u64,
+        };
+        let rule = Rule { name, provider, metric, period, threshold, action, redirect };
+        self.change_workspace(caller, |workspace, _| {
+            let owners =
+                workspace.rules.get(&rule.name.to_lowercase()).filter(|saved| saved.is_owners);
+            if !caller.is_operator()
+                && owners.is_some_and(|saved| !rule.is_as_strict_as(&saved.rule))
+            {
+                return Err(OWNERS_RULE.into());
+            }
+            Ok((
+                self.with_new_ids([QuotaRuleSaved {
+                    rule: rule.clone(),
+                    is_owners: caller.is_operator() || owners.is_some(),
+                }
+                .into()]),
+                rule.clone(),
+            ))
+        })
+    }
+
+    pub fn delete_quota_rule(&self, caller: &Caller, name: &str) -> Result<String> {
+        caller.require(Role::Manager)?;
+        self.change_workspace(caller, |workspace, _| {
+            match workspace.rules.get(&name.trim().to_lowercase()) {
+                None => Err(Error::NotFound {
+                    noun: "Quota rule",
+                    given: text::one_line(name, 80),
+                    hint: "List the rules to see their names.".into(),
+                }),
+                Some(saved) if saved.is_owners && !caller.is_operator() => Err(OWNERS_RULE.into()),
+                Some(Saved { rule, .. }) => Ok((
+                    self.with_new_ids([QuotaRuleDeleted { name: rule.name.clone() }.into()]),
+                    rule.name.clone(),
+                )),
+            }
+        })
+    }
+
+    /// Damage may hide a rule, so it stops all spending until it is repaired.
+    fn rules(&self) -> Result<Vec<Saved>> {
+        self.workspace
+            .read_whole(&self.store.workspace(), |workspace| {
+                workspace.rules.values().cloned().collect()
+            })
+            .map_err(|error| {
+                Error::Invalid(format!(
+                    "The quota rules cannot be checked, so no model is called. {error}"
+                ))
+            })
+    }
+
+    /// Each with how much of its threshold is used.
+    pub fn quota_rules(&self, caller: &Caller) -> Result<Vec<(Saved, u64)>> {
+        let (rules, now) = (self.rules()?, os::now());
+        let tally = if rules.is_empty() {
+            Tally::default()
+        } else {
+            self.tally(caller, rules.iter().map(|saved| saved.id).collect(), now)?
+        };
+        Ok(rules
+            .into_iter()
+            .map(|saved| (tally.used(&saved.rule, now), saved))
+            .map(|(used, saved)| (saved, used))
+            .collect())
+    }
+
+    pub(in crate::engine) fn reached_quotas(&self, caller: &Caller) -> Result<Vec<Saved>> {
+        Ok(self
+            .quota_rules(caller)?
+            .into_iter()
+            .filter(|(saved, used)| *used >= saved.rule.threshold)
+            .map(|(saved, _)| saved)
+            .collect())
+    }
+
+    /// What the rules that are `reached` make of a call. A redirect to where the caller may not go blocks.
+    pub(in crate::engine) fn judge<'a>(
+        &self,
+        caller: &Caller,
+        reached: &'a [Saved],
+        provider: Provider,
+    ) -> Verdict<'a> {
+        let verdict = crate::workspace::quota::judge(reached, provider);
+        verdict.applied.iter().for_each(|saved| caller.notify(saved.rule.explain(os::now())));
+        match verdict.redirect.as_ref().map(|target| self.permit_target(caller, target)) {
+            Some(Err(denied)) => {
+                caller.notify(denied.to_string());
+                Verdict { is_blocked: true, redirect: None, ..verdict }
+            }
+            _ => verdict,
+        }
+    }
+
+    fn tally(&self, caller: &Caller, rules: Vec<Ulid>, now: Time) -> Result<Tally> {
+        let (log, mut recount) = (self.store.tally(&now.month()), locked(&self.recount));
+        let known = self
+            .tallies
+            .read_whole(&log, Tally::clone)
+            .or_else(|_| disk::remove(log.path()).map(|()| Tally::default()))?;
+        if known.is_seeded
+            && recount
+                .as_ref()
+                .is_some_and(|(at, counted)| at.elapsed() < RECOUNT_PERIOD && *counted == rules)
+        {
+            return Ok(known);
+        }
+        let seed = Bill {
+            id: Ulid::nil(),
+            at: now,
+            user: String::new(),
+            provider: Provider::Live,
+            model: String::new(),
+            persona: None,
+            spend: Spend::default(),
+        };
+        let bills = self.bills_where(caller, |_, bill| bill.at.month() == now.month())?;
+        self.add_to_tally(caller, &[bills, vec![seed]].concat(), now)?;
+        *recount = Some((Instant::now(), rules));
+        self.tallies.read_whole(&log, Tally::clone)
+    }
+
+    fn add_to_tally(&self, caller: &Caller, bills: &[Bill], now: Time) -> Result<()> {
+        let entries = || bills.iter().map(|bill| (bill.id, bill.clone().into())).collect();
+        self.tallies.commit(
+            self,
+            &Caller::new(caller.actor.clone(), caller.cancelled.clone()),
+            &self.store.tally(&now.month()),
+            |_, _| Ok((entries(), ())),
+        )
+    }
+
+    /// Tells other processes of a bill at once, and the owner of any rule that it reaches.
+    pub(in crate::engine) fn count_against_quotas(&self, caller: &Caller, bill: &Bill) {
+        if self.rules().is_ok_and(|rules| !rules.is_empty()) {
+            let reached = self
+                .add_to_tally(caller, std::slice::from_ref(bill), bill.at)
+                .and_then(|()| self.reached_quotas(caller));
+            reached
+                .iter()
+                .flatten()
+                .filter(|saved| saved.rule.provider == bill.provider)
+                .for_each(|saved| self.notify_of_quota(caller, saved));
+        }
+    }
+
+    /// Once for each rule and period, since the signal's id follows from them.
+    pub(in crate::engine) fn notify_of_quota(&self, caller: &Caller, saved: &Saved) {
+        if saved.rule.action == Action::Notify {
+            let digest = Sha256::digest(format!("{}{}", saved.id, saved.rule.span(os::now())));
+            let [memory, signal] = [&digest[..16], &digest[16..]].map(|half| {
+                Ulid::from(half.iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
+            });
+            let recipient = Actor { user: saved.user.clone(), agent: OWNER.into() }.address();
+            self.send_notice(
+                caller,
+                &SignalPlanned { memory, signal, recipient, text: saved.rule.explain(os::now()) },
+            );
+        }
+    }
+}
+
+/// What to say of a call that the rules block.
+pub(in crate::engine) fn refusal(verdict: &Verdict) -> String {
+    let reasons: Vec<String> = verdict
+        .applied
+        .iter()
+        .filter(|saved| saved.rule.action != Action::Notify)
+        .map(|saved| saved.rule.explain(os::now()))
+        .collect();
+    format!(
+        "{} Use another provider, wait for the next period, or have the owner change the rule.",
+        reasons.join(" ")
+    )
+}

@@ -1,0 +1,249 @@
+//! The backlog: its changes, the signals that they call for, and what sessions add to it.
+
+use ulid::Ulid;
+
+use crate::base::limits;
+use crate::collection::Name;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::os::disk;
+use crate::os::disk::Durability;
+use crate::workspace::backlog::{Backlog, Status};
+use crate::workspace::event::*;
+use crate::workspace::workflow::{Decision, Desk};
+use crate::{os, projection};
+
+/// The fields of a ticket as a caller gives them. An empty name means nobody.
+#[derive(Debug, Clone, Default)]
+pub struct TicketFields {
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub append: Option<String>,
+    pub assignee: Option<String>,
+    pub reviewer: Option<String>,
+    pub status: Option<Status>,
+}
+
+#[derive(Debug, Clone)]
+pub enum TicketChange {
+    Update(TicketFields),
+    Comment(String),
+    /// To the ticket that it waits for.
+    Link(String),
+    Unlink(String),
+    Submit,
+    Review {
+        approved: bool,
+        note: String,
+    },
+    Delete,
+}
+
+impl Engine {
+    /// Also completes what a crash or a merge has left undone.
+    pub fn backlog(&self, caller: &Caller) -> Result<Backlog> {
+        self.refresh_backlog_page(caller);
+        self.send_planned_signals(caller);
+        self.look_at_workspace(caller, |workspace| workspace.backlog.clone())
+    }
+
+    /// Returns the backlog as these events left it, and the id of the first.
+    fn at_desk(
+        &self,
+        caller: &Caller,
+        mut decide: impl FnMut(&Desk) -> Decision,
+    ) -> Result<(Backlog, Option<Ulid>)> {
+        let changed = self.change_workspace(caller, |workspace, now| {
+            self.as_reader(&caller.actor, |reader| {
+                let desk =
+                    Desk { backlog: &workspace.backlog, reader, is_owner: caller.is_operator() };
+                let mut entries = self.with_new_ids(decide(&desk)?);
+                let (first, (after, calls)) =
+                    (entries.first().map(|(id, _)| *id), desk.foresee(&entries, now));
+                let plan = |(recipient, text)| {
+                    SignalPlanned { memory: self.new_id(), signal: self.new_id(), recipient, text }
+                        .into()
+                };
+                entries.extend(self.with_new_ids(calls.into_iter().map(plan)));
+                Ok((entries, (after, first)))
+            })
+        })?;
+        self.refresh_backlog_page(caller);
+        self.send_planned_signals(caller);
+        Ok(changed)
+    }
+
+    fn admit_fields(&self, caller: &Caller, fields: TicketFields) -> Result<TicketUpdated> {
+        let prose =
+            |what, text: Option<String>| text.map(|text| self.admit_prose(what, &text)).transpose();
+        let person = |name: Option<String>| {
+            name.map(|name| {
+                if ["", "none", "nobody"].contains(&name.trim()) {
+                    return Ok(String::new());
+                }
+                let address = self.address(caller, &name)?;
+                self.warn_of_stranger(caller, &Name::project(), &address);
+                Ok::<_, Error>(address.to_string())
+            })
+            .transpose()
+        };
+        let title = fields
+            .title
+            .map(|title| {
+                self.admit_message(
+                    "The title",
+                    &self.admit("The title", title.trim(), limits::NAME)?,
+                )
+            })
+            .transpose()?;
+        Ok(TicketUpdated {
+            ticket: Ulid::nil(),
+            title,
+            description: prose("The description", fields.description)?,
+            append: prose("The addition", fields.append)?,
+            assignee: person(fields.assignee)?,
+            reviewer: person(fields.reviewer)?,
+            status: fields.status,
+        })
+    }
+
+    fn admit_prose(&self, what: &str, text: &str) -> Result<String> {
+        limits::DESCRIPTION.check(what, text.chars().count())?;
+        Ok(self.config.secrets.scrub(text))
+    }
+
+    pub fn create_ticket(&self, caller: &Caller, fields: TicketFields) -> Result<(Backlog, Ulid)> {
+        let TicketUpdated { title, description, assignee, reviewer, .. } = self.admit_fields(
+            caller,
+            TicketFields { title: Some(fields.title.clone().unwrap_or_default()), ..fields },
+        )?;
+        let named = |name: Option<String>| crate::workspace::backlog::named(&name?);
+        let created = TicketCreated {
+            title: title.unwrap_or_default(),
+            description: description.unwrap_or_default(),
+            assignee: named(assignee),
+            reviewer: named(reviewer),
+            session: None,
+        };
+        self.at_desk(caller, |desk| desk.create(created.clone()))
+            .map(|(backlog, id)| (backlog, id.unwrap_or_default()))
+    }
+
+    pub fn change_ticket(
+        &self,
+        caller: &Caller,
+        given: &str,
+        change: TicketChange,
+    ) -> Result<(Backlog, Ulid)> {
+        let (update, said) = match &change {
+            TicketChange::Update(fields) => {
+                (self.admit_fields(caller, fields.clone())?, String::new())
+            }
+            TicketChange::Comment(text) => (
+                TicketUpdated::default(),
+                self.admit_message("The comment", &self.admit_prose("The comment", text)?)?,
+            ),
+            TicketChange::Review { note, .. } => {
+                (TicketUpdated::default(), self.admit_prose("The note", note)?)
+            }
+            _ => Default::default(),
+        };
+        let mut id = Ulid::nil();
+        let (backlog, _) = self.at_desk(caller, |desk| {
+            let ticket = desk.backlog.find(given)?;
+            id = ticket.id;
+            match &change {
+                TicketChange::Update(_) => {
+                    desk.update(ticket, TicketUpdated { ticket: id, ..update.clone() })
+                }
+                TicketChange::Comment(_) => Ok(vec![
+                    TicketCommented { ticket: id, text: said.clone(), session: None }.into(),
+                ]),
+                TicketChange::Link(blocker) => desk.link(ticket, desk.backlog.find(blocker)?, true),
+                TicketChange::Unlink(blocker) => {
+                    desk.link(ticket, desk.backlog.find(blocker)?, false)
+                }
+                TicketChange::Submit => desk.submit(ticket),
+                TicketChange::Review { approved, .. } => {
+                    desk.review(ticket, *approved, said.clone())
+                }
+                TicketChange::Delete => Ok(vec![TicketDeleted { ticket: id }.into()]),
+            }
+        })?;
+        Ok((backlog, id))
+    }
+
+    /// Chosen and claimed under one lock.
+    pub fn start_next_ticket(&self, caller: &Caller) -> Result<(Backlog, Option<Ulid>)> {
+        let mut claimed = None;
+        let (backlog, _) = self.at_desk(caller, |desk| {
+            claimed = desk.next().map(|ticket| ticket.id);
+            Ok(claimed.map(|ticket| TicketClaimed { ticket }.into()).into_iter().collect())
+        })?;
+        Ok((backlog, claimed))
+    }
+
+    pub fn reorder_backlog(&self, caller: &Caller, first: &[String]) -> Result<Backlog> {
+        if first.is_empty() {
+            return Err(Error::Invalid(
+                "There is nothing to move. Give the ids of the tickets that go first.".into(),
+            ));
+        }
+        let reorder = |desk: &Desk| {
+            Ok(vec![
+                BacklogReordered {
+                    first: first
+                        .iter()
+                        .map(|id| Ok(desk.backlog.find(id)?.id))
+                        .collect::<Result<_, _>>()?,
+                }
+                .into(),
+            ])
+        };
+        Ok(self.at_desk(caller, reorder)?.0)
+    }
+
+    /// Under the log's lock, so that an older backlog never overwrites a newer one.
+    pub(in crate::engine) fn refresh_backlog_page(&self, caller: &Caller) {
+        let (log, path) = (self.store.workspace(), self.store.backlog_page());
+        let outdated = || {
+            let page = self.workspace.read_whole(&log, |it| {
+                (path.exists() || !it.backlog.0.is_empty())
+                    .then(|| projection::backlog::render(&it.backlog))
+            });
+            page.ok()
+                .flatten()
+                .filter(|page| std::fs::read(&path).ok().as_deref() != Some(page.as_bytes()))
+        };
+        if outdated().is_some() && self.store.is_of_our_format() {
+            let lock = log.lock(&self.store.ledger_lock(&log)).map_err(Error::from);
+            let written = lock.and_then(|_lock| {
+                Ok(outdated().map_or(Ok(()), |page| {
+                    disk::replace(&path, page.as_bytes(), Durability::Buffered)
+                })?)
+            });
+            written.err().into_iter().for_each(|error| {
+                caller.notify(format!("The backlog is safe, but backlog.md is behind. {error}"))
+            });
+        }
+    }
+
+    /// Those of this user that are recent enough not to have expired.
+    fn send_planned_signals(&self, caller: &Caller) {
+        let is_due = |meta: &crate::base::event::Meta| {
+            meta.by.has_user(&caller.actor.user)
+                && crate::engine::inboxes::signals::expiry(meta.at, None) > os::now()
+        };
+        let planned = self.look_at_workspace(caller, |it| {
+            it.signals.iter().filter(|(meta, _)| is_due(meta)).cloned().collect::<Vec<_>>()
+        });
+        let mut planned = planned.unwrap_or_default();
+        let _ = self.look_in(caller, &Name::project(), |it| {
+            planned.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal))
+        });
+        for (meta, plan) in
+            planned.into_iter().filter(|_| caller.require(crate::token::Role::Editor).is_ok())
+        {
+            self.send_notice(&Caller::like(caller, meta.by), &plan);
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Checks the store, the personas and every provider.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::base::text;
+use crate::engine::{Caller, Engine, ModelChoice};
+use crate::model::{ChatMessage, Provider, Role};
+use crate::persona::shelf::Shelf;
+use crate::provider::Usable;
+use crate::session::Choice;
+use crate::workspace::settings;
+use crate::workspace::settings::EFFORT;
+
+/// Enough for a model that reasons first.
+const LIVE_TOKENS: u32 = 512;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    /// Not set up, which is no fault.
+    Off,
+    Warning,
+    Failed,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub area: &'static str,
+    pub health: Health,
+    /// What was found and, unless all is well, its fix.
+    pub detail: String,
+}
+
+impl Engine {
+    /// Also says whether any provider is usable. Only with `is_live` does it call a model.
+    pub fn doctor(self: &Arc<Self>, caller: &Caller, is_live: bool) -> (Vec<Check>, bool) {
+        let providers: Vec<Check> = std::thread::scope(|scope| {
+            let checks = Provider::ALL.map(|provider| {
+                scope.spawn(move || self.check_provider(caller, provider, is_live))
+            });
+            checks.into_iter().flat_map(|check| check.join()).collect()
+        });
+        let is_usable = providers.iter().any(|check| check.health == Health::Ok);
+        let mut checks = [self.check_store(caller), self.check_files(caller), providers].concat();
+        checks.iter_mut().for_each(|check| check.detail = self.config.secrets.scrub(&check.detail));
+        (checks, is_usable)
+    }
+
+    fn check_store(self: &Arc<Self>, caller: &Caller) -> Vec<Check> {
+        let (root, quiet) = (self.store.root(), caller.detached());
+        let (health, detail) = match self
+            .store
+            .check_writable()
+            .map_err(Into::into)
+            .and_then(|()| self.list(&quiet, &[]))
+        {
+            Err(error) => (Health::Failed, error.to_string()),
+            Ok(_) if !self.store.exists() => (
+                Health::Ok,
+                format!("{root} will be made by the first session, or by `roundtable init`."),
+            ),
+            Ok(sessions) => {
+                (Health::Ok, format!("{root} has {}.", text::counted(sessions.len(), "session")))
+            }
+        };
+        let damage = quiet.take_notices().into_iter().map(|detail| (Health::Warning, detail));
+        std::iter::once((health, detail))
+            .chain(damage)
+            .map(|(health, detail)| Check { area: "store", health, detail })
+            .collect()
+    }
+
+    fn check_files(&self, caller: &Caller) -> Vec<Check> {
+        let check = |area, health, detail| Check { area, health, detail };
+        let env = match (&self.config.env.file, self.config.env.config_folder()) {
+            (Some(file), _) => check(".env", Health::Ok, format!("{file} is read.")),
+            (None, _) if let Some(file) = self.config.env.find_file() => check(
+                ".env",
+                Health::Warning,
+                format!("{file} is the one for keys, but cannot be read. Mend it, as said below."),
+            ),
+            (None, folder) => check(
+                ".env",
+                Health::Off,
+                format!(
+                    "None is read. Keys can go in {}.",
+                    folder.map_or("a file named by ROUNDTABLE_ENV_FILE".into(), |folder| folder
+                        .join(".env")
+                        .to_string())
+                ),
+            ),
+        };
+        let personas = self.list_personas(caller).personas;
+        let found = check(
+            "personas",
+            Health::Ok,
+            format!(
+                "{} can be seated. Add yours to {}.",
+                personas.len(),
+                self.config.agents_folder
+            ),
+        );
+        let repaired = personas.iter().filter(|(_, persona)| !persona.frontmatter.repaired.is_empty()).map(|(_, persona)| {
+            check("personas", Health::Warning, format!("The frontmatter of {} was repaired: YAML would misread `{}`, so it is taken as written. Put it in quotes for other tools.", persona.source, persona.frontmatter.repaired.join("`, `")))
+        });
+        // The manual names every variable that is read, and a test holds it to that.
+        let is_misspelt = |name: &&str| {
+            name.starts_with("ROUNDTABLE_")
+                && !crate::child::MARKS.contains(name)
+                && !crate::setup::manual::PAGES
+                    .iter()
+                    .any(|(_, page)| page.contains(&format!("`{name}")))
+        };
+        let misspelt = self.config.env.names().filter(is_misspelt).map(|name| check(".env", Health::Warning, format!("{name} is no variable of roundtable's. Check its spelling with `roundtable capabilities variables`.")));
+        [env, found]
+            .into_iter()
+            .chain(misspelt)
+            .chain(repaired)
+            .chain(
+                self.load_problems(caller)
+                    .into_iter()
+                    .map(|problem| check("files", Health::Warning, problem)),
+            )
+            .collect()
+    }
+
+    /// Whatever is wrong with a persona, prompt, skill or setting.
+    pub fn load_problems(&self, caller: &Caller) -> Vec<String> {
+        let listing = self.list_personas(caller);
+        let mut problems: Vec<String> = listing.problems.iter().map(ToString::to_string).collect();
+        for (name, persona) in &listing.personas {
+            problems.extend(
+                self.with_skills(persona)
+                    .1
+                    .iter()
+                    .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
+            );
+            problems.extend(persona.choice().err().map(|problem| problem.to_string()));
+            problems.extend(
+                persona
+                    .frontmatter
+                    .word(EFFORT.key)
+                    .and_then(|effort| EFFORT.parse(effort).err())
+                    .map(|problem| format!("In the frontmatter of {}: {problem}", persona.source)),
+            );
+        }
+        for setting in settings::ALL {
+            problems.extend(
+                self.config
+                    .env
+                    .get(setting.variable)
+                    .and_then(|value| setting.parse(value).err())
+                    .map(|problem| format!("{} is ignored: {problem}", setting.variable)),
+            );
+        }
+        let documents = [Shelf::Prompts, Shelf::Skills]
+            .into_iter()
+            .flat_map(|shelf| shelf.list(&self.config.places));
+        problems.extend(
+            documents
+                .filter_map(|document| document.content.err())
+                .map(|problem| problem.to_string()),
+        );
+        problems.extend(
+            self.workspace
+                .read_whole(&self.store.workspace(), |_| ())
+                .err()
+                .map(|problem| problem.to_string()),
+        );
+        problems.extend(crate::provider::Prices::load(&self.config).problem);
+        problems.extend(self.config.warnings.clone());
+        // They name the server's paths.
+        if caller.require(crate::token::Role::Manager).is_err() && !problems.is_empty() {
+            return vec![format!(
+                "The hub's operator can see {} with `roundtable doctor`.",
+                text::counted(problems.len(), "problem")
+            )];
+        }
+        problems
+    }
+
+    fn check_provider(&self, caller: &Caller, provider: Provider, is_live: bool) -> Check {
+        let (health, detail) = match self.block_on(self.providers.survey(provider)) {
+            Err(failure) => (Health::Off, failure.message),
+            Ok(_) if provider == Provider::Embedded => (
+                Health::Ok,
+                "It is built in, and downloads a tiny model when it is first used.".into(),
+            ),
+            Ok(Usable { model, .. }) if is_live => {
+                let models = ModelChoice {
+                    choice: Choice { provider: Some(provider), model },
+                    ..ModelChoice::default()
+                };
+                match self.chat(
+                    caller,
+                    vec![ChatMessage::new(Role::User, "Answer with the one word: pong")],
+                    &models,
+                    Some(LIVE_TOKENS),
+                    None,
+                ) {
+                    Ok((target, _)) => (Health::Ok, format!("{} answered.", target.model)),
+                    Err(error) => (Health::Failed, error.to_string()),
+                }
+            }
+            Ok(Usable { model, reason, .. }) => (
+                Health::Ok,
+                format!(
+                    "{}: {reason}.",
+                    model
+                        .as_deref()
+                        .unwrap_or(crate::provider::default_model(&self.config.env, provider))
+                ),
+            ),
+        };
+        Check { area: provider.name(), health, detail }
+    }
+}

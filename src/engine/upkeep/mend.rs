@@ -1,0 +1,222 @@
+//! Makes a session that folds out of the events that survived damage.
+
+use ulid::Ulid;
+
+use crate::engine::logs::append::drafts;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::layout::Shelved;
+use crate::log::{Problem, Record};
+use crate::model::{Provider, Target};
+use crate::projection::{decode, meta};
+use crate::session::event::{
+    Event, Halt, LogRepaired, PersonaChanged, PersonaText, Seat, SessionEnded, SessionStarted,
+    TurnFailed, TurnStarted,
+};
+use crate::session::{Format, Opening, Session, outcome};
+
+const LOST: &str = "(lost to damage)";
+
+pub(in crate::engine) struct Mended {
+    pub records: Vec<Record>,
+    pub session: Session,
+    /// How many events are known to be missing.
+    pub lost: u64,
+}
+
+struct Mender<'a> {
+    engine: &'a Engine,
+    caller: &'a Caller,
+    mended: Mended,
+}
+
+impl Engine {
+    /// `unreadable` is the number of lines that held no event.
+    pub(in crate::engine) fn mend(
+        &self,
+        caller: &Caller,
+        at: Shelved,
+        survivors: Vec<Record>,
+        unreadable: u64,
+    ) -> Result<Mended> {
+        let gaps =
+            survivors.last().map_or(0, |last| last.seq.saturating_sub(survivors.len() as u64));
+        let mut survivors = survivors.into_iter().peekable();
+        let is_start = |record: &Record| matches!(decode(record), Ok(Event::SessionStarted(_)));
+        let found = survivors.next_if(is_start);
+        let is_headless = found.is_none();
+        let survivors: Vec<Record> = survivors.collect();
+        let first = match found {
+            Some(first) => first,
+            None => {
+                self.record(caller, &stand_in_start(at, &survivors)?, survivors.first(), None)?
+            }
+        };
+        let session = match decode(&first) {
+            Ok(Event::SessionStarted(started)) => Session::start(&meta(&first), started).ok(),
+            _ => None,
+        };
+        let mended = Mended {
+            session: session.ok_or_else(hopeless)?,
+            records: vec![first],
+            lost: gaps.max(unreadable),
+        };
+
+        let mut mender = Mender { engine: self, caller, mended };
+        survivors.into_iter().try_for_each(|record| mender.add(record))?;
+        if mender.mended.lost > 0 {
+            mender.insert(&LogRepaired { lost: mender.mended.lost }.into(), None, None)?;
+        }
+        // Going on without the topic and the personas would only look like the same session.
+        if is_headless && !mender.mended.session.overview.ended {
+            mender.insert(&SessionEnded { abandoned: false }.into(), None, None)?;
+        }
+        let mut mended = mender.mended;
+        let last = mended.records.len() as u64;
+        let place = |(seq, record): (u64, Record)| {
+            if record.seq != seq || (record.more && seq == last) {
+                record.renumbered(seq)
+            } else {
+                record
+            }
+        };
+        mended.records = (1..).zip(mended.records).map(place).collect();
+        Ok(mended)
+    }
+
+    /// A new event, dated like `neighbour`.
+    fn record(
+        &self,
+        caller: &Caller,
+        event: &Event,
+        neighbour: Option<&Record>,
+        id: Option<Ulid>,
+    ) -> Result<Record> {
+        let mut draft =
+            drafts(self, caller, std::slice::from_ref(event))?.pop().ok_or_else(hopeless)?;
+        (draft.id, draft.at) =
+            (id.unwrap_or(draft.id), neighbour.map_or(draft.at, |neighbour| neighbour.at));
+        draft.into_record(0).ok_or_else(hopeless)
+    }
+}
+
+impl Mender<'_> {
+    fn add(&mut self, record: Record) -> Result<()> {
+        let event = match decode(&record) {
+            Ok(event) => event,
+            Err(problem) => {
+                match problem {
+                    Problem::Newer(_) => self.mended.records.push(record),
+                    Problem::Damage(_) => self.mended.lost += 1,
+                }
+                return Ok(());
+            }
+        };
+        let session = &self.mended.session;
+        match &event {
+            // The seat speaks again, so its open turn must have lost its end.
+            Event::TurnStarted(turn) => {
+                let stale = session
+                    .open_turns
+                    .iter()
+                    .find(|asked| session.seat_name(asked.seat) == turn.seat);
+                if let Some(failed) =
+                    stale.map(|asked| outcome::drop_turn(session, asked, Halt::Failed))
+                {
+                    let failed = TurnFailed { error: Some(LOST.into()), ..failed };
+                    self.insert(&failed.into(), Some(&record), None)?;
+                }
+            }
+            // The reply was paid for, so it gets back the start that it lost.
+            Event::TurnCompleted(turn) if session.open_turn_with(turn.turn).is_none() => {
+                let max_tokens = self.engine.config.max_tokens;
+                let started = TurnStarted {
+                    seat: turn.seat.clone(),
+                    brief: Default::default(),
+                    max_tokens,
+                    target: None,
+                };
+                self.insert(&started.into(), Some(&record), Some(turn.turn))?;
+            }
+            // Personas are numbered in order, so a lost one must leave its place filled.
+            Event::PersonaChanged(change) => {
+                let known = change.persona.saturating_add(change.text.is_none().into());
+                for persona in (session.personas.len()..known).take(self.mended.lost as usize) {
+                    let (seat, text) = (change.seat.clone(), Some(lost_persona()));
+                    self.insert(
+                        &PersonaChanged { seat, persona, text, source: None }.into(),
+                        Some(&record),
+                        None,
+                    )?;
+                }
+            }
+            _ => {}
+        }
+        self.push(record, &event);
+        Ok(())
+    }
+
+    fn insert(
+        &mut self,
+        event: &Event,
+        neighbour: Option<&Record>,
+        id: Option<Ulid>,
+    ) -> Result<()> {
+        let record = self.engine.record(self.caller, event, neighbour, id)?;
+        self.push(record, event);
+        Ok(())
+    }
+
+    fn push(&mut self, record: Record, event: &Event) {
+        match self.mended.session.evolve(&meta(&record), event) {
+            Ok(()) => self.mended.records.push(record),
+            Err(_) => self.mended.lost += 1,
+        }
+    }
+}
+
+/// In place of a lost first event: just enough for the surviving turns to be read.
+fn stand_in_start(at: Shelved, survivors: &[Record]) -> Result<Event> {
+    let mut names: Vec<String> = Vec::new();
+    for event in survivors.iter().flat_map(decode::<Event>) {
+        if let Event::TurnCompleted(turn) = event
+            && !names.contains(&turn.seat)
+        {
+            names.push(turn.seat);
+        }
+    }
+    if names.is_empty() {
+        return Err(hopeless());
+    }
+    let format = Format::of(at.id.kind);
+    let target = Target::new(Provider::OpenaiCompatible, LOST);
+    let seat = |name: &String| Seat {
+        name: name.clone(),
+        source: String::new(),
+        persona: 0,
+        target: target.clone(),
+        briefing: String::new(),
+    };
+    Ok(Event::from(SessionStarted {
+        session: at.id,
+        format,
+        scope: at.scope,
+        topic: LOST.into(),
+        context: String::new(),
+        files: Vec::new(),
+        max_rounds: None,
+        max_turns: None,
+        budget_micro_usd: None,
+        origin: None,
+        seats: names.iter().map(seat).collect(),
+        personas: vec![lost_persona()],
+        wording: format.wording(Opening { topic: LOST, has_context: false, names: &names }).into(),
+    }))
+}
+
+fn lost_persona() -> PersonaText {
+    PersonaText { frontmatter: String::new(), body: LOST.into() }
+}
+
+fn hopeless() -> Error {
+    Error::Invalid("It holds no turn that can be saved. Restore it from git, or delete it with `roundtable rm`.".into())
+}

@@ -1,0 +1,157 @@
+//! Rewrites damaged logs from their readable events. The original bytes are always kept.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+
+use crate::engine::logs::append::drafts;
+use crate::engine::logs::journal::Journal;
+use crate::engine::logs::ledger::AnyLedger;
+use crate::engine::{Caller, Engine, Error, Result, SessionRef};
+use crate::layout::Shelved;
+use crate::log::{Ending, Log, LogError, Problem, salvage};
+use crate::os::disk::IoContext;
+use crate::projection::Folded;
+use crate::session::event::{Event, SessionEnded, SessionForked};
+use crate::session::{Session, SessionId};
+
+#[derive(Debug)]
+pub struct Repaired {
+    pub kept: usize,
+    pub lost: u64,
+    pub original: Utf8PathBuf,
+    /// The other continuations of a session that git merged.
+    pub forks: Vec<SessionId>,
+}
+
+impl Engine {
+    /// Repairs one session, or all. Sound logs are left alone and are not in the result.
+    pub fn repair(
+        self: &Arc<Self>,
+        caller: &Caller,
+        only: Option<SessionRef>,
+    ) -> Result<Vec<(Utf8PathBuf, Result<Repaired>)>> {
+        let sessions = match only {
+            Some(session) => vec![self.locate(caller, session)?],
+            None => self.store.sessions()?,
+        };
+        let mut results = Vec::new();
+        for (done, &at) in sessions.iter().enumerate().take_while(|_| !self.is_unwanted(caller)) {
+            caller.meter()("Checking", done, sessions.len());
+            let result = self
+                .needs_repair(at)
+                .and_then(|needed| needed.then(|| self.repair_one(caller, at)).transpose());
+            results.extend(
+                result.transpose().map(|result| (self.store.log(at).path().to_owned(), result)),
+            );
+        }
+        for ledger in self.ledgers()?.iter().filter(|_| only.is_none()) {
+            results.extend(
+                self.repair_ledger(caller, ledger)
+                    .transpose()
+                    .map(|result| (ledger.log.path().to_owned(), result)),
+            );
+        }
+        Ok(results)
+    }
+
+    fn repair_ledger(
+        &self,
+        caller: &Caller,
+        AnyLedger { log, ending, is_whole }: &AnyLedger,
+    ) -> Result<Option<Repaired>> {
+        let _lock = log.lock(&self.store.ledger_lock(log))?;
+        let is_damaged = match ending(log)? {
+            Ending::Clean => return Ok(None),
+            Ending::Damaged(fault) if matches!(fault.problem, Problem::Newer(_)) => {
+                return Err(log.faulty(fault).into());
+            }
+            Ending::Torn(_) => false,
+            Ending::Damaged(_) => true,
+        };
+        self.store.prepare()?;
+        let bytes = std::fs::read(log.path()).doing("read", log.path())?;
+        let salvage::Wreck { branches, faults } =
+            refuse_newer(log, salvage::examine_merged(&bytes))?;
+        let revokes_all = is_damaged && log.path() == self.store.tokens().path();
+        if revokes_all {
+            caller.notify("A revocation may have been lost, so no token is kept. Issue them again with `roundtable token create`.");
+        }
+        let (records, broken): (Vec<_>, Vec<_>) =
+            branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);
+        let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
+        log.create(&records, &[])?;
+        Ok(Some(Repaired {
+            kept: records.len(),
+            lost: (faults.len() + broken.len()) as u64,
+            original,
+            forks: Vec::new(),
+        }))
+    }
+
+    fn needs_repair(&self, at: Shelved) -> Result<bool> {
+        let log = self.store.log(at);
+        let fault = match Folded::<Session>::load(&log) {
+            Ok(folded) if folded.state.overview.id != at.id && folded.fault().is_none() => {
+                return Ok(true);
+            }
+            Ok(folded) => {
+                folded.fault().or(folded.torn_tail().filter(|_| !self.is_driven(at.id))).cloned()
+            }
+            Err(LogError::Faulty(_, fault)) => Some(fault),
+            Err(other) => return Err(other.into()),
+        };
+        match fault {
+            Some(fault) if matches!(fault.problem, Problem::Newer(_)) => {
+                Err(log.faulty(fault).into())
+            }
+            fault => Ok(fault.is_some()),
+        }
+    }
+
+    fn repair_one(self: &Arc<Self>, caller: &Caller, at: Shelved) -> Result<Repaired> {
+        let log = self.store.log(at);
+        let _wheel = self.take_wheel(at.id)?;
+        let lock = log.lock(&self.store.append_lock(at.id))?;
+        let bytes = std::fs::read(log.path()).doing("read", log.path())?;
+        let salvage::Wreck { branches, faults } = refuse_newer(&log, salvage::examine(&bytes))?;
+        // A bad line that left no gap in the numbering cost nothing, unless it was the last.
+        let last_line = bytes.trim_ascii_end().split(|byte| *byte == b'\n').count() as u64;
+        let unreadable = u64::from(faults.last().is_some_and(|fault| fault.line == last_line));
+        let mut mended =
+            branches.into_iter().map(|branch| self.mend(caller, at, branch, unreadable));
+        let main =
+            mended.next().unwrap_or_else(|| self.mend(caller, at, Vec::new(), unreadable))?;
+        let others = mended.collect::<Result<Vec<_>, Error>>()?;
+
+        // In this order a crash leaves something twice, and never nothing.
+        let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
+        let mut forks = Vec::new();
+        for other in others {
+            let (fork, forked) = self.new_fork(at, &other.records, false);
+            let ended =
+                other.session.overview.ended.then(|| SessionEnded { abandoned: false }.into());
+            let events: Vec<Event> = std::iter::once(forked).chain(ended).collect();
+            forks.push(Journal::create(self, caller, fork, &other.records, &events)?.id());
+        }
+        let recorded = main.session.overview.id;
+        let renamed = SessionForked {
+            session: at.id,
+            parent: recorded,
+            at: main.records.len() as u64,
+            keeps_run: false,
+        };
+        let renamed: Vec<Event> = (recorded != at.id).then(|| renamed.into()).into_iter().collect();
+        log.create(&main.records, &drafts(self, caller, &renamed)?)?;
+        drop(lock);
+        Journal::open(self, at)?.refresh_transcript();
+        Ok(Repaired { kept: main.records.len(), lost: main.lost, original, forks })
+    }
+}
+
+fn refuse_newer(log: &Log, wreck: salvage::Wreck) -> Result<salvage::Wreck> {
+    match wreck.newer() {
+        Some(fault) => Err(log.faulty(fault.clone()).into()),
+        None => Ok(wreck),
+    }
+}

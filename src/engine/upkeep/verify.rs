@@ -1,0 +1,210 @@
+//! Checks every log and transcript, one session at a time, so that memory stays flat.
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::collection::Collection;
+use crate::engine::logs::journal::Journal;
+use crate::engine::logs::ledger::AnyLedger;
+use crate::engine::{Caller, Engine, Result};
+use crate::layout;
+use crate::layout::Shelved;
+use crate::log::{Ending, Fault, LogError, Problem, salvage};
+use crate::model::bills::Bills;
+use crate::os::disk;
+use crate::projection::{Folded, transcript, transcript_file};
+use crate::session::{Scope, Session, SessionId};
+use crate::token::Tokens;
+use crate::workspace::Workspace;
+
+const REPAIR: &str = "Run `roundtable repair`.";
+const REBUILD: &str = "Run `roundtable rebuild`.";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    pub path: Utf8PathBuf,
+    pub line: u64,
+    /// The cause, then the remedy.
+    pub message: String,
+}
+
+fn finding(path: &Utf8Path, line: u64, message: impl Into<String>) -> Finding {
+    Finding { path: path.to_owned(), line, message: message.into() }
+}
+
+fn torn_tail(path: &Utf8Path, fault: &Fault) -> Finding {
+    finding(path, fault.line, format!("The log ends in an unfinished write. {REPAIR}"))
+}
+
+impl Engine {
+    /// Calls `report` with each fault, and returns how many logs were checked.
+    pub fn verify(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut report: impl FnMut(Finding),
+    ) -> Result<usize> {
+        let mut total = 0;
+        for scope in Scope::ALL {
+            total += disk::files_in(&self.store.logs(scope))?.count();
+        }
+        if (total > 0 || self.store.exists()) && layout::format_of(self.store.root()).is_none() {
+            report(finding(
+                &self.store.root().join("store.json"),
+                1,
+                "It is missing or unreadable. Restore it to {\"format\": 1}.",
+            ));
+        }
+        let mut checked = 0;
+        for scope in Scope::ALL {
+            let folder = self.store.logs(scope);
+            for name in disk::files_in(&folder)? {
+                let name = name?;
+                match name.strip_suffix(".jsonl").map(str::parse::<SessionId>) {
+                    _ if self.shutdown.is_cancelled() => {
+                        return Err(crate::engine::Error::Invalid("Interrupted.".into()));
+                    }
+                    None => {}
+                    Some(Err(_)) => report(finding(
+                        &folder.join(name),
+                        1,
+                        "Its name is no session id, so it is never listed. Name it after its session, or move it away.",
+                    )),
+                    Some(Ok(id)) => {
+                        caller.meter()("Verifying", checked, total);
+                        checked += 1;
+                        self.verify_session(Shelved { id, scope })
+                            .into_iter()
+                            .for_each(&mut report);
+                    }
+                }
+            }
+            for orphan in self.orphan_transcripts(scope)? {
+                report(finding(
+                    &orphan,
+                    1,
+                    "It has no log. Restore the log from git, or run `roundtable rebuild` to set this aside.",
+                ));
+            }
+        }
+        for AnyLedger { log, ending: find_ending, .. } in self.ledgers()? {
+            checked += 1;
+            let mut ending = find_ending(&log)?;
+            if ending != Ending::Clean {
+                // What looked wrong may have been a write under way.
+                let _lock = log.lock(&self.store.ledger_lock(&log));
+                ending = find_ending(&log)?;
+            }
+            match ending {
+                Ending::Clean => {}
+                Ending::Torn(fault) => report(torn_tail(log.path(), &fault)),
+                Ending::Damaged(fault) => {
+                    let wreck =
+                        salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
+                    explain_all(log.path(), &fault, &wreck).into_iter().for_each(&mut report);
+                }
+            }
+        }
+        self.refresh_backlog_page(caller);
+        Ok(checked)
+    }
+
+    /// Every log that is not a session's.
+    pub(in crate::engine) fn ledgers(&self) -> Result<Vec<AnyLedger>> {
+        let collections = self
+            .store
+            .collections()?
+            .into_iter()
+            .map(|name| AnyLedger::of::<Collection>(self.store.collection(&name)));
+        Ok(collections
+            .chain(self.store.usage_logs()?.into_iter().map(|(_, log)| AnyLedger::of::<Bills>(log)))
+            .chain([
+                AnyLedger::of::<Tokens>(self.store.tokens()),
+                AnyLedger::of::<Workspace>(self.store.workspace()),
+            ])
+            .filter(|it| it.log.path().exists())
+            .collect())
+    }
+
+    fn verify_session(self: &Arc<Self>, at: Shelved) -> Vec<Finding> {
+        let mut findings = self.check(at);
+        // What looked wrong may have been a write under way.
+        if findings.as_ref().is_none_or(|findings| !findings.is_empty()) {
+            let lock = self.store.log(at).lock(&self.store.append_lock(at.id));
+            findings = self.check(at);
+            drop(lock);
+        }
+        findings.unwrap_or_else(|| {
+            Journal::open(self, at).iter_mut().for_each(Journal::refresh_transcript);
+            Vec::new()
+        })
+    }
+
+    /// `None` if all that is wrong is a transcript that needs refreshing.
+    fn check(&self, at: Shelved) -> Option<Vec<Finding>> {
+        let log = self.store.log(at);
+        let folded = match Folded::<Session>::load(&log) {
+            Ok(folded) => folded,
+            Err(LogError::Faulty(_, fault)) => return Some(faults_from(log.path(), &fault)),
+            Err(LogError::Disk(gone)) if gone.is_not_found() => return Some(Vec::new()),
+            Err(other) => return Some(vec![finding(log.path(), 1, other.to_string())]),
+        };
+        if let Some(fault) = folded.fault() {
+            return Some(faults_from(log.path(), fault));
+        }
+        if let Err(misnamed) = self.store.check_name(at, folded.state.overview.id) {
+            return Some(vec![finding(log.path(), 1, misnamed.to_string())]);
+        }
+        let torn = folded.torn_tail().map(|torn| torn_tail(log.path(), torn));
+        let path = self.store.transcript(at);
+        let (present, rendered) =
+            (std::fs::read(&path).unwrap_or_default(), transcript::render(&folded.state));
+        if present == rendered.as_bytes() {
+            return Some(torn.into_iter().collect());
+        }
+        let wrong = transcript_file::first_wrong_line(&present, &rendered);
+        let wrong = wrong.map(|line| {
+            finding(&path, line as u64, format!("The transcript differs from its log. {REBUILD}"))
+        });
+        Some(torn.into_iter().chain(wrong).collect::<Vec<_>>())
+            .filter(|findings| !findings.is_empty())
+    }
+
+    pub(in crate::engine) fn orphan_transcripts(&self, scope: Scope) -> Result<Vec<Utf8PathBuf>> {
+        let folder = self.store.transcripts(scope);
+        let mut orphans = Vec::new();
+        for name in disk::files_in(&folder)? {
+            let id = name?.strip_suffix(".md").and_then(|id| id.parse().ok());
+            let at = id
+                .map(|id| Shelved { id, scope })
+                .filter(|at| !self.store.log(*at).path().exists());
+            orphans.extend(at.map(|at| self.store.transcript(at)));
+        }
+        Ok(orphans)
+    }
+}
+
+/// The fault that stopped the reading, and every bad line after it.
+fn faults_from(path: &Utf8Path, first: &Fault) -> Vec<Finding> {
+    explain_all(path, first, &salvage::examine(&std::fs::read(path).unwrap_or_default()))
+}
+
+fn explain_all(path: &Utf8Path, first: &Fault, wreck: &salvage::Wreck) -> Vec<Finding> {
+    let explain = |fault: &Fault| match &fault.problem {
+        Problem::Newer(what) => {
+            finding(path, fault.line, format!("It holds {what}. Upgrade roundtable."))
+        }
+        Problem::Damage(_) if fault == first && wreck.branches.len() > 1 => finding(
+            path,
+            fault.line,
+            "Merge conflict: two git branches each continued this session. Run `roundtable repair` to keep both, one as a fork.",
+        ),
+        Problem::Damage(why) => {
+            finding(path, fault.line, format!("The log is damaged: {why}. {REPAIR}"))
+        }
+    };
+    std::iter::once(first)
+        .chain(wreck.faults.iter().filter(|fault| fault.line > first.line))
+        .map(explain)
+        .collect()
+}

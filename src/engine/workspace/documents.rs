@@ -1,0 +1,191 @@
+//! Saves personas, prompts and skills, which are files that people edit too.
+
+use camino::Utf8Path;
+use similar::TextDiff;
+
+use crate::base::identity::agent_name;
+use crate::base::{limits, text};
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::os::disk;
+use crate::os::disk::Durability;
+use crate::persona::shelf::{Document, Shelf};
+use crate::persona::{Persona, shelf, with_field};
+use crate::token::Role;
+use crate::workspace::Refusal;
+use crate::workspace::settings::EFFORT;
+
+#[derive(Debug, Clone, Default)]
+pub struct Edit {
+    pub name: String,
+    /// The whole file if it has a header; else a new body under the old header.
+    pub content: String,
+    pub description: Option<String>,
+    pub dry_run: bool,
+}
+
+pub struct Saved {
+    pub name: String,
+    pub source: String,
+    pub is_new: bool,
+    pub diff: String,
+}
+
+const OWN_PERSONA: Refusal =
+    Refusal::OwnerOnly("edit its own persona, or a skill of it", "agents save");
+
+impl Engine {
+    pub fn document(&self, shelf: Shelf, name: &str) -> Result<(String, Persona)> {
+        let missing = || Error::NotFound {
+            noun: shelf.noun(),
+            given: text::one_line(name, 80),
+            hint: "List them to see their names.".into(),
+        };
+        let Document { name, content } =
+            shelf.find(&self.config.places, name).ok_or_else(missing)?;
+        Ok((name, self.without_keys(content?)))
+    }
+
+    pub(in crate::engine) fn without_keys(&self, file: Persona) -> Persona {
+        let text = file.text.verbatim();
+        let scrubbed = self.config.secrets.scrub(&text);
+        if scrubbed == text {
+            file
+        } else {
+            Persona::parse(file.source.clone(), &scrubbed)
+                .expect("scrubbing leaves a text, as there was one")
+        }
+    }
+
+    /// A file that cannot be read is a notice.
+    pub fn documents(&self, caller: &Caller, shelf: Shelf) -> Vec<(String, Persona)> {
+        let readable = |Document { name, content }| {
+            content
+                .inspect_err(|problem| caller.notify(problem.to_string()))
+                .ok()
+                .map(|content| (name, self.without_keys(content)))
+        };
+        shelf.list(&self.config.places).into_iter().filter_map(readable).collect()
+    }
+
+    pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<Saved> {
+        caller.require(Role::Manager)?;
+        let name = edit.name.split('/').map(agent_name).collect::<Result<Vec<_>, _>>()?.join("/");
+        let old = self.personas.find(&name).ok().filter(|_| self.personas.is_confined(&name));
+        let new = self.edited(edit, old.as_ref())?;
+        let is_own = |name: &str| caller.is_persona(name);
+        let is_own_file = old
+            .as_ref()
+            .zip(self.own_persona(caller))
+            .is_some_and(|(old, own)| old.source == own.source);
+        if is_own(&name) || is_own_file || new.frontmatter.word("name").is_some_and(is_own) {
+            return Err(OWN_PERSONA.into());
+        }
+        // One that is built in, or in the home folder, gets a file in the project that wins over it.
+        let places = &self.config.places;
+        let in_place = old.as_ref().map(|old| places.local(&old.source)).filter(|path| {
+            path.is_file()
+                && (path.starts_with(&places.project)
+                    || path.starts_with(&self.config.agents_folder))
+        });
+        let path = in_place.unwrap_or_else(|| self.config.agents_folder.join(format!("{name}.md")));
+        self.write_document(name, &path, old, new, edit.dry_run)
+    }
+
+    pub fn save_document(&self, caller: &Caller, shelf: Shelf, edit: &Edit) -> Result<Saved> {
+        caller.require(if shelf == Shelf::Skills { Role::Manager } else { Role::Editor })?;
+        limits::TOPIC.check("The name", edit.name.len())?;
+        let (places, slug) = (&self.config.places, Shelf::slug(&edit.name));
+        let folder = shelf.folders(places).into_iter().next().filter(|_| !slug.is_empty());
+        let folder = folder.ok_or_else(|| Error::Invalid("It needs a name with a letter or digit in it, and a project or home folder to be saved in.".into()))?;
+        let is_own_skill = |own: Persona| {
+            own.frontmatter.list("skills").any(|skill| shelf::key(skill) == shelf::key(&slug))
+        };
+        if shelf == Shelf::Skills && self.own_persona(caller).is_some_and(is_own_skill) {
+            return Err(OWN_PERSONA.into());
+        }
+        let (name, old) = shelf
+            .find(places, &slug)
+            .map_or((slug, None), |found| (found.name, found.content.ok()));
+        let mut new = self.edited(edit, old.as_ref())?;
+        // Hosts skip a skill that lacks these.
+        for (key, value) in
+            [("name", name.clone()), ("description", text::one_line(new.prompt(), 120))]
+        {
+            if shelf == Shelf::Skills && new.frontmatter.get(key).is_none() {
+                new.text.frontmatter = with_field(&new.text.frontmatter, key, &value);
+            }
+        }
+        self.write_document(name.clone(), &shelf.path(&folder, &name), old, new, edit.dry_run)
+    }
+
+    fn edited(&self, edit: &Edit, old: Option<&Persona>) -> Result<Persona> {
+        let content = self.admit("The content", &edit.content, limits::PERSONA)?;
+        let content = old
+            .filter(|_| content.trim().is_empty() && edit.description.is_some())
+            .map_or(content, |old| old.text.verbatim());
+        let mut text =
+            Persona::parse(edit.name.clone(), &format!("{}\n", content.trim_end()))?.text;
+        if let Some(old) = old.filter(|_| text.frontmatter.is_empty()) {
+            text.frontmatter.clone_from(&old.text.frontmatter);
+        }
+        if let Some(description) = &edit.description {
+            text.frontmatter = with_field(
+                &text.frontmatter,
+                "description",
+                &self.admit("The description", description, limits::NAME)?,
+            );
+        }
+        let new = Persona::parse(edit.name.clone(), &text.verbatim())?;
+        limits::PERSONA.check("The content", text.verbatim().len())?;
+        new.choice()?;
+        new.frontmatter.word(EFFORT.key).map(|effort| EFFORT.parse(effort)).transpose()?;
+        Ok(new)
+    }
+
+    fn write_document(
+        &self,
+        name: String,
+        path: &Utf8Path,
+        old: Option<Persona>,
+        new: Persona,
+        dry_run: bool,
+    ) -> Result<Saved> {
+        let is_new = !path.exists();
+        if !is_new && old.is_none() {
+            return Err(Error::Invalid(format!(
+                "{path} is there but cannot be read, and saving would destroy it. Mend or remove the file first."
+            )));
+        }
+        let (before, after) =
+            (old.map(|old| old.text.verbatim()).unwrap_or_default(), new.text.verbatim());
+        if !dry_run && (is_new || before != after) {
+            disk::replace(
+                &path.canonicalize_utf8().unwrap_or_else(|_| path.into()),
+                after.as_bytes(),
+                Durability::Synced,
+            )?;
+        }
+        let source = self.config.places.portable(path);
+        let diff = TextDiff::configure()
+            .timeout(std::time::Duration::from_secs(1))
+            .diff_lines(&before, &after)
+            .unified_diff()
+            .header(&source, &source)
+            .to_string();
+        Ok(Saved { name, source, is_new, diff })
+    }
+
+    /// A persona's body with its skills, and those of them that could not be had.
+    pub(in crate::engine) fn with_skills(&self, persona: &Persona) -> (String, Vec<Error>) {
+        let (mut body, mut problems) = (persona.text.body.clone(), Vec::new());
+        for skill in persona.frontmatter.list("skills") {
+            match self.document(Shelf::Skills, skill) {
+                Ok((name, skill)) => {
+                    body = format!("{}\n\n# Skill: {name}\n\n{}\n", body.trim_end(), skill.prompt())
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        (body, problems)
+    }
+}

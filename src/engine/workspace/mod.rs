@@ -1,0 +1,5 @@
+//! Personas, prompts, skills and settings.
+
+pub mod documents;
+pub mod roster;
+pub mod settings;

@@ -1,0 +1,169 @@
+//! Settings. The global ones are a workspace log of their own, in the user's configuration folder.
+
+use serde_json::Value;
+
+use crate::base::identity::{Address, OWNER, agent_name};
+use crate::base::time::Time;
+use crate::engine::logs::ledger::Entries;
+use crate::engine::{Caller, Engine, Error, Result};
+use crate::log::Log;
+use crate::persona::Frontmatter;
+use crate::token::Role;
+use crate::workspace::event::SettingChanged;
+use crate::workspace::settings::{EFFORT, Held, Layers, MESSAGING, Setting, Source};
+use crate::workspace::{Refusal, Workspace, settings};
+
+impl Engine {
+    pub(in crate::engine) fn look_at_workspace<T>(
+        &self,
+        caller: &Caller,
+        look: impl FnOnce(&Workspace) -> T,
+    ) -> Result<T> {
+        self.workspace.read(caller, &self.store.workspace(), look)
+    }
+
+    pub(in crate::engine) fn change_workspace<T>(
+        &self,
+        caller: &Caller,
+        decide: impl FnMut(&Workspace, Time) -> Result<(Entries<Workspace>, T)>,
+    ) -> Result<T> {
+        self.workspace.commit(self, caller, &self.store.workspace(), decide)
+    }
+
+    fn global_settings(&self) -> Option<Log> {
+        Some(Log::merged(self.config.env.config_folder()?.join("settings.jsonl")))
+    }
+
+    /// As it stands for `agent`, or for the project.
+    pub fn setting(
+        &self,
+        caller: &Caller,
+        setting: &'static Setting,
+        agent: Option<&str>,
+    ) -> Result<Layers> {
+        let persona = agent
+            .filter(|_| setting.key == EFFORT.key)
+            .and_then(|agent| self.persona(caller, agent).ok());
+        self.layers(
+            caller,
+            setting,
+            agent,
+            &persona.map(|persona| persona.frontmatter).unwrap_or_default(),
+        )
+    }
+
+    pub(in crate::engine) fn layers(
+        &self,
+        caller: &Caller,
+        setting: &'static Setting,
+        agent: Option<&str>,
+        frontmatter: &Frontmatter,
+    ) -> Result<Layers> {
+        let written = |place: &str, text: Option<&str>| {
+            let value = setting
+                .parse(text?)
+                .inspect_err(|refusal| caller.notify(format!("{place} is ignored: {refusal}")));
+            value.ok().map(|value| Held { value, is_owners: false })
+        };
+        let global = self
+            .global_settings()
+            .map(|log| self.workspace.read(caller, &log, |it| it.settings.get(setting, None)))
+            .transpose()?;
+        let (project, own) = self.look_at_workspace(caller, |it| {
+            (it.settings.get(setting, None), agent.and_then(|_| it.settings.get(setting, agent)))
+        })?;
+        Ok(Layers::new(
+            setting,
+            [
+                (Source::Global, global.flatten()),
+                (Source::Project, project),
+                (
+                    Source::Frontmatter,
+                    written("A persona's frontmatter", frontmatter.word(setting.key)),
+                ),
+                (Source::Agent, own),
+                (
+                    Source::Environment,
+                    written(setting.variable, self.config.env.get(setting.variable)),
+                ),
+            ],
+        ))
+    }
+
+    /// No value, or `null`, removes the override.
+    pub fn change_setting(
+        &self,
+        caller: &Caller,
+        key: &str,
+        value: Option<&str>,
+        scope: Source,
+        agent: Option<&str>,
+    ) -> Result<Layers> {
+        caller.require(Role::Manager)?;
+        let setting = settings::find(key)?;
+        let value = value
+            .filter(|value| value.trim() != "null")
+            .map_or(Ok(Value::Null), |value| setting.parse(value))?;
+        let is_own =
+            agent.is_none_or(|agent| agent.trim().eq_ignore_ascii_case(&caller.actor.agent));
+        let agent = match (scope, agent) {
+            (Source::Agent, _) if is_own && !caller.is_operator() => return Err(Refusal::OwnerOnly("change its own settings; name another in `agent`", "settings set").into()),
+            (Source::Agent, None) => return Err(Error::Invalid("The scope `agent` needs the agent's name. Give it with --agent.".into())),
+            (Source::Agent, Some(agent)) => Some(agent_name(agent)?.to_lowercase()),
+            (_, Some(_)) => return Err(Error::Invalid("An agent's name goes only with the scope `agent`. Give that scope, or leave the name out.".into())),
+            (_, None) => None,
+        };
+        let before = self.setting(caller, setting, agent.as_deref())?;
+        if !caller.is_operator() {
+            before.check_change(scope, &value)?;
+        }
+        if before.held.get(&scope).map_or(&Value::Null, |held| &held.value) != &value
+            || caller.is_operator()
+        {
+            let log = if scope == Source::Global {
+                self.global_settings()
+            } else {
+                Some(self.store.workspace())
+            };
+            let log = log.ok_or_else(|| {
+                Error::Invalid(
+                    "Global settings need a home folder. Set HOME, or use the scope `project`."
+                        .into(),
+                )
+            })?;
+            let changed = SettingChanged {
+                key: setting.key.into(),
+                agent: agent.clone(),
+                value,
+                is_owners: caller.is_operator(),
+            };
+            self.workspace.commit(self, caller, &log, |_, _| {
+                Ok((self.with_new_ids([changed.clone().into()]), ()))
+            })?;
+        }
+        if before.effective().0 == Source::Environment {
+            caller.notify(format!("{} is set, and wins over this.", setting.variable));
+        }
+        self.setting(caller, setting, agent.as_deref())
+    }
+
+    /// An agent can always write to itself and to people, and they to it.
+    pub(in crate::engine) fn check_messaging(
+        &self,
+        caller: &Caller,
+        recipient: &Address,
+    ) -> Result<()> {
+        let other = recipient.agent().filter(|agent| {
+            *agent != OWNER && !caller.actor.is_owner() && *recipient != caller.actor.address()
+        });
+        for agent in other.into_iter().flat_map(|other| [caller.actor.agent.as_str(), other]) {
+            if *self.setting(caller, &MESSAGING, Some(agent))?.effective().1 == false {
+                return Err(Error::Denied(format!(
+                    "The setting {} is off for {agent}. Do not retry: tell your user, who can switch it on.",
+                    MESSAGING.key
+                )));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! The vocabulary of a model call, shared by sessions, which store it, and providers, which
+//! translate it to their wire formats.
+
+pub mod bills;
+pub mod cost;
+mod registry;
+mod reply;
+mod request;
+mod target;
+
+pub use registry::{CLI_DEFAULT_MODEL, Provider, UnknownProvider};
+pub use reply::{CliRun, FailureKind, Reply, Totals, is_filter};
+pub use request::{ChatMessage, Request, Resumption, Role, split_system};
+pub use target::Target;

@@ -1,0 +1,119 @@
+//! What a model call gives back.
+
+use serde::{Deserialize, Serialize};
+
+use super::cost::{Charge, Cost, Money, Usage};
+use crate::base::event::is_default;
+
+/// What some CLIs report: figures for a whole conversation, and not for its latest turn.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub micro_usd: Option<Money>,
+}
+
+/// How a CLI's process went.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CliRun {
+    /// The CLI's id for its conversation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conversation: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit_code: Option<i32>,
+    /// Its last part, if it is long.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stderr: String,
+    /// What it answered or printed, if the call failed all the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub parse_error: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub overflowed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub totals: Totals,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// It will fail again until someone changes a key, a model or the request.
+    Rejected,
+    /// The provider could not be reached at all.
+    Unreachable,
+    TimedOut,
+    /// The CLI is not installed.
+    NotFound,
+    /// The CLI is there, but cannot even print its version.
+    Broken,
+    /// The CLI no longer has the conversation that it was to resume.
+    Forgotten,
+    /// The prompt is longer than the model's window.
+    ContextFull,
+    /// The provider is overloaded or broke off. Last, because it also stands for kinds that later
+    /// versions add.
+    #[serde(other)]
+    Unavailable,
+}
+
+impl FailureKind {
+    /// Whether the same request may work later.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Unreachable | Self::TimedOut | Self::Unavailable)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    /// As the provider reported it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// In the provider's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    /// The token cap, the context window or a content filter cut the reply short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub truncated: bool,
+    /// The server counted fewer tokens than the prompt has words, so it dropped some.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prompt_cut: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cli: Option<Box<CliRun>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    /// The failed attempts before it that may have been billed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wasted: Vec<Charge>,
+}
+
+impl Reply {
+    pub fn charges(&self) -> impl Iterator<Item = Charge> {
+        self.wasted.iter().copied().chain(self.cost.map(|cost| Charge { usage: self.usage, cost }))
+    }
+
+    /// What a reader should know before trusting this reply.
+    pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
+        let truncated = if self.stop_reason.as_deref().is_some_and(is_filter) {
+            "The reply was cut short by the provider's content filter."
+        } else {
+            "The reply was cut short by the token cap or the context window \
+             (ROUNDTABLE_MAX_TOKENS sets the cap)."
+        };
+        let prompt_cut = "The server dropped part of the prompt to fit its context window. \
+                          Enlarge the window, or use the `ollama` provider, which refuses instead.";
+        [(self.truncated, truncated), (self.prompt_cut, prompt_cut)]
+            .into_iter()
+            .filter_map(|(applies, caveat)| applies.then_some(caveat))
+    }
+}
+
+pub fn is_filter(stop_reason: &str) -> bool {
+    matches!(stop_reason, "content_filter" | "refusal")
+}

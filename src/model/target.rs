@@ -1,0 +1,48 @@
+//! A provider and one of its models.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Provider;
+
+/// Where a request goes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub provider: Provider,
+    /// The id that is sent.
+    pub model: String,
+    /// The short name that the caller used for it, such as `sonnet`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
+    /// Set only when a caller named one; a configured URL belongs to the machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<String>,
+    /// How hard the model should reason, in the provider's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+}
+
+impl Target {
+    pub fn new(provider: Provider, model: impl Into<String>) -> Self {
+        Self { provider, model: model.into(), alias: None, base_url: None, effort: None }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.provider == Provider::Live
+    }
+
+    pub fn model_as_named(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.model)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_live() {
+            self.provider.fmt(f)
+        } else {
+            write!(f, "{}:{}", self.provider, self.model)
+        }
+    }
+}

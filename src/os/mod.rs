@@ -1,0 +1,13 @@
+//! The operating system: its clock, files, locks and file watcher.
+
+pub mod disk;
+pub mod lock;
+#[cfg_attr(test, path = "../simulation/machine.rs")]
+pub mod machine;
+pub mod watch;
+
+use crate::base::time::Time;
+
+pub fn now() -> Time {
+    Time::from_millis(machine::unix_millis())
+}

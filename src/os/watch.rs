@@ -1,0 +1,86 @@
+//! Says when it is worth looking at some folders again.
+//!
+//! File system events are only hints: some mounts send none, and a watch dies with its folder. So
+//! there is a hint every few seconds regardless, and the caller finds out what really changed.
+
+use std::sync::mpsc;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+const RESCAN_PERIOD: Duration = Duration::from_secs(2);
+
+/// Calls `look` once the watches are set, and after each hint, until it returns false. Events
+/// within `quiet_period` of one another make one hint.
+pub fn spawn(
+    folders: Vec<Utf8PathBuf>,
+    quiet_period: Duration,
+    mut look: impl FnMut() -> bool + Send + 'static,
+) {
+    std::thread::spawn(move || {
+        let (hint, hints) = mpsc::channel();
+        let mut watcher = watcher(folders.clone(), hint.clone());
+        let mut anchors = Vec::new();
+        let mut folder_changed = false;
+        loop {
+            if let Some(watcher) = &mut watcher {
+                rearm(watcher, &folders, &mut anchors, folder_changed);
+            }
+            if !look() {
+                return;
+            }
+            let first =
+                hints.recv_timeout(RESCAN_PERIOD).inspect(|_| std::thread::sleep(quiet_period));
+            folder_changed =
+                first.into_iter().chain(hints.try_iter()).fold(false, |any, this| any | this);
+        }
+    });
+}
+
+/// `None` where the system has no watches left. A hint is true if it is about one of the folders
+/// themselves, whose watch may have died.
+fn watcher(folders: Vec<Utf8PathBuf>, hint: Sender<bool>) -> Option<RecommendedWatcher> {
+    let handler = move |event: notify::Result<notify::Event>| {
+        let Ok(event) = event else { return };
+        let pairs =
+            || event.paths.iter().flat_map(|path| folders.iter().map(move |folder| (path, folder)));
+        let is_about_folder =
+            event.need_rescan() || pairs().any(|(path, folder)| folder.starts_with(path));
+        if is_about_folder || pairs().any(|(path, folder)| path.starts_with(folder)) {
+            let _ = hint.send(is_about_folder);
+        }
+    };
+    // The default mask reports opens, so reading a file would wake the watcher.
+    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    RecommendedWatcher::new(handler, config).ok()
+}
+
+/// Watches each folder, or the nearest one above it while it does not exist.
+fn rearm(
+    watcher: &mut RecommendedWatcher,
+    folders: &[Utf8PathBuf],
+    anchors: &mut Vec<Utf8PathBuf>,
+    force: bool,
+) {
+    let nearest = |folder: &Utf8PathBuf| {
+        folder.ancestors().find(|above| above.is_dir()).map(Utf8Path::to_owned)
+    };
+    let wanted: Vec<Utf8PathBuf> = folders.iter().filter_map(nearest).collect();
+    if wanted == *anchors && !force {
+        return;
+    }
+    for anchor in anchors.iter() {
+        let _ = watcher.unwatch(anchor.as_std_path());
+    }
+    for anchor in &wanted {
+        let mode = if folders.contains(anchor) {
+            RecursiveMode::Recursive
+        } else {
+            RecursiveMode::NonRecursive
+        };
+        let _ = watcher.watch(anchor.as_std_path(), mode);
+    }
+    *anchors = wanted;
+}

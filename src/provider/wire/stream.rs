@@ -1,0 +1,208 @@
+//! One attempt at a streamed answer, for any API that streams.
+
+use std::time::Duration;
+
+use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
+
+use crate::base::limits;
+use crate::model::Reply;
+use crate::provider::endpoint::Endpoint;
+use crate::provider::reasoning::AnswerStart;
+use crate::provider::wire::framing::Framer;
+use crate::provider::{Failure, FailureKind, Listener, Live, http};
+
+/// How long to wait for the usage once the text is whole. The text has been paid for.
+const TRAILER_WAIT: Duration = Duration::from_secs(5);
+/// How long to wait for the body's last bytes, so that the connection can be used again.
+const DRAIN_WAIT: Duration = Duration::from_millis(20);
+const PREVIEW_BYTES: usize = 2048;
+
+/// A reply as it builds up.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub reply: Reply,
+    /// The provider has said that nothing more will come.
+    pub closed: bool,
+    /// The provider's explanation of a refusal.
+    pub refusal: String,
+}
+
+impl Answer {
+    pub fn add_text(&mut self, text: &Value) {
+        self.reply.text.push_str(text.as_str().unwrap_or(""));
+    }
+
+    pub fn set_model(&mut self, model: &Value) {
+        if self.reply.model.is_none() {
+            self.reply.model = model.as_str().filter(|name| !name.is_empty()).map(Into::into);
+        }
+    }
+
+    pub fn set_stop_reason(&mut self, reason: &Value) {
+        if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) {
+            self.reply.truncated =
+                matches!(reason, "length" | "max_tokens" | "model_context_window_exceeded")
+                    || crate::model::is_filter(reason);
+            self.reply.stop_reason = Some(reason.to_owned());
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.closed || self.reply.stop_reason.is_some()
+    }
+}
+
+/// Folds one JSON document into the answer: a stream's event, or a whole plain answer.
+pub type Fold = fn(&mut Answer, &Value);
+
+pub struct Reader<'a> {
+    endpoint: &'a Endpoint,
+    fold: Fold,
+    framer: Framer,
+    answer: Answer,
+    preview: Vec<u8>,
+    saw_json: bool,
+    start: AnswerStart,
+    shown: usize,
+}
+
+pub async fn attempt(
+    endpoint: &Endpoint,
+    request: RequestBuilder,
+    fold: Fold,
+    listener: &Listener,
+) -> Result<Answer, Failure> {
+    let mut response = http::send(endpoint, request).await?;
+    let mut reader = Reader::new(endpoint, fold);
+    match read_body(&mut response, &mut reader, listener).await {
+        Ok(()) => reader.finish(),
+        Err(failure) => Err(reader.broke_off(failure)),
+    }
+}
+
+async fn read_body(
+    response: &mut Response,
+    reader: &mut Reader<'_>,
+    listener: &Listener,
+) -> Result<(), Failure> {
+    while !reader.answer.closed {
+        match next_chunk(response, reader.answer.is_whole()).await {
+            Ok(Some(chunk)) => reader.push(chunk.as_ref())?,
+            Ok(None) => return Ok(()),
+            Err(error) => return Err(http::broken(reader.endpoint, &error)),
+        }
+        if let Some(text) = reader.take_new_text() {
+            listener(Live::Text(text));
+        }
+    }
+    let _ = tokio::time::timeout(DRAIN_WAIT, response.chunk()).await;
+    Ok(())
+}
+
+async fn next_chunk(
+    response: &mut Response,
+    is_whole: bool,
+) -> reqwest::Result<Option<impl AsRef<[u8]> + use<>>> {
+    if is_whole {
+        Ok(tokio::time::timeout(TRAILER_WAIT, response.chunk())
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .flatten())
+    } else {
+        response.chunk().await
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(endpoint: &'a Endpoint, fold: Fold) -> Self {
+        Self {
+            endpoint,
+            fold,
+            framer: Framer::default(),
+            answer: Answer::default(),
+            preview: Vec::new(),
+            saw_json: false,
+            start: AnswerStart::default(),
+            shown: 0,
+        }
+    }
+
+    pub fn push(&mut self, chunk: &[u8]) -> Result<(), Failure> {
+        self.preview.extend(chunk.iter().take(PREVIEW_BYTES - self.preview.len()));
+        for frame in self.framer.push(chunk)? {
+            // A frame that is skipped in mid-stream would be a hole in the reply.
+            if !self.take(&frame)? && frame.starts_with(b"{") && !self.answer.is_whole() {
+                return Err(self.cut_short());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Answer, Failure> {
+        if let Some(frame) = self.framer.finish() {
+            self.take(&frame).map_err(|failure| self.broke_off(failure))?;
+        }
+        let opening = self.preview.trim_ascii_start();
+        let began_well = match opening.first() {
+            Some(b'{') if self.saw_json => {
+                !self.answer.reply.text.is_empty() || self.answer.reply.model.is_some()
+            }
+            Some(b'{' | b':') | None => true,
+            Some(_) => [&b"data:"[..], b"event:"]
+                .iter()
+                .any(|field| field.starts_with(&opening[..opening.len().min(field.len())])),
+        };
+        let broke_off = self.answer.reply.stop_reason.as_deref() == Some("error");
+        match (self.answer.is_whole(), began_well) {
+            _ if broke_off => Err(self.broke_off(self.cut_short())),
+            (true, _) => Ok(self.answer),
+            (false, true) => Err(self.broke_off(self.cut_short())),
+            (false, false) => Err(http::not_an_api(self.endpoint, &self.preview)),
+        }
+    }
+
+    /// Whether the frame could be read.
+    fn take(&mut self, frame: &[u8]) -> Result<bool, Failure> {
+        if frame == b"[DONE]" {
+            self.answer.closed = true;
+            return Ok(true);
+        }
+        let Ok(json) = crate::base::text::parse_json(frame) else { return Ok(false) };
+        if !json["error"].is_null() {
+            return Err(Failure::from_api(self.endpoint, 200, &Default::default(), frame));
+        }
+        self.saw_json = true;
+        (self.fold)(&mut self.answer, &json);
+        limits::REPLY.check("The reply", self.answer.reply.text.len())?;
+        Ok(true)
+    }
+
+    /// Once the model has begun, the attempt is billed whatever becomes of it.
+    fn broke_off(&self, failure: Failure) -> Failure {
+        if self.saw_json { failure.after_paying_for(&self.answer.reply) } else { failure }
+    }
+
+    fn cut_short(&self) -> Failure {
+        let message = format!(
+            "The answer from {} was cut short before its end. Try again.",
+            self.endpoint.label
+        );
+        Failure::retryable(FailureKind::Unavailable, message)
+    }
+
+    pub fn take_new_text(&mut self) -> Option<String> {
+        let text = &self.answer.reply.text;
+        let from = self.start.find(text)?.max(self.shown);
+        let new = &text[from..];
+        let new = &new[..self.endpoint.secrets.safe_len(new)];
+        // Blanks wait for the text after them, so that the stream adds up to the trimmed reply.
+        let new = new.trim_end();
+        let shown = if self.shown == 0 { new.trim_start() } else { new };
+        (!shown.is_empty()).then(|| {
+            self.shown = from + new.len();
+            self.endpoint.secrets.scrub(shown)
+        })
+    }
+}

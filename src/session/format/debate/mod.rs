@@ -1,0 +1,62 @@
+//! Blind first answers, then rebuttals among unnamed peers until nobody moves.
+
+pub mod stance;
+
+use super::{Ask, Opening, SUMMARY_CUE, Step};
+use crate::session::event::Brief;
+use crate::session::{ORCHESTRATOR, Session, Wording};
+
+const OPEN_CUE: &str = "open";
+const REBUT_CUE: &str = "rebut";
+
+pub fn next(session: &Session) -> Step {
+    let overview = &session.overview;
+    if overview.is_complete() {
+        return Step::Rest;
+    }
+    let this_round: Vec<_> = session
+        .turns()
+        .rev()
+        .filter(|(_, turn)| !turn.summary)
+        .take((overview.turns % overview.turns_per_round()) as usize)
+        .collect();
+    let cue = if overview.finished_rounds() == 0 { OPEN_CUE } else { REBUT_CUE };
+    let brief = Brief {
+        withholds: this_round.iter().rev().map(|(said, _)| said.id).collect(),
+        ..Brief::cued(cue)
+    };
+    let due = (0..overview.seats.len())
+        .filter(|seat| this_round.iter().all(|(_, turn)| turn.asked.seat != *seat));
+    Step::Ask(due.map(|seat| Ask { seat, brief: brief.clone() }).collect())
+}
+
+fn label(seat: usize) -> String {
+    format!("Participant {}", crate::session::format::panel::ranking::letter(seat))
+}
+
+pub fn briefing(Opening { names, .. }: Opening, seat: usize) -> String {
+    let others: Vec<String> = (0..names.len()).filter(|other| *other != seat).map(label).collect();
+    format!(
+        "You are {}, in a debate with {}. All are anonymous: do not give your name or role. \
+        Judge an argument by its merits, not by how many make it, and keep to a few short paragraphs. \
+        A message from {ORCHESTRATOR} comes from whoever called the debate: follow it.",
+        label(seat),
+        others.join(", ")
+    )
+}
+
+pub fn wording(opening: Opening) -> Wording {
+    let cues = [
+        (OPEN_CUE, format!("End with the line `POSITION:` and your position in one sentence. Answer alone, with reasons, on {}", opening.restated_topic())),
+        (REBUT_CUE, "Rebut what is wrong, and change your position only for a better argument. End with three lines:\n\
+            POSITION: your position now, in one sentence\n\
+            DISSENT: what you still dispute, or none\n\
+            CHANGED: yes if your position has changed in this round, else no\n\n\
+            The question, again: {topic}".into()),
+        (SUMMARY_CUE, "The debate is over. Summarise it fairly: each final position, who moved, the dissent that remains, and the action items.".into()),
+    ];
+    Wording {
+        labels: (0..opening.names.len()).map(label).collect(),
+        ..super::group_wording(opening, &cues)
+    }
+}

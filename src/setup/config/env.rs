@@ -1,0 +1,117 @@
+//! Variables: the host's environment, overlaid with our own `.env`.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::base::limits;
+use crate::os::disk;
+
+/// Not `Debug`: it holds keys.
+#[derive(Clone, Default)]
+pub struct Env {
+    values: BTreeMap<String, String>,
+    pub file: Option<Utf8PathBuf>,
+}
+
+impl Env {
+    pub fn load(warnings: &mut Vec<String>) -> Self {
+        let mut env: Self = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        if let Some(file) = env.find_file() {
+            match disk::read_text(&file, limits::FILE) {
+                Ok(text) => {
+                    let (values, problems) = super::env_file::parse(&text);
+                    env.extend(values);
+                    warnings.extend(problems.iter().map(|problem| format!("{file}:{problem}")));
+                    env.file = Some(file);
+                }
+                Err(error) => warnings.push(format!("{error} Its variables are not set.")),
+            }
+        }
+        env
+    }
+
+    /// Never the working directory's: a cloned repository must not be able to redirect keys.
+    pub fn find_file(&self) -> Option<Utf8PathBuf> {
+        if let Some(file) = self.get("ROUNDTABLE_ENV_FILE") {
+            return Some(file.into());
+        }
+        let checkout = Utf8Path::new(env!("CARGO_MANIFEST_DIR"));
+        let runs_from_checkout = std::env::current_exe().is_ok_and(|exe| exe.starts_with(checkout));
+        let in_checkout = runs_from_checkout.then(|| checkout.join(".env"));
+        let in_config = self.config_folder().map(|folder| folder.join(".env"));
+        in_checkout.into_iter().chain(in_config).find(|file| file.is_file())
+    }
+
+    fn extend(&mut self, pairs: impl IntoIterator<Item = (String, String)>) {
+        let set = pairs.into_iter().filter(|(_, value)| !value.trim().is_empty());
+        self.values.extend(set);
+    }
+
+    /// An empty value counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(|value| value.trim())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().map(String::as_str)
+    }
+
+    /// A value that does not parse is ignored with a warning, so that the server still starts.
+    pub fn parsed<T: FromStr>(
+        &self,
+        name: &str,
+        expected: &str,
+        warnings: &mut Vec<String>,
+    ) -> Option<T> {
+        let value = self.get(name)?;
+        let parsed = value.parse().ok();
+        if parsed.is_none() {
+            let shown = crate::base::text::one_line(value, 20);
+            warnings.push(format!("{name} is ignored: `{shown}` is not {expected}."));
+        }
+        parsed
+    }
+
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.get(name).unwrap_or("").split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    pub fn home(&self) -> Option<&Utf8Path> {
+        self.get("HOME").or_else(|| self.get("USERPROFILE")).map(Utf8Path::new)
+    }
+
+    /// A path from a variable or an argument. Hosts start us without a shell to expand `~`.
+    pub fn expand(&self, path: &str) -> Utf8PathBuf {
+        match (path.strip_prefix("~/"), self.home()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => path.into(),
+        }
+    }
+
+    pub fn config_folder(&self) -> Option<Utf8PathBuf> {
+        self.user_folder("XDG_CONFIG_HOME", ".config")
+    }
+
+    pub fn data_folder(&self) -> Option<Utf8PathBuf> {
+        self.user_folder("XDG_DATA_HOME", ".local/share")
+    }
+
+    fn user_folder(&self, xdg_variable: &str, under_home: &str) -> Option<Utf8PathBuf> {
+        let app_data = || self.get("APPDATA").filter(|_| cfg!(windows));
+        let base = self.get(xdg_variable).or_else(app_data).map(Utf8PathBuf::from);
+        let base = base.filter(|base| base.is_absolute());
+        Some(base.or_else(|| Some(self.home()?.join(under_home)))?.join("roundtable"))
+    }
+}
+
+impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Env {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut env = Self::default();
+        env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        env
+    }
+}

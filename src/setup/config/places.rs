@@ -1,0 +1,130 @@
+//! Finds the project and its store. Reads a few small files and creates nothing.
+
+use std::fs;
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+
+use super::Env;
+use crate::layout;
+
+const STORE_FOLDERS: [&str; 2] = [".roundtable", "store"];
+
+#[derive(Debug, Clone)]
+pub struct Places {
+    pub working: Utf8PathBuf,
+    /// The nearest folder upward with `.git` or a store, else the working directory.
+    pub project: Utf8PathBuf,
+    pub home: Option<Utf8PathBuf>,
+    pub store: Utf8PathBuf,
+}
+
+impl Places {
+    pub fn find(env: &Env, working: Utf8PathBuf, store_flag: Option<&str>) -> Self {
+        let is_root = |folder: &&Utf8Path| {
+            // A store in the home folder does not make everything under it one project.
+            folder.join(".git").exists()
+                || (env.home() != Some(folder) && store_in(folder).is_some())
+        };
+        let project = working.ancestors().find(is_root).unwrap_or(&working).to_owned();
+        let store = match store_flag.or_else(|| env.get("ROUNDTABLE_STORE_DIR")) {
+            Some(named) => normalize(&working.join(env.expand(named))),
+            None => default_store(env, &working, &project),
+        };
+        Self { working, project, home: env.home().map(Into::into), store }
+    }
+
+    /// The form of a path that goes into logs, which people commit and share.
+    pub fn portable(&self, path: &Utf8Path) -> String {
+        let in_project = path.strip_prefix(&self.project).ok().filter(|_| self.has_project());
+        let in_home = || path.strip_prefix(self.home.as_ref()?).ok();
+        match (in_project, in_home()) {
+            (Some(relative), _) => slashed(relative),
+            (None, Some(relative)) => format!("~/{}", slashed(relative)),
+            (None, None) => path.to_string(),
+        }
+    }
+
+    /// The reverse of [`Self::portable`].
+    pub fn local(&self, portable: &str) -> Utf8PathBuf {
+        self.resolve_from(&self.project, portable)
+    }
+
+    /// A path as a caller gave it.
+    pub fn resolve(&self, given: &str) -> Utf8PathBuf {
+        self.resolve_from(&self.working, given)
+    }
+
+    /// As [`Self::resolve`], but from a subfolder a path relative to the project works too.
+    pub fn resolve_in_project(&self, given: &str) -> Utf8PathBuf {
+        Some(self.resolve(given)).filter(|path| path.exists()).unwrap_or_else(|| self.local(given))
+    }
+
+    fn resolve_from(&self, base: &Utf8Path, path: &str) -> Utf8PathBuf {
+        normalize(&match (path.strip_prefix("~/"), &self.home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => base.join(path),
+        })
+    }
+
+    /// Desktop hosts start servers in `/`, which is nobody's project.
+    pub fn has_project(&self) -> bool {
+        self.project.parent().is_some()
+    }
+}
+
+fn default_store(env: &Env, working: &Utf8Path, project: &Utf8Path) -> Utf8PathBuf {
+    let (working, project) = match (main_worktree(project), working.strip_prefix(project)) {
+        (Some(main), Ok(inside)) => (main.join(inside), main),
+        _ => (working.to_owned(), project.to_owned()),
+    };
+    if let Some(store) = working.ancestors().find_map(store_in) {
+        return store;
+    }
+    let is_usable = project.parent().is_some() && is_writable(&project);
+    env.data_folder().filter(|_| !is_usable).unwrap_or_else(|| project.join(STORE_FOLDERS[0]))
+}
+
+fn store_in(folder: &Utf8Path) -> Option<Utf8PathBuf> {
+    STORE_FOLDERS
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|root| layout::format_of(root).is_some())
+}
+
+/// The main worktree, if `root` is a linked one. Submodules have a `.git` file too, but no
+/// `commondir`.
+fn main_worktree(root: &Utf8Path) -> Option<Utf8PathBuf> {
+    let pointer = fs::read_to_string(root.join(".git")).ok()?;
+    let git_folder = root.join(pointer.strip_prefix("gitdir:")?.trim());
+    let common = fs::read_to_string(git_folder.join("commondir")).ok()?;
+    let common = normalize(&git_folder.join(common.trim()));
+    // A bare repository has no main worktree.
+    common.parent().filter(|_| common.file_name() == Some(".git")).map(Into::into)
+}
+
+#[cfg(unix)]
+fn is_writable(folder: &Utf8Path) -> bool {
+    rustix::fs::access(folder.as_std_path(), rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+#[cfg(not(unix))]
+fn is_writable(folder: &Utf8Path) -> bool {
+    std::env::var_os("SystemRoot").is_none_or(|windows| !folder.starts_with(windows))
+}
+
+/// Resolves `.` and `..` without touching the disk.
+fn normalize(path: &Utf8Path) -> Utf8PathBuf {
+    let mut normal = Utf8PathBuf::new();
+    for component in path.components() {
+        match component {
+            Utf8Component::CurDir => {}
+            Utf8Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+pub fn slashed(relative: &Utf8Path) -> String {
+    relative.iter().collect::<Vec<_>>().join("/")
+}

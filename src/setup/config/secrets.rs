@@ -1,0 +1,99 @@
+//! Keeps configured keys out of everything that is stored or shown.
+
+use super::Env;
+
+/// Credentials that the agent CLIs inherit from us and could echo.
+const CLI_CREDENTIALS: [&str; 6] = [
+    "HF_TOKEN",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+];
+
+const REDACTED: &str = "[redacted]";
+
+/// Not `Debug`: it holds keys.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn from_env(env: &Env) -> Self {
+        let names = crate::model::Provider::key_variables().chain(CLI_CREDENTIALS);
+        // A key that `.env` overrides is still a key.
+        let mut keys: Vec<String> = names
+            .flat_map(|name| [env.get(name).map(str::to_owned), std::env::var(name).ok()])
+            .flatten()
+            .filter(|key| !is_placeholder(key))
+            .collect();
+        // Longest first, in case one key contains another.
+        keys.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        keys.dedup();
+        Self(keys)
+    }
+
+    pub fn scrub(&self, text: impl Into<String>) -> String {
+        self.0.iter().fold(text.into(), |text, key| {
+            if text.contains(key) { text.replace(key, REDACTED) } else { text }
+        })
+    }
+
+    /// How much of a text that is still arriving can be shown: all but an ending that may turn
+    /// out to be the start of a key.
+    pub fn safe_len(&self, text: &str) -> usize {
+        let longest = self.0.first().map_or(0, String::len);
+        // A key's last letters may look like the start of one; cutting there would show the rest.
+        let whole_keys = self.0.iter().filter_map(|key| Some(text.rfind(key)? + key.len()));
+        let from = whole_keys.max().unwrap_or(0).max(text.len().saturating_sub(longest));
+        (from..text.len())
+            .filter(|at| text.is_char_boundary(*at))
+            .find(|at| self.0.iter().any(|key| key.starts_with(&text[*at..])))
+            .unwrap_or(text.len())
+    }
+}
+
+/// Local servers take any key, so people set `ollama` or `none`. Redacting such a word would
+/// mangle ordinary text.
+fn is_placeholder(key: &str) -> bool {
+    key.trim().len() < 6 || (key.len() < 12 && key.chars().all(char::is_alphabetic))
+}
+
+/// How a key is shown in diagnostics. The prefix tells keys apart, and is left out where it
+/// would give away too much of a short one.
+pub fn describe_key(key: Option<&str>) -> String {
+    match key {
+        None => "NOT SET".into(),
+        Some(key) if key.chars().count() < 24 => "configured".into(),
+        Some(key) => format!("configured ({}...)", key.chars().take(6).collect::<String>()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secrets() -> Secrets {
+        let env = [("OPENAI_API_KEY", "sk-secret-1"), ("ANTHROPIC_API_KEY", "ollama")];
+        Secrets::from_env(&env.into_iter().collect())
+    }
+
+    #[test]
+    fn scrubs_keys_but_not_placeholders() {
+        assert_eq!(secrets().scrub("ollama got sk-secret-1."), "ollama got [redacted].");
+    }
+
+    #[test]
+    fn holds_back_what_may_become_a_key() {
+        assert_eq!(secrets().safe_len("é sk-sec"), "é ".len());
+        assert_eq!(secrets().safe_len("é sk-sez"), "é sk-sez".len());
+        assert_eq!(Secrets(vec!["sk-keys".into()]).safe_len("sk-keys"), "sk-keys".len());
+    }
+
+    #[test]
+    fn shows_a_prefix_only_of_long_keys() {
+        assert_eq!(describe_key(None), "NOT SET");
+        assert_eq!(describe_key(Some(&"k".repeat(23))), "configured");
+        assert_eq!(describe_key(Some(&"k".repeat(24))), "configured (kkkkkk...)");
+    }
+}

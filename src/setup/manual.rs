@@ -1,0 +1,86 @@
+//! The manual, compiled in, and searched by section.
+
+use crate::base::words;
+
+macro_rules! pages {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../docs/", $name)))),*] };
+}
+
+pub const PAGES: &[(&str, &str)] = pages![
+    "architecture.md",
+    "cli.md",
+    "configuration.md",
+    "costs.md",
+    "history.md",
+    "hub.md",
+    "meetings.md",
+    "panels.md",
+    "performance.md",
+    "personas.md",
+    "providers.md",
+    "reliability.md",
+    "setup.md",
+    "signals.md",
+    "store.md",
+    "tool-reference.md",
+    "tools.md",
+    "workspace.md",
+];
+
+const REFERENCE: &str = "tool-reference.md";
+
+pub struct Section {
+    pub page: &'static str,
+    pub heading: &'static str,
+    pub text: &'static str,
+}
+
+fn sections(page: &'static str, text: &'static str) -> Vec<Section> {
+    let (mut starts, mut offset, mut is_code) = (Vec::new(), 0, false);
+    for line in text.split_inclusive('\n') {
+        is_code ^= line.starts_with("```");
+        starts.extend((line.starts_with('#') && !is_code).then_some(offset));
+        offset += line.len();
+    }
+    starts.push(text.len());
+    let texts = starts.windows(2).map(|pair| text[pair[0]..pair[1]].trim());
+    texts
+        .map(|text| Section {
+            page,
+            heading: text.lines().next().unwrap_or("").trim_start_matches(['#', ' ']),
+            text,
+        })
+        .collect()
+}
+
+/// The sections with any word of the query, the best first. A word in a heading counts thrice.
+pub fn search(query: &str) -> Vec<Section> {
+    let all: Vec<Section> = PAGES.iter().flat_map(|(page, text)| sections(page, text)).collect();
+    let texts: Vec<String> =
+        all.iter().map(|it| format!("{0} {0} {1}", it.heading, it.text)).collect();
+    let mut ranked: Vec<_> = words::scores(&texts, &words::parse_query(query))
+        .into_iter()
+        .zip(all)
+        .filter(|(score, _)| *score > 0.0)
+        .collect();
+    // The caller has the tools' own descriptions already.
+    ranked.sort_by(|a, b| {
+        (a.1.page == REFERENCE).cmp(&(b.1.page == REFERENCE)).then(b.0.total_cmp(&a.0))
+    });
+    ranked.into_iter().map(|(_, section)| section).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_page_is_compiled_in() {
+        let folder = camino::Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+        let mut pages: Vec<String> = crate::os::disk::files_in(&folder)
+            .unwrap()
+            .flatten()
+            .filter(|name| name.ends_with(".md"))
+            .collect();
+        pages.sort();
+        assert_eq!(pages, super::PAGES.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    }
+}
