@@ -57,7 +57,7 @@ pub struct Store {
 
 /// A session's identity and which half of the store it is in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Shelved {
+pub struct SessionKey {
     pub id: SessionId,
     pub scope: Scope,
 }
@@ -127,7 +127,7 @@ impl Store {
         Ok(())
     }
 
-    fn shelf(&self, scope: Scope) -> Utf8PathBuf {
+    fn scope_folder(&self, scope: Scope) -> Utf8PathBuf {
         match scope {
             Scope::Shared => self.root.clone(),
             Scope::Personal => self.root.join("personal"),
@@ -135,16 +135,20 @@ impl Store {
     }
 
     pub fn logs(&self, scope: Scope) -> Utf8PathBuf {
-        self.shelf(scope).join("sessions")
+        self.scope_folder(scope).join("sessions")
     }
 
     pub fn log_folders(&self) -> Vec<Utf8PathBuf> {
-        vec![self.logs(Scope::Shared), self.shelf(Scope::Personal), self.root.join("collections")]
+        vec![
+            self.logs(Scope::Shared),
+            self.scope_folder(Scope::Personal),
+            self.root.join("collections"),
+        ]
     }
 
     pub fn collection(&self, name: &Name) -> Log {
         let scope = if name.is_personal() { Scope::Personal } else { Scope::Shared };
-        Log::merged(self.shelf(scope).join(format!("collections/{name}.jsonl")))
+        Log::merged(self.scope_folder(scope).join(format!("collections/{name}.jsonl")))
     }
 
     /// Those that have a log, in order.
@@ -160,7 +164,7 @@ impl Store {
 
     /// `month` is such as `2026-12`.
     pub fn usage(&self, scope: Scope, month: &str) -> Log {
-        Log::merged(self.shelf(scope).join(format!("usage/{month}.jsonl")))
+        Log::merged(self.scope_folder(scope).join(format!("usage/{month}.jsonl")))
     }
 
     pub fn workspace(&self) -> Log {
@@ -176,13 +180,13 @@ impl Store {
     }
 
     pub fn tokens(&self) -> Log {
-        Log::merged(self.shelf(Scope::Personal).join("tokens.jsonl"))
+        Log::merged(self.scope_folder(Scope::Personal).join("tokens.jsonl"))
     }
 
     pub fn usage_logs(&self) -> Result<Vec<(Scope, Log)>, DiskError> {
         let mut logs = Vec::new();
         for scope in Scope::ALL {
-            for file in disk::files_in(&self.shelf(scope).join("usage"))? {
+            for file in disk::files_in(&self.scope_folder(scope).join("usage"))? {
                 logs.extend(
                     file?.strip_suffix(".jsonl").map(|month| (scope, self.usage(scope, month))),
                 );
@@ -201,14 +205,14 @@ impl Store {
     }
 
     pub fn transcripts(&self, scope: Scope) -> Utf8PathBuf {
-        self.shelf(scope).join("transcripts")
+        self.scope_folder(scope).join("transcripts")
     }
 
-    pub fn log(&self, Shelved { id, scope }: Shelved) -> Log {
+    pub fn log(&self, SessionKey { id, scope }: SessionKey) -> Log {
         Log::at(self.logs(scope).join(format!("{id}.jsonl")))
     }
 
-    pub fn transcript(&self, Shelved { id, scope }: Shelved) -> Utf8PathBuf {
+    pub fn transcript(&self, SessionKey { id, scope }: SessionKey) -> Utf8PathBuf {
         self.transcripts(scope).join(format!("{id}.md"))
     }
 
@@ -231,15 +235,15 @@ impl Store {
         self.local(&format!("locks/{id}.drive"))
     }
 
-    pub fn find(&self, id: SessionId) -> Option<Shelved> {
+    pub fn find(&self, id: SessionId) -> Option<SessionKey> {
         Scope::ALL
-            .map(|scope| Shelved { id, scope })
+            .map(|scope| SessionKey { id, scope })
             .into_iter()
             .find(|at| self.log(*at).path().exists())
     }
 
     /// A log that was copied or renamed must not pass for the session that its name says.
-    pub fn check_name(&self, at: Shelved, recorded: SessionId) -> Result<(), LogError> {
+    pub fn check_name(&self, at: SessionKey, recorded: SessionId) -> Result<(), LogError> {
         if recorded == at.id {
             Ok(())
         } else {
@@ -248,26 +252,26 @@ impl Store {
     }
 
     /// Every session, newest first. The logs decide what exists; no index does.
-    pub fn sessions(&self) -> Result<Vec<Shelved>, DiskError> {
+    pub fn sessions(&self) -> Result<Vec<SessionKey>, DiskError> {
         Ok(self.logs_with(|_| ())?.into_iter().map(|(at, ())| at).collect())
     }
 
     /// As [`Self::sessions`], and much quicker than asking for each log's stamp by its path.
-    pub fn stamped_sessions(&self) -> Result<Vec<(Shelved, Option<Stamp>)>, DiskError> {
+    pub fn stamped_sessions(&self) -> Result<Vec<(SessionKey, Option<Stamp>)>, DiskError> {
         self.logs_with(|entry| entry.metadata().ok().as_ref().map(Stamp::from))
     }
 
     fn logs_with<T>(
         &self,
         look: impl Fn(&fs::DirEntry) -> T,
-    ) -> Result<Vec<(Shelved, T)>, DiskError> {
+    ) -> Result<Vec<(SessionKey, T)>, DiskError> {
         let mut sessions = Vec::new();
         for scope in Scope::ALL {
             for entry in disk::entries_in(&self.logs(scope))? {
                 let entry = entry?;
                 let name = entry.file_name();
                 let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
-                sessions.extend(id.map(|id| (Shelved { id, scope }, look(&entry))));
+                sessions.extend(id.map(|id| (SessionKey { id, scope }, look(&entry))));
             }
         }
         sessions.sort_by_key(|(at, _)| std::cmp::Reverse(at.id));

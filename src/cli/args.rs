@@ -2,7 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::engine::Terms;
+use crate::engine::SessionOptions;
 use crate::model::Provider;
 use crate::model::cost::Dollars;
 use crate::session::{Kind, Scope};
@@ -441,7 +441,7 @@ pub struct Filing {
     create_tickets: bool,
 }
 
-impl From<Filing> for Terms {
+impl From<Filing> for SessionOptions {
     fn from(Filing { scope, origin, ticket, create_tickets }: Filing) -> Self {
         Self { scope, origin, ticket, create_tickets, budget_usd: None }
     }

@@ -10,7 +10,9 @@ use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::base::{limits, text};
-use crate::engine::{CliOptions, Consult, Error, ModelChoice, Progress, Result, Terms};
+use crate::engine::{
+    CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, SessionOptions,
+};
 use crate::model::Provider;
 use crate::report::panel;
 use crate::session::Session;
@@ -114,7 +116,7 @@ impl Shell {
             prompt => prompt,
         };
         let files = args.files.iter().map(|file| file.trim().to_owned());
-        let consult = Consult {
+        let request = PanelRequest {
             prompt,
             guidance: "",
             files: files.filter(|file| !file.is_empty()).collect(),
@@ -127,10 +129,10 @@ impl Shell {
             synthesize: args.synthesize,
             roles_folder: args.roles_dir,
             project_roles_folder: args.project_roles_dir,
-            terms: Terms { budget_usd: args.budget.usd(), ..args.filing.into() },
+            options: SessionOptions { budget_usd: args.budget.usd(), ..args.filing.into() },
             models: ModelChoice { detect: true, ..ModelChoice::default() },
         };
-        let run = self.engine.consult(&self.caller, &consult)?;
+        let run = self.engine.ask_panel(&self.caller, &request)?;
         self.flush_notices();
         let spinners =
             (!self.json && std::io::stdout().is_terminal()).then(|| Spinners::new(run.session()));

@@ -49,7 +49,7 @@ impl Shell {
         Ok(())
     }
 
-    pub(super) fn print_hit(&mut self, Hit { overview, standing, snippet }: &Hit) {
+    pub(super) fn print_hit(&mut self, Hit { overview, condition, snippet }: &Hit) {
         self.out.line(BOLD, &text::one_line(&overview.topic, 100));
         let seats = text::one_line(&overview.seat_names().join(", "), 60);
         self.out.line(
@@ -58,7 +58,7 @@ impl Shell {
                 "  {} · {} · {seats} · {} · {}",
                 overview.id,
                 overview.started_at.to_minute(),
-                state(overview, standing),
+                state(overview, condition),
                 overview.spend.brief()
             ),
         );

@@ -12,7 +12,7 @@ use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::base::text;
 use crate::collection::{IdKind, Name};
-use crate::engine::{Inbox, NewMemory, Pointer, Result, Window};
+use crate::engine::{Inbox, InboxSignal, NewMemory, Result, Window};
 use crate::{os, report};
 
 /// A host writes its hook's input at once; a pipe that stays silent is not from one.
@@ -122,7 +122,7 @@ impl Shell {
         let mut inbox = self.engine.inbox(&self.caller, None, args.all)?;
         if args.all {
             inbox.signals.extend(inbox.expired.iter().cloned().chain(inbox.acked.drain(..)));
-            inbox.signals.sort_by_key(|pointer| (pointer.signal.sent_at, pointer.signal.id));
+            inbox.signals.sort_by_key(|item| (item.signal.sent_at, item.signal.id));
         }
         if args.follow {
             return self.follow(inbox);
@@ -184,7 +184,7 @@ impl Shell {
                 .chain(inbox.mail.iter().map(|it| report::inbox::mail(it, &reader)))
                 .for_each(|row| self.out.json_line(row));
         }
-        for pointer @ Pointer { collection, signal, .. } in &inbox.signals {
+        for item @ InboxSignal { collection, signal, .. } in &inbox.signals {
             let state = match signal.delivered_at {
                 Some(at) => format!(" · acked {}", at.to_minute()),
                 None if signal.expires_at <= os::now() => " · expired".into(),
@@ -199,7 +199,7 @@ impl Shell {
                 &signal.sender.as_seen_by(&reader),
                 &facts,
                 &state,
-                &self.engine.text_of(&self.caller, pointer),
+                &self.engine.text_of(&self.caller, item),
             );
         }
         for mail in &inbox.mail {

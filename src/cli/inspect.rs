@@ -6,7 +6,7 @@ use super::narrator::Narrator;
 use super::terminal::{ALERT, DIM, PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
-use crate::engine::{Hit, Result, SessionRef, Standing, View};
+use crate::engine::{Condition, Hit, Result, SessionRef, View};
 use crate::report;
 use crate::session::{Overview, Status};
 
@@ -18,8 +18,8 @@ impl Shell {
         if let Some(agent) = self.named_agent.clone() {
             sessions.retain(|(overview, _)| overview.seats_someone_called(&agent));
             if !self.json {
-                sessions.into_iter().for_each(|(overview, standing)| {
-                    self.print_hit(&Hit { overview, standing, snippet: None })
+                sessions.into_iter().for_each(|(overview, condition)| {
+                    self.print_hit(&Hit { overview, condition, snippet: None })
                 });
                 return Ok(());
             }
@@ -27,8 +27,9 @@ impl Shell {
         let all = all || self.named_agent.is_some();
         let ended = sessions.extract_if(.., |(overview, _)| overview.ended && !all).count();
         if self.json {
-            let rows =
-                sessions.iter().map(|(overview, standing)| report::Row::listed(overview, standing));
+            let rows = sessions
+                .iter()
+                .map(|(overview, condition)| report::Row::listed(overview, condition));
             self.out.json(rows.collect::<Vec<_>>());
         } else if sessions.is_empty() {
             let hint = match ended {
@@ -37,12 +38,12 @@ impl Shell {
             };
             tell(&format!("No open sessions in {}. {hint}", self.engine.store.root()));
         } else {
-            let row = |(overview, standing): &(Box<Overview>, Standing)| {
-                let needs_care = standing.interrupted.is_some() || standing.fault.is_some();
+            let row = |(overview, condition): &(Box<Overview>, Condition)| {
+                let needs_care = condition.interrupted.is_some() || condition.fault.is_some();
                 vec![
                     (DIM, overview.id.to_string()),
                     (PLAIN, overview.started_at.to_minute()),
-                    (if needs_care { ALERT } else { PLAIN }, state(overview, standing)),
+                    (if needs_care { ALERT } else { PLAIN }, state(overview, condition)),
                     (PLAIN, overview.spend.brief()),
                     (PLAIN, text::one_line(&overview.seat_names().join(", "), 32)),
                     (PLAIN, text::one_line(&overview.topic, 60)),
@@ -70,7 +71,7 @@ impl Shell {
         Narrator::header(&mut self.out, view.session());
         Narrator::from_the_start().catch_up(&mut self.out, view.session());
         let overview = &view.session().overview;
-        tell(&format!("\nStatus: {}. Cost: {}.", state(overview, &view.standing), overview.spend));
+        tell(&format!("\nStatus: {}. Cost: {}.", state(overview, &view.condition), overview.spend));
         Ok(())
     }
 
@@ -93,12 +94,12 @@ impl Shell {
             } else {
                 narrator.catch_up(&mut self.out, session);
             }
-            let (status, busy) = (session.overview.status(), view.standing.busy);
+            let (status, busy) = (session.overview.status(), view.condition.busy);
             saw_a_run |= busy || session.overview.turns != turns_at_first;
             let is_over = status == Status::Ended
                 || (!follow && !busy && (saw_a_run || status == Status::Completed));
             if is_over || self.engine.is_unwanted(&self.caller) {
-                tell(&format!("\nStatus: {}", state(&session.overview, &view.standing)));
+                tell(&format!("\nStatus: {}", state(&session.overview, &view.condition)));
                 return Ok(());
             }
             if !busy && !std::mem::replace(&mut said_idle, true) {
@@ -124,7 +125,7 @@ impl Shell {
     pub fn pause(&mut self, id: &str) -> Result<()> {
         let view = self.engine.pause(&self.caller, SessionRef::any(id))?;
         let overview = &view.session().overview;
-        let done = match (overview.status(), view.standing.busy) {
+        let done = match (overview.status(), view.condition.busy) {
             (Status::Completed, _) => "has no round left to pause",
             (_, true) => "pauses after the turn in flight",
             (_, false) => "is paused",
@@ -146,9 +147,9 @@ impl Shell {
 }
 
 /// The tools say `running` for any session that can go on; people read that as "at work now".
-pub(super) fn state(overview: &Overview, standing: &Standing) -> String {
-    let word = match (overview.status(), standing.interrupted) {
-        _ if standing.fault.is_some() => "damaged".into(),
+pub(super) fn state(overview: &Overview, condition: &Condition) -> String {
+    let word = match (overview.status(), condition.interrupted) {
+        _ if condition.fault.is_some() => "damaged".into(),
         (_, Some(owed)) => format!("interrupted, owes {}", text::counted(owed, "turn")),
         (Status::Running, _) if overview.run.as_ref().is_some_and(|run| run.error.is_some()) => {
             "failed".into()
@@ -157,7 +158,7 @@ pub(super) fn state(overview: &Overview, standing: &Standing) -> String {
             "waiting for {}",
             text::one_line(&overview.waiting_for().unwrap_or_default(), 40)
         ),
-        (Status::Running, _) if !standing.busy => "idle".into(),
+        (Status::Running, _) if !condition.busy => "idle".into(),
         (status, _) => status.name().to_owned(),
     };
     match overview.max_rounds {

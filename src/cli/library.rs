@@ -8,7 +8,7 @@ use super::{Shell, terminal};
 use crate::base::{limits, text};
 use crate::engine::{Edit, Result};
 use crate::persona::Persona;
-use crate::persona::shelf::Shelf;
+use crate::persona::documents::DocumentKind;
 use crate::report;
 
 #[derive(Debug, Subcommand)]
@@ -77,19 +77,23 @@ impl Shell {
     }
 
     /// With no shelf, the personas.
-    pub fn files(&mut self, shelf: Option<Shelf>, command: Option<FileCommand>) -> Result<()> {
+    pub fn files(
+        &mut self,
+        kind: Option<DocumentKind>,
+        command: Option<FileCommand>,
+    ) -> Result<()> {
         let (engine, caller) = (self.engine.clone(), self.caller.clone());
-        match (command.unwrap_or(FileCommand::List), shelf) {
-            (FileCommand::List, Some(shelf)) => self.list_files(&engine.documents(&caller, shelf)),
+        match (command.unwrap_or(FileCommand::List), kind) {
+            (FileCommand::List, Some(kind)) => self.list_files(&engine.documents(&caller, kind)),
             (FileCommand::List, None) => {
                 let listing = engine.list_personas(&caller);
                 listing.problems.iter().for_each(|problem| terminal::warn(&problem.to_string()));
                 self.list_files(&listing.personas);
             }
             (FileCommand::Get { name }, _) => {
-                let (name, found) = shelf.map_or_else(
+                let (name, found) = kind.map_or_else(
                     || Ok((name.clone(), engine.persona(&caller, &name)?)),
-                    |shelf| engine.document(shelf, &name),
+                    |kind| engine.document(kind, &name),
                 )?;
                 let (mut entries, content) =
                     (report::persona(&name, &found), found.text.verbatim());
@@ -103,9 +107,9 @@ impl Shell {
                     .or(content)
                     .unwrap_or_default();
                 let edit = Edit { name, content, description, dry_run };
-                let saved = shelf.map_or_else(
+                let saved = kind.map_or_else(
                     || engine.save_persona(&caller, &edit),
-                    |shelf| engine.save_document(&caller, shelf, &edit),
+                    |kind| engine.save_document(&caller, kind, &edit),
                 )?;
                 self.answer_with(
                     report::workspace::saved(&saved, dry_run),

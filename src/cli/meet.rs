@@ -7,7 +7,7 @@ use clap::Args;
 use super::args::{Budget, Setup};
 use super::terminal::tell;
 use super::{Shell, terminal};
-use crate::engine::{Chair, Error, Outcome, Result, Run, SessionRef};
+use crate::engine::{Error, ModeratorOptions, Result, Run, RunOutcome, SessionRef};
 use crate::session::{Kind, SessionId, Status};
 
 #[derive(Debug, Args)]
@@ -44,9 +44,12 @@ impl Shell {
     ) -> Result<()> {
         participants.retain(|seat| !seat.trim().is_empty());
         let mut start = self.start(Kind::Forum, participants, topic, setup)?;
-        start.terms.budget_usd = budget.usd();
-        let run =
-            self.engine.convene(&self.caller, start, Chair { moderator, max_turns, unattended })?;
+        start.options.budget_usd = budget.usd();
+        let run = self.engine.start_moderated(
+            &self.caller,
+            start,
+            ModeratorOptions { moderator, max_turns, unattended },
+        )?;
         let id = self.attend(run.id(), Some(run), unattended)?;
         let is_over = self.engine.read(&self.caller, id.into())?.session().overview.ended;
         if unattended && !is_over {
@@ -78,13 +81,13 @@ impl Shell {
         let is_interactive = !unattended && !self.json && std::io::stdin().is_terminal();
         loop {
             let (view, halt) = match run.take().map(|run| self.drive(run)).transpose()? {
-                Some(Outcome { view, halt, .. }) => (view, halt),
+                Some(RunOutcome { view, halt, .. }) => (view, halt),
                 None => (self.engine.read(&self.caller, id.into())?, None),
             };
             id = view.session().overview.id;
             let is_waiting = view.session().overview.status() == Status::Waiting
                 && !self.engine.is_unwanted(&self.caller);
-            let has_floor = self.engine.errand(&self.caller, view.session()).is_some();
+            let has_floor = self.engine.floor_instructions(&self.caller, view.session()).is_some();
             if is_waiting && unattended {
                 self.engine.await_floor(&self.caller, view)?;
             } else if !(is_waiting && is_interactive && has_floor && self.take_turn(id)?) {

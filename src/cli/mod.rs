@@ -33,9 +33,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::identity::{Actor, OWNER};
 use crate::base::limits;
-use crate::engine::{Aftermath, Caller, Engine, Error, Result};
+use crate::engine::{Caller, Engine, Error, Result, SummaryDelivery};
 use crate::os::disk;
-use crate::persona::shelf::Shelf;
+use crate::persona::documents::DocumentKind;
 use crate::setup::config::Config;
 use crate::web::Mode;
 
@@ -136,8 +136,8 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
         Actor { user: engine.config.user.clone(), agent: agent.unwrap_or_else(|| OWNER.into()) };
     let unread = CancellationToken::new();
     let mut caller = Caller::new(actor, unread.clone());
-    caller.herald = Some(terminal::note);
-    caller.gauge = Some(Arc::new(terminal::show_progress));
+    caller.on_notice = Some(terminal::note);
+    caller.on_progress = Some(Arc::new(terminal::show_progress));
     let mut shell = Shell {
         engine,
         caller,
@@ -176,12 +176,12 @@ impl Shell {
             Command::End { id, summary, no_summary, create_tickets, notify } => self.end(
                 &id,
                 (summary || no_summary).then_some(summary),
-                Aftermath { notify, create_tickets },
+                SummaryDelivery { notify, create_tickets },
             ),
             Command::Backlog { command } => self.backlog(command),
             Command::Agents { command } => self.agents(command),
-            Command::Prompts { command } => self.files(Some(Shelf::Prompts), command),
-            Command::Skills { command } => self.files(Some(Shelf::Skills), command),
+            Command::Prompts { command } => self.files(Some(DocumentKind::Prompts), command),
+            Command::Skills { command } => self.files(Some(DocumentKind::Skills), command),
             Command::Settings { command, scope } => self.settings(command, scope),
             Command::Quota { command } => self.quota(command),
             Command::Capabilities { topic } => self.capabilities(&topic.join(" ")),

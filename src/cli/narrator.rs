@@ -6,7 +6,7 @@ use super::terminal;
 use super::terminal::{ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
 use crate::engine::Progress;
 use crate::projection::transcript;
-use crate::provider::Live;
+use crate::provider::StreamEvent;
 use crate::session::{Asked, Entry, Message, Origin, Session};
 
 /// Text is indented under its speaker, so that none of it can pass for a speaker's line.
@@ -80,7 +80,7 @@ impl Narrator {
                     _ => {}
                 }
             }
-            Progress::Live { seat, news: Live::Text(text) } => {
+            Progress::Streamed { seat, news: StreamEvent::Text(text) } => {
                 if let Some(speaking) =
                     self.speaking.as_mut().filter(|speaking| speaking.seat == seat)
                 {
@@ -93,7 +93,7 @@ impl Narrator {
                     self.indented(out, &new);
                 }
             }
-            Progress::Live { seat, news: Live::Retrying { cause, wait } } => {
+            Progress::Streamed { seat, news: StreamEvent::Retrying { cause, wait } } => {
                 self.end_line(out);
                 self.speaking
                     .iter_mut()

@@ -11,7 +11,7 @@ use crate::model::Provider;
 use crate::model::cost::Dollars;
 use crate::os;
 use crate::report::workspace;
-use crate::workspace::quota::{Action, Metric, Period, Saved};
+use crate::workspace::quota::{Action, Metric, Period, SavedRule};
 use crate::workspace::settings;
 use crate::workspace::settings::Source;
 
@@ -126,7 +126,7 @@ impl Shell {
                     .collect::<Vec<_>>(),
             ),
             QuotaCommand::List => {
-                let row = |(Saved { rule, .. }, used): &(Saved, u64)| {
+                let row = |(SavedRule { rule, .. }, used): &(SavedRule, u64)| {
                     vec![
                         (BOLD, rule.name.clone()),
                         (PLAIN, rule.provider.to_string()),

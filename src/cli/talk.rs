@@ -8,7 +8,7 @@ use super::terminal::tell;
 use super::{Shell, detach, terminal};
 use crate::base::limits;
 use crate::engine::{
-    Aftermath, Error, ModelChoice, Outcome, Result, Resume, Run, SessionRef, Start, View,
+    Error, ModelChoice, Result, Resume, Run, RunOutcome, SessionRef, Start, SummaryDelivery, View,
 };
 use crate::session::decide::Goal;
 use crate::session::event::Halt;
@@ -21,7 +21,7 @@ impl Shell {
     ) -> Result<()> {
         let agents = agents.into_iter().filter(|agent| !agent.trim().is_empty()).collect();
         let mut start = self.start(Kind::Collab, agents, topic, setup)?;
-        start.terms.budget_usd = budget.usd();
+        start.options.budget_usd = budget.usd();
         if matches!(format, DiscussionFormat::Debate) {
             start.format = Format::Debate;
         }
@@ -40,7 +40,7 @@ impl Shell {
             raises_cap: true,
             moves: args.moves.seat,
             base_url: args.moves.base_url,
-            aftermath: Aftermath::default(),
+            delivery: SummaryDelivery::default(),
             budget_usd: args.budget.usd(),
         };
         if args.detach && !detach::is_child() {
@@ -50,9 +50,14 @@ impl Shell {
         if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
     }
 
-    pub fn end(&mut self, id: &str, summary: Option<bool>, aftermath: Aftermath) -> Result<()> {
-        if self.engine.ends_with_summary(&self.caller, SessionRef::any(id), summary, &aftermath)? {
-            let resume = Resume { aftermath, ..Goal::Summary.into() };
+    pub fn end(
+        &mut self,
+        id: &str,
+        summary: Option<bool>,
+        delivery: SummaryDelivery,
+    ) -> Result<()> {
+        if self.engine.ends_with_summary(&self.caller, SessionRef::any(id), summary, &delivery)? {
+            let resume = Resume { delivery, ..Goal::Summary.into() };
             return self.run_and_report(self.engine.resume(
                 &self.caller,
                 SessionRef::any(id),
@@ -162,13 +167,13 @@ impl Shell {
             context,
             files: setup.files,
             models,
-            terms: setup.filing.into(),
+            options: setup.filing.into(),
             max_rounds: 0,
             rounds: 0,
         })
     }
 
-    pub(super) fn drive(&mut self, run: Run) -> Result<Outcome> {
+    pub(super) fn drive(&mut self, run: Run) -> Result<RunOutcome> {
         self.flush_notices();
         let mut narrator = Narrator::from_now(run.session());
         let outcome = run.drive(|progress, session| {
@@ -190,7 +195,7 @@ impl Shell {
     }
 
     fn run_and_report(&mut self, run: Run) -> Result<()> {
-        let Outcome { view, halt, .. } = self.drive(run)?;
+        let RunOutcome { view, halt, .. } = self.drive(run)?;
         self.conclude(&view, halt)
     }
 
@@ -220,7 +225,9 @@ impl Shell {
             Status::Completed => format!(
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),
-            Status::Waiting if self.engine.errand(&self.caller, view.session()).is_some() => {
+            Status::Waiting
+                if self.engine.floor_instructions(&self.caller, view.session()).is_some() =>
+            {
                 format!("\nYou have the floor: roundtable speak {id} MESSAGE [--next WHO]")
             }
             Status::Waiting => format!(

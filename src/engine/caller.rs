@@ -18,13 +18,13 @@ pub struct Caller {
     pub(in crate::engine) token: Option<Ulid>,
     pub cancelled: CancellationToken,
     /// Shows how far a long job has come.
-    pub gauge: Option<Arc<Gauge>>,
+    pub on_progress: Option<Arc<OnProgress>>,
     /// Shows a notice at once.
-    pub herald: Option<fn(&str)>,
+    pub on_notice: Option<fn(&str)>,
     notices: Arc<Mutex<Vec<String>>>,
 }
 
-pub type Gauge = dyn Fn(&str, usize, usize) + Send + Sync;
+pub type OnProgress = dyn Fn(&str, usize, usize) + Send + Sync;
 
 impl Caller {
     pub fn new(actor: Actor, cancelled: CancellationToken) -> Self {
@@ -33,8 +33,8 @@ impl Caller {
             role: None,
             token: None,
             cancelled,
-            herald: None,
-            gauge: None,
+            on_notice: None,
+            on_progress: None,
             notices: Arc::default(),
         }
     }
@@ -56,14 +56,16 @@ impl Caller {
     pub(in crate::engine) fn detached(&self) -> Self {
         Self {
             cancelled: CancellationToken::new(),
-            gauge: None,
+            on_progress: None,
             notices: Arc::default(),
             ..self.clone()
         }
     }
 
-    pub(in crate::engine) fn meter(&self) -> impl Fn(&str, usize, usize) {
-        |job, done, total| self.gauge.iter().for_each(|gauge| gauge(job, done, total))
+    pub(in crate::engine) fn progress(&self) -> impl Fn(&str, usize, usize) {
+        |job, done, total| {
+            self.on_progress.iter().for_each(|on_progress| on_progress(job, done, total))
+        }
     }
 
     /// Something that is not the result, but that the caller should know.
@@ -77,9 +79,9 @@ impl Caller {
     /// For what must not wait for the result, if it can be helped.
     pub(in crate::engine) fn announce(&self, notice: &str) {
         self.notify(notice);
-        self.herald
+        self.on_notice
             .into_iter()
-            .for_each(|herald| self.take_notices().iter().for_each(|notice| herald(notice)));
+            .for_each(|on_notice| self.take_notices().iter().for_each(|notice| on_notice(notice)));
     }
 
     pub fn notify_first(&self, notice: String) {

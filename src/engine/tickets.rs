@@ -9,7 +9,7 @@ use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::workspace::backlog::{Backlog, Status};
 use crate::workspace::event::*;
-use crate::workspace::workflow::{Decision, Desk};
+use crate::workspace::workflow::{Decision, Workflow};
 use crate::{os, projection};
 
 /// The fields of a ticket as a caller gives them. An empty name means nobody.
@@ -47,18 +47,21 @@ impl Engine {
     }
 
     /// Returns the backlog as these events left it, and the id of the first.
-    fn at_desk(
+    fn change_backlog(
         &self,
         caller: &Caller,
-        mut decide: impl FnMut(&Desk) -> Decision,
+        mut decide: impl FnMut(&Workflow) -> Decision,
     ) -> Result<(Backlog, Option<Ulid>)> {
         let changed = self.change_workspace(caller, |workspace, now| {
             self.as_reader(&caller.actor, |reader| {
-                let desk =
-                    Desk { backlog: &workspace.backlog, reader, is_owner: caller.is_operator() };
-                let mut entries = self.with_new_ids(decide(&desk)?);
+                let workflow = Workflow {
+                    backlog: &workspace.backlog,
+                    reader,
+                    is_owner: caller.is_operator(),
+                };
+                let mut entries = self.with_new_ids(decide(&workflow)?);
                 let (first, (after, calls)) =
-                    (entries.first().map(|(id, _)| *id), desk.foresee(&entries, now));
+                    (entries.first().map(|(id, _)| *id), workflow.foresee(&entries, now));
                 let plan = |(recipient, text)| {
                     SignalPlanned { memory: self.new_id(), signal: self.new_id(), recipient, text }
                         .into()
@@ -81,7 +84,7 @@ impl Engine {
                     return Ok(String::new());
                 }
                 let address = self.address(caller, &name)?;
-                self.warn_of_stranger(caller, &Name::project(), &address);
+                self.warn_if_unknown(caller, &Name::project(), &address);
                 Ok::<_, Error>(address.to_string())
             })
             .transpose()
@@ -124,7 +127,7 @@ impl Engine {
             reviewer: named(reviewer),
             session: None,
         };
-        self.at_desk(caller, |desk| desk.create(created.clone()))
+        self.change_backlog(caller, |workflow| workflow.create(created.clone()))
             .map(|(backlog, id)| (backlog, id.unwrap_or_default()))
     }
 
@@ -148,23 +151,25 @@ impl Engine {
             _ => Default::default(),
         };
         let mut id = Ulid::nil();
-        let (backlog, _) = self.at_desk(caller, |desk| {
-            let ticket = desk.backlog.find(given)?;
+        let (backlog, _) = self.change_backlog(caller, |workflow| {
+            let ticket = workflow.backlog.find(given)?;
             id = ticket.id;
             match &change {
                 TicketChange::Update(_) => {
-                    desk.update(ticket, TicketUpdated { ticket: id, ..update.clone() })
+                    workflow.update(ticket, TicketUpdated { ticket: id, ..update.clone() })
                 }
                 TicketChange::Comment(_) => Ok(vec![
                     TicketCommented { ticket: id, text: said.clone(), session: None }.into(),
                 ]),
-                TicketChange::Link(blocker) => desk.link(ticket, desk.backlog.find(blocker)?, true),
-                TicketChange::Unlink(blocker) => {
-                    desk.link(ticket, desk.backlog.find(blocker)?, false)
+                TicketChange::Link(blocker) => {
+                    workflow.link(ticket, workflow.backlog.find(blocker)?, true)
                 }
-                TicketChange::Submit => desk.submit(ticket),
+                TicketChange::Unlink(blocker) => {
+                    workflow.link(ticket, workflow.backlog.find(blocker)?, false)
+                }
+                TicketChange::Submit => workflow.submit(ticket),
                 TicketChange::Review { approved, .. } => {
-                    desk.review(ticket, *approved, said.clone())
+                    workflow.review(ticket, *approved, said.clone())
                 }
                 TicketChange::Delete => Ok(vec![TicketDeleted { ticket: id }.into()]),
             }
@@ -175,8 +180,8 @@ impl Engine {
     /// Chosen and claimed under one lock.
     pub fn start_next_ticket(&self, caller: &Caller) -> Result<(Backlog, Option<Ulid>)> {
         let mut claimed = None;
-        let (backlog, _) = self.at_desk(caller, |desk| {
-            claimed = desk.next().map(|ticket| ticket.id);
+        let (backlog, _) = self.change_backlog(caller, |workflow| {
+            claimed = workflow.next().map(|ticket| ticket.id);
             Ok(claimed.map(|ticket| TicketClaimed { ticket }.into()).into_iter().collect())
         })?;
         Ok((backlog, claimed))
@@ -188,18 +193,18 @@ impl Engine {
                 "There is nothing to move. Give the ids of the tickets that go first.".into(),
             ));
         }
-        let reorder = |desk: &Desk| {
+        let reorder = |workflow: &Workflow| {
             Ok(vec![
                 BacklogReordered {
                     first: first
                         .iter()
-                        .map(|id| Ok(desk.backlog.find(id)?.id))
+                        .map(|id| Ok(workflow.backlog.find(id)?.id))
                         .collect::<Result<_, _>>()?,
                 }
                 .into(),
             ])
         };
-        Ok(self.at_desk(caller, reorder)?.0)
+        Ok(self.change_backlog(caller, reorder)?.0)
     }
 
     /// Under the log's lock, so that an older backlog never overwrites a newer one.

@@ -44,7 +44,7 @@ pub fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
 }
 
 #[derive(Debug, Default)]
-pub struct Wreck {
+pub struct Remains {
     /// The events in order. There are several such lists if git merged two continuations, and
     /// then the first is that of the branch that was merged into.
     pub branches: Vec<Vec<Record>>,
@@ -52,7 +52,7 @@ pub struct Wreck {
     pub faults: Vec<Fault>,
 }
 
-impl Wreck {
+impl Remains {
     /// A line that only a later version can read, and that a repair would drop.
     pub fn newer(&self) -> Option<&Fault> {
         self.faults.iter().find(|fault| matches!(fault.problem, Problem::Newer(_)))
@@ -68,13 +68,13 @@ enum Part {
 }
 
 /// Every readable event of a log that is merged by union, each once and as a batch of its own.
-pub fn examine_merged(bytes: &[u8]) -> Wreck {
+pub fn examine_merged(bytes: &[u8]) -> Remains {
     let (sides, faults) = read_sides(bytes);
     let mut seen = HashSet::new();
     let records = sides.into_iter().flatten().filter(|record| seen.insert(record.id));
     let alone =
         |record: Record| if record.more { record.clone().renumbered(record.seq) } else { record };
-    Wreck { branches: vec![records.map(alone).collect()], faults }
+    Remains { branches: vec![records.map(alone).collect()], faults }
 }
 
 /// The events as each side of any git conflict has them.
@@ -108,24 +108,24 @@ fn read_sides(bytes: &[u8]) -> ([Vec<Record>; 2], Vec<Fault>) {
     (sides, faults)
 }
 
-pub fn examine(bytes: &[u8]) -> Wreck {
+pub fn examine(bytes: &[u8]) -> Remains {
     let (sides, faults) = read_sides(bytes);
-    let mut wreck = Wreck { branches: Vec::new(), faults };
+    let mut remains = Remains { branches: Vec::new(), faults };
     for branch in sides.into_iter().flat_map(branches) {
         let extends = |longer: &[Record], shorter: &[Record]| {
             longer.len() >= shorter.len() && longer.iter().zip(shorter).all(|(a, b)| a.id == b.id)
         };
-        match wreck
+        match remains
             .branches
             .iter_mut()
             .find(|known| extends(known, &branch) || extends(&branch, known))
         {
             Some(known) if known.len() < branch.len() => *known = branch,
             Some(_) => {}
-            None => wreck.branches.push(branch),
+            None => remains.branches.push(branch),
         }
     }
-    wreck
+    remains
 }
 
 /// Whole events on a line that also holds a torn one, zeroes, or each other.

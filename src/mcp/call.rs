@@ -9,8 +9,8 @@ use super::params::{
     BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
 };
 use crate::engine::{
-    Aftermath, Caller, Engine, ModelChoice, Outcome, Progress, Result, Resume, Run, SessionRef,
-    Start, Terms, View,
+    Caller, Engine, ModelChoice, Progress, Result, Resume, Run, RunOutcome, SessionOptions,
+    SessionRef, Start, SummaryDelivery, View,
 };
 use crate::session::decide::Goal;
 use crate::session::{Choice, Format, Kind};
@@ -20,7 +20,7 @@ const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 
 /// How far a call has come.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Step {
+pub struct CallProgress {
     pub done: u32,
     pub total: Option<u32>,
     pub message: String,
@@ -33,7 +33,7 @@ pub struct Call {
     pub args: Args,
     /// The user has said yes to what an earlier run of this call needed.
     pub has_consent: bool,
-    pub steps: tokio::sync::mpsc::UnboundedSender<Step>,
+    pub progress_updates: tokio::sync::mpsc::UnboundedSender<CallProgress>,
 }
 
 impl Call {
@@ -53,14 +53,14 @@ impl Call {
             context: self.args.text("context")?,
             files: self.args.list("files")?,
             models: self.models()?,
-            terms: self.terms()?,
+            options: self.options()?,
             max_rounds: self.args.count("max_rounds")?.unwrap_or(0),
             rounds: self.args.count("auto_run_rounds")?.unwrap_or(0),
         })
     }
 
-    pub fn terms(&self) -> Result<Terms> {
-        Ok(Terms {
+    pub fn options(&self) -> Result<SessionOptions> {
+        Ok(SessionOptions {
             scope: self.args.parsed(SCOPE.name)?,
             budget_usd: self.args.number(BUDGET.name)?,
             origin: self.args.word(ORIGIN.name)?,
@@ -77,7 +77,7 @@ impl Call {
             raises_cap: false,
             moves: self.args.list(SEATS.name)?,
             base_url: self.args.word(BASE_URL.name)?,
-            aftermath: Aftermath::default(),
+            delivery: SummaryDelivery::default(),
             budget_usd: self.args.number(BUDGET.name)?,
         })
     }
@@ -99,22 +99,22 @@ impl Call {
 
     /// Ends a session, with a summary if one is asked for. Returns that summary's index too.
     pub fn end(&self, name: &str, kinds: &[Kind]) -> Result<(View, Option<usize>)> {
-        let aftermath = Aftermath {
+        let delivery = SummaryDelivery {
             notify: self.args.list(NOTIFY.name)?,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
         };
         let asked = self.args.optional_flag(REQUEST_SUMMARY.name)?;
         if !self.on(name, kinds, |engine, caller, id| {
-            engine.ends_with_summary(caller, id, asked, &aftermath)
+            engine.ends_with_summary(caller, id, asked, &delivery)
         })? {
             return Ok((
                 self.on(name, kinds, |engine, caller, id| {
-                    engine.end(caller, id, &aftermath.notify)
+                    engine.end(caller, id, &delivery.notify)
                 })?,
                 None,
             ));
         }
-        let resume = Resume { aftermath, ..Goal::Summary.into() };
+        let resume = Resume { delivery, ..Goal::Summary.into() };
         let outcome = self
             .drive(self.on(name, kinds, |engine, caller, id| engine.resume(caller, id, resume))?)?;
         let summary = outcome.answer()?.0;
@@ -126,7 +126,7 @@ impl Call {
     }
 
     /// Drives a run to its end, telling the client who is speaking.
-    pub fn drive(&self, run: Run) -> Result<Outcome> {
+    pub fn drive(&self, run: Run) -> Result<RunOutcome> {
         let overview = &run.session().overview;
         let (before, total) =
             (overview.turns, overview.open_run().map(|run| overview.turns_owed(run)));
@@ -136,7 +136,7 @@ impl Call {
                     session.open_turns.iter().map(|asked| session.seat_name(asked.seat)).collect();
                 let message =
                     format!("Waiting for {} in {}", speakers.join(", "), session.overview.id);
-                let _ = self.steps.send(Step {
+                let _ = self.progress_updates.send(CallProgress {
                     done: session.overview.turns.saturating_sub(before),
                     total,
                     message,
@@ -146,7 +146,7 @@ impl Call {
     }
 
     /// As [`Self::drive`], or at once if the caller asked for `background`.
-    pub fn drive_or_detach(&self, run: Run) -> Result<Outcome> {
+    pub fn drive_or_detach(&self, run: Run) -> Result<RunOutcome> {
         if !self.args.flag("background")? {
             return self.drive(run);
         }
@@ -156,6 +156,10 @@ impl Call {
         self.caller.notify(format!(
             "Running in the background. Call session_wait with session_id {id} for the turns."
         ));
-        Ok(Outcome { view: self.engine.read(&self.caller, id.into())?, first_message, halt: None })
+        Ok(RunOutcome {
+            view: self.engine.read(&self.caller, id.into())?,
+            first_message,
+            halt: None,
+        })
     }
 }

@@ -12,9 +12,9 @@ use rmcp::{RoleServer, model};
 use tokio::sync::mpsc;
 
 use super::args::{Args, Param};
-use super::call::{Call, Step};
+use super::call::{Call, CallProgress};
 use super::connection::Connection;
-use super::consent::Asked;
+use super::consent::Consent;
 use super::tool::{Effect, Tool};
 use super::tools::TOOLSETS;
 use super::{args, consent, page};
@@ -59,14 +59,14 @@ pub async fn answer(
     let run = async |has_consent| {
         let tool = find(connection, &request.name)?;
         let args = Args::new(request.arguments.clone().unwrap_or_default(), tool.params)?;
-        let (steps, taken) = mpsc::unbounded_channel();
+        let (progress_updates, taken) = mpsc::unbounded_channel();
         let call = Call {
             engine: engine.clone(),
             connection: connection.clone(),
             caller: caller.clone(),
             args,
             has_consent,
-            steps,
+            progress_updates,
         };
         let running = engine.blocking(move |_| {
             let result = (tool.run)(&call);
@@ -80,14 +80,14 @@ pub async fn answer(
     let mut outcome = run(false).await;
     if let Err(Error::NeedsConsent(question)) = &outcome {
         let asked = match consent::answer_in(&request) {
-            Some(is_yes) => Asked::Answered(is_yes),
+            Some(is_yes) => Consent::Answered(is_yes),
             None => consent::ask(context, question).await,
         };
         match asked {
-            Asked::Answered(true) => outcome = run(true).await,
-            Asked::Answered(false) => outcome = Err(Error::Denied("The user did not confirm, so nothing was changed. Do not try again unless they ask.".into())),
-            Asked::Deferred(request) => return (*request).into(),
-            Asked::Impossible => {}
+            Consent::Answered(true) => outcome = run(true).await,
+            Consent::Answered(false) => outcome = Err(Error::Denied("The user did not confirm, so nothing was changed. Do not try again unless they ask.".into())),
+            Consent::Deferred(request) => return (*request).into(),
+            Consent::Impossible => {}
         }
     }
     result(engine, outcome, caller.take_notices()).into()
@@ -137,30 +137,30 @@ fn result(engine: &Engine, outcome: Result<String>, mut notices: Vec<String>) ->
     }
 }
 
-/// Until the call drops its end of `steps`.
+/// Until the call drops its end of `progress_updates`.
 async fn send_progress(
     context: &RequestContext<RoleServer>,
     tool: &str,
-    mut steps: mpsc::UnboundedReceiver<Step>,
+    mut progress_updates: mpsc::UnboundedReceiver<CallProgress>,
 ) {
     let Some(token) = context.meta.get_progress_token() else { return };
-    let mut step = Step { done: 0, total: None, message: format!("{tool} is running") };
+    let mut latest = CallProgress { done: 0, total: None, message: format!("{tool} is running") };
     let mut repeats = 0.0;
     loop {
-        match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
+        match tokio::time::timeout(HEARTBEAT, progress_updates.recv()).await {
             Ok(None) => return,
             Ok(Some(next)) => {
-                repeats = if next.done > step.done { 0.0 } else { repeats };
-                step = next;
+                repeats = if next.done > latest.done { 0.0 } else { repeats };
+                latest = next;
             }
             Err(_) => {}
         }
         // The number must rise with every notification, and stay short of the next turn.
-        let progress = f64::from(step.done) + repeats / (repeats + 10.0);
+        let progress = f64::from(latest.done) + repeats / (repeats + 10.0);
         repeats += 1.0;
         let mut notification =
-            ProgressNotificationParam::new(token.clone(), progress).with_message(&step.message);
-        notification.total = step.total.map(f64::from);
+            ProgressNotificationParam::new(token.clone(), progress).with_message(&latest.message);
+        notification.total = latest.total.map(f64::from);
         let _ = context.peer.notify_progress(notification).await;
     }
 }

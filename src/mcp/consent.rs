@@ -13,23 +13,23 @@ use serde_json::{Value, json};
 const KEY: &str = "consent";
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub enum Asked {
+pub enum Consent {
     Answered(bool),
     /// The client is to ask, and then call again.
     Deferred(Box<InputRequiredResult>),
     Impossible,
 }
 
-pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Asked {
+pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Consent {
     let form = json!({"mode": "form", "message": question, "requestedSchema": {"type": "object", "properties": {}}});
     let can_ask = context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
     let Some(form) = serde_json::from_value::<ElicitRequestParams>(form).ok().filter(|_| can_ask)
     else {
-        return Asked::Impossible;
+        return Consent::Impossible;
     };
     if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
         let request = InputRequest::Elicitation(ElicitRequest::new(form));
-        return Asked::Deferred(
+        return Consent::Deferred(
             InputRequiredResult::from_input_requests([(KEY.into(), request)].into()).into(),
         );
     }
@@ -37,7 +37,7 @@ pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Asked 
         .ct
         .run_until_cancelled(context.peer.create_elicitation_with_timeout(form, Some(PATIENCE)))
         .await;
-    Asked::Answered(answer.and_then(Result::ok).is_some_and(|answer| is_yes(&json!(answer))))
+    Consent::Answered(answer.and_then(Result::ok).is_some_and(|answer| is_yes(&json!(answer))))
 }
 
 /// What the user said to a question that was deferred.

@@ -12,8 +12,8 @@ use crate::report::Object;
 /// The signals that fit in `budget`, and how many do not.
 pub fn signals(caller: &Caller, inbox: &Inbox, budget: usize) -> Object {
     let frame = page::row(report::inbox::check(inbox, [(); 0], &caller.actor)).1;
-    let (rows, _) = page::fit(inbox.signals.iter(), budget.saturating_sub(frame), |pointer| {
-        page::row(report::inbox::signal(pointer, &caller.actor))
+    let (rows, _) = page::fit(inbox.signals.iter(), budget.saturating_sub(frame), |item| {
+        page::row(report::inbox::signal(item, &caller.actor))
     });
     let more = inbox.signals.len() - rows.len();
     let mut result = report::inbox::check(inbox, rows, &caller.actor);

@@ -3,7 +3,7 @@
 use rmcp::model::{GetPromptResult, Prompt, PromptMessage, Role};
 
 use crate::engine::{Caller, Engine, Result};
-use crate::persona::shelf::Shelf;
+use crate::persona::documents::DocumentKind;
 use crate::report;
 
 /// Goes before the name of a saved prompt that a persona has too.
@@ -11,7 +11,7 @@ const PREFIX: &str = "prompt:";
 
 pub fn list(engine: &Engine, caller: &Caller) -> Vec<Prompt> {
     let mut all = engine.list_personas(caller).personas;
-    for (name, prompt) in engine.documents(caller, Shelf::Prompts) {
+    for (name, prompt) in engine.documents(caller, DocumentKind::Prompts) {
         let is_taken = engine.persona(caller, &name).is_ok();
         all.push((if is_taken { format!("{PREFIX}{name}") } else { name }, prompt));
     }
@@ -21,7 +21,7 @@ pub fn list(engine: &Engine, caller: &Caller) -> Vec<Prompt> {
 pub fn get(engine: &Engine, caller: &Caller, name: &str) -> Result<GetPromptResult> {
     let saved = |missing| {
         engine
-            .document(Shelf::Prompts, name.trim_start_matches(PREFIX))
+            .document(DocumentKind::Prompts, name.trim_start_matches(PREFIX))
             .map(|(_, prompt)| prompt)
             .map_err(|_| missing)
     };

@@ -63,19 +63,19 @@ pub fn list(
     Ok(result)
 }
 
-struct Address<'a> {
+struct SessionUri<'a> {
     session: SessionRef<'a>,
     as_json: bool,
     from: usize,
 }
 
-fn parse(uri: &str) -> Result<Address<'_>> {
+fn parse(uri: &str) -> Result<SessionUri<'_>> {
     let address = || {
         let rest = uri.strip_prefix(SESSIONS)?;
         let (path, from) = rest.split_once("?from=").unwrap_or((rest, "0"));
         let id = path.strip_suffix("/messages");
         let session = SessionRef::any(id.or(path.strip_suffix("/transcript")).unwrap_or(path));
-        Some(Address { session, as_json: id.is_some(), from: from.parse().ok()? })
+        Some(SessionUri { session, as_json: id.is_some(), from: from.parse().ok()? })
     };
     address().ok_or_else(|| Error::NotFound {
         noun: "Resource",
@@ -89,7 +89,7 @@ pub fn read(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<Resource
         let json = super::inbox::with_mail(caller, &engine.inbox(caller, None, false)?).0;
         return Ok(ResourceContents::text(json, uri).with_mime_type(JSON));
     }
-    let Address { session, as_json, from } = parse(uri)?;
+    let SessionUri { session, as_json, from } = parse(uri)?;
     let view = engine.read(caller, session)?;
     let session = view.session();
     if as_json {

@@ -5,14 +5,14 @@ use serde_json::Value;
 use super::call::Call;
 use super::page;
 use super::page::Piece;
-use crate::engine::Outcome;
+use crate::engine::RunOutcome;
 use crate::report;
 use crate::session::event::Halt;
 
 /// `result` with the run's cost and its messages under `key`, but for those that `skip` names.
 pub fn result(
     call: &Call,
-    outcome: &Outcome,
+    outcome: &RunOutcome,
     result: Value,
     key: &str,
     skip: Option<usize>,
@@ -25,10 +25,10 @@ pub fn result(
         Halt::Displaced => "it had to move to a fork",
         _ => "it was stopped",
     });
-    let notice = match (&overview.pause_reason, cause, call.engine.errand(&call.caller, session)) {
+    let notice = match (&overview.pause_reason, cause, call.engine.floor_instructions(&call.caller, session)) {
         (Some(reason), ..) => Some(format!("{} is paused. {reason}", overview.id)),
         (_, Some(cause), _) => Some(format!("The run ended early, because {cause}. Continuing the session goes on from here.")),
-        (.., Some(errand)) => Some(format!("You have the floor. {errand}")),
+        (.., Some(floor_instructions)) => Some(format!("You have the floor. {floor_instructions}")),
         _ => overview.waiting_for().map(|seats| format!("It waits for {seats}. A live seat is signalled when it has the floor, and with the summary: wait with inbox_wait.")),
     };
     notice.into_iter().for_each(|notice| call.caller.notify(notice));
@@ -51,7 +51,7 @@ pub fn result(
 }
 
 /// The closing summary or record, short enough to leave room for the messages.
-pub fn closing(outcome: &Outcome) -> Option<&str> {
+pub fn closing(outcome: &RunOutcome) -> Option<&str> {
     const CHARS: usize = 6000;
     let session = outcome.view.session();
     let last =

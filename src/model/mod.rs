@@ -10,5 +10,5 @@ mod target;
 
 pub use registry::{CLI_DEFAULT_MODEL, Provider, UnknownProvider};
 pub use reply::{CliRun, FailureKind, Reply, Totals, is_filter};
-pub use request::{ChatMessage, Request, Resumption, Role, split_system};
+pub use request::{ChatMessage, MessageRole, ModelRequest, Resumption, split_system};
 pub use target::Target;

@@ -8,13 +8,13 @@ use super::{Target, Totals};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum MessageRole {
     System,
     User,
     Assistant,
 }
 
-impl Role {
+impl MessageRole {
     pub fn name(self) -> &'static str {
         match self {
             Self::System => "system",
@@ -26,12 +26,12 @@ impl Role {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChatMessage {
-    pub role: Role,
+    pub role: MessageRole,
     pub content: String,
 }
 
 impl ChatMessage {
-    pub fn new(role: Role, content: impl Into<String>) -> Self {
+    pub fn new(role: MessageRole, content: impl Into<String>) -> Self {
         Self { role, content: content.into() }
     }
 }
@@ -39,13 +39,13 @@ impl ChatMessage {
 /// Separates the system messages, joined into one text, from the dialogue.
 pub fn split_system(messages: &[ChatMessage]) -> (String, Vec<&ChatMessage>) {
     let (system, dialogue): (Vec<_>, Vec<_>) =
-        messages.iter().partition(|message| message.role == Role::System);
+        messages.iter().partition(|message| message.role == MessageRole::System);
     let system: Vec<&str> = system.iter().map(|message| message.content.as_str()).collect();
     (system.join("\n\n"), dialogue)
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Request {
+pub struct ModelRequest {
     pub target: Target,
     pub messages: Vec<ChatMessage>,
     pub max_tokens: u32,
@@ -58,7 +58,7 @@ pub struct Request {
     pub timeout: Option<Duration>,
 }
 
-impl Request {
+impl ModelRequest {
     pub fn new(target: Target, messages: Vec<ChatMessage>, max_tokens: u32) -> Self {
         Self {
             target,

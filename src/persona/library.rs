@@ -109,7 +109,8 @@ impl Library {
     /// Calls `changed` after any change to a persona or prompt file from now on, until it returns false.
     pub fn watch(&self, mut changed: impl FnMut() -> bool + Send + 'static) {
         let watched =
-            [self.folders.clone(), super::shelf::Shelf::Prompts.folders(&self.places)].concat();
+            [self.folders.clone(), super::documents::DocumentKind::Prompts.folders(&self.places)]
+                .concat();
         let folders = watched.clone();
         let snapshot = move || -> Vec<_> {
             folders

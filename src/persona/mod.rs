@@ -1,8 +1,8 @@
 //! Persona files: reading one, finding one by name, and noticing when they change.
 
+pub mod documents;
 pub mod frontmatter;
 mod library;
-pub mod shelf;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use frontmatter::{Frontmatter, with_field};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Folded, Meter};
+use super::{Folded, OnProgress};
 use crate::layout::Store;
 use crate::model::bills::Bill;
 use crate::os::disk;
@@ -17,7 +17,10 @@ pub fn forget(store: &Store) -> Result<(), DiskError> {
 }
 
 /// A bill that forks have inherited is there once for each.
-pub fn of_sessions(store: &Store, meter: Meter) -> Result<Vec<(Scope, Vec<Bill>)>, DiskError> {
+pub fn of_sessions(
+    store: &Store,
+    on_progress: OnProgress,
+) -> Result<Vec<(Scope, Vec<Bill>)>, DiskError> {
     let path = store.local(CACHE_FILE);
     let mut cached: HashMap<SessionId, (Option<Stamp>, Vec<Bill>)> =
         postcard::from_bytes(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
@@ -28,7 +31,7 @@ pub fn of_sessions(store: &Store, meter: Meter) -> Result<Vec<(Scope, Vec<Bill>)
             at.id,
             known.unwrap_or_else(|| {
                 changed = true;
-                meter("Reading logs", done, sessions.len());
+                on_progress("Reading logs", done, sessions.len());
                 match Folded::<Session>::load(&store.log(*at)) {
                     // With no stamp it is read again next time.
                     Err(crate::log::LogError::Disk(_)) => (None, Vec::new()),

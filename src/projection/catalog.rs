@@ -1,8 +1,8 @@
 //! An overview of every session, quickly: a cache in `local/` remembers how far each log was
 //! read. It never decides what exists, and anything wrong with it means reading the logs again.
 
-use super::{Folded, Meter};
-use crate::layout::{Shelved, Store};
+use super::{Folded, OnProgress};
+use crate::layout::{SessionKey, Store};
 use crate::log::{Cursor, LogError};
 use crate::os::disk;
 use crate::os::disk::{DiskError, Durability};
@@ -15,7 +15,7 @@ const CACHE_FILE: &str = "catalog-3.bin";
 /// Boxed, because a listing is moved about and a large store has many.
 #[derive(Debug)]
 pub struct Listed {
-    pub at: Shelved,
+    pub at: SessionKey,
     /// Missing if not even the first event can be read.
     pub overview: Option<Box<Overview>>,
     pub problem: Option<Box<LogError>>,
@@ -30,7 +30,7 @@ pub fn forget(store: &Store) -> Result<(), DiskError> {
 }
 
 /// Newest first.
-pub fn list(store: &Store, meter: Meter) -> Result<Vec<Listed>, DiskError> {
+pub fn list(store: &Store, on_progress: OnProgress) -> Result<Vec<Listed>, DiskError> {
     let path = store.local(CACHE_FILE);
     let (sessions, cached) = std::thread::scope(|scope| {
         let sessions = scope.spawn(|| store.stamped_sessions());
@@ -52,7 +52,7 @@ pub fn list(store: &Store, meter: Meter) -> Result<Vec<Listed>, DiskError> {
             }
             known => {
                 changed = true;
-                meter("Reading logs", listing.len(), sessions.len());
+                on_progress("Reading logs", listing.len(), sessions.len());
                 listing.extend(read(store, at, known));
             }
         }
@@ -70,7 +70,7 @@ pub fn list(store: &Store, meter: Meter) -> Result<Vec<Listed>, DiskError> {
 }
 
 /// `None` if the log has just gone.
-fn read(store: &Store, at: Shelved, known: Option<Cached>) -> Option<Listed> {
+fn read(store: &Store, at: SessionKey, known: Option<Cached>) -> Option<Listed> {
     let log = store.log(at);
     let folded = match known {
         Some((overview, cursor)) => Folded::resume(*overview, cursor, &log),

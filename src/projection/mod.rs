@@ -16,4 +16,4 @@ pub use fold::{Folded, History, decode, meta};
 pub use merged::Merged;
 
 /// Told, during a long job, what is being done and how many of how many are finished.
-pub type Meter<'a> = &'a dyn Fn(&str, usize, usize);
+pub type OnProgress<'a> = &'a dyn Fn(&str, usize, usize);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
 
 use super::catalog::Listed;
-use super::{Folded, Meter};
+use super::{Folded, OnProgress};
 use crate::base::words;
 pub use crate::base::words::{Phrase, Snippet, parse_query};
 use crate::layout::Store;
@@ -43,13 +43,13 @@ pub fn search(
     store: &Store,
     sessions: &[Listed],
     query: &[Phrase],
-    meter: Meter,
+    on_progress: OnProgress,
 ) -> Result<Vec<SessionId>, SearchError> {
     let path = store.local(INDEX_FILE);
     let run = |mut index: Connection| {
         index.busy_timeout(BUSY_PATIENCE)?;
         index.execute_batch(SCHEMA)?;
-        catch_up(&mut index, store, sessions, meter)?;
+        catch_up(&mut index, store, sessions, on_progress)?;
         if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query) }
     };
     let is_writable = store.is_of_our_format()
@@ -78,7 +78,7 @@ fn catch_up(
     index: &mut Connection,
     store: &Store,
     sessions: &[Listed],
-    meter: Meter,
+    on_progress: OnProgress,
 ) -> rusqlite::Result<()> {
     let mut indexed: HashMap<SessionId, Stamp> = index
         .prepare("SELECT id, len, modified FROM sessions")?
@@ -99,7 +99,7 @@ fn catch_up(
     for (batch, chunk) in work.chunks(SESSIONS_PER_COMMIT).enumerate() {
         let commit = index.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for (done, (id, listed)) in (batch * SESSIONS_PER_COMMIT..).zip(chunk) {
-            meter("Indexing", done, work.len());
+            on_progress("Indexing", done, work.len());
             let id = id.to_string();
             commit
                 .prepare_cached(

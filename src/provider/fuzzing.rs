@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Endpoint, cli, reasoning};
-use crate::model::{Provider, Request, Resumption, Target};
+use crate::model::{ModelRequest, Provider, Resumption, Target};
 use crate::provider::wire::stream::{Fold, Reader};
 use crate::provider::wire::{anthropic, chat_completions, ollama};
 use crate::setup::config::Config;
@@ -52,7 +52,8 @@ pub fn cli_output(bytes: &[u8]) {
         };
         let resume =
             Some(Resumption { conversation: "x".into(), totals: Some(Default::default()) });
-        let request = Request { resume, ..Request::new(Target::new(provider, "m"), Vec::new(), 1) };
+        let request =
+            ModelRequest { resume, ..ModelRequest::new(Target::new(provider, "m"), Vec::new(), 1) };
         let run = match cli::interpret(&CONFIG, &request, &finished) {
             Ok(answer) => {
                 assert_eq!(code, 0);

@@ -38,7 +38,7 @@ use wire::{anthropic, chat_completions, ollama, stream};
 
 use crate::base::{limits, text};
 use crate::model::cost::{Basis, Charge};
-use crate::model::{FailureKind, Provider, Reply, Request, Target};
+use crate::model::{FailureKind, ModelRequest, Provider, Reply, Target};
 use crate::setup::config::Config;
 
 /// No real context window is smaller, so a lower count is not the sign of a cut.
@@ -46,7 +46,7 @@ const SMALLEST_WINDOW_TOKENS: u64 = 256;
 
 /// News of a call under way.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Live {
+pub enum StreamEvent {
     Text(String),
     /// The text so far is void.
     Retrying {
@@ -63,7 +63,7 @@ pub enum Download<'a> {
     Progress { done: u64, total: u64 },
 }
 
-pub type Listener = dyn Fn(Live) + Send + Sync;
+pub type Listener = dyn Fn(StreamEvent) + Send + Sync;
 
 pub struct Providers {
     config: Arc<Config>,
@@ -110,7 +110,11 @@ impl Providers {
         }
     }
 
-    pub async fn complete(&self, request: &Request, listener: &Listener) -> Result<Reply, Failure> {
+    pub async fn complete(
+        &self,
+        request: &ModelRequest,
+        listener: &Listener,
+    ) -> Result<Reply, Failure> {
         self.fetch(&request.target, &|_| {}).await?;
         let provider = request.target.provider;
         let (timeout, setting) = match request.timeout {
@@ -154,7 +158,7 @@ impl Providers {
     /// `wasted` outlives the call, which its deadline may cut off.
     async fn ask(
         &self,
-        request: &Request,
+        request: &ModelRequest,
         deadline: Instant,
         listener: &Listener,
         wasted: &mut Vec<Charge>,
@@ -205,7 +209,7 @@ impl Providers {
 
     fn tidy(
         &self,
-        request: &Request,
+        request: &ModelRequest,
         Answer { mut reply, refusal, .. }: Answer,
     ) -> Result<Reply, Failure> {
         let provider = request.target.provider;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Failure, Listener, Live};
+use super::{Failure, Listener, StreamEvent};
 
 const MAX_ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -36,7 +36,7 @@ impl<'a> Attempts<'a> {
             );
             return Err(failure);
         }
-        (self.listener)(Live::Retrying { cause: failure.message, wait });
+        (self.listener)(StreamEvent::Retrying { cause: failure.message, wait });
         tokio::time::sleep(wait).await;
         Ok(())
     }

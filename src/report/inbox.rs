@@ -8,12 +8,15 @@ use crate::base::text;
 use crate::base::time::Time;
 use crate::collection::IdKind;
 use crate::collection::mail::Mail;
-use crate::engine::{Found, Inbox, Pointer, Sent};
+use crate::engine::{Found, Inbox, InboxSignal, Sent};
 
 /// How many expired signals are shown, beside their count.
 const LATEST_EXPIRED: usize = 10;
 
-pub fn signal(Pointer { collection, signal, previews }: &Pointer, reader: &Actor) -> Object {
+pub fn signal(
+    InboxSignal { collection, signal, previews }: &InboxSignal,
+    reader: &Actor,
+) -> Object {
     let memories: Vec<String> = signal.memories.iter().map(|id| IdKind::Memory.show(*id)).collect();
     object(json!({
         "signal_id": IdKind::Signal.show(signal.id),
@@ -31,13 +34,13 @@ pub fn signal(Pointer { collection, signal, previews }: &Pointer, reader: &Actor
 /// What `check` returns, with these rows as its `signals`.
 pub fn check(inbox: &Inbox, signals: impl serde::Serialize, reader: &Actor) -> Object {
     let latest = &inbox.expired[inbox.expired.len().saturating_sub(LATEST_EXPIRED)..];
-    let brief = |pointer: &Pointer| {
-        let previews = pointer
+    let brief = |item: &InboxSignal| {
+        let previews = item
             .previews
             .iter()
-            .map(|it| text::clip(it, 200 / pointer.previews.len()).into())
+            .map(|it| text::clip(it, 200 / item.previews.len()).into())
             .collect();
-        signal(&Pointer { previews, ..pointer.clone() }, reader)
+        signal(&InboxSignal { previews, ..item.clone() }, reader)
     };
     object(
         json!({"signals": signals, "expired_unacked": inbox.expired.len(), "expired": latest.iter().map(brief).collect::<Vec<_>>()}),

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::base::event::is_default;
 use crate::base::text;
 use crate::base::time::Time;
-use crate::engine::{Hit, Standing, View};
+use crate::engine::{Condition, Hit, View};
 use crate::model::Target;
 use crate::model::cost::{Basis, Money, Spend};
 use crate::persona::Persona;
@@ -61,9 +61,9 @@ pub fn seats(overview: &Overview) -> Vec<Object> {
 }
 
 /// What is out of the ordinary about a session.
-pub fn alerts(overview: &Overview, standing: &Standing) -> Object {
-    let mut entries = object(json!({"busy": standing.busy.then_some(true)}));
-    entries.extend(object(json!(Alerts::of(overview, standing))));
+pub fn alerts(overview: &Overview, condition: &Condition) -> Object {
+    let mut entries = object(json!({"busy": condition.busy.then_some(true)}));
+    entries.extend(object(json!(Alerts::of(overview, condition))));
     entries
 }
 
@@ -81,12 +81,12 @@ struct Alerts<'a> {
 }
 
 impl<'a> Alerts<'a> {
-    fn of(overview: &'a Overview, standing: &'a Standing) -> Self {
+    fn of(overview: &'a Overview, condition: &'a Condition) -> Self {
         Self {
-            interrupted: standing.interrupted.is_some(),
-            turns_owed: standing.interrupted,
+            interrupted: condition.interrupted.is_some(),
+            turns_owed: condition.interrupted,
             last_error: overview.run.as_ref().and_then(|run| run.error.as_deref()),
-            damaged: standing.fault.as_deref(),
+            damaged: condition.fault.as_deref(),
         }
     }
 }
@@ -175,21 +175,21 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn listed(overview: &'a Overview, standing: &'a Standing) -> Self {
+    pub fn listed(overview: &'a Overview, condition: &'a Condition) -> Self {
         Self {
             id: Some(overview.id),
             session_id: overview.id,
             kind: overview.id.kind,
             topic: &overview.topic,
             status: overview.status(),
-            busy: standing.busy,
+            busy: condition.busy,
             agents: overview.seat_names(),
             current_round: overview.max_rounds.map(|_| overview.finished_rounds()),
             max_rounds: overview.max_rounds,
             message_count: overview.messages,
             started_at: overview.started_at,
             user: &overview.user,
-            scope: standing.scope,
+            scope: condition.scope,
             parent: overview.parent.map(|parent| parent.id),
             forked_at: overview.parent.map(|parent| parent.at),
             summary: overview.summary.as_deref(),
@@ -198,19 +198,19 @@ impl<'a> Row<'a> {
             waiting_for: overview.waiting_for(),
             pause_reason: overview.pause_reason.as_deref(),
             costs: (&overview.spend).into(),
-            alerts: Alerts::of(overview, standing),
+            alerts: Alerts::of(overview, condition),
         }
     }
 }
 
-pub fn overview(overview: &Overview, standing: &Standing) -> Object {
-    object(json!(Row { id: None, ..Row::listed(overview, standing) }))
+pub fn overview(overview: &Overview, condition: &Condition) -> Object {
+    object(json!(Row { id: None, ..Row::listed(overview, condition) }))
 }
 
 /// Everything about a session but its messages.
 pub fn session(view: &View) -> Object {
     let state = &view.session().overview;
-    let mut entries = overview(state, &view.standing);
+    let mut entries = overview(state, &view.condition);
     entries.extend(run_facts(view.session()));
     entries.extend(object(json!({
         "seats": seats(state),
@@ -243,7 +243,7 @@ pub fn export(view: &View) -> Object {
 }
 
 pub fn hit(hit: &Hit) -> Object {
-    let mut entries = overview(&hit.overview, &hit.standing);
+    let mut entries = overview(&hit.overview, &hit.condition);
     entries.extend(hit.snippet.iter().flat_map(|(source, snippet)| {
         object(json!({"snippet": snippet.text(), "snippetFrom": source}))
     }));

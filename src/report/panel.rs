@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Object, object};
 use crate::model::{CliRun, FailureKind};
 use crate::session::Session;
-use crate::session::format::panel::poll::{FEWEST_TO_RANK, Outcome, Poll};
+use crate::session::format::panel::poll::{FEWEST_TO_RANK, Poll, SeatOutcome};
 use crate::session::format::panel::ranking;
 
 pub const META: &str = "meta";
@@ -37,12 +37,12 @@ pub fn outline(session: &Session) -> Option<Object> {
     ))
 }
 
-pub fn status(outcome: Option<Outcome>) -> &'static str {
+pub fn status(outcome: Option<SeatOutcome>) -> &'static str {
     match outcome {
         None => "pending",
         Some(outcome) if outcome.answer().is_some() => "ok",
-        Some(Outcome::Said(..)) => "error",
-        Some(Outcome::Failed(failed)) => match failed.how.kind {
+        Some(SeatOutcome::Said(..)) => "error",
+        Some(SeatOutcome::Failed(failed)) => match failed.how.kind {
             Some(FailureKind::TimedOut) => "timeout",
             Some(FailureKind::NotFound) => "not_found",
             Some(FailureKind::Broken) => "probe_failed",
@@ -51,10 +51,10 @@ pub fn status(outcome: Option<Outcome>) -> &'static str {
     }
 }
 
-fn panelist(requested_model: &str, outcome: Option<Outcome>) -> Value {
+fn panelist(requested_model: &str, outcome: Option<SeatOutcome>) -> Value {
     let (reply, error, run) = match outcome {
-        Some(Outcome::Said(_, turn)) => (Some(&turn.reply), None, turn.reply.cli.as_deref()),
-        Some(Outcome::Failed(failed)) => {
+        Some(SeatOutcome::Said(_, turn)) => (Some(&turn.reply), None, turn.reply.cli.as_deref()),
+        Some(SeatOutcome::Failed(failed)) => {
             (None, failed.how.error.as_ref(), failed.how.cli.as_deref())
         }
         None => (None, None, None),
@@ -75,7 +75,7 @@ fn panelist(requested_model: &str, outcome: Option<Outcome>) -> Value {
         "model": reply.and_then(|reply| reply.model.as_deref()).unwrap_or(requested_model),
         "exit_code": exit_code,
         "stderr": error.filter(|_| !has_run).unwrap_or(&stderr),
-        "elapsed_ms": outcome.filter(|_| has_run).map_or(0, Outcome::elapsed_ms),
+        "elapsed_ms": outcome.filter(|_| has_run).map_or(0, SeatOutcome::elapsed_ms),
         "parse_error": parse_error,
         "truncated": overflowed || reply.is_some_and(|reply| reply.truncated),
     });
@@ -89,7 +89,7 @@ fn meta(session: &Session, poll: &Poll) -> Object {
     let roles = session.overview.seats.iter().zip(&session.roles);
     let mut meta: Object =
         roles.map(|(seat, role)| (format!("{}_role", seat.name), role.name().into())).collect();
-    let times = |stage: &[Option<Outcome>]| -> Vec<u64> {
+    let times = |stage: &[Option<SeatOutcome>]| -> Vec<u64> {
         stage.iter().flatten().map(|it| it.elapsed_ms()).collect()
     };
     let slowest = |stage| times(stage).into_iter().max().unwrap_or(0);
@@ -107,8 +107,8 @@ fn meta(session: &Session, poll: &Poll) -> Object {
         "synthesis": synthesis.map(|said| said.text()),
         "synthesis_by": synthesis.map(|said| &said.speaker),
         "synthesis_error": poll.syntheses.iter().flatten().rev().filter(|_| synthesis.is_none()).find_map(|it| match it {
-            Outcome::Failed(failed) => failed.how.error.as_ref(),
-            Outcome::Said(..) => None,
+            SeatOutcome::Failed(failed) => failed.how.error.as_ref(),
+            SeatOutcome::Said(..) => None,
         }),
         "ranking": ranking(session, poll),
     })));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Object, object};
 use crate::base::identity::{Actor, Address};
-use crate::engine::Saved;
+use crate::engine::SavedDocument;
 use crate::workspace::backlog::{Backlog, Ticket, show_id};
 use crate::workspace::quota;
 use crate::workspace::settings::{Layers, Source};
@@ -40,7 +40,7 @@ pub fn changed_ticket((backlog, id): &(Backlog, ulid::Ulid), reader: &Actor) -> 
     )
 }
 
-pub fn saved(saved: &Saved, dry_run: bool) -> Object {
+pub fn saved(saved: &SavedDocument, dry_run: bool) -> Object {
     object(
         json!({"name": saved.name, "source": saved.source, "created": saved.is_new, "saved": !dry_run, "diff": saved.diff}),
     )
@@ -73,7 +73,7 @@ pub fn rule(rule: &quota::Rule) -> Object {
     }))
 }
 
-pub fn rule_in_force((saved, used): &(quota::Saved, u64)) -> Object {
+pub fn rule_in_force((saved, used): &(quota::SavedRule, u64)) -> Object {
     let mut entries = rule(&saved.rule);
     entries.extend(object(json!({"used": saved.rule.number(*used), "reached": *used >= saved.rule.threshold, "set_by_owner": saved.is_owners})));
     entries

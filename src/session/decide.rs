@@ -5,7 +5,7 @@ use super::event::{
     QuestionAmended, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded,
     StopRequested, TurnStarted,
 };
-use super::format::{Ask, SUMMARY_CUE, Step};
+use super::format::{Ask, NextTurns, SUMMARY_CUE};
 use super::outcome::drop_turns;
 use super::{Format, Overview, Session, SessionId, Status};
 use crate::model::Target;
@@ -44,7 +44,7 @@ pub enum Refusal {
     #[error(
         "No model in {0} can write a summary. Have its moderator speak with `next` set to end, or end it without one."
     )]
-    NoSummarist(SessionId),
+    NoSummaryWriter(SessionId),
 }
 
 pub type Decision = Result<Vec<Event>, Refusal>;
@@ -96,8 +96,8 @@ pub fn plan(
     if overview.concluded && Some(cap) == overview.max_rounds && *goal != Goal::Summary {
         return Ok(None);
     }
-    if *goal == Goal::Summary && overview.format.summarist(session).is_none() {
-        return Err(Refusal::NoSummarist(overview.id));
+    if *goal == Goal::Summary && overview.format.summary_writer(session).is_none() {
+        return Err(Refusal::NoSummaryWriter(overview.id));
     }
     let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
     let run = match (goal, overview.interrupted_run(false).or(halted)) {
@@ -134,7 +134,7 @@ pub fn owes_summary(session: &Session) -> bool {
     let format = session.overview.format;
     (format.is_steered() || (session.work.is_some() && !format.has_independent_seats()))
         && session.overview.turns > 0
-        && format.summarist(session).is_some()
+        && format.summary_writer(session).is_some()
 }
 
 pub fn open_ended(turns: u32, most: u32) -> RunStarted {
@@ -194,7 +194,7 @@ pub fn seats_due(session: &Session, run: &RunStarted) -> Vec<usize> {
     let turns = (session.overview.turns..run.until_turn).take(per_round as usize);
     turns
         .map(|turn| (turn % per_round) as usize)
-        .chain(session.overview.format.summarist(session).filter(|_| run.summary))
+        .chain(session.overview.format.summary_writer(session).filter(|_| run.summary))
         .collect()
 }
 
@@ -208,7 +208,7 @@ pub fn begin(
     let overview = unended(session)?;
     let is_closing = run.as_ref().is_some_and(|run| run.summary);
     let mut events = if is_closing {
-        wind_up(session)
+        close_open_turns(session)
     } else {
         drop_turns(session, session.model_turns(), Halt::Crashed)
     };
@@ -257,13 +257,14 @@ pub fn next(session: &Session) -> Next {
         None => Next::Done,
         Some(run) if run.stop_requested => Next::Halt(Halt::Stopped),
         Some(_) if !session.compactions.due.is_empty() => Next::Ask(session.compactions_due()),
-        Some(run) if run.summary => {
-            Next::Ask(vec![Ask::cued(overview.format.summarist(session).unwrap_or(0), SUMMARY_CUE)])
-        }
+        Some(run) if run.summary => Next::Ask(vec![Ask::cued(
+            overview.format.summary_writer(session).unwrap_or(0),
+            SUMMARY_CUE,
+        )]),
         Some(_) => match overview.format.next(session) {
-            Step::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
-            Step::Ask(asks) => Next::Ask(asks),
-            Step::Rest => Next::Done,
+            NextTurns::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
+            NextTurns::Ask(asks) => Next::Ask(asks),
+            NextTurns::Rest => Next::Done,
         },
     };
     let next = match next {
@@ -314,17 +315,17 @@ pub fn halt(reason: Halt) -> Event {
 
 /// A seat's persona as it is now.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Recast {
+pub struct PersonaUpdate {
     pub seat: usize,
     pub source: String,
     pub text: PersonaText,
 }
 
 /// Logs what has changed, each new text once.
-pub fn recast(session: &Session, recasts: Vec<Recast>) -> Vec<Event> {
+pub fn update_personas(session: &Session, updates: Vec<PersonaUpdate>) -> Vec<Event> {
     let mut added: Vec<PersonaText> = Vec::new();
     let mut events = Vec::new();
-    for Recast { seat, source, text } in recasts {
+    for PersonaUpdate { seat, source, text } in updates {
         let role = &session.roles[seat];
         let known = session.personas.iter().chain(&added).position(|known| *known == text);
         let source = (source != role.source).then_some(source);
@@ -364,13 +365,13 @@ pub fn stop(session: &Session) -> Vec<Event> {
 /// Only for whoever holds the right to drive.
 pub fn end(session: &Session, abandoned: bool) -> Decision {
     unended(session)?;
-    let mut events = wind_up(session);
+    let mut events = close_open_turns(session);
     events.push(SessionEnded { abandoned }.into());
     Ok(events)
 }
 
 /// Closes every open turn, and gives a debate its record.
-fn wind_up(session: &Session) -> Vec<Event> {
+fn close_open_turns(session: &Session) -> Vec<Event> {
     let mut events = drop_turns(session, session.open_turns.iter(), Halt::Crashed);
     events.extend(stance::record_at_end(session).map(Event::from));
     events

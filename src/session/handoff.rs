@@ -52,7 +52,7 @@ impl Session {
             let text = match handoff.planned.occasion {
                 Occasion::SessionEnd => self.overview.ended.then(|| self.last_word()),
                 Occasion::RunEnd => (!is_running).then(|| self.run_report()),
-                Occasion::Floor => self.summons(),
+                Occasion::Floor => self.floor_signal_text(),
             };
             Some((handoff, text?))
         })

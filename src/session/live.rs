@@ -118,7 +118,7 @@ impl Session {
     }
 
     /// What the live seat that has the floor is asked to do.
-    pub fn errand(&self, asked: &Asked) -> String {
+    pub fn floor_instructions(&self, asked: &Asked) -> String {
         let id = self.overview.id;
         match asked.seat {
             _ if asked.brief.is(SUMMARY_CUE) => format!(
@@ -142,7 +142,7 @@ impl Session {
     }
 
     /// For those who have just been given the floor: what to do, and what they have missed.
-    pub(super) fn summons(&self) -> Option<String> {
+    pub(super) fn floor_signal_text(&self) -> Option<String> {
         let live = || self.open_turns.iter().filter(|asked| asked.target.is_live());
         let heard = live()
             .map(|asked| self.last_turn_of(asked.seat).map_or(0, |(_, turn)| turn.asked.seen))
@@ -162,7 +162,7 @@ impl Session {
             format!(
                 "You have the floor in {}. {}\n\n{briefing}{cut}{}",
                 self.title(),
-                self.errand(live().next()?),
+                self.floor_instructions(live().next()?),
                 &missed[from..]
             )
             .trim_end()

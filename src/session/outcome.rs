@@ -83,7 +83,7 @@ pub fn drop_turn(session: &Session, asked: &Asked, reason: Halt) -> TurnFailed {
 
 /// What a provider had to say for itself.
 #[derive(Debug, Clone)]
-pub struct Mishap {
+pub struct TurnFailure {
     pub kind: FailureKind,
     pub error: String,
     pub cli: Option<Box<CliRun>>,
@@ -91,8 +91,8 @@ pub struct Mishap {
     pub elapsed_ms: u64,
 }
 
-pub fn fail_turn(session: &Session, asked: &Asked, mishap: Mishap) -> Vec<Event> {
-    let Mishap { kind, error, cli, wasted, elapsed_ms } = mishap;
+pub fn fail_turn(session: &Session, asked: &Asked, failure: TurnFailure) -> Vec<Event> {
+    let TurnFailure { kind, error, cli, wasted, elapsed_ms } = failure;
     let compact_through =
         (kind == FailureKind::ContextFull).then(|| session.cut_for(asked)).flatten();
     let (excused, sequel) = match session.overview.format {

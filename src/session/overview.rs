@@ -68,7 +68,7 @@ pub struct Overview {
     pub summary: Option<String>,
     pub parent: Option<Parent>,
     /// The latest run, unless it did all that it set out to do.
-    pub run: Option<Run>,
+    pub run: Option<RunSummary>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -112,7 +112,7 @@ struct WholeTarget {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct RunSummary {
     /// The id of its `run_started`.
     pub id: Ulid,
     pub until_turn: u32,
@@ -163,7 +163,7 @@ impl Overview {
         }
         match event {
             Event::RunStarted(run) => {
-                self.run = Some(Run {
+                self.run = Some(RunSummary {
                     id: meta.id,
                     until_turn: run.until_turn,
                     summary: run.summary,
@@ -254,7 +254,7 @@ impl Overview {
         }
     }
 
-    fn update_run(&mut self, update: impl FnOnce(&mut Run)) {
+    fn update_run(&mut self, update: impl FnOnce(&mut RunSummary)) {
         if let Some(run) = &mut self.run {
             update(run);
         }
@@ -324,19 +324,19 @@ impl Overview {
     }
 
     /// The run that some process should be driving, though it may have died.
-    pub fn open_run(&self) -> Option<&Run> {
+    pub fn open_run(&self) -> Option<&RunSummary> {
         self.run.as_ref().filter(|run| run.halted.is_none())
     }
 
     /// The run that its process did not live to finish. `busy` says whether any process is
     /// driving the session now.
-    pub fn interrupted_run(&self, busy: bool) -> Option<&Run> {
+    pub fn interrupted_run(&self, busy: bool) -> Option<&RunSummary> {
         self.run.as_ref().filter(|run| {
             !busy && matches!(run.halted, None | Some(Halt::Shutdown | Halt::Crashed))
         })
     }
 
-    pub fn turns_owed(&self, run: &Run) -> u32 {
+    pub fn turns_owed(&self, run: &RunSummary) -> u32 {
         run.until_turn.saturating_sub(self.turns) + u32::from(run.summary)
     }
 }

@@ -12,7 +12,7 @@ use ulid::Ulid;
 
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
 use crate::base::event::is_default;
-use crate::model::{ChatMessage, Provider, Request, Resumption, Role, split_system};
+use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Resumption, split_system};
 
 const PARAGRAPH: &str = "\n\n";
 
@@ -94,23 +94,24 @@ impl Script {
         let (system, dialogue) = split_system(messages);
         let (mut prompt, mut flat) = (self.head.clone(), Vec::new());
         if self.keeps_system(provider) {
-            flat.push(ChatMessage::new(Role::System, system));
+            flat.push(ChatMessage::new(MessageRole::System, system));
         } else {
             add_paragraph(&mut prompt, &system);
         }
         add_paragraph(&mut prompt, briefing);
         for message in dialogue {
-            let template = if message.role == Role::User { &self.user } else { &self.assistant };
+            let template =
+                if message.role == MessageRole::User { &self.user } else { &self.assistant };
             add_paragraph(&mut prompt, &fill(template, &[("text", &message.content)]));
         }
-        flat.push(ChatMessage::new(Role::User, prompt));
+        flat.push(ChatMessage::new(MessageRole::User, prompt));
         flat
     }
 }
 
 impl Session {
     /// The request of a turn, open or finished.
-    pub fn request(&self, asked: &Asked) -> Request {
+    pub fn request(&self, asked: &Asked) -> ModelRequest {
         let (persona, script) = (&self.personas[asked.persona], &self.wording.script);
         let (briefing, provider) = (&self.roles[asked.seat].briefing, asked.target.provider);
         let mut system = if script.keeps_system(provider) {
@@ -121,9 +122,9 @@ impl Session {
         if !provider.is_cli() {
             add_paragraph(&mut system, briefing);
         }
-        let mut messages = vec![ChatMessage::new(Role::System, system)];
+        let mut messages = vec![ChatMessage::new(MessageRole::System, system)];
         match asked.brief.compacts {
-            Some(_) => messages.push(ChatMessage::new(Role::User, self.to_compact(asked))),
+            Some(_) => messages.push(ChatMessage::new(MessageRole::User, self.to_compact(asked))),
             None => self.add_dialogue(asked, &mut messages),
         }
         let resume = asked.brief.resume.as_ref().filter(|_| provider.is_cli());
@@ -133,11 +134,11 @@ impl Session {
         if provider.is_cli() {
             messages = script.flatten(provider, &messages, briefing);
         }
-        Request {
+        ModelRequest {
             cache_key: Some(format!("{}-{}", self.overview.id, asked.seat)),
             resume: resume.map(|conversation| self.resumption(asked, conversation)),
             timeout: asked.brief.timeout_ms.map(Duration::from_millis),
-            ..Request::new(asked.target.clone(), messages, asked.max_tokens)
+            ..ModelRequest::new(asked.target.clone(), messages, asked.max_tokens)
         }
     }
 
@@ -166,15 +167,15 @@ impl Session {
         let mut withheld: &[Ulid] = &[];
         for turn in own_turns.filter(|turn| turn.asked.seat == asked.seat) {
             self.add_news(&mut heard, self.unheard(withheld, shown, &turn.asked), &turn.asked);
-            messages.push(ChatMessage::new(Role::User, std::mem::take(&mut heard)));
+            messages.push(ChatMessage::new(MessageRole::User, std::mem::take(&mut heard)));
             let mut said = turn.reply.text.clone();
             add_paragraph(&mut said, turn.steering.as_ref().map_or("", |steering| &steering.line));
-            messages.push(ChatMessage::new(Role::Assistant, said));
+            messages.push(ChatMessage::new(MessageRole::Assistant, said));
             (shown, withheld) = (shown.max(turn.asked.seen), &turn.asked.brief.withholds);
         }
         let pending = self.pending.as_ref().filter(|_| self.open_turn_with(asked.id).is_some());
         self.add_news(&mut heard, self.unheard(withheld, shown, asked).chain(pending), asked);
-        messages.push(ChatMessage::new(Role::User, heard));
+        messages.push(ChatMessage::new(MessageRole::User, heard));
     }
 
     /// What a turn is the first to show its seat, which had been shown `shown` messages but for those `withheld`.

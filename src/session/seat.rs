@@ -45,7 +45,7 @@ impl Choice {
 
     /// The precedence of seat, call, frontmatter and default. Agent files written for Claude
     /// Code say `model: sonnet`, which means nothing anywhere else.
-    pub fn settle(
+    pub fn resolve(
         self,
         call: &Self,
         frontmatter: &Self,
@@ -282,7 +282,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                seat.settle(&call, &frontmatter, Anthropic),
+                seat.resolve(&call, &frontmatter, Anthropic),
                 (provider, model.map(Into::into))
             );
         }

@@ -4,13 +4,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ulid::Ulid;
 
-use super::decide::{Goal, Next, Recast, Refusal};
+use super::decide::{Goal, Next, PersonaUpdate, Refusal};
 use super::event::{Event, Halt, PersonaText, Seat, SessionStarted};
 use super::{decide, *};
 use crate::base::event::Meta;
 use crate::base::identity::Actor;
 use crate::base::time::Time;
-use crate::model::{Provider, Reply, Request, Role, Target};
+use crate::model::{MessageRole, ModelRequest, Provider, Reply, Target};
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -96,7 +96,7 @@ impl Table {
         !self.session.open_turns.is_empty()
     }
 
-    pub fn answer(&mut self, text: &str) -> Request {
+    pub fn answer(&mut self, text: &str) -> ModelRequest {
         let asked = self.session.open_turns[0].clone();
         let request = self.session.request(&asked);
         let reply = Reply { text: text.into(), ..Reply::default() };
@@ -109,8 +109,8 @@ impl Table {
     }
 
     pub fn rewrite_persona(&mut self, seats: &[usize], body: &str) -> Vec<Event> {
-        let recast = |&seat| Recast { seat, source: "a.md".into(), text: persona(body) };
-        let events = decide::recast(&self.session, seats.iter().map(recast).collect());
+        let update = |&seat| PersonaUpdate { seat, source: "a.md".into(), text: persona(body) };
+        let events = decide::update_personas(&self.session, seats.iter().map(update).collect());
         self.apply(events.clone());
         events
     }
@@ -205,10 +205,10 @@ fn a_message_that_got_no_answer_leaves_the_history() {
     let sent: Vec<_> =
         table.answer("yes").messages.into_iter().map(|m| (m.role, m.content)).collect();
     let expected = [
-        (Role::System, "Be brief."),
-        (Role::User, "Raise?\n\n---\n\nNine months."),
-        (Role::Assistant, "ok"),
-        (Role::User, "again"),
+        (MessageRole::System, "Be brief."),
+        (MessageRole::User, "Raise?\n\n---\n\nNine months."),
+        (MessageRole::Assistant, "ok"),
+        (MessageRole::User, "again"),
     ];
     assert_eq!(sent, expected.map(|(role, text)| (role, text.to_owned())));
     assert_eq!(table.session.overview.messages, 4);
@@ -270,7 +270,7 @@ proptest! {
     #[test]
     fn requests_extend_each_other_and_can_be_rebuilt(actions in prop::collection::vec(0..7_u8, 0..80)) {
         let mut table = Table::new(Format::Collaboration, &["a", "b", "c"], Some(6));
-        let mut sent: Vec<(usize, Request)> = Vec::new();
+        let mut sent: Vec<(usize, ModelRequest)> = Vec::new();
         for (step, action) in actions.into_iter().enumerate() {
             match (action, table.session.open_turns.first().map(|asked| asked.seat)) {
                 (0, _) => table.nudge(&format!("nudge {step}")),

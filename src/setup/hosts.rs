@@ -20,12 +20,12 @@ pub enum Host {
     Cursor,
 }
 
-pub struct Launch {
+pub struct ServerCommand {
     pub command: String,
     pub store: Option<String>,
 }
 
-impl Launch {
+impl ServerCommand {
     /// An entry that starts roundtable already keeps its arguments, such as `--agent`.
     fn args<'a>(
         &'a self,
@@ -69,11 +69,11 @@ impl Host {
     }
 
     /// The file's new text, or what is wrong with the old. A timeout that is there stays.
-    pub fn register(self, old: &str, launch: &Launch) -> Result<String, String> {
+    pub fn register(self, old: &str, server_command: &ServerCommand) -> Result<String, String> {
         if self == Self::Codex {
-            in_toml(old, launch)
+            in_toml(old, server_command)
         } else {
-            in_json(old, launch, self != Self::Cursor)
+            in_json(old, server_command, self != Self::Cursor)
         }
     }
 }
@@ -82,7 +82,7 @@ fn is_remote() -> String {
     format!("its `{SERVER}` is a server at a URL")
 }
 
-fn in_json(old: &str, launch: &Launch, has_timeout: bool) -> Result<String, String> {
+fn in_json(old: &str, server_command: &ServerCommand, has_timeout: bool) -> Result<String, String> {
     let before: Value = if old.trim().is_empty() {
         json!({})
     } else {
@@ -104,8 +104,8 @@ fn in_json(old: &str, launch: &Launch, has_timeout: bool) -> Result<String, Stri
         .into_iter()
         .flatten()
         .filter_map(Value::as_str);
-    let args = json!(launch.args(server.get("command").and_then(Value::as_str), old_args));
-    server.extend([("command".into(), json!(launch.command)), ("args".into(), args)]);
+    let args = json!(server_command.args(server.get("command").and_then(Value::as_str), old_args));
+    server.extend([("command".into(), json!(server_command.command)), ("args".into(), args)]);
     if has_timeout {
         server.entry("timeout").or_insert(json!(TIMEOUT_SECONDS * 1000));
     }
@@ -125,7 +125,7 @@ fn in_json(old: &str, launch: &Launch, has_timeout: bool) -> Result<String, Stri
     Ok(format!("{}\n", String::from_utf8_lossy(&writer.into_inner())))
 }
 
-fn in_toml(old: &str, launch: &Launch) -> Result<String, String> {
+fn in_toml(old: &str, server_command: &ServerCommand) -> Result<String, String> {
     let mut settings: DocumentMut = old
         .parse()
         .map_err(|error: toml_edit::TomlError| format!("it is not TOML ({})", error.message()))?;
@@ -149,10 +149,10 @@ fn in_toml(old: &str, launch: &Launch) -> Result<String, String> {
         .flatten()
         .filter_map(|arg| arg.as_str())
         .collect();
-    let args = launch.args(old_command, old_args.iter().copied());
-    if old_command != Some(&launch.command) || args != old_args {
+    let args = server_command.args(old_command, old_args.iter().copied());
+    if old_command != Some(&server_command.command) || args != old_args {
         let args = Array::from_iter(args);
-        server.insert("command", value(&launch.command));
+        server.insert("command", value(&server_command.command));
         server.insert("args", value(args));
     }
     server.entry("tool_timeout_sec").or_insert(value(TIMEOUT_SECONDS));

@@ -61,7 +61,7 @@ pub fn after_reboot(process: &Process) {
     for at in engine.store.sessions().unwrap() {
         let view = read(process, at.id);
         let session = view.session();
-        assert_eq!((view.standing.busy, &view.standing.fault), (false, &None));
+        assert_eq!((view.condition.busy, &view.condition.fault), (false, &None));
         assert_eq!(
             std::fs::read_to_string(view.transcript_path()).unwrap(),
             transcript::render(session)
@@ -83,7 +83,7 @@ pub fn after_reboot(process: &Process) {
         .signals
         .iter()
         .chain(&inbox.acked)
-        .map(|pointer| engine.text_of(&recipient, pointer))
+        .map(|item| engine.text_of(&recipient, item))
         .collect();
     let (told, backlog) =
         (each_once(told.iter().map(String::as_str)), engine.backlog(&recipient).unwrap());
@@ -120,14 +120,14 @@ pub fn at_the_end(process: &Process) {
     after_reboot(process);
     for at in process.engine.store.sessions().unwrap() {
         let view = read(process, at.id);
-        if view.standing.interrupted.is_none() || view.session().overview.ended {
+        if view.condition.interrupted.is_none() || view.session().overview.ended {
             continue;
         }
         drop(view);
         commands::run(process, "finish", Some(at.id), "").unwrap();
         let view = read(process, at.id);
         let overview = &view.session().overview;
-        assert_eq!(view.standing.interrupted, None);
+        assert_eq!(view.condition.interrupted, None);
         if overview.format == Format::Collaboration && overview.status() == Status::Completed {
             assert_eq!(Some(overview.turns), overview.max_rounds.map(|rounds| 2 * rounds));
         }

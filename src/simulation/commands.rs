@@ -5,8 +5,8 @@ use tokio_util::sync::CancellationToken;
 use super::world::Process;
 use crate::base::identity::Actor;
 use crate::engine::{
-    Aftermath, Caller, Chair, Consult, Error, Fork, NewMemory, Result, Resume, Run, SessionRef,
-    Start, TicketFields,
+    Caller, Error, Fork, ModeratorOptions, NewMemory, PanelRequest, Result, Resume, Run,
+    SessionRef, Start, SummaryDelivery, TicketFields,
 };
 use crate::session::decide::Goal;
 use crate::session::fork::Cut;
@@ -114,7 +114,7 @@ impl Writer<'_> {
     }
 
     /// What a run shows its watcher is acknowledged, long before the run ends.
-    fn drive(&self, run: Run) -> Result<crate::engine::Outcome> {
+    fn drive(&self, run: Run) -> Result<crate::engine::RunOutcome> {
         let Process { shared, number, .. } = self.process;
         let watch = |_: crate::engine::Progress, session: &Session| {
             shared.with(|world| {
@@ -128,15 +128,15 @@ impl Writer<'_> {
         run.drive(watch)
     }
 
-    fn panel(&self, earlier: Option<SessionId>) -> Consult {
-        Consult {
+    fn panel(&self, earlier: Option<SessionId>) -> PanelRequest {
+        PanelRequest {
             prompt: if earlier.is_some() && self.flip() { String::new() } else { self.mark.into() },
             agents: vec!["openai".into(); 3],
             panel: earlier.map(|id| id.to_string()),
             rank: self.flip() && self.flip(),
             synthesize: self.flip(),
             timeout_seconds: Some(1.0),
-            ..Consult::default()
+            ..PanelRequest::default()
         }
     }
 
@@ -150,7 +150,7 @@ impl Writer<'_> {
             context: String::new(),
             files: Vec::new(),
             models: Default::default(),
-            terms: Default::default(),
+            options: Default::default(),
             max_rounds: 3,
             rounds: self.flip().into(),
         };
@@ -162,14 +162,18 @@ impl Writer<'_> {
             }
             "debate" => engine.start(caller, start(Kind::Collab, Format::Debate, &pair)),
             "moderated" => {
-                let chair = Chair {
+                let moderator_options = ModeratorOptions {
                     moderator: self.flip().then(|| "moderator".into()),
                     max_turns: Some(4),
                     unattended: false,
                 };
-                engine.convene(caller, start(Kind::Forum, Format::Moderated, &pair), chair)
+                engine.start_moderated(
+                    caller,
+                    start(Kind::Forum, Format::Moderated, &pair),
+                    moderator_options,
+                )
             }
-            _ => engine.consult(caller, &self.panel(None)),
+            _ => engine.ask_panel(caller, &self.panel(None)),
         }?;
         self.note_session(run.id());
         if self.flip() {
@@ -189,7 +193,7 @@ impl Writer<'_> {
                 self.acknowledge(self.mark);
             }
             ("go on", Kind::Panel) => {
-                drop(self.drive(engine.consult(caller, &self.panel(Some(id)))?)?)
+                drop(self.drive(engine.ask_panel(caller, &self.panel(Some(id)))?)?)
             }
             ("go on", Kind::Forum) if self.flip() => {
                 engine.speak(caller, session, self.mark, None)?;
@@ -204,8 +208,9 @@ impl Writer<'_> {
             ("pause", _) => drop(engine.pause(caller, session)?),
             ("stop", _) => drop(engine.stop(caller, session)?),
             ("sum up", _) => {
-                let aftermath = Aftermath { notify: vec![RECIPIENT.into()], create_tickets: true };
-                resume(Resume { aftermath, ..Goal::Summary.into() })?;
+                let delivery =
+                    SummaryDelivery { notify: vec![RECIPIENT.into()], create_tickets: true };
+                resume(Resume { delivery, ..Goal::Summary.into() })?;
             }
             ("end", _) => drop(engine.end(caller, session, &[])?),
             ("fork", _) => {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::gate::Pass;
 use super::{Site, refuse};
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, Pointer, Result};
+use crate::engine::{Caller, Engine, Error, InboxSignal, Result};
 use crate::model::bills;
 use crate::projection::html::markdown;
 use crate::token::Role;
@@ -108,7 +108,7 @@ async fn history(
         let kind = kind.map(|kind| kind.parse()).transpose().map_err(Error::Invalid)?;
         let (hits, total) = engine.search(caller, &engine::Query { text: query, agent, kind, status, since, skip: from, limit: Some(HISTORY_PAGE) })?;
         let row = |hit: &engine::Hit| {
-            let mut row = report::overview(&hit.overview, &hit.standing);
+            let mut row = report::overview(&hit.overview, &hit.condition);
             row.extend(report::object(json!({"cost": hit.overview.spend.brief(), "snippet": hit.snippet.as_ref().map(|(_, snippet)| &snippet.pieces)})));
             row
         };
@@ -151,9 +151,9 @@ async fn inboxes(visit: Visit) -> Response {
 fn inbox(engine: &Engine, reader: &Caller) -> Result<Value> {
     let (inbox, actor) = (engine.inbox(reader, None, false)?, &reader.actor);
     let html = |text: &str| markdown(&text::clip(text, ITEM_CHARS));
-    let signal = |pointer: &Pointer, is_expired: bool| {
-        let row = report::inbox::signal(pointer, actor);
-        json!({"id": row["signal_id"], "from": row["sender"], "at": row["sent_at"], "about": pointer.collection, "expired": is_expired, "html": html(&engine.text_of(reader, pointer))})
+    let signal = |item: &InboxSignal, is_expired: bool| {
+        let row = report::inbox::signal(item, actor);
+        json!({"id": row["signal_id"], "from": row["sender"], "at": row["sent_at"], "about": item.collection, "expired": is_expired, "html": html(&engine.text_of(reader, item))})
     };
     let signals = inbox
         .signals

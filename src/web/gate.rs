@@ -94,8 +94,8 @@ pub async fn admit(State(site): State<Arc<Site>>, mut request: Request, next: Ne
         );
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     };
-    let place = match site.places.take(&pass.hash) {
-        Ok(place) => place,
+    let slot = match site.open_requests.take(&pass.hash) {
+        Ok(slot) => slot,
         Err(over) => {
             return (
                 [(header::RETRY_AFTER, "1")],
@@ -109,23 +109,23 @@ pub async fn admit(State(site): State<Arc<Site>>, mut request: Request, next: Ne
         if body.size_hint().exact().is_some() {
             body
         } else {
-            while_allowed(body, site, pass, place)
+            while_allowed(body, site, pass, slot)
         }
     })
 }
 
 /// A stream keeps its place until it ends, and ends as soon as its token is revoked.
-fn while_allowed(body: Body, site: Arc<Site>, pass: Pass, place: Place) -> Body {
+fn while_allowed(body: Body, site: Arc<Site>, pass: Pass, slot: OpenRequest) -> Body {
     Body::from_stream(futures_util::stream::unfold(
-        (body.into_data_stream(), site, pass, place),
-        async |(mut chunks, site, pass, place)| {
+        (body.into_data_stream(), site, pass, slot),
+        async |(mut chunks, site, pass, slot)| {
             loop {
                 match (
                     tokio::time::timeout(RECHECK_PERIOD, chunks.next()).await,
                     site.still_holds(&pass),
                 ) {
                     (_, false) => return None,
-                    (Ok(chunk), true) => return Some((chunk?, (chunks, site, pass, place))),
+                    (Ok(chunk), true) => return Some((chunk?, (chunks, site, pass, slot))),
                     (Err(_), true) => {}
                 }
             }
@@ -135,22 +135,22 @@ fn while_allowed(body: Body, site: Arc<Site>, pass: Pass, place: Place) -> Body 
 
 /// The open requests of each token.
 #[derive(Default, Clone)]
-pub struct Places(Arc<Mutex<HashMap<String, usize>>>);
+pub struct OpenRequests(Arc<Mutex<HashMap<String, usize>>>);
 
-struct Place(Places, String);
+struct OpenRequest(OpenRequests, String);
 
-impl Places {
-    fn take(&self, hash: &str) -> Result<Place, OverLimit> {
+impl OpenRequests {
+    fn take(&self, hash: &str) -> Result<OpenRequest, OverLimit> {
         let mut open = locked(&self.0);
         limits::STREAMS.check("The server's load", open.values().sum::<usize>() + 1)?;
         let own = open.entry(hash.into()).or_default();
         limits::STREAMS_PER_TOKEN.check("This token's load", *own + 1)?;
         *own += 1;
-        Ok(Place(self.clone(), hash.into()))
+        Ok(OpenRequest(self.clone(), hash.into()))
     }
 }
 
-impl Drop for Place {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
         locked(&self.0.0).entry(std::mem::take(&mut self.1)).and_modify(|open| *open -= 1);
     }

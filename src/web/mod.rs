@@ -17,7 +17,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::serve::ListenerExt;
 use axum::{Extension, Router, middleware};
-use gate::{Pass, Places};
+use gate::{OpenRequests, Pass};
 use tokio::net::TcpListener;
 
 use crate::base::limits;
@@ -31,7 +31,7 @@ struct Site {
     /// The hash of the token that `ui` makes for whoever started it.
     operator: Option<String>,
     port: u16,
-    places: Places,
+    open_requests: OpenRequests,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,7 @@ pub async fn serve(
         hub: (mode == Mode::Hub).then(|| Hub::new(engine.clone(), warn)),
         operator: secret.as_deref().map(token::hash),
         port: bound.port(),
-        places: Places::default(),
+        open_requests: OpenRequests::default(),
         engine: engine.clone(),
     });
     announce(

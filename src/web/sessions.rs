@@ -37,7 +37,7 @@ async fn with_view(
 }
 
 #[derive(Deserialize)]
-struct Place {
+struct Position {
     /// After this event, and not now.
     at: Option<u64>,
     /// The entries before this one, and not the last.
@@ -45,15 +45,15 @@ struct Place {
     from: Option<usize>,
 }
 
-async fn at(visit: Visit, Path(id): Path<String>, Query(place): Query<Place>) -> Response {
+async fn at(visit: Visit, Path(id): Path<String>, Query(position): Query<Position>) -> Response {
     with_view(visit, id, move |view| {
-        let past = place.at.map(|seq| view.rewound(seq)).transpose()?;
+        let past = position.at.map(|seq| view.rewound(seq)).transpose()?;
         let session = past.as_ref().unwrap_or(view.session());
         let record =
-            view.records().iter().rfind(|record| place.at.is_none_or(|seq| record.seq <= seq));
+            view.records().iter().rfind(|record| position.at.is_none_or(|seq| record.seq <= seq));
         Ok(json!({
             "state": view::state(session, past.is_none().then_some(view)),
-            "page": view::page(session, 0..place.before.unwrap_or(usize::MAX)),
+            "page": view::page(session, 0..position.before.unwrap_or(usize::MAX)),
             "event": record.map(|record| json!({"type": record.kind, "at": record.at})),
         }))
     })
@@ -77,12 +77,12 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
 async fn compare(
     visit: Visit,
     Path((id, other)): Path<(String, String)>,
-    Query(place): Query<Place>,
+    Query(position): Query<Position>,
 ) -> Response {
     visit.json(move |engine, caller| {
         let (a, b) = (engine.read(caller, SessionRef::any(&id))?, engine.read(caller, SessionRef::any(&other))?);
         let comparison = a.compare(&b);
-        let rows: Vec<Value> = comparison.rows.iter().skip(place.from.unwrap_or(0)).take(view::PAGE).map(view::compared).collect();
+        let rows: Vec<Value> = comparison.rows.iter().skip(position.from.unwrap_or(0)).take(view::PAGE).map(view::compared).collect();
         let mut result = report::comparison([&a, &b], &comparison);
         result.extend(report::object(json!({"topic": a.session().overview.topic, "rows": rows, "total": comparison.rows.len()})));
         Ok(result.into())

@@ -56,7 +56,7 @@ impl Follower {
     async fn next(mut self) -> Option<(Result<Event, Infallible>, Self)> {
         loop {
             if !self.state.is_null() {
-                if !self.view.standing.busy {
+                if !self.view.condition.busy {
                     self.hints.changed().await.ok()?;
                 }
                 tokio::time::sleep(FRAME).await;
@@ -80,7 +80,7 @@ impl Follower {
     fn update(&mut self) -> Option<Event> {
         let (session, records) = (self.view.session(), self.view.records());
         let mut state = view::state(session, Some(&self.view));
-        state["hasFloor"] = self.engine.errand(&self.caller, session).is_some().into();
+        state["hasFloor"] = self.engine.floor_instructions(&self.caller, session).is_some().into();
         let now = (session.timeline.len(), records.last()?.id.to_string());
         if state == self.state && self.known.as_ref() == Some(&now) {
             return None;

@@ -22,7 +22,7 @@ const SHOWN_CHARS: usize = 200_000;
 /// `view` adds what only the locks and the present can tell.
 pub fn state(session: &Session, view: Option<&View>) -> Value {
     let overview = &session.overview;
-    let is_at_work = view.is_none_or(|view| view.standing.busy);
+    let is_at_work = view.is_none_or(|view| view.condition.busy);
     let is_speaking = |asked: &&Asked| is_at_work || asked.target.is_live();
     let absent = overview.format.absent(session);
     let seats = overview.seats.iter().enumerate().map(|(index, seat)| json!({
@@ -40,7 +40,8 @@ pub fn state(session: &Session, view: Option<&View>) -> Value {
     let cap = overview
         .max_turns
         .or(overview.max_rounds.map(|rounds| rounds.saturating_mul(overview.turns_per_round())));
-    let mut state = view.map(|view| report::overview(overview, &view.standing)).unwrap_or_default();
+    let mut state =
+        view.map(|view| report::overview(overview, &view.condition)).unwrap_or_default();
     state.extend(report::object(json!({
         "noun": if overview.format == Format::Debate { "Debate" } else { overview.id.kind.noun() },
         "status": overview.status(),

@@ -26,7 +26,7 @@ pub struct Workspace {
     pub spawned: BTreeMap<String, AgentSpawned>,
     pub settings: settings::Overrides,
     /// By name, in lower case.
-    pub rules: BTreeMap<String, quota::Saved>,
+    pub rules: BTreeMap<String, quota::SavedRule>,
 }
 
 impl Ledger for Workspace {
@@ -43,7 +43,7 @@ impl Ledger for Workspace {
             Event::QuotaRuleSaved(saved) => {
                 _ = self.rules.insert(
                     saved.rule.name.to_lowercase(),
-                    quota::Saved {
+                    quota::SavedRule {
                         id: meta.id,
                         user: meta.by.user,
                         rule: saved.rule,

@@ -49,7 +49,7 @@ pub struct Rule {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Saved {
+pub struct SavedRule {
     /// Of its latest version.
     pub id: Ulid,
     pub user: String,
@@ -144,14 +144,14 @@ impl Tally {
 /// What the rules make of a call to one provider.
 #[derive(Debug, Default)]
 pub struct Verdict<'a> {
-    pub applied: Vec<&'a Saved>,
+    pub applied: Vec<&'a SavedRule>,
     pub redirect: Option<Target>,
     pub is_blocked: bool,
 }
 
 /// `reached` are the rules whose thresholds have been. A redirect is followed into the next
 /// provider's rules; one that comes back to where it has been blocks.
-pub fn judge(reached: &[Saved], provider: Provider) -> Verdict<'_> {
+pub fn judge(reached: &[SavedRule], provider: Provider) -> Verdict<'_> {
     let (mut verdict, mut visited) = (Verdict::default(), vec![provider]);
     loop {
         let rules = || reached.iter().filter(|saved| Some(&saved.rule.provider) == visited.last());

@@ -5,9 +5,9 @@ use ulid::Ulid;
 
 use super::backlog::{Backlog, Status};
 use super::event::*;
-use super::quota::{Action, Metric, Period, Rule, Saved};
+use super::quota::{Action, Metric, Period, Rule, SavedRule};
 use super::settings::{Held, Layers, Source};
-use super::workflow::{Decision, Desk};
+use super::workflow::{Decision, Workflow};
 use super::{Refusal, action_items, quota, settings};
 use crate::base::identity::{Actor, Reader};
 use crate::base::time::Time;
@@ -17,15 +17,16 @@ use crate::model::{Provider, Target};
 fn act(
     backlog: &mut Backlog,
     who: &str,
-    decide: impl Fn(&Desk) -> Decision,
+    decide: impl Fn(&Workflow) -> Decision,
 ) -> Result<String, Refusal> {
     let actor = Actor { user: "pat".into(), agent: who.into() };
-    let desk = Desk { backlog, reader: &Reader::new(&actor, &|| None), is_owner: actor.is_owner() };
-    let entries: Vec<_> = decide(&desk)?
+    let workflow =
+        Workflow { backlog, reader: &Reader::new(&actor, &|| None), is_owner: actor.is_owner() };
+    let entries: Vec<_> = decide(&workflow)?
         .into_iter()
         .map(|event| (Ulid::from(backlog.0.len() as u128), event))
         .collect();
-    let (after, calls) = desk.foresee(&entries, Time::from_millis(0));
+    let (after, calls) = workflow.foresee(&entries, Time::from_millis(0));
     *backlog = after;
     Ok(calls.iter().filter_map(|(who, _)| who.agent()).collect::<Vec<_>>().join(","))
 }
@@ -42,10 +43,13 @@ fn ticket(assignee: &str, reviewer: &str) -> TicketCreated {
 fn a_ticket_with_a_reviewer_closes_only_through_that_reviewer() {
     let backlog = &mut Backlog::default();
     assert_eq!(
-        act(backlog, "lead", |desk| desk.create(ticket("dev", "dev"))),
+        act(backlog, "lead", |workflow| workflow.create(ticket("dev", "dev"))),
         Err(Refusal::OwnWork)
     );
-    assert_eq!(act(backlog, "lead", |desk| desk.create(ticket("dev", "qa"))), Ok("dev".into()));
+    assert_eq!(
+        act(backlog, "lead", |workflow| workflow.create(ticket("dev", "qa"))),
+        Ok("dev".into())
+    );
     let (done, unreviewed) = (
         TicketUpdated { status: Some(Status::Done), ..Default::default() },
         TicketUpdated { reviewer: Some(String::new()), ..Default::default() },
@@ -54,14 +58,19 @@ fn a_ticket_with_a_reviewer_closes_only_through_that_reviewer() {
         [("dev", &done), ("owner", &done), ("dev", &unreviewed), ("other", &unreviewed)]
     {
         assert!(
-            act(backlog, who, |desk| desk.update(&desk.backlog.0[0], update.clone())).is_err(),
+            act(backlog, who, |workflow| workflow.update(&workflow.backlog.0[0], update.clone()))
+                .is_err(),
             "{who}"
         );
     }
     for (approved, told, status) in [(false, "dev", Status::InProgress), (true, "", Status::Done)] {
-        let review = |desk: &Desk| desk.review(&desk.backlog.0[0], approved, String::new());
+        let review =
+            |workflow: &Workflow| workflow.review(&workflow.backlog.0[0], approved, String::new());
         assert!(act(backlog, "qa", review).is_err());
-        assert_eq!(act(backlog, "dev", |desk| desk.submit(&desk.backlog.0[0])), Ok("qa".into()));
+        assert_eq!(
+            act(backlog, "dev", |workflow| workflow.submit(&workflow.backlog.0[0])),
+            Ok("qa".into())
+        );
         assert!(act(backlog, "dev", review).is_err() && act(backlog, "lead", review).is_err());
         assert_eq!((act(backlog, "qa", review), backlog.0[0].status), (Ok(told.into()), status));
     }
@@ -70,9 +79,11 @@ fn a_ticket_with_a_reviewer_closes_only_through_that_reviewer() {
 #[test]
 fn a_blocked_ticket_waits_and_no_cycle_forms_even_by_a_merge() {
     let backlog = &mut Backlog::default();
-    (0..3).for_each(|_| drop(act(backlog, "lead", |desk| desk.create(ticket("dev", "")))));
+    (0..3).for_each(|_| drop(act(backlog, "lead", |workflow| workflow.create(ticket("dev", "")))));
     let link = |from: usize, to: usize| {
-        move |desk: &Desk| desk.link(&desk.backlog.0[from], &desk.backlog.0[to], true)
+        move |workflow: &Workflow| {
+            workflow.link(&workflow.backlog.0[from], &workflow.backlog.0[to], true)
+        }
     };
     assert!(act(backlog, "lead", link(0, 1)).is_ok() && act(backlog, "lead", link(1, 2)).is_ok());
     assert!([(2, 0), (1, 1)].iter().all(|&(from, to)| matches!(
@@ -83,8 +94,8 @@ fn a_blocked_ticket_waits_and_no_cycle_forms_even_by_a_merge() {
         Ok(vec![TicketLinked { ticket: Ulid::from(2), blocked_by: Ulid::from(0) }.into()])
     })
     .unwrap();
-    act(backlog, "dev", |desk| {
-        assert_eq!(desk.next().unwrap().id, Ulid::from(2));
+    act(backlog, "dev", |workflow| {
+        assert_eq!(workflow.next().unwrap().id, Ulid::from(2));
         Ok(vec![])
     })
     .unwrap();
@@ -185,9 +196,9 @@ fn a_block_wins_and_a_redirect_obeys_the_next_providers_rules() {
             action,
             redirect: to.map(|to| Target::new(to, "m")),
         };
-        Saved { id: Ulid::nil(), user: String::new(), rule, is_owners: false }
+        SavedRule { id: Ulid::nil(), user: String::new(), rule, is_owners: false }
     };
-    let judge = |rules: &[Saved]| {
+    let judge = |rules: &[SavedRule]| {
         let verdict = quota::judge(rules, Anthropic);
         (verdict.is_blocked, verdict.redirect.map(|it| it.provider))
     };

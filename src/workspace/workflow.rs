@@ -13,13 +13,13 @@ use crate::base::time::Time;
 pub type Decision = Result<Vec<Event>, Refusal>;
 
 /// Who is asking what of the backlog.
-pub struct Desk<'a> {
+pub struct Workflow<'a> {
     pub backlog: &'a Backlog,
     pub reader: &'a Reader<'a>,
     pub is_owner: bool,
 }
 
-impl Desk<'_> {
+impl Workflow<'_> {
     fn is(&self, who: Option<&Address>) -> bool {
         who.is_some_and(|address| self.reader.answers_to(address))
     }

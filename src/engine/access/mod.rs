@@ -8,7 +8,7 @@ use camino::Utf8Path;
 use crate::base::identity::{Actor, Address, Reader};
 use crate::base::text;
 use crate::engine::{Caller, Engine, Error, Result};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::model::{Provider, Target};
 use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
 use crate::provider;
@@ -57,7 +57,7 @@ impl Caller {
     }
 
     /// Whose a personal log is cannot be told if its first event is lost.
-    pub(in crate::engine) fn may_see_unreadable(&self, at: Shelved) -> bool {
+    pub(in crate::engine) fn may_see_unreadable(&self, at: SessionKey) -> bool {
         !self.is_remote() || self.sees_all_of(at.scope, "")
     }
 
@@ -103,7 +103,7 @@ impl Engine {
     pub(in crate::engine) fn may_see(
         &self,
         caller: &Caller,
-        at: Shelved,
+        at: SessionKey,
         overview: &Overview,
     ) -> bool {
         let has_seat = |reader: &Reader| {
@@ -190,7 +190,7 @@ impl Engine {
 
     /// Why a remote caller may not attach a file. It is asked before the path is resolved too, or the
     /// error would tell a stranger which files exist.
-    pub(in crate::engine) fn bar_to_file(
+    pub(in crate::engine) fn why_file_is_off_limits(
         &self,
         caller: &Caller,
         path: &Utf8Path,

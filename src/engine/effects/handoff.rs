@@ -48,7 +48,7 @@ impl Engine {
         recipients.dedup();
         recipients
             .iter()
-            .for_each(|recipient| drop(self.warn_of_stranger(caller, &Name::project(), recipient)));
+            .for_each(|recipient| drop(self.warn_if_unknown(caller, &Name::project(), recipient)));
         Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
     }
 
@@ -151,7 +151,7 @@ impl Engine {
 
 impl Journal {
     /// Completes the effects that are due. `is_running` says that a run is still under way.
-    pub fn settle(&self, caller: &Caller, is_running: bool) {
+    pub fn complete_effects(&self, caller: &Caller, is_running: bool) {
         if caller.require(crate::token::Role::Editor).is_err() {
             return;
         }
@@ -168,20 +168,20 @@ impl Journal {
             return postpone(error.into());
         }
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
-        let mut results = vec![self.settle_work(caller)];
+        let mut results = vec![self.complete_work(caller)];
         let name =
             if self.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
-        let summonses = session
+        let floor_signals = session
             .handoffs
             .iter()
             .filter(|handoff| handoff.planned.occasion == Occasion::Floor)
             .flat_map(|handoff| &handoff.planned.signals);
-        let obeyed = summonses
+        let answered = floor_signals
             .filter(|signal| !session.has_floor(&signal.recipient))
             .map(|signal| (engine.new_id(), signal.id));
         for (name, acks) in [
             (&Name::project(), heard.map(|it| (it.ack, it.signal)).collect()),
-            (&name, Vec::from_iter(obeyed)),
+            (&name, Vec::from_iter(answered)),
         ] {
             results.extend(
                 (!acks.is_empty()).then(|| engine.ack_for_session(caller, name, &id, &acks)),

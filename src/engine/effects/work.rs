@@ -39,7 +39,7 @@ impl Engine {
 
 impl Journal {
     /// Makes of the latest summary what was planned for it, once.
-    pub(in crate::engine) fn settle_work(&self, caller: &Caller) -> Result<()> {
+    pub(in crate::engine) fn complete_work(&self, caller: &Caller) -> Result<()> {
         let (engine, session) = (&self.engine, self.session());
         let planned = session
             .work

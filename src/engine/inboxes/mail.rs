@@ -46,7 +46,7 @@ impl Engine {
             self.post(caller, MailSent { to: recipients.clone(), subject, ..self.letter(body)? })?;
         recipients
             .iter()
-            .for_each(|recipient| drop(self.warn_of_stranger(caller, &Name::project(), recipient)));
+            .for_each(|recipient| drop(self.warn_if_unknown(caller, &Name::project(), recipient)));
         Ok((id, recipients))
     }
 

@@ -20,7 +20,7 @@ const PREVIEW_CHARS: usize = 200;
 
 /// A signal, with the start of each memory that it points at.
 #[derive(Debug, Clone)]
-pub struct Pointer {
+pub struct InboxSignal {
     pub collection: Name,
     pub signal: Signal,
     pub previews: Vec<String>,
@@ -29,19 +29,16 @@ pub struct Pointer {
 /// Each list has the oldest first.
 #[derive(Debug, Clone, Default)]
 pub struct Inbox {
-    pub signals: Vec<Pointer>,
-    pub expired: Vec<Pointer>,
-    pub acked: Vec<Pointer>,
+    pub signals: Vec<InboxSignal>,
+    pub expired: Vec<InboxSignal>,
+    pub acked: Vec<InboxSignal>,
     pub mail: Vec<Mail>,
 }
 
 impl Inbox {
     /// The ids of what is waiting, unless the inbox was read with its history.
     pub fn pending(&self) -> impl Iterator<Item = Ulid> {
-        self.signals
-            .iter()
-            .map(|pointer| pointer.signal.id)
-            .chain(self.mail.iter().map(|mail| mail.id))
+        self.signals.iter().map(|item| item.signal.id).chain(self.mail.iter().map(|mail| mail.id))
     }
 
     /// For announcing, since what expired over a weekend is still a handoff.
@@ -55,7 +52,7 @@ impl Inbox {
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(Ulid) -> bool) {
-        self.signals.retain(|pointer| keep(pointer.signal.id));
+        self.signals.retain(|item| keep(item.signal.id));
         self.mail.retain(|mail| keep(mail.id));
     }
 }
@@ -73,7 +70,7 @@ impl Engine {
     }
 
     /// For a recipient that nobody has heard from, since a misspelt name waits in silence.
-    pub(in crate::engine) fn warn_of_stranger(
+    pub(in crate::engine) fn warn_if_unknown(
         &self,
         caller: &Caller,
         collection: &Name,
@@ -149,7 +146,7 @@ impl Engine {
             Ok((entries, Some((signal, is_repeat))))
         })?;
         Ok(sent.map(|(signal, is_repeat)| {
-            let warning = self.warn_of_stranger(caller, name, &signal.recipient);
+            let warning = self.warn_if_unknown(caller, name, &signal.recipient);
             Sent { collection: name.clone(), signal, is_repeat, warning }
         }))
     }
@@ -243,7 +240,11 @@ impl Engine {
                     None if signal.expires_at <= now => &mut inbox.expired,
                     None => &mut inbox.signals,
                 };
-                list.push(Pointer { collection: name.clone(), signal: signal.clone(), previews });
+                list.push(InboxSignal {
+                    collection: name.clone(),
+                    signal: signal.clone(),
+                    previews,
+                });
             }
             if with_history {
                 inbox.mail.extend(collection.mailbox.all_for(reader).cloned());
@@ -252,7 +253,7 @@ impl Engine {
             }
         })?;
         for list in [&mut inbox.signals, &mut inbox.expired, &mut inbox.acked] {
-            list.sort_by_key(|pointer| (pointer.signal.sent_at, pointer.signal.id));
+            list.sort_by_key(|item| (item.signal.sent_at, item.signal.id));
         }
         Ok(inbox)
     }
@@ -270,7 +271,11 @@ impl Engine {
     }
 
     /// The whole text of what a signal points at.
-    pub fn text_of(&self, caller: &Caller, Pointer { collection, signal, .. }: &Pointer) -> String {
+    pub fn text_of(
+        &self,
+        caller: &Caller,
+        InboxSignal { collection, signal, .. }: &InboxSignal,
+    ) -> String {
         let memories = signal
             .memories
             .iter()

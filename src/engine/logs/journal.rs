@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::engine::logs::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
 use crate::engine::{Caller, Engine, Error, Result, locked};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::log::{Log, LogError, Record};
 use crate::os::disk::{Durability, Stamp};
 use crate::os::lock::Lock;
@@ -19,7 +19,7 @@ use crate::token::Role;
 const CACHED_SESSIONS: usize = 32;
 const CACHED_LOG_BYTES: u64 = 32 * 1024 * 1024;
 struct Loaded {
-    at: Shelved,
+    at: SessionKey,
     folded: Folded<History>,
     transcript: TranscriptFile,
 }
@@ -30,7 +30,7 @@ struct Loaded {
 pub(in crate::engine) struct Cache(VecDeque<Loaded>);
 
 impl Cache {
-    fn take(&mut self, at: Shelved) -> Option<Loaded> {
+    fn take(&mut self, at: SessionKey) -> Option<Loaded> {
         self.0.remove(self.0.iter().position(|loaded| loaded.at == at)?)
     }
 
@@ -59,7 +59,7 @@ pub(in crate::engine) struct Journal {
 }
 
 impl Journal {
-    pub fn open(engine: &Arc<Engine>, at: Shelved) -> Result<Self> {
+    pub fn open(engine: &Arc<Engine>, at: SessionKey) -> Result<Self> {
         let log = engine.store.log(at);
         let cached = locked(&engine.cache).take(at);
         let is_cached = cached.is_some();
@@ -81,7 +81,7 @@ impl Journal {
     pub fn create(
         engine: &Arc<Engine>,
         caller: &Caller,
-        at: Shelved,
+        at: SessionKey,
         inherited: &[Record],
         events: &[Event],
     ) -> Result<Self> {
@@ -100,7 +100,7 @@ impl Journal {
         (self.loaded.as_mut().expect("a journal is loaded until it is dropped"), &self.log)
     }
 
-    pub fn at(&self) -> Shelved {
+    pub fn at(&self) -> SessionKey {
         self.loaded().at
     }
 
@@ -233,7 +233,7 @@ impl Drop for Journal {
 
 impl Engine {
     /// Takes the right to run a session's turns, or says that someone else has it.
-    pub(in crate::engine) fn take_wheel(&self, id: SessionId) -> Result<Lock> {
+    pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
         self.store.prepare()?;
         Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
     }

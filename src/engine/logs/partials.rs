@@ -9,7 +9,7 @@ use camino::Utf8PathBuf;
 use ulid::Ulid;
 
 use crate::layout::Store;
-use crate::provider::Live;
+use crate::provider::StreamEvent;
 use crate::session::SessionId;
 
 fn folder(store: &Store, session: SessionId) -> Utf8PathBuf {
@@ -39,10 +39,10 @@ impl Partials {
         Self { folder: folder(store, session), unwritten: HashMap::new(), has_written: false }
     }
 
-    pub fn hear(&mut self, turn: Ulid, news: &Live) {
+    pub fn hear(&mut self, turn: Ulid, news: &StreamEvent) {
         match news {
-            Live::Text(text) => self.unwritten.entry(turn).or_default().push_str(text),
-            Live::Retrying { .. } => self.discard(turn),
+            StreamEvent::Text(text) => self.unwritten.entry(turn).or_default().push_str(text),
+            StreamEvent::Retrying { .. } => self.discard(turn),
         }
     }
 

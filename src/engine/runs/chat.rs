@@ -7,7 +7,7 @@ use crate::engine::seating::check_base_url;
 use crate::engine::{Caller, Engine, Error, ModelChoice, Result};
 use crate::model::bills::Bill;
 use crate::model::cost::Spend;
-use crate::model::{ChatMessage, Provider, Reply, Request, Role, Target};
+use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Reply, Target};
 use crate::os;
 use crate::os::disk;
 use crate::os::disk::Durability;
@@ -31,7 +31,7 @@ impl Engine {
         messages
             .iter()
             .try_for_each(|message| limits::MESSAGE.check("A message", message.content.len()))?;
-        if messages.iter().all(|message| message.role == Role::System) {
+        if messages.iter().all(|message| message.role == MessageRole::System) {
             return Err(Error::Invalid(
                 "`messages` has nothing to answer. Add a message with the role `user`.".into(),
             ));
@@ -53,7 +53,8 @@ impl Engine {
             messages = Script::default().flatten(provider, &messages, "");
         }
         let max_tokens = max_tokens.filter(|cap| *cap > 0).unwrap_or(self.config.max_tokens);
-        let request = Request { temperature, ..Request::new(target, messages, max_tokens) };
+        let request =
+            ModelRequest { temperature, ..ModelRequest::new(target, messages, max_tokens) };
         // With no log to keep it in, a reply that nobody waits for is not worth finishing.
         let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
         let outcome = self.block_on(self.shutdown.run_until_cancelled(call)).flatten();

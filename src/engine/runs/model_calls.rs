@@ -13,19 +13,19 @@ use crate::engine::logs::partials::Partials;
 use crate::engine::{Engine, Error};
 use crate::model::{FailureKind, Reply};
 use crate::os::machine;
-use crate::provider::{Failure, Live};
+use crate::provider::{Failure, StreamEvent};
 use crate::session::{Asked, Session, SessionId};
 
 /// How often, during a model call, the driver looks for a stop and checks its lock.
 const TICK: Duration = Duration::from_millis(50);
 
-pub enum Report {
-    Live { turn: Ulid, seat: usize, news: Live },
-    Landed(Box<Landing>),
+pub enum CallEvent {
+    Streamed { turn: Ulid, seat: usize, news: StreamEvent },
+    Finished(Box<CallResult>),
     Tick,
 }
 
-pub struct Landing {
+pub struct CallResult {
     pub turn: Ulid,
     pub seat: String,
     /// `None` if the call was aborted.
@@ -34,16 +34,16 @@ pub struct Landing {
 }
 
 /// Dropping it aborts every call.
-pub struct Flights {
+pub struct ModelCalls {
     engine: Arc<Engine>,
     /// By the id of each turn's `turn_started`.
     aborts: BTreeMap<Ulid, CancellationToken>,
-    channel: (Sender<Report>, Receiver<Report>),
+    channel: (Sender<CallEvent>, Receiver<CallEvent>),
     next_tick: Instant,
     partials: Partials,
 }
 
-impl Flights {
+impl ModelCalls {
     pub fn new(engine: Arc<Engine>, session: SessionId) -> Self {
         Self {
             partials: Partials::new(&engine.store, session),
@@ -58,7 +58,7 @@ impl Flights {
         self.aborts.is_empty()
     }
 
-    pub fn carries(&self, turn: Ulid) -> bool {
+    pub fn has_call_for(&self, turn: Ulid) -> bool {
         self.aborts.contains_key(&turn)
     }
 
@@ -68,7 +68,7 @@ impl Flights {
 
     pub fn launch_open_turns(&mut self, session: &Session) {
         for asked in session.model_turns() {
-            if !self.carries(asked.id) {
+            if !self.has_call_for(asked.id) {
                 self.launch(session, asked);
             }
         }
@@ -78,8 +78,8 @@ impl Flights {
     pub fn refuse(&mut self, session: &Session, asked: &Asked, why: String) {
         self.aborts.insert(asked.id, CancellationToken::new());
         let outcome = Some(Err(Failure::new(FailureKind::Rejected, why)));
-        let _ = self.channel.0.send(Report::Landed(
-            Landing {
+        let _ = self.channel.0.send(CallEvent::Finished(
+            CallResult {
                 turn: asked.id,
                 seat: session.seat_name(asked.seat).into(),
                 outcome,
@@ -94,9 +94,9 @@ impl Flights {
             (self.engine.clone(), session.request(asked), machine::instant());
         let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
         let abort = self.aborts.entry(turn).or_insert(engine.shutdown.child_token()).clone();
-        let (live, landed) = (self.channel.0.clone(), self.channel.0.clone());
+        let (live, finished) = (self.channel.0.clone(), self.channel.0.clone());
         let call = self.engine.runtime.spawn(async move {
-            let listener = move |news| drop(live.send(Report::Live { turn, seat, news }));
+            let listener = move |news| drop(live.send(CallEvent::Streamed { turn, seat, news }));
             abort.run_until_cancelled(engine.providers.complete(&request, &listener)).await
         });
         self.engine.runtime.spawn(async move {
@@ -107,31 +107,32 @@ impl Flights {
                 )))
             });
             let elapsed_ms = (machine::instant() - began).as_millis() as u64;
-            let _ = landed
-                .send(Report::Landed(Landing { turn, seat: name, outcome, elapsed_ms }.into()));
+            let _ = finished.send(CallEvent::Finished(
+                CallResult { turn, seat: name, outcome, elapsed_ms }.into(),
+            ));
         });
     }
 
     /// Ticks come on time however much text is streaming in.
-    pub fn next_report(&mut self) -> Report {
+    pub fn next_event(&mut self) -> CallEvent {
         let patience = self.next_tick.checked_duration_since(machine::instant());
-        let report = patience.and_then(|patience| machine::receive(&self.channel.1, patience));
-        match &report {
-            Some(Report::Landed(landing)) => {
-                self.aborts.remove(&landing.turn);
-                self.partials.discard(landing.turn);
+        let event = patience.and_then(|patience| machine::receive(&self.channel.1, patience));
+        match &event {
+            Some(CallEvent::Finished(result)) => {
+                self.aborts.remove(&result.turn);
+                self.partials.discard(result.turn);
             }
-            Some(Report::Live { turn, news, .. }) => self.partials.hear(*turn, news),
-            Some(Report::Tick) | None => {
+            Some(CallEvent::Streamed { turn, news, .. }) => self.partials.hear(*turn, news),
+            Some(CallEvent::Tick) | None => {
                 self.next_tick = machine::instant() + TICK;
                 self.partials.flush();
             }
         }
-        report.unwrap_or(Report::Tick)
+        event.unwrap_or(CallEvent::Tick)
     }
 }
 
-impl Drop for Flights {
+impl Drop for ModelCalls {
     fn drop(&mut self) {
         self.abort();
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::base::identity::Address;
 use crate::base::limits;
-use crate::engine::runs::start::Table;
+use crate::engine::runs::start::NewSession;
 use crate::engine::{Caller, Engine, Error, Result, Run, SessionRef, Start, View};
 use crate::os;
 use crate::session::decide::Goal;
@@ -20,7 +20,7 @@ const DEFAULT_MODERATOR: &str = "moderator";
 const LONG_WAIT: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, Default)]
-pub struct Chair {
+pub struct ModeratorOptions {
     /// The caller, if there is none.
     pub moderator: Option<String>,
     pub max_turns: Option<u32>,
@@ -37,29 +37,32 @@ pub struct Spoken {
 }
 
 impl Engine {
-    pub fn convene(
+    pub fn start_moderated(
         self: &Arc<Self>,
         caller: &Caller,
         mut start: Start,
-        chair: Chair,
+        moderator_options: ModeratorOptions,
     ) -> Result<Run> {
         let work = self.begin_work(caller)?;
-        let max_turns = chair.max_turns.filter(|cap| *cap > 0).unwrap_or(DEFAULT_MAX_TURNS);
+        let max_turns =
+            moderator_options.max_turns.filter(|cap| *cap > 0).unwrap_or(DEFAULT_MAX_TURNS);
         limits::TURNS.check("max_turns", max_turns as usize)?;
-        let moderator =
-            chair.moderator.or_else(|| chair.unattended.then(|| DEFAULT_MODERATOR.into()));
+        let moderator = moderator_options
+            .moderator
+            .or_else(|| moderator_options.unattended.then(|| DEFAULT_MODERATOR.into()));
         let moderator = moderator.unwrap_or_else(|| format!("{}@live", caller.actor.agent));
-        if chair.unattended {
+        if moderator_options.unattended {
             start.seats = self.invite_from_roster(caller, &moderator.parse()?, start.seats)?;
-            start.terms.scope = Some(Scope::Shared);
+            start.options.scope = Some(Scope::Shared);
         }
         if start.seats.is_empty() {
             return Err(Error::Invalid("A meeting needs a participant. Name at least one.".into()));
         }
         start.seats.insert(MODERATOR, moderator);
-        let table = Table { max_turns: Some(max_turns), ..self.table(caller, start)? };
-        let live: Vec<&String> = table
-            .seatings
+        let new_session =
+            NewSession { max_turns: Some(max_turns), ..self.new_session(caller, start)? };
+        let live: Vec<&String> = new_session
+            .planned_seats
             .iter()
             .filter(|seat| seat.target.is_live())
             .map(|seat| &seat.target.model)
@@ -73,7 +76,7 @@ impl Engine {
                 "{twice} would have two live seats. Name it once; with no `moderator`, the caller has that seat."
             )));
         }
-        self.lay(caller, table, vec![decide::open_ended(0, max_turns + 1).into()], work)
+        self.create(caller, new_session, vec![decide::open_ended(0, max_turns + 1).into()], work)
     }
 
     /// Those who were invited, or with none the whole roster.
@@ -128,10 +131,11 @@ impl Engine {
             (spoken.first_unheard, spoken.own) = (asked.seen, session.messages.len());
             let events = live::speak(session, asked, &message, next.as_deref())?;
             let ends = matches!(events.last(), Some(Event::SessionEnded(_)));
-            let farewell = ends.then(|| self.plan_farewell(session, Some(caller))).flatten();
-            Ok(farewell.into_iter().chain(events).collect())
+            let closing_signals =
+                ends.then(|| self.plan_closing_signals(session, Some(caller))).flatten();
+            Ok(closing_signals.into_iter().chain(events).collect())
         })?;
-        journal.settle(caller, self.is_driven(spoken.id));
+        journal.complete_effects(caller, self.is_driven(spoken.id));
         Ok(spoken)
     }
 
@@ -163,7 +167,11 @@ impl Engine {
     }
 
     /// Takes the meeting on if a live participant stays silent, for as long as this process lives.
-    pub(in crate::engine) fn mind_floor(self: &Arc<Self>, caller: &Caller, overview: &Overview) {
+    pub(in crate::engine) fn watch_floor_timeout(
+        self: &Arc<Self>,
+        caller: &Caller,
+        overview: &Overview,
+    ) {
         let Some(patience) = time_left(overview).filter(|_| !overview.paused) else { return };
         let (engine, caller, id, waiting) =
             (self.clone(), caller.detached(), overview.id, overview.waiting.clone());
@@ -183,7 +191,7 @@ impl Engine {
     }
 
     /// The signals that go with these turns. `watcher` learns of them from its call's result.
-    pub(in crate::engine) fn plan_summons(
+    pub(in crate::engine) fn plan_floor_signals(
         &self,
         session: &Session,
         asks: &[Ask],
@@ -193,16 +201,17 @@ impl Engine {
         let is_closing = asks.iter().any(|ask| ask.brief.is(SUMMARY_CUE));
         let is_planned =
             session.handoffs.iter().any(|handoff| handoff.planned.occasion == Occasion::SessionEnd);
-        let farewell =
-            (is_closing && !is_planned).then(|| self.plan_farewell(session, watcher)).flatten();
+        let closing_signals = (is_closing && !is_planned)
+            .then(|| self.plan_closing_signals(session, watcher))
+            .flatten();
         self.plan_handoff(Occasion::Floor, self.all_but(watcher, asked))
             .into_iter()
-            .chain(farewell)
+            .chain(closing_signals)
             .collect()
     }
 
     /// Live seats are sent the summary, or they would wait for the floor for ever.
-    pub(in crate::engine) fn plan_farewell(
+    pub(in crate::engine) fn plan_closing_signals(
         &self,
         session: &Session,
         watcher: Option<&Caller>,
@@ -228,10 +237,10 @@ impl Engine {
     }
 
     /// What the caller is to do, if it has the floor.
-    pub fn errand(&self, caller: &Caller, session: &Session) -> Option<String> {
+    pub fn floor_instructions(&self, caller: &Caller, session: &Session) -> Option<String> {
         self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))
             .ok()
-            .map(|asked| session.errand(asked))
+            .map(|asked| session.floor_instructions(asked))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::base::{limits, text};
-use crate::engine::runs::start::{Table, seat_names};
-use crate::engine::seating::Seating;
-use crate::engine::{Caller, Engine, Error, ModelChoice, Result, Run, SessionRef, Terms};
+use crate::engine::runs::start::{NewSession, seat_names};
+use crate::engine::seating::PlannedSeat;
+use crate::engine::{Caller, Engine, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
 use crate::model::{Provider, Target};
 use crate::persona::Persona;
-use crate::session::decide::Recast;
+use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, Question};
 use crate::session::{Choice, Format, Kind, SeatSpec, Session, decide, is_named_after};
 
@@ -18,7 +18,7 @@ const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
 const TOPIC_CHARS: usize = 120;
 
 #[derive(Debug, Clone, Default)]
-pub struct Consult {
+pub struct PanelRequest {
     /// May be empty with `panel`, to finish its latest question.
     pub prompt: String,
     pub guidance: &'static str,
@@ -34,7 +34,7 @@ pub struct Consult {
     pub synthesize: bool,
     pub roles_folder: Option<String>,
     pub project_roles_folder: Option<String>,
-    pub terms: Terms,
+    pub options: SessionOptions,
     /// For seats that name no provider.
     pub models: ModelChoice,
 }
@@ -47,78 +47,78 @@ pub struct CliOptions {
     pub resume: Option<String>,
 }
 
-impl Consult {
-    fn options(&self, provider: Provider) -> CliOptions {
+impl PanelRequest {
+    fn cli_options(&self, provider: Provider) -> CliOptions {
         let found = self.clis.iter().find(|(cli, _)| *cli == provider);
         found.map(|(_, options)| options.clone()).unwrap_or_default()
     }
 
     fn role_on(&self, provider: Provider) -> Option<String> {
-        self.options(provider).role.or_else(|| self.role.clone())
+        self.cli_options(provider).role.or_else(|| self.role.clone())
     }
 }
 
 impl Engine {
-    pub fn consult(self: &Arc<Self>, caller: &Caller, consult: &Consult) -> Result<Run> {
+    pub fn ask_panel(self: &Arc<Self>, caller: &Caller, request: &PanelRequest) -> Result<Run> {
         let work = self.begin_work(caller)?;
         if crate::child::is_run_by_a_seat() {
             return Err(Error::Invalid(
                 "A panelist cannot start a panel of its own. Answer the request yourself.".into(),
             ));
         }
-        let Some(given) = &consult.panel else {
-            let seatings = self.seat_panel(caller, consult)?;
-            let names = seat_names(&seatings);
-            let seats = names.iter().zip(&seatings).map(|(name, seat)| (name, &seat.target));
-            let question = self.question(caller, consult, seats.collect())?;
-            let table = Table {
+        let Some(given) = &request.panel else {
+            let planned_seats = self.seat_panel(caller, request)?;
+            let names = seat_names(&planned_seats);
+            let seats = names.iter().zip(&planned_seats).map(|(name, seat)| (name, &seat.target));
+            let question = self.question(caller, request, seats.collect())?;
+            let new_session = NewSession {
                 kind: Kind::Panel,
                 format: Format::Panel,
-                terms: consult.terms.clone(),
+                options: request.options.clone(),
                 max_turns: None,
                 topic: text::one_line(&question.text, TOPIC_CHARS),
                 context: String::new(),
                 files: Vec::new(),
                 max_rounds: None,
-                seatings,
+                planned_seats,
             };
-            return self.lay(
+            return self.create(
                 caller,
-                table,
+                new_session,
                 decide::put_question(question, names.len(), 0).into(),
                 work,
             );
         };
         let mut journal = self.open(caller, SessionRef::among(given, &[Kind::Panel]))?;
-        if !consult.agents.is_empty() {
+        if !request.agents.is_empty() {
             caller.notify("A panel keeps its seats, so `agents` was not used.");
         }
         let seats = journal.session().overview.seats.iter().map(|seat| (&seat.name, &seat.target));
-        let question = self.question(caller, consult, seats.collect())?;
-        let (wheel, scope) = (self.take_wheel(journal.id())?, journal.at().scope);
+        let question = self.question(caller, request, seats.collect())?;
+        let (drive_lock, scope) = (self.take_drive_lock(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| {
-            let mut changes = self.reseat(caller, session, consult)?;
+            let mut changes = self.reseat(caller, session, request)?;
             self.permit_changes(caller, session, &changes, scope, false)?;
             changes.extend(
                 self.bring_ticket(
                     caller,
-                    consult.terms.ticket.as_deref(),
-                    consult.terms.create_tickets,
+                    request.options.ticket.as_deref(),
+                    request.options.create_tickets,
                 )?
                 .0
                 .map(Event::from),
             );
-            changes.extend(decide::set_budget(session, consult.terms.budget_usd));
+            changes.extend(decide::set_budget(session, request.options.budget_usd));
             Ok(decide::follow_up(session, changes, question.clone())?)
         })?;
-        Ok(Run::new(journal, wheel, caller, work))
+        Ok(Run::new(journal, drive_lock, caller, work))
     }
 
     /// A provider that cannot be used is no error here: that is the panelist's answer.
-    fn seat_panel(&self, caller: &Caller, consult: &Consult) -> Result<Vec<Seating>> {
+    fn seat_panel(&self, caller: &Caller, request: &PanelRequest) -> Result<Vec<PlannedSeat>> {
         let configured = self.config.env.list("ROUNDTABLE_DEFAULT_AGENTS").collect();
         let candidates = [
-            consult
+            request
                 .agents
                 .iter()
                 .map(|agent| agent.trim())
@@ -133,31 +133,32 @@ impl Engine {
         for agent in agents {
             let (mut spec, role) = match agent.trim_start_matches('@').parse::<Choice>() {
                 Ok(choice @ Choice { provider: Some(provider), .. }) => {
-                    let role = consult.role_on(provider).unwrap_or_else(|| DEFAULT_ROLE.into());
+                    let role = request.role_on(provider).unwrap_or_else(|| DEFAULT_ROLE.into());
                     (SeatSpec { persona: provider.name().into(), choice }, role)
                 }
                 _ => agent.parse().map(|spec: SeatSpec| (spec.clone(), spec.persona))?,
             };
             crate::engine::seating::refuse_live(&spec)?;
-            let model = spec.choice.provider.and_then(|provider| consult.options(provider).model);
+            let model =
+                spec.choice.provider.and_then(|provider| request.cli_options(provider).model);
             spec.choice.model = spec.choice.model.or(model);
-            personas.push((spec, self.role(caller, consult, &role)?));
+            personas.push((spec, self.role(caller, request, &role)?));
         }
-        let mut seatings = self.place(caller, personas, &consult.models)?;
-        for Seating { target, .. } in &mut seatings {
-            target.effort = consult.options(target.provider).effort.or(target.effort.take());
+        let mut planned_seats = self.place(caller, personas, &request.models)?;
+        for PlannedSeat { target, .. } in &mut planned_seats {
+            target.effort = request.cli_options(target.provider).effort.or(target.effort.take());
         }
-        Ok(seatings)
+        Ok(planned_seats)
     }
 
-    fn role(&self, caller: &Caller, consult: &Consult, name: &str) -> Result<Persona> {
+    fn role(&self, caller: &Caller, request: &PanelRequest, name: &str) -> Result<Persona> {
         limits::NAME.check("A role's name", name.len())?;
-        self.permit_role(caller, name, consult.project_roles_folder.is_some())?;
+        self.permit_role(caller, name, request.project_roles_folder.is_some())?;
         let (env, places) = (&self.config.env, &self.config.places);
         let project =
-            consult.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));
+            request.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));
         let project = places.resolve_in_project(project.unwrap_or(".claude/roundtable/roles"));
-        let global = consult.roles_folder.as_deref().or(env.get("ROUNDTABLE_ROLES_DIR"));
+        let global = request.roles_folder.as_deref().or(env.get("ROUNDTABLE_ROLES_DIR"));
         let global = global
             .map(|folder| places.resolve(folder))
             .or_else(|| Some(env.config_folder()?.join("roles")));
@@ -168,18 +169,23 @@ impl Engine {
     }
 
     /// A later call may name other models and, with a new question, other roles.
-    fn reseat(&self, caller: &Caller, session: &Session, consult: &Consult) -> Result<Vec<Event>> {
-        let (mut recasts, mut events) = (Vec::new(), Vec::new());
+    fn reseat(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        request: &PanelRequest,
+    ) -> Result<Vec<Event>> {
+        let (mut updates, mut events) = (Vec::new(), Vec::new());
         for (seat, seated) in session.overview.seats.iter().enumerate() {
             let provider = seated.target.provider;
             let takes_role =
-                is_named_after(&seated.name, provider.name()) && !consult.prompt.trim().is_empty();
-            let role = consult.role_on(provider).filter(|_| takes_role);
+                is_named_after(&seated.name, provider.name()) && !request.prompt.trim().is_empty();
+            let role = request.role_on(provider).filter(|_| takes_role);
             if let Some(role) = role {
-                let (source, text) = self.admit_persona(self.role(caller, consult, &role)?);
-                recasts.push(Recast { seat, source, text });
+                let (source, text) = self.admit_persona(self.role(caller, request, &role)?);
+                updates.push(PersonaUpdate { seat, source, text });
             }
-            let CliOptions { model, effort, .. } = consult.options(provider);
+            let CliOptions { model, effort, .. } = request.cli_options(provider);
             let mut target = match model {
                 Some(model) => self.target(provider, Some(&model), None)?,
                 None => seated.target.clone(),
@@ -187,19 +193,19 @@ impl Engine {
             target.effort = effort.or_else(|| seated.target.effort.clone());
             events.extend(decide::move_seat(session, seat, target));
         }
-        events.extend(decide::recast(session, recasts));
+        events.extend(decide::update_personas(session, updates));
         Ok(events)
     }
 
     fn question(
         &self,
         caller: &Caller,
-        consult: &Consult,
+        request: &PanelRequest,
         seats: Vec<(&String, &Target)>,
     ) -> Result<Question> {
-        let prompt = consult.prompt.trim();
+        let prompt = request.prompt.trim();
 
-        let seconds = consult.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        let seconds = request.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         if !(seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS) {
             return Err(Error::Invalid(format!(
                 "`timeout` is in seconds. Give more than 0 and at most {LONGEST_TIMEOUT_SECONDS}."
@@ -207,24 +213,24 @@ impl Engine {
         }
         let terms = Question {
             timeout_ms: (seconds * 1000.0).ceil() as u64,
-            rank: consult.rank,
-            synthesize: consult.synthesize
-                || consult.terms.create_tickets
-                || consult.terms.ticket.is_some(),
+            rank: request.rank,
+            synthesize: request.synthesize
+                || request.options.create_tickets
+                || request.options.ticket.is_some(),
             ..Question::default()
         };
-        if prompt.is_empty() && consult.panel.is_some() {
+        if prompt.is_empty() && request.panel.is_some() {
             return Ok(Question {
-                timeout_ms: consult.timeout_seconds.map_or(0, |_| terms.timeout_ms),
+                timeout_ms: request.timeout_seconds.map_or(0, |_| terms.timeout_ms),
                 ..terms
             });
         }
         let mut question = Question {
             text: self.admit_message("The prompt", prompt)?,
-            guidance: consult.guidance.into(),
+            guidance: request.guidance.into(),
             ..terms
         };
-        for (cli, options) in &consult.clis {
+        for (cli, options) in &request.clis {
             // Two seats on one CLI cannot both go on with one conversation.
             let seat = seats.iter().find(|(_, target)| target.provider == *cli);
             if let Some(((name, _), id)) = seat.zip(options.resume.as_ref()) {
@@ -234,7 +240,7 @@ impl Engine {
             }
         }
         let inline = seats.iter().any(|(_, target)| !target.provider.is_cli());
-        self.attach_files(caller, &mut question, &consult.files, inline)?;
+        self.attach_files(caller, &mut question, &request.files, inline)?;
         question
             .left_out
             .iter()

@@ -26,14 +26,14 @@ pub struct Resume {
     /// Each `name=spec`.
     pub moves: Vec<String>,
     pub base_url: Option<String>,
-    pub aftermath: Aftermath,
+    pub delivery: SummaryDelivery,
     /// Zero for none.
     pub budget_usd: Option<f64>,
 }
 
 /// What is to become of a session's summary.
 #[derive(Debug, Clone, Default)]
-pub struct Aftermath {
+pub struct SummaryDelivery {
     pub notify: Vec<String>,
     pub create_tickets: bool,
 }
@@ -46,7 +46,7 @@ impl From<Goal> for Resume {
             raises_cap: false,
             moves: Vec::new(),
             base_url: None,
-            aftermath: Aftermath::default(),
+            delivery: SummaryDelivery::default(),
             budget_usd: None,
         }
     }
@@ -61,11 +61,11 @@ impl Engine {
         resume: Resume,
     ) -> Result<Run> {
         let work = self.begin_work(caller)?;
-        let Resume { mut goal, max_rounds, raises_cap, moves, base_url, aftermath, budget_usd } =
+        let Resume { mut goal, max_rounds, raises_cap, moves, base_url, delivery, budget_usd } =
             resume;
-        let tickets = self.bring_ticket(caller, None, aftermath.create_tickets)?.0;
+        let tickets = self.bring_ticket(caller, None, delivery.create_tickets)?.0;
         let handoff: Vec<Event> = self
-            .plan_summary_handoff(caller, &aftermath.notify)?
+            .plan_summary_handoff(caller, &delivery.notify)?
             .into_iter()
             .chain(tickets.map(Event::from))
             .collect();
@@ -84,9 +84,9 @@ impl Engine {
         let moves = parse_moves(&moves)?;
 
         let mut journal = self.open(caller, session)?;
-        let (wheel, scope) = (self.take_wheel(journal.id())?, journal.at().scope);
+        let (drive_lock, scope) = (self.take_drive_lock(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
-        journal.settle(caller, false);
+        journal.complete_effects(caller, false);
         journal.commit(caller, |session| { let max_rounds = max_rounds.or(decide::cap_for(session, &goal).filter(|_| raises_cap));
 limits::ROUNDS.check("max_rounds", max_rounds.unwrap_or(0) as usize)?;
 let run = decide::plan(session, &goal, max_rounds)?;
@@ -106,7 +106,7 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
         if budget_usd.is_some() || !moves.is_empty() {
             self.warn_of_unpriced(caller, &journal.session().overview);
         }
-        Ok(Run::new(journal, wheel, caller, work))
+        Ok(Run::new(journal, drive_lock, caller, work))
     }
 
     pub fn nudge(
@@ -140,15 +140,15 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
         caller: &Caller,
         session: SessionRef,
         asked: Option<bool>,
-        aftermath: &Aftermath,
+        delivery: &SummaryDelivery,
     ) -> Result<bool> {
-        if asked == Some(false) && aftermath.create_tickets {
+        if asked == Some(false) && delivery.create_tickets {
             return Err(Error::Invalid(
                 "Tickets are made from the summary. Ask for one, or for no tickets.".into(),
             ));
         }
         let is_owed = decide::owes_summary(self.open(caller, session)?.session());
-        Ok(asked.unwrap_or(is_owed || aftermath.create_tickets || !aftermath.notify.is_empty()))
+        Ok(asked.unwrap_or(is_owed || delivery.create_tickets || !delivery.notify.is_empty()))
     }
 
     /// Ends a session without a summary; for one, resume with [`Goal::Summary`].
@@ -160,13 +160,14 @@ Ok(decide::begin(session, changes, run, max_rounds)?)
     ) -> Result<View> {
         let handoff = self.plan_summary_handoff(caller, notify)?;
         let mut journal = self.open(caller, session)?;
-        let wheel = self.take_wheel(journal.id())?;
+        let drive_lock = self.take_drive_lock(journal.id())?;
         journal.commit(caller, |session| {
-            let handoff = handoff.clone().or_else(|| self.plan_farewell(session, Some(caller)));
+            let handoff =
+                handoff.clone().or_else(|| self.plan_closing_signals(session, Some(caller)));
             Ok(handoff.into_iter().chain(decide::end(session, false)?).collect())
         })?;
-        journal.settle(caller, false);
-        drop(wheel);
+        journal.complete_effects(caller, false);
+        drop(drive_lock);
         View::of(journal)
     }
 

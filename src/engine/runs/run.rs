@@ -4,13 +4,13 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use ulid::Ulid;
 
 use crate::engine::logs::journal::Journal;
-use crate::engine::runs::model_calls::{Flights, Landing, Report};
+use crate::engine::runs::model_calls::{CallEvent, CallResult, ModelCalls};
 use crate::engine::{Caller, Error, Result, View};
 use crate::os::lock::Lock;
-use crate::provider::Live;
+use crate::provider::StreamEvent;
 use crate::session::decide::Next;
 use crate::session::event::{Event, Halt, Occasion, Paused};
-use crate::session::outcome::Mishap;
+use crate::session::outcome::TurnFailure;
 use crate::session::{Message, Session, SessionId, decide, outcome};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
@@ -18,9 +18,9 @@ use crate::session::{Message, Session, SessionId, decide, outcome};
 pub enum Progress<'a> {
     /// The log has grown: a turn has started or ended.
     Recorded,
-    Live {
+    Streamed {
         seat: usize,
-        news: &'a Live,
+        news: &'a StreamEvent,
     },
     /// Nothing has happened for a moment.
     Waiting,
@@ -29,7 +29,7 @@ pub enum Progress<'a> {
 /// The right to drive a session, and a run that is open in its log.
 pub struct Run {
     journal: Journal,
-    wheel: Lock,
+    drive_lock: Lock,
     caller: Caller,
     /// The id of our `run_started`. `None` if there was nothing to do.
     run: Option<Ulid>,
@@ -44,7 +44,7 @@ pub struct Run {
     work: TaskTrackerToken,
 }
 
-pub struct Outcome {
+pub struct RunOutcome {
     pub view: View,
     /// The index of the first message that came after the run began.
     pub first_message: usize,
@@ -55,7 +55,7 @@ pub struct Outcome {
 impl Run {
     pub(in crate::engine) fn new(
         mut journal: Journal,
-        wheel: Lock,
+        drive_lock: Lock,
         caller: &Caller,
         work: TaskTrackerToken,
     ) -> Self {
@@ -66,7 +66,7 @@ impl Run {
             first_message: messages.len(),
             turns_before: overview.turns,
             journal,
-            wheel,
+            drive_lock,
             caller: caller.clone(),
             unannounced: false,
             unwatched: false,
@@ -117,35 +117,35 @@ impl Run {
             .map_err(|error| Error::Internal(error.to_string()))
     }
 
-    pub fn drive(mut self, mut observe: impl FnMut(Progress, &Session)) -> Result<Outcome> {
+    pub fn drive(mut self, mut observe: impl FnMut(Progress, &Session)) -> Result<RunOutcome> {
         let halt = match self.take_turns(&mut observe) {
             Ok(halt) => halt,
             Err(cause) => return Err(self.give_up(cause)),
         };
-        self.journal.settle(&self.caller, false);
-        self.journal.engine.mind_floor(&self.caller, &self.session().overview);
-        let Self { mut journal, wheel, first_message, work, .. } = self;
+        self.journal.complete_effects(&self.caller, false);
+        self.journal.engine.watch_floor_timeout(&self.caller, &self.session().overview);
+        let Self { mut journal, drive_lock, first_message, work, .. } = self;
         journal.is_driving = false;
-        drop(wheel);
-        let outcome = View::of(journal).map(|view| Outcome { view, first_message, halt });
+        drop(drive_lock);
+        let outcome = View::of(journal).map(|view| RunOutcome { view, first_message, halt });
         drop(work);
         outcome
     }
 
     /// Records each reply as it arrives. One seat's failure does not cost the others theirs.
     fn take_turns(&mut self, observe: &mut impl FnMut(Progress, &Session)) -> Result<Option<Halt>> {
-        let mut flights = Flights::new(self.journal.engine.clone(), self.id());
+        let mut calls = ModelCalls::new(self.journal.engine.clone(), self.id());
         let mut failure: Option<Error> = None;
         loop {
             if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
-                match self.open_turns(&mut flights) {
+                match self.open_turns(&mut calls) {
                     Ok(None) => {
-                        flights.launch_open_turns(self.session());
-                        if !flights.is_empty() && !self.session().overview.waiting.is_empty() {
-                            self.journal.settle(&self.caller, true);
+                        calls.launch_open_turns(self.session());
+                        if !calls.is_empty() && !self.session().overview.waiting.is_empty() {
+                            self.journal.complete_effects(&self.caller, true);
                         }
                         // Only live seats were asked, so the run has yet to be closed.
-                        if flights.is_empty() && self.session().overview.open_run().is_some() {
+                        if calls.is_empty() && self.session().overview.open_run().is_some() {
                             continue;
                         }
                     }
@@ -153,24 +153,24 @@ impl Run {
                     Err(error) => failure = Some(error),
                 }
             }
-            if flights.is_empty() {
+            if calls.is_empty() {
                 return failure.map_or(Ok(None), Err);
             }
             observe(Progress::Recorded, self.session());
-            let landing = self.await_landing(&mut flights, observe);
-            if let Err(error) = self.record(landing) {
+            let result = self.await_result(&mut calls, observe);
+            if let Err(error) = self.record(result) {
                 failure = Some(error.after(failure));
             }
             if self.session().has_just_heard_signals() {
-                self.journal.settle(&self.caller, true);
+                self.journal.complete_effects(&self.caller, true);
             }
             observe(Progress::Recorded, self.session());
         }
     }
 
     /// Logs the next turns as started, or the run as over.
-    fn open_turns(&mut self, flights: &mut Flights) -> Result<Option<Halt>> {
-        self.keep_wheel()?;
+    fn open_turns(&mut self, calls: &mut ModelCalls) -> Result<Option<Halt>> {
+        self.keep_drive_lock()?;
         let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
         let cancelled = (self.caller.cancelled.is_cancelled() || engine.is_revoked(&self.caller))
             .then_some(Halt::Cancelled);
@@ -179,14 +179,14 @@ impl Run {
         let (reached, mut blocked) = (engine.reached_quotas(&caller)?, Vec::new());
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
-                || !session.model_turns().all(|open| flights.carries(open.id))
+                || !session.model_turns().all(|open| calls.has_call_for(open.id))
             {
                 return Err(Error::Displaced(id));
             }
             let unwanted = displaced.then_some(Halt::Displaced).or(unwanted);
             Ok(match (decide::next(session), unwanted) {
                 (Next::Await, _) => Vec::new(),
-                (_, Some(_)) if !flights.is_empty() => Vec::new(),
+                (_, Some(_)) if !calls.is_empty() => Vec::new(),
                 (Next::Done, _) => vec![decide::finish()],
                 (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
                     vec![decide::halt(*halted.insert(reason))]
@@ -209,27 +209,28 @@ impl Run {
                 .iter()
                 .find(|asked| asked.seat == seat)
                 .ok_or_else(|| Error::OverQuota(why.clone()))?;
-            flights.refuse(self.session(), asked, why);
+            calls.refuse(self.session(), asked, why);
         }
         Ok(halted)
     }
 
-    fn await_landing(
+    fn await_result(
         &mut self,
-        flights: &mut Flights,
+        calls: &mut ModelCalls,
         observe: &mut impl FnMut(Progress, &Session),
-    ) -> Landing {
+    ) -> CallResult {
         loop {
-            match flights.next_report() {
-                Report::Landed(landing) => return *landing,
-                Report::Live { seat, news, .. } => {
-                    observe(Progress::Live { seat, news: &news }, self.session())
+            match calls.next_event() {
+                CallEvent::Finished(result) => return *result,
+                CallEvent::Streamed { seat, news, .. } => {
+                    observe(Progress::Streamed { seat, news: &news }, self.session())
                 }
-                Report::Tick => {
+                CallEvent::Tick => {
                     // Trouble with the lock or the log must not cost the reply; recording it will tell.
-                    let _ = self.keep_wheel().and_then(|()| self.journal.catch_up_under_lock());
+                    let _ =
+                        self.keep_drive_lock().and_then(|()| self.journal.catch_up_under_lock());
                     if self.session().overview.open_run().is_some_and(|run| run.stop_requested) {
-                        flights.abort();
+                        calls.abort();
                     }
                     observe(Progress::Waiting, self.session());
                 }
@@ -237,7 +238,7 @@ impl Run {
         }
     }
 
-    fn record(&mut self, Landing { turn, seat, outcome, elapsed_ms }: Landing) -> Result<()> {
+    fn record(&mut self, CallResult { turn, seat, outcome, elapsed_ms }: CallResult) -> Result<()> {
         let id = self.id();
         let aborted = if self.journal.engine.shutdown.is_cancelled() {
             Halt::Shutdown
@@ -251,14 +252,14 @@ impl Run {
             let events = match outcome.clone() {
                 Some(Ok(reply)) => outcome::complete_turn(session, asked, reply, elapsed_ms),
                 Some(Err(failure)) => {
-                    let mishap = Mishap {
+                    let failure = TurnFailure {
                         kind: failure.kind,
                         error: failure.message,
                         cli: failure.cli,
                         wasted: failure.wasted,
                         elapsed_ms,
                     };
-                    outcome::fail_turn(session, asked, mishap)
+                    outcome::fail_turn(session, asked, failure)
                 }
                 None => vec![outcome::drop_turn(session, asked, aborted).into()],
             };
@@ -296,11 +297,12 @@ impl Run {
         match self.journal.commit(&self.caller, |session| decide(session, displaced)) {
             Err(error) if error.is_displacement() && !displaced => {
                 let parent = self.id();
-                let Some((journal, wheel)) = self.journal.rescue(&self.caller, turn, self.run)?
+                let Some((journal, drive_lock)) =
+                    self.journal.rescue(&self.caller, turn, self.run)?
                 else {
                     return Err(error);
                 };
-                (self.journal, self.wheel, self.displaced) = (journal, wheel, true);
+                (self.journal, self.drive_lock, self.displaced) = (journal, drive_lock, true);
                 self.caller.notify(format!(
                     "The log of {parent} was replaced or taken over during the run, as by git checkout, stash or clean. \
                      Nothing is lost: the session was saved as the fork {}. Go on with that id.",
@@ -313,9 +315,9 @@ impl Run {
     }
 
     /// Takes the lock again if `git clean` has deleted its file.
-    fn keep_wheel(&mut self) -> Result<()> {
-        if !self.wheel.is_intact() {
-            self.wheel = self.journal.engine.take_wheel(self.id())?;
+    fn keep_drive_lock(&mut self) -> Result<()> {
+        if !self.drive_lock.is_intact() {
+            self.drive_lock = self.journal.engine.take_drive_lock(self.id())?;
         }
         Ok(())
     }
@@ -349,7 +351,7 @@ impl Run {
                 false => Vec::new(),
             })
         });
-        self.journal.settle(&self.caller, false);
+        self.journal.complete_effects(&self.caller, false);
         let has_place_to_name = is_group || self.unannounced;
         if (abandon && recorded.is_ok()) || !has_place_to_name {
             cause
@@ -359,7 +361,7 @@ impl Run {
     }
 }
 
-impl Outcome {
+impl RunOutcome {
     /// The index and message of the reply that the run was for.
     pub fn answer(&self) -> Result<(usize, &Message)> {
         let session = self.view.session();

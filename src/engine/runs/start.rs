@@ -6,9 +6,9 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::base::limits;
 use crate::engine::logs::journal::Journal;
-use crate::engine::seating::Seating;
+use crate::engine::seating::PlannedSeat;
 use crate::engine::{Caller, Engine, Error, ModelChoice, Result, Run};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::model::Provider;
 use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted};
 use crate::session::{Format, Kind, Opening, Scope, SeatSpec, SessionId, decide, unique_names};
@@ -24,7 +24,7 @@ pub struct Start {
     pub context: String,
     pub files: Vec<String>,
     pub models: ModelChoice,
-    pub terms: Terms,
+    pub options: SessionOptions,
     /// Zero means the default.
     pub max_rounds: u32,
     /// How many to run now. With zero, only the first seat speaks.
@@ -33,7 +33,7 @@ pub struct Start {
 
 /// What may be said at the start of any kind of session.
 #[derive(Debug, Clone, Default)]
-pub struct Terms {
+pub struct SessionOptions {
     pub scope: Option<Scope>,
     /// Zero for none.
     pub budget_usd: Option<f64>,
@@ -44,16 +44,16 @@ pub struct Terms {
 }
 
 /// A session that has passed its checks.
-pub(in crate::engine) struct Table {
+pub(in crate::engine) struct NewSession {
     pub kind: Kind,
     pub format: Format,
-    pub terms: Terms,
+    pub options: SessionOptions,
     pub topic: String,
     pub context: String,
     pub files: Vec<ContextFile>,
     pub max_rounds: Option<u32>,
     pub max_turns: Option<u32>,
-    pub seatings: Vec<Seating>,
+    pub planned_seats: Vec<PlannedSeat>,
 }
 
 impl Engine {
@@ -63,18 +63,27 @@ impl Engine {
             start.rounds,
             if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds },
         );
-        let table = self.table(caller, start)?;
-        let max_rounds = table.format.is_group().then_some(cap);
+        let new_session = self.new_session(caller, start)?;
+        let max_rounds = new_session.format.is_group().then_some(cap);
         if rounds > cap {
             caller.notify(format!(
                 "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
             ));
         }
-        let run = decide::first_run(table.format, table.seatings.len() as u32, rounds, max_rounds);
-        self.lay(caller, Table { max_rounds, ..table }, vec![run.into()], work)
+        let run = decide::first_run(
+            new_session.format,
+            new_session.planned_seats.len() as u32,
+            rounds,
+            max_rounds,
+        );
+        self.create(caller, NewSession { max_rounds, ..new_session }, vec![run.into()], work)
     }
 
-    pub(in crate::engine) fn table(&self, caller: &Caller, mut start: Start) -> Result<Table> {
+    pub(in crate::engine) fn new_session(
+        &self,
+        caller: &Caller,
+        mut start: Start,
+    ) -> Result<NewSession> {
         let format = start.format;
         let topic_name = if format.is_group() { "The topic" } else { "The agenda" };
         limits::SEATS.check("The number of agents", start.seats.len())?;
@@ -98,57 +107,68 @@ impl Engine {
                 return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
             }
         }
-        let seatings = self.seat(caller, &specs, &start.models, format.is_steered())?;
-        Ok(Table {
+        let planned_seats = self.seat(caller, &specs, &start.models, format.is_steered())?;
+        Ok(NewSession {
             kind: start.kind,
             format,
-            terms: start.terms,
+            options: start.options,
             topic,
             context,
             files,
             max_rounds: None,
             max_turns: None,
-            seatings,
+            planned_seats,
         })
     }
 
     /// Writes the new session's log, with `first` as the events that open its run.
-    pub(in crate::engine) fn lay(
+    pub(in crate::engine) fn create(
         self: &Arc<Self>,
         caller: &Caller,
-        table: Table,
+        new_session: NewSession,
         first: Vec<Event>,
         work: TaskTrackerToken,
     ) -> Result<Run> {
-        let Table { kind, format, terms, topic, context, files, max_rounds, max_turns, seatings } =
-            table;
+        let NewSession {
+            kind,
+            format,
+            options,
+            topic,
+            context,
+            files,
+            max_rounds,
+            max_turns,
+            planned_seats,
+        } = new_session;
         let (plan, ticket) =
-            self.bring_ticket(caller, terms.ticket.as_deref(), terms.create_tickets)?;
+            self.bring_ticket(caller, options.ticket.as_deref(), options.create_tickets)?;
         let context = if ticket.is_empty() {
             context
         } else {
             format!("{context}\n\n{ticket}").trim().into()
         };
-        let origin = terms
+        let origin = options
             .origin
             .map(|origin| self.admit("`origin`", origin.trim(), limits::NAME))
             .transpose()?;
-        let budget_micro_usd = decide::budget(terms.budget_usd.unwrap_or(self.config.budget_usd))
+        let budget_micro_usd = decide::budget(options.budget_usd.unwrap_or(self.config.budget_usd))
             .filter(|_| format.is_group());
-        let scope = terms.scope.unwrap_or(self.default_scope(caller));
-        seatings.iter().try_for_each(|seat| {
+        let scope = options.scope.unwrap_or(self.default_scope(caller));
+        planned_seats.iter().try_for_each(|seat| {
             self.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
         })?;
-        seatings
+        planned_seats
             .iter()
             .filter(|_| !format.has_independent_seats())
             .try_for_each(|seat| self.fetch_model(caller, &seat.target))?;
-        let names = seat_names(&seatings);
+        let names = seat_names(&planned_seats);
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };
         let mut personas: Vec<PersonaText> = Vec::new();
         let mut seats = Vec::new();
-        for (index, Seating { source, text, target, .. }) in seatings.into_iter().enumerate() {
+        for (index, PlannedSeat { source, text, target, .. }) in
+            planned_seats.into_iter().enumerate()
+        {
             let persona =
                 personas.iter().position(|known| *known == text).unwrap_or(personas.len());
             if persona == personas.len() {
@@ -178,13 +198,13 @@ impl Engine {
         let events: Vec<Event> =
             std::iter::once(started.into()).chain(plan.map(Event::from)).chain(first).collect();
 
-        let wheel = self.take_wheel(id)?;
-        let journal = Journal::create(self, caller, Shelved { id, scope }, &[], &events)?;
+        let drive_lock = self.take_drive_lock(id)?;
+        let journal = Journal::create(self, caller, SessionKey { id, scope }, &[], &events)?;
         self.warn_of_unpriced(caller, &journal.session().overview);
-        Ok(Run::new(journal, wheel, caller, work).of_new_session())
+        Ok(Run::new(journal, drive_lock, caller, work).of_new_session())
     }
 }
 
-pub(in crate::engine) fn seat_names(seatings: &[Seating]) -> Vec<String> {
-    unique_names(&seatings.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>())
+pub(in crate::engine) fn seat_names(planned_seats: &[PlannedSeat]) -> Vec<String> {
+    unique_names(&planned_seats.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>())
 }

@@ -5,14 +5,14 @@ use crate::engine::{Caller, Engine};
 use crate::model::Target;
 use crate::os;
 use crate::persona::Frontmatter;
-use crate::session::decide::Recast;
+use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, QuotaApplied};
 use crate::session::format::moderated::floor::MODERATOR;
 use crate::session::{Ask, Entry, Session, decide};
-use crate::workspace::quota::Saved;
+use crate::workspace::quota::SavedRule;
 use crate::workspace::settings::EFFORT;
 
-pub(in crate::engine) struct Launch {
+pub(in crate::engine) struct StartedTurns {
     pub events: Vec<Event>,
     /// By seat, why a quota forbids its call.
     pub blocked: Vec<(usize, String)>,
@@ -26,9 +26,9 @@ impl Engine {
         caller: &Caller,
         session: &Session,
         mut asks: Vec<Ask>,
-        reached: &[Saved],
+        reached: &[SavedRule],
         is_watched: bool,
-    ) -> Launch {
+    ) -> StartedTurns {
         let seated = |ask: &Ask| &session.overview.seats[ask.seat].target;
         let (mut events, mut blocked, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for ask in &mut asks {
@@ -56,9 +56,9 @@ impl Engine {
             }
         }
         if !blocked.is_empty() && !session.overview.format.has_independent_seats() {
-            return Launch { events, blocked };
+            return StartedTurns { events, blocked };
         }
-        let recasts: Vec<Recast> = asks
+        let updates: Vec<PersonaUpdate> = asks
             .iter()
             .filter(|ask| !seated(ask).is_live())
             .filter_map(|ask| self.reload(caller, session, ask.seat))
@@ -68,15 +68,15 @@ impl Engine {
                 session,
                 ask,
                 self.config.max_tokens,
-                Some(self.with_effort(caller, session, ask.seat, &recasts, target)),
+                Some(self.with_effort(caller, session, ask.seat, &updates, target)),
             )
         };
         let starts: Vec<Event> = asks.iter().zip(targets).map(start).collect();
-        events.extend(decide::recast(session, recasts));
+        events.extend(decide::update_personas(session, updates));
         events.extend(asks.iter().flat_map(|ask| self.deliveries(caller, session, ask.seat)));
         events.extend(starts);
-        events.extend(self.plan_summons(session, &asks, is_watched.then_some(caller)));
-        Launch { events, blocked }
+        events.extend(self.plan_floor_signals(session, &asks, is_watched.then_some(caller)));
+        StartedTurns { events, blocked }
     }
 
     /// An effort that the call named stays.
@@ -85,17 +85,17 @@ impl Engine {
         caller: &Caller,
         session: &Session,
         seat: usize,
-        recasts: &[Recast],
+        updates: &[PersonaUpdate],
         target: Target,
     ) -> Target {
         if target.effort.is_some() || !target.provider.takes_effort() {
             return target;
         }
         let role = &session.roles[seat];
-        let text = recasts
+        let text = updates
             .iter()
-            .find(|recast| recast.seat == seat)
-            .map_or(&session.personas[role.persona], |recast| &recast.text);
+            .find(|update| update.seat == seat)
+            .map_or(&session.personas[role.persona], |update| &update.text);
         let frontmatter = Frontmatter::of(text);
         // A persona answers to its declared name and to its file's.
         let names = frontmatter.word("name").into_iter().chain([role.name()]);

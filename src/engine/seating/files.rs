@@ -110,7 +110,7 @@ impl Engine {
             return Err(refuse("the server was not started in a project folder"));
         }
         let path = places.resolve_in_project(given);
-        self.bar_to_file(caller, &path, &places.project, self.store.root())
+        self.why_file_is_off_limits(caller, &path, &places.project, self.store.root())
             .map_or(Ok(()), |why| Err(refuse(why)))?;
         let path = path.canonicalize_utf8().doing("read", &path)?;
         let project = places.project.canonicalize_utf8().doing("read", &places.project)?;
@@ -119,7 +119,8 @@ impl Engine {
         let store =
             self.store.root().canonicalize_utf8().unwrap_or_else(|_| self.store.root().into());
         let is_private = PRIVATE_FOLDERS.iter().any(|folder| path.starts_with(store.join(folder)));
-        self.bar_to_file(caller, &path, &project, &store).map_or(Ok(()), |why| Err(refuse(why)))?;
+        self.why_file_is_off_limits(caller, &path, &project, &store)
+            .map_or(Ok(()), |why| Err(refuse(why)))?;
         if is_private || secret_files::includes(relative) {
             return Err(refuse(
                 "such files hold secrets, and attached files are written to the log",

@@ -7,7 +7,7 @@ use crate::model::{Provider, Target};
 use crate::persona::Persona;
 use crate::provider;
 use crate::provider::Download;
-use crate::session::decide::Recast;
+use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, PersonaText};
 use crate::session::{Choice, SeatMove, SeatSpec, Session, decide, is_named_after};
 
@@ -20,7 +20,7 @@ pub struct ModelChoice {
     pub detect: bool,
 }
 
-pub(in crate::engine) struct Seating {
+pub(in crate::engine) struct PlannedSeat {
     /// Not yet unique.
     pub name: String,
     pub source: String,
@@ -32,12 +32,12 @@ pub(in crate::engine) struct Seating {
 #[derive(Default)]
 pub(in crate::engine) struct Moves {
     pub targets: Vec<(usize, Target)>,
-    pub recasts: Vec<Recast>,
+    pub updates: Vec<PersonaUpdate>,
 }
 
 impl Moves {
     pub fn into_events(self, session: &Session) -> Vec<Event> {
-        let mut events = decide::recast(session, self.recasts);
+        let mut events = decide::update_personas(session, self.updates);
         events.extend(
             self.targets
                 .into_iter()
@@ -60,7 +60,7 @@ impl Engine {
         specs: &[SeatSpec],
         models: &ModelChoice,
         admits_live: bool,
-    ) -> Result<Vec<Seating>> {
+    ) -> Result<Vec<PlannedSeat>> {
         let is_live = |spec: &SeatSpec| admits_live && spec.is_live();
         let find = |spec: &SeatSpec| {
             refuse_live(spec)
@@ -77,14 +77,14 @@ impl Engine {
         })?;
         for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| is_live(spec)) {
             let address = self.address(caller, &spec.persona)?;
-            self.warn_of_stranger(caller, &Default::default(), &address);
+            self.warn_if_unknown(caller, &Default::default(), &address);
             let (text, target) = (
                 PersonaText { frontmatter: String::new(), body: String::new() },
                 Target::new(Provider::Live, address),
             );
             seats.insert(
                 index,
-                Seating {
+                PlannedSeat {
                     name: self.config.secrets.scrub(&spec.persona),
                     source: String::new(),
                     text,
@@ -101,7 +101,7 @@ impl Engine {
         caller: &Caller,
         personas: Vec<(SeatSpec, Persona)>,
         models: &ModelChoice,
-    ) -> Result<Vec<Seating>> {
+    ) -> Result<Vec<PlannedSeat>> {
         let mut found = Vec::new();
         for (spec, persona) in personas {
             // The frontmatter may name another tool's provider; that matters only if it is used.
@@ -124,14 +124,14 @@ impl Engine {
         let mut seats = Vec::new();
         for (spec, persona, frontmatter) in found {
             let (provider, model) =
-                spec.choice.clone().settle(&models.choice, &frontmatter, default);
+                spec.choice.clone().resolve(&models.choice, &frontmatter, default);
             let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
             let target = self.target(provider, model.as_deref(), models.base_url.as_deref())?;
             self.with_skills(&persona).1.iter().for_each(|problem| {
                 caller.notify(format!("{} goes without a skill. {problem}", spec.persona))
             });
             let (source, text) = self.admit_persona(persona);
-            seats.push(Seating { name: self.as_logged(&spec.persona), source, text, target });
+            seats.push(PlannedSeat { name: self.as_logged(&spec.persona), source, text, target });
         }
         check_base_url(models.base_url.as_deref(), seats.iter().map(|seat| &seat.target))?;
         Ok(seats)
@@ -181,7 +181,7 @@ impl Engine {
                 "Downloading {name} ({} MB) into {into}. This happens once.",
                 bytes.div_ceil(MEGABYTE)
             )),
-            Download::Progress { done, total } => caller.meter()(
+            Download::Progress { done, total } => caller.progress()(
                 "Downloading (MB)",
                 (done / MEGABYTE) as usize,
                 (total / MEGABYTE) as usize,
@@ -218,13 +218,13 @@ impl Engine {
         caller: &Caller,
         session: &Session,
         seat: usize,
-    ) -> Option<Recast> {
+    ) -> Option<PersonaUpdate> {
         let (source, text) = self.admit_persona(
             self.personas
                 .reload(&session.roles[seat].source)
                 .filter(|persona| caller.is_invited_by(&persona.frontmatter))?,
         );
-        Some(Recast { seat, source, text })
+        Some(PersonaUpdate { seat, source, text })
     }
 
     pub(in crate::engine) fn resolve_moves(
@@ -265,7 +265,7 @@ impl Engine {
                     }
                 });
                 let (source, text) = self.admit_persona(found?);
-                resolved.recasts.push(Recast { seat, source, text });
+                resolved.updates.push(PersonaUpdate { seat, source, text });
             }
         }
         check_base_url(base_url, resolved.targets.iter().map(|(_, target)| target))?;

@@ -7,7 +7,7 @@ use ulid::Ulid;
 use crate::engine::logs::journal::Journal;
 use crate::engine::seating::parse_moves;
 use crate::engine::{Caller, Engine, Result, SessionRef, View};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::log::Record;
 use crate::os::lock::Lock;
 use crate::projection;
@@ -70,14 +70,14 @@ impl Engine {
     /// A fork of a personal session is personal too.
     pub(in crate::engine) fn new_fork(
         &self,
-        parent: Shelved,
+        parent: SessionKey,
         inherited: &[Record],
         keeps_run: bool,
-    ) -> (Shelved, Event) {
+    ) -> (SessionKey, Event) {
         let id = SessionId::new(parent.id.kind, self.new_id());
         let at = inherited.last().map_or(0, |record| record.seq);
         (
-            Shelved { id, ..parent },
+            SessionKey { id, ..parent },
             SessionForked { session: id, parent: parent.id, at, keeps_run }.into(),
         )
     }
@@ -105,9 +105,9 @@ impl Journal {
             None => return Ok(None),
         };
         let (at, forked) = self.engine.new_fork(self.at(), inherited, true);
-        let wheel = self.engine.take_wheel(at.id)?;
+        let drive_lock = self.engine.take_drive_lock(at.id)?;
         let mut journal = Self::create(&self.engine, caller, at, inherited, &[forked])?;
         journal.is_driving = true;
-        Ok(Some((journal, wheel)))
+        Ok(Some((journal, drive_lock)))
     }
 }

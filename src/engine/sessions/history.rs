@@ -5,8 +5,8 @@ use std::io::Read;
 use std::sync::Arc;
 
 use crate::base::time::Time;
-use crate::engine::{Caller, Engine, Error, Result, SessionRef, Standing};
-use crate::layout::Shelved;
+use crate::engine::{Caller, Condition, Engine, Error, Result, SessionRef};
+use crate::layout::SessionKey;
 use crate::log::{Log, salvage};
 use crate::os;
 use crate::os::disk::IoContext;
@@ -32,7 +32,7 @@ pub struct Query {
 
 pub struct Hit {
     pub overview: Box<Overview>,
-    pub standing: Standing,
+    pub condition: Condition,
     /// With who or what the text is from.
     pub snippet: Option<(String, Snippet)>,
 }
@@ -84,26 +84,26 @@ impl Engine {
         if phrases.is_empty() && !query.text.trim().is_empty() {
             return Ok((Vec::new(), 0));
         }
-        let all = catalog::list(&self.store, &caller.meter())?;
+        let all = catalog::list(&self.store, &caller.progress())?;
         let ranked = (!phrases.is_empty())
-            .then(|| search::search(&self.store, &all, &phrases, &caller.meter()))
+            .then(|| search::search(&self.store, &all, &phrases, &caller.progress()))
             .transpose()?;
         let mut found = self.visible(caller, query.kind.as_slice(), all);
-        found.retain(|(overview, standing)| keeps(overview, standing));
+        found.retain(|(overview, condition)| keeps(overview, condition));
         if let Some(ranked) = ranked {
             let ranks: HashMap<_, usize> = ranked.into_iter().zip(0..).collect();
             found.retain(|(overview, _)| ranks.contains_key(&overview.id));
             found.sort_by_cached_key(|(overview, _)| ranks[&overview.id]);
         }
         let total = found.len();
-        let hit = |(overview, standing): (Box<Overview>, Standing)| {
-            let log = self.store.log(Shelved { id: overview.id, scope: standing.scope });
+        let hit = |(overview, condition): (Box<Overview>, Condition)| {
+            let log = self.store.log(SessionKey { id: overview.id, scope: condition.scope });
             let session =
                 (!phrases.is_empty()).then(|| Folded::<Session>::load(&log).ok()).flatten();
             Hit {
                 snippet: session.and_then(|folded| search::snippet(&folded.state, &phrases)),
                 overview,
-                standing,
+                condition,
             }
         };
         let limit = query.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_HITS);
@@ -112,7 +112,7 @@ impl Engine {
 }
 
 impl Query {
-    fn filter(&self) -> Result<impl Fn(&Overview, &Standing) -> bool> {
+    fn filter(&self) -> Result<impl Fn(&Overview, &Condition) -> bool> {
         let status = self.status.as_ref().map(|status| status.trim().to_ascii_lowercase());
         if status.as_ref().is_some_and(|status| !STATUSES.contains(&status.as_str())) {
             return Err(Error::Invalid(format!(
@@ -121,10 +121,10 @@ impl Query {
             )));
         }
         let since = self.since.as_deref().map(parse_since).transpose()?;
-        Ok(move |overview: &Overview, standing: &Standing| {
+        Ok(move |overview: &Overview, condition: &Condition| {
             let has_status = |status: &String| match status.as_str() {
                 "active" => !overview.ended,
-                "interrupted" => standing.interrupted.is_some(),
+                "interrupted" => condition.interrupted.is_some(),
                 other => other == overview.status().name(),
             };
             status.as_ref().is_none_or(has_status)

@@ -8,7 +8,7 @@ use camino::Utf8PathBuf;
 use crate::base::text;
 use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Engine, Error, Result};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::os::machine;
 use crate::projection::catalog::Listed;
 use crate::projection::compare::{Comparison, compare};
@@ -60,7 +60,7 @@ impl Naming<'_> {
 
 /// What only the locks and the file can tell about a session.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Standing {
+pub struct Condition {
     pub scope: Scope,
     /// Some process is running its turns now.
     pub busy: bool,
@@ -73,7 +73,7 @@ pub struct Standing {
 /// A session as it was when it was read.
 pub struct View {
     journal: Journal,
-    pub standing: Standing,
+    pub condition: Condition,
 }
 
 impl View {
@@ -90,7 +90,7 @@ impl View {
         };
         let fault = journal.fault().map(|fault| fault.to_string());
         Ok(Self {
-            standing: Standing { scope: journal.at().scope, busy, interrupted, fault },
+            condition: Condition { scope: journal.at().scope, busy, interrupted, fault },
             journal,
         })
     }
@@ -131,15 +131,15 @@ impl View {
     }
 }
 
-pub type Listing = Vec<(Box<Overview>, Standing)>;
+pub type SessionList = Vec<(Box<Overview>, Condition)>;
 
 impl Engine {
     pub fn read(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
         let mut journal = self.open(caller, session)?;
         journal.refresh_transcript();
         let view = View::of(journal)?;
-        view.journal.settle(caller, view.standing.busy);
-        view.standing.fault.iter().for_each(|fault| caller.notify(fault));
+        view.journal.complete_effects(caller, view.condition.busy);
+        view.condition.fault.iter().for_each(|fault| caller.notify(fault));
         Ok(view)
     }
 
@@ -166,8 +166,8 @@ impl Engine {
     }
 
     /// The sessions of these kinds that the caller may see, newest first. Empty `kinds` means all.
-    pub fn list(self: &Arc<Self>, caller: &Caller, kinds: &[Kind]) -> Result<Listing> {
-        Ok(self.visible(caller, kinds, catalog::list(&self.store, &caller.meter())?))
+    pub fn list(self: &Arc<Self>, caller: &Caller, kinds: &[Kind]) -> Result<SessionList> {
+        Ok(self.visible(caller, kinds, catalog::list(&self.store, &caller.progress())?))
     }
 
     /// Up to `count` sessions older than `after`, and whether there are more. It reads only those
@@ -194,7 +194,7 @@ impl Engine {
         caller: &Caller,
         kinds: &[Kind],
         all: Vec<Listed>,
-    ) -> Listing {
+    ) -> SessionList {
         let wanted = Naming { given: "", kinds };
         let mut listing = Vec::with_capacity(all.len());
         for Listed { at, overview, problem, .. } in all {
@@ -212,9 +212,9 @@ impl Engine {
             let view =
                 overview.interrupted_run(false).map(|_| Journal::open(self, at).and_then(View::of));
             listing.push(match view {
-                Some(Ok(view)) => (view.session().overview.clone().into(), view.standing.clone()),
+                Some(Ok(view)) => (view.session().overview.clone().into(), view.condition.clone()),
                 _ => {
-                    (overview, Standing { scope: at.scope, busy: false, interrupted: None, fault })
+                    (overview, Condition { scope: at.scope, busy: false, interrupted: None, fault })
                 }
             });
         }
@@ -230,7 +230,7 @@ impl Engine {
     }
 
     /// Works for a log that cannot be read, too.
-    pub fn locate(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<Shelved> {
+    pub fn locate(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<SessionKey> {
         const LIST_THEM: &str = "List the sessions to see their ids.";
         let session = match session {
             SessionRef::Id(id) => Naming { given: &id.to_string(), kinds: &[] },
@@ -255,7 +255,7 @@ impl Engine {
                 all
             }
         };
-        let is_visible = |at: &Shelved| {
+        let is_visible = |at: &SessionKey| {
             at.scope == Scope::Shared
                 || Journal::open(self, *at).map_or(caller.may_see_unreadable(*at), |journal| {
                     self.may_see(caller, *at, &journal.session().overview)

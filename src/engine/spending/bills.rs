@@ -24,7 +24,7 @@ impl Engine {
         caller: &Caller,
         keep: impl Fn(Scope, &Bill) -> bool,
     ) -> Result<Vec<Bill>> {
-        let mut all = bills::of_sessions(&self.store, &caller.meter())?;
+        let mut all = bills::of_sessions(&self.store, &caller.progress())?;
         for (scope, log) in self.store.usage_logs()? {
             all.push((scope, self.usage.read(caller, &log, |bills| bills.0.clone())?));
         }

@@ -19,7 +19,7 @@ use crate::session::Choice;
 use crate::token::Role;
 use crate::workspace::Refusal;
 use crate::workspace::event::{QuotaRuleDeleted, QuotaRuleSaved, SignalPlanned};
-use crate::workspace::quota::{Action, Metric, Period, Rule, Saved, Tally, Verdict};
+use crate::workspace::quota::{Action, Metric, Period, Rule, SavedRule, Tally, Verdict};
 
 /// For bills that came by git, or whose process died before it could add them.
 const RECOUNT_PERIOD: Duration = Duration::from_secs(60);
@@ -88,7 +88,7 @@ impl Engine {
                     hint: "List the rules to see their names.".into(),
                 }),
                 Some(saved) if saved.is_owners && !caller.is_operator() => Err(OWNERS_RULE.into()),
-                Some(Saved { rule, .. }) => Ok((
+                Some(SavedRule { rule, .. }) => Ok((
                     self.with_new_ids([QuotaRuleDeleted { name: rule.name.clone() }.into()]),
                     rule.name.clone(),
                 )),
@@ -97,7 +97,7 @@ impl Engine {
     }
 
     /// Damage may hide a rule, so it stops all spending until it is repaired.
-    fn rules(&self) -> Result<Vec<Saved>> {
+    fn rules(&self) -> Result<Vec<SavedRule>> {
         self.workspace
             .read_whole(&self.store.workspace(), |workspace| {
                 workspace.rules.values().cloned().collect()
@@ -110,7 +110,7 @@ impl Engine {
     }
 
     /// Each with how much of its threshold is used.
-    pub fn quota_rules(&self, caller: &Caller) -> Result<Vec<(Saved, u64)>> {
+    pub fn quota_rules(&self, caller: &Caller) -> Result<Vec<(SavedRule, u64)>> {
         let (rules, now) = (self.rules()?, os::now());
         let tally = if rules.is_empty() {
             Tally::default()
@@ -124,7 +124,7 @@ impl Engine {
             .collect())
     }
 
-    pub(in crate::engine) fn reached_quotas(&self, caller: &Caller) -> Result<Vec<Saved>> {
+    pub(in crate::engine) fn reached_quotas(&self, caller: &Caller) -> Result<Vec<SavedRule>> {
         Ok(self
             .quota_rules(caller)?
             .into_iter()
@@ -137,7 +137,7 @@ impl Engine {
     pub(in crate::engine) fn judge<'a>(
         &self,
         caller: &Caller,
-        reached: &'a [Saved],
+        reached: &'a [SavedRule],
         provider: Provider,
     ) -> Verdict<'a> {
         let verdict = crate::workspace::quota::judge(reached, provider);
@@ -204,7 +204,7 @@ impl Engine {
     }
 
     /// Once for each rule and period, since the signal's id follows from them.
-    pub(in crate::engine) fn notify_of_quota(&self, caller: &Caller, saved: &Saved) {
+    pub(in crate::engine) fn notify_of_quota(&self, caller: &Caller, saved: &SavedRule) {
         if saved.rule.action == Action::Notify {
             let digest = Sha256::digest(format!("{}{}", saved.id, saved.rule.span(os::now())));
             let [memory, signal] = [&digest[..16], &digest[16..]].map(|half| {

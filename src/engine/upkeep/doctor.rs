@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::base::text;
 use crate::engine::{Caller, Engine, ModelChoice};
-use crate::model::{ChatMessage, Provider, Role};
-use crate::persona::shelf::Shelf;
+use crate::model::{ChatMessage, MessageRole, Provider};
+use crate::persona::documents::DocumentKind;
 use crate::provider::Usable;
 use crate::session::Choice;
 use crate::workspace::settings;
@@ -156,9 +156,9 @@ impl Engine {
                     .map(|problem| format!("{} is ignored: {problem}", setting.variable)),
             );
         }
-        let documents = [Shelf::Prompts, Shelf::Skills]
+        let documents = [DocumentKind::Prompts, DocumentKind::Skills]
             .into_iter()
-            .flat_map(|shelf| shelf.list(&self.config.places));
+            .flat_map(|kind| kind.list(&self.config.places));
         problems.extend(
             documents
                 .filter_map(|document| document.content.err())
@@ -196,7 +196,7 @@ impl Engine {
                 };
                 match self.chat(
                     caller,
-                    vec![ChatMessage::new(Role::User, "Answer with the one word: pong")],
+                    vec![ChatMessage::new(MessageRole::User, "Answer with the one word: pong")],
                     &models,
                     Some(LIVE_TOKENS),
                     None,

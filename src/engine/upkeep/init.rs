@@ -7,7 +7,7 @@ use crate::engine::{Caller, Engine, Error, Result};
 use crate::os::disk;
 use crate::os::disk::{Durability, IoContext, ReadError};
 use crate::persona::Library;
-use crate::setup::hosts::{Host, Launch};
+use crate::setup::hosts::{Host, ServerCommand};
 
 const PROGRAM: &str = "roundtable";
 
@@ -20,14 +20,14 @@ pub struct Init {
 }
 
 impl Engine {
-    fn launch(&self, caller: &Caller, init: &Init) -> Result<Launch> {
+    fn server_command(&self, caller: &Caller, init: &Init) -> Result<ServerCommand> {
         let command = if which::which(PROGRAM).is_ok() {
             PROGRAM.into()
         } else {
             caller.notify("roundtable is not on your PATH, so hosts get this binary's absolute path. Install it and run this again before you commit that.");
             std::env::current_exe().doing("find", PROGRAM.into())?.to_string_lossy().into()
         };
-        Ok(Launch {
+        Ok(ServerCommand {
             command,
             store: init.names_store.then(|| self.config.places.portable(self.store.root())),
         })
@@ -40,7 +40,8 @@ impl Engine {
             .map(|host| {
                 Ok((
                     *host,
-                    host.register("", &self.launch(caller, init)?).map_err(Error::Internal)?,
+                    host.register("", &self.server_command(caller, init)?)
+                        .map_err(Error::Internal)?,
                 ))
             })
             .collect()
@@ -51,7 +52,7 @@ impl Engine {
         let edits = init
             .hosts
             .iter()
-            .map(|host| self.edit_host(*host, &self.launch(caller, init)?))
+            .map(|host| self.edit_host(*host, &self.server_command(caller, init)?))
             .collect::<Result<Vec<_>>>()?;
         let mut changed =
             Vec::from_iter((!self.store.exists()).then(|| self.store.root().to_owned()));
@@ -81,14 +82,18 @@ impl Engine {
     }
 
     /// `None` if it is right already. A link is followed, and CRLF stays CRLF.
-    fn edit_host(&self, host: Host, launch: &Launch) -> Result<Option<(Utf8PathBuf, String)>> {
+    fn edit_host(
+        &self,
+        host: Host,
+        server_command: &ServerCommand,
+    ) -> Result<Option<(Utf8PathBuf, String)>> {
         let path = self.config.places.project.join(host.file());
         let path = path.canonicalize_utf8().unwrap_or(path);
         let old = match disk::read_text(&path, limits::FILE) {
             Err(ReadError::Disk(error)) if error.is_not_found() => String::new(),
             old => old?,
         };
-        let new = host.register(&old, launch).map_err(|why| {
+        let new = host.register(&old, server_command).map_err(|why| {
             Error::Invalid(format!(
                 "{path} was left alone, because {why}. Add the entry yourself: --print shows it."
             ))

@@ -4,7 +4,7 @@ use ulid::Ulid;
 
 use crate::engine::logs::append::drafts;
 use crate::engine::{Caller, Engine, Error, Result};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::log::{Problem, Record};
 use crate::model::{Provider, Target};
 use crate::projection::{decode, meta};
@@ -34,7 +34,7 @@ impl Engine {
     pub(in crate::engine) fn mend(
         &self,
         caller: &Caller,
-        at: Shelved,
+        at: SessionKey,
         survivors: Vec<Record>,
         unreadable: u64,
     ) -> Result<Mended> {
@@ -56,7 +56,7 @@ impl Engine {
             _ => None,
         };
         let mended = Mended {
-            session: session.ok_or_else(hopeless)?,
+            session: session.ok_or_else(unrepairable)?,
             records: vec![first],
             lost: gaps.max(unreadable),
         };
@@ -92,10 +92,10 @@ impl Engine {
         id: Option<Ulid>,
     ) -> Result<Record> {
         let mut draft =
-            drafts(self, caller, std::slice::from_ref(event))?.pop().ok_or_else(hopeless)?;
+            drafts(self, caller, std::slice::from_ref(event))?.pop().ok_or_else(unrepairable)?;
         (draft.id, draft.at) =
             (id.unwrap_or(draft.id), neighbour.map_or(draft.at, |neighbour| neighbour.at));
-        draft.into_record(0).ok_or_else(hopeless)
+        draft.into_record(0).ok_or_else(unrepairable)
     }
 }
 
@@ -175,7 +175,7 @@ impl Mender<'_> {
 }
 
 /// In place of a lost first event: just enough for the surviving turns to be read.
-fn stand_in_start(at: Shelved, survivors: &[Record]) -> Result<Event> {
+fn stand_in_start(at: SessionKey, survivors: &[Record]) -> Result<Event> {
     let mut names: Vec<String> = Vec::new();
     for event in survivors.iter().flat_map(decode::<Event>) {
         if let Event::TurnCompleted(turn) = event
@@ -185,7 +185,7 @@ fn stand_in_start(at: Shelved, survivors: &[Record]) -> Result<Event> {
         }
     }
     if names.is_empty() {
-        return Err(hopeless());
+        return Err(unrepairable());
     }
     let format = Format::of(at.id.kind);
     let target = Target::new(Provider::OpenaiCompatible, LOST);
@@ -217,6 +217,6 @@ fn lost_persona() -> PersonaText {
     PersonaText { frontmatter: String::new(), body: LOST.into() }
 }
 
-fn hopeless() -> Error {
+fn unrepairable() -> Error {
     Error::Invalid("It holds no turn that can be saved. Restore it from git, or delete it with `roundtable rm`.".into())
 }

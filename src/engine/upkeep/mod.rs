@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Engine, Error, Result, SessionRef, View};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::log::{LogError, salvage};
 use crate::os::disk;
 use crate::os::disk::IoContext;
@@ -40,39 +40,39 @@ impl Engine {
         let mut failures = Vec::new();
         for (done, at) in sessions.iter().enumerate() {
             let _work = self.begin_work(caller)?;
-            caller.meter()("Writing transcripts", done, sessions.len());
+            caller.progress()("Writing transcripts", done, sessions.len());
             failures.extend(
                 Journal::open(self, *at).and_then(|mut journal| journal.rewrite_transcript()).err(),
             );
         }
-        let listed = catalog::list(&self.store, &caller.meter())?;
-        search::search(&self.store, &listed, &[], &caller.meter())?;
+        let listed = catalog::list(&self.store, &caller.progress())?;
+        search::search(&self.store, &listed, &[], &caller.progress())?;
         Ok((sessions.len() - failures.len(), failures))
     }
 
     pub fn share(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
         caller.require_local("share a session")?;
         let mut journal = self.open(caller, session)?;
-        let (from, to) = (journal.at(), Shelved { scope: Scope::Shared, ..journal.at() });
+        let (from, to) = (journal.at(), SessionKey { scope: Scope::Shared, ..journal.at() });
         if from == to {
             caller.notify(format!("{} was shared already.", from.id));
             return View::of(journal);
         }
-        let wheel = self.take_wheel(from.id)?;
+        let drive_lock = self.take_drive_lock(from.id)?;
         journal.commit(caller, |_| Ok(vec![SessionShared {}.into()]))?;
         let log = self.store.log(from);
         let lock = log.lock(&self.store.append_lock(from.id))?;
         disk::remove(&self.store.transcript(from))?;
         disk::rename(log.path(), self.store.log(to).path())?;
-        drop((lock, wheel));
+        drop((lock, drive_lock));
         self.read(caller, to.id.into())
     }
 
     /// Deletes a session, with its caches and salvage. Forks stay, as do summaries that were handed on.
     /// What it cost stays on record.
-    pub fn remove(self: &Arc<Self>, caller: &Caller, at: Shelved) -> Result<()> {
+    pub fn remove(self: &Arc<Self>, caller: &Caller, at: SessionKey) -> Result<()> {
         caller.require_local("delete a session")?;
-        let _wheel = self.take_wheel(at.id)?;
+        let _drive_lock = self.take_drive_lock(at.id)?;
         let log = self.store.log(at);
         let _lock = log.lock(&self.store.append_lock(at.id))?;
         let (bills, is_whole) = match Folded::<Session>::load(&log) {

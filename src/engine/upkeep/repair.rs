@@ -8,7 +8,7 @@ use crate::engine::logs::append::drafts;
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
 use crate::engine::{Caller, Engine, Error, Result, SessionRef};
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::log::{Ending, Log, LogError, Problem, salvage};
 use crate::os::disk::IoContext;
 use crate::projection::Folded;
@@ -37,7 +37,7 @@ impl Engine {
         };
         let mut results = Vec::new();
         for (done, &at) in sessions.iter().enumerate().take_while(|_| !self.is_unwanted(caller)) {
-            caller.meter()("Checking", done, sessions.len());
+            caller.progress()("Checking", done, sessions.len());
             let result = self
                 .needs_repair(at)
                 .and_then(|needed| needed.then(|| self.repair_one(caller, at)).transpose());
@@ -71,7 +71,7 @@ impl Engine {
         };
         self.store.prepare()?;
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
-        let salvage::Wreck { branches, faults } =
+        let salvage::Remains { branches, faults } =
             refuse_newer(log, salvage::examine_merged(&bytes))?;
         let revokes_all = is_damaged && log.path() == self.store.tokens().path();
         if revokes_all {
@@ -89,7 +89,7 @@ impl Engine {
         }))
     }
 
-    fn needs_repair(&self, at: Shelved) -> Result<bool> {
+    fn needs_repair(&self, at: SessionKey) -> Result<bool> {
         let log = self.store.log(at);
         let fault = match Folded::<Session>::load(&log) {
             Ok(folded) if folded.state.overview.id != at.id && folded.fault().is_none() => {
@@ -109,12 +109,12 @@ impl Engine {
         }
     }
 
-    fn repair_one(self: &Arc<Self>, caller: &Caller, at: Shelved) -> Result<Repaired> {
+    fn repair_one(self: &Arc<Self>, caller: &Caller, at: SessionKey) -> Result<Repaired> {
         let log = self.store.log(at);
-        let _wheel = self.take_wheel(at.id)?;
+        let _drive_lock = self.take_drive_lock(at.id)?;
         let lock = log.lock(&self.store.append_lock(at.id))?;
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
-        let salvage::Wreck { branches, faults } = refuse_newer(&log, salvage::examine(&bytes))?;
+        let salvage::Remains { branches, faults } = refuse_newer(&log, salvage::examine(&bytes))?;
         // A bad line that left no gap in the numbering cost nothing, unless it was the last.
         let last_line = bytes.trim_ascii_end().split(|byte| *byte == b'\n').count() as u64;
         let unreadable = u64::from(faults.last().is_some_and(|fault| fault.line == last_line));
@@ -149,9 +149,9 @@ impl Engine {
     }
 }
 
-fn refuse_newer(log: &Log, wreck: salvage::Wreck) -> Result<salvage::Wreck> {
-    match wreck.newer() {
+fn refuse_newer(log: &Log, remains: salvage::Remains) -> Result<salvage::Remains> {
+    match remains.newer() {
         Some(fault) => Err(log.faulty(fault.clone()).into()),
-        None => Ok(wreck),
+        None => Ok(remains),
     }
 }

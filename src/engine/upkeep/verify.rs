@@ -9,7 +9,7 @@ use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
 use crate::engine::{Caller, Engine, Result};
 use crate::layout;
-use crate::layout::Shelved;
+use crate::layout::SessionKey;
 use crate::log::{Ending, Fault, LogError, Problem, salvage};
 use crate::model::bills::Bills;
 use crate::os::disk;
@@ -71,9 +71,9 @@ impl Engine {
                         "Its name is no session id, so it is never listed. Name it after its session, or move it away.",
                     )),
                     Some(Ok(id)) => {
-                        caller.meter()("Verifying", checked, total);
+                        caller.progress()("Verifying", checked, total);
                         checked += 1;
-                        self.verify_session(Shelved { id, scope })
+                        self.verify_session(SessionKey { id, scope })
                             .into_iter()
                             .for_each(&mut report);
                     }
@@ -99,9 +99,9 @@ impl Engine {
                 Ending::Clean => {}
                 Ending::Torn(fault) => report(torn_tail(log.path(), &fault)),
                 Ending::Damaged(fault) => {
-                    let wreck =
+                    let remains =
                         salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
-                    explain_all(log.path(), &fault, &wreck).into_iter().for_each(&mut report);
+                    explain_all(log.path(), &fault, &remains).into_iter().for_each(&mut report);
                 }
             }
         }
@@ -126,7 +126,7 @@ impl Engine {
             .collect())
     }
 
-    fn verify_session(self: &Arc<Self>, at: Shelved) -> Vec<Finding> {
+    fn verify_session(self: &Arc<Self>, at: SessionKey) -> Vec<Finding> {
         let mut findings = self.check(at);
         // What looked wrong may have been a write under way.
         if findings.as_ref().is_none_or(|findings| !findings.is_empty()) {
@@ -141,7 +141,7 @@ impl Engine {
     }
 
     /// `None` if all that is wrong is a transcript that needs refreshing.
-    fn check(&self, at: Shelved) -> Option<Vec<Finding>> {
+    fn check(&self, at: SessionKey) -> Option<Vec<Finding>> {
         let log = self.store.log(at);
         let folded = match Folded::<Session>::load(&log) {
             Ok(folded) => folded,
@@ -176,7 +176,7 @@ impl Engine {
         for name in disk::files_in(&folder)? {
             let id = name?.strip_suffix(".md").and_then(|id| id.parse().ok());
             let at = id
-                .map(|id| Shelved { id, scope })
+                .map(|id| SessionKey { id, scope })
                 .filter(|at| !self.store.log(*at).path().exists());
             orphans.extend(at.map(|at| self.store.transcript(at)));
         }
@@ -189,12 +189,12 @@ fn faults_from(path: &Utf8Path, first: &Fault) -> Vec<Finding> {
     explain_all(path, first, &salvage::examine(&std::fs::read(path).unwrap_or_default()))
 }
 
-fn explain_all(path: &Utf8Path, first: &Fault, wreck: &salvage::Wreck) -> Vec<Finding> {
+fn explain_all(path: &Utf8Path, first: &Fault, remains: &salvage::Remains) -> Vec<Finding> {
     let explain = |fault: &Fault| match &fault.problem {
         Problem::Newer(what) => {
             finding(path, fault.line, format!("It holds {what}. Upgrade roundtable."))
         }
-        Problem::Damage(_) if fault == first && wreck.branches.len() > 1 => finding(
+        Problem::Damage(_) if fault == first && remains.branches.len() > 1 => finding(
             path,
             fault.line,
             "Merge conflict: two git branches each continued this session. Run `roundtable repair` to keep both, one as a fork.",
@@ -204,7 +204,7 @@ fn explain_all(path: &Utf8Path, first: &Fault, wreck: &salvage::Wreck) -> Vec<Fi
         }
     };
     std::iter::once(first)
-        .chain(wreck.faults.iter().filter(|fault| fault.line > first.line))
+        .chain(remains.faults.iter().filter(|fault| fault.line > first.line))
         .map(explain)
         .collect()
 }

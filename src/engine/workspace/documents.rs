@@ -8,8 +8,8 @@ use crate::base::{limits, text};
 use crate::engine::{Caller, Engine, Error, Result};
 use crate::os::disk;
 use crate::os::disk::Durability;
-use crate::persona::shelf::{Document, Shelf};
-use crate::persona::{Persona, shelf, with_field};
+use crate::persona::documents::{Document, DocumentKind};
+use crate::persona::{Persona, documents, with_field};
 use crate::token::Role;
 use crate::workspace::Refusal;
 use crate::workspace::settings::EFFORT;
@@ -23,7 +23,7 @@ pub struct Edit {
     pub dry_run: bool,
 }
 
-pub struct Saved {
+pub struct SavedDocument {
     pub name: String,
     pub source: String,
     pub is_new: bool,
@@ -34,14 +34,14 @@ const OWN_PERSONA: Refusal =
     Refusal::OwnerOnly("edit its own persona, or a skill of it", "agents save");
 
 impl Engine {
-    pub fn document(&self, shelf: Shelf, name: &str) -> Result<(String, Persona)> {
+    pub fn document(&self, kind: DocumentKind, name: &str) -> Result<(String, Persona)> {
         let missing = || Error::NotFound {
-            noun: shelf.noun(),
+            noun: kind.noun(),
             given: text::one_line(name, 80),
             hint: "List them to see their names.".into(),
         };
         let Document { name, content } =
-            shelf.find(&self.config.places, name).ok_or_else(missing)?;
+            kind.find(&self.config.places, name).ok_or_else(missing)?;
         Ok((name, self.without_keys(content?)))
     }
 
@@ -57,17 +57,17 @@ impl Engine {
     }
 
     /// A file that cannot be read is a notice.
-    pub fn documents(&self, caller: &Caller, shelf: Shelf) -> Vec<(String, Persona)> {
+    pub fn documents(&self, caller: &Caller, kind: DocumentKind) -> Vec<(String, Persona)> {
         let readable = |Document { name, content }| {
             content
                 .inspect_err(|problem| caller.notify(problem.to_string()))
                 .ok()
                 .map(|content| (name, self.without_keys(content)))
         };
-        shelf.list(&self.config.places).into_iter().filter_map(readable).collect()
+        kind.list(&self.config.places).into_iter().filter_map(readable).collect()
     }
 
-    pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<Saved> {
+    pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<SavedDocument> {
         caller.require(Role::Manager)?;
         let name = edit.name.split('/').map(agent_name).collect::<Result<Vec<_>, _>>()?.join("/");
         let old = self.personas.find(&name).ok().filter(|_| self.personas.is_confined(&name));
@@ -91,31 +91,37 @@ impl Engine {
         self.write_document(name, &path, old, new, edit.dry_run)
     }
 
-    pub fn save_document(&self, caller: &Caller, shelf: Shelf, edit: &Edit) -> Result<Saved> {
-        caller.require(if shelf == Shelf::Skills { Role::Manager } else { Role::Editor })?;
+    pub fn save_document(
+        &self,
+        caller: &Caller,
+        kind: DocumentKind,
+        edit: &Edit,
+    ) -> Result<SavedDocument> {
+        caller.require(if kind == DocumentKind::Skills { Role::Manager } else { Role::Editor })?;
         limits::TOPIC.check("The name", edit.name.len())?;
-        let (places, slug) = (&self.config.places, Shelf::slug(&edit.name));
-        let folder = shelf.folders(places).into_iter().next().filter(|_| !slug.is_empty());
+        let (places, slug) = (&self.config.places, DocumentKind::slug(&edit.name));
+        let folder = kind.folders(places).into_iter().next().filter(|_| !slug.is_empty());
         let folder = folder.ok_or_else(|| Error::Invalid("It needs a name with a letter or digit in it, and a project or home folder to be saved in.".into()))?;
         let is_own_skill = |own: Persona| {
-            own.frontmatter.list("skills").any(|skill| shelf::key(skill) == shelf::key(&slug))
+            own.frontmatter
+                .list("skills")
+                .any(|skill| documents::key(skill) == documents::key(&slug))
         };
-        if shelf == Shelf::Skills && self.own_persona(caller).is_some_and(is_own_skill) {
+        if kind == DocumentKind::Skills && self.own_persona(caller).is_some_and(is_own_skill) {
             return Err(OWN_PERSONA.into());
         }
-        let (name, old) = shelf
-            .find(places, &slug)
-            .map_or((slug, None), |found| (found.name, found.content.ok()));
+        let (name, old) =
+            kind.find(places, &slug).map_or((slug, None), |found| (found.name, found.content.ok()));
         let mut new = self.edited(edit, old.as_ref())?;
         // Hosts skip a skill that lacks these.
         for (key, value) in
             [("name", name.clone()), ("description", text::one_line(new.prompt(), 120))]
         {
-            if shelf == Shelf::Skills && new.frontmatter.get(key).is_none() {
+            if kind == DocumentKind::Skills && new.frontmatter.get(key).is_none() {
                 new.text.frontmatter = with_field(&new.text.frontmatter, key, &value);
             }
         }
-        self.write_document(name.clone(), &shelf.path(&folder, &name), old, new, edit.dry_run)
+        self.write_document(name.clone(), &kind.path(&folder, &name), old, new, edit.dry_run)
     }
 
     fn edited(&self, edit: &Edit, old: Option<&Persona>) -> Result<Persona> {
@@ -149,7 +155,7 @@ impl Engine {
         old: Option<Persona>,
         new: Persona,
         dry_run: bool,
-    ) -> Result<Saved> {
+    ) -> Result<SavedDocument> {
         let is_new = !path.exists();
         if !is_new && old.is_none() {
             return Err(Error::Invalid(format!(
@@ -172,14 +178,14 @@ impl Engine {
             .unified_diff()
             .header(&source, &source)
             .to_string();
-        Ok(Saved { name, source, is_new, diff })
+        Ok(SavedDocument { name, source, is_new, diff })
     }
 
     /// A persona's body with its skills, and those of them that could not be had.
     pub(in crate::engine) fn with_skills(&self, persona: &Persona) -> (String, Vec<Error>) {
         let (mut body, mut problems) = (persona.text.body.clone(), Vec::new());
         for skill in persona.frontmatter.list("skills") {
-            match self.document(Shelf::Skills, skill) {
+            match self.document(DocumentKind::Skills, skill) {
                 Ok((name, skill)) => {
                     body = format!("{}\n\n# Skill: {name}\n\n{}\n", body.trim_end(), skill.prompt())
                 }

@@ -234,7 +234,7 @@ fn list(call: &Call) -> Result<String> {
     if collaborations.is_empty() {
         return Ok("No active collaborations.".into());
     }
-    let rows = collaborations.iter().map(|(overview, standing)| {
+    let rows = collaborations.iter().map(|(overview, condition)| {
         let mut row = report::object(json!({
             "id": overview.id,
             "agents": overview.seat_names(),
@@ -251,7 +251,7 @@ fn list(call: &Call) -> Result<String> {
         if overview.seats.windows(2).any(|pair| pair[0].target != pair[1].target) {
             row.insert("seats".into(), report::seats(overview).into());
         }
-        row.extend(report::alerts(overview, standing));
+        row.extend(report::alerts(overview, condition));
         row
     });
     Ok(page::list(&call.caller, rows, call.from()?))

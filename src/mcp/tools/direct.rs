@@ -8,7 +8,7 @@ use crate::mcp::call::Call;
 use crate::mcp::params::{BASE_URL, MODEL, PROVIDER};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{args, page};
-use crate::model::{ChatMessage, Provider, Role};
+use crate::model::{ChatMessage, MessageRole, Provider};
 use crate::provider::default_model;
 use crate::report;
 use crate::report::Object;
@@ -77,9 +77,9 @@ fn chat_completion(call: &Call) -> Result<String> {
 
 fn chat_message((index, message): (usize, &Value)) -> Result<ChatMessage> {
     let role = match message["role"].as_str().map(str::to_ascii_lowercase).as_deref() {
-        Some("system" | "developer") => Some(Role::System),
-        Some("user") => Some(Role::User),
-        Some("assistant") => Some(Role::Assistant),
+        Some("system" | "developer") => Some(MessageRole::System),
+        Some("user") => Some(MessageRole::User),
+        Some("assistant") => Some(MessageRole::Assistant),
         _ => None,
     };
     let content = match &message["content"] {

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use crate::engine::{Edit, Result, Saved};
+use crate::engine::{Edit, Result, SavedDocument};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
 use crate::persona::Persona;
-use crate::persona::shelf::Shelf;
+use crate::persona::documents::DocumentKind;
 use crate::report;
 
 const NAME: Param = Param::required("name", Shape::Text, "");
@@ -74,14 +74,18 @@ pub const TOOLS: &[Tool] = &[
         description: "List the saved {prompts}. Free.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| list(call, "prompts", call.engine.documents(&call.caller, Shelf::Prompts)),
+        run: |call| {
+            list(call, "prompts", call.engine.documents(&call.caller, DocumentKind::Prompts))
+        },
     },
     Tool {
         name: "prompts_get",
         description: "Return a saved prompt's {content}. Free.",
         params: &[NAME, FROM],
         effect: Effect::Reads,
-        run: |call| get(call, call.engine.document(Shelf::Prompts, &call.args.text("name")?)?),
+        run: |call| {
+            get(call, call.engine.document(DocumentKind::Prompts, &call.args.text("name")?)?)
+        },
     },
     Tool {
         name: "prompts_save",
@@ -89,7 +93,7 @@ pub const TOOLS: &[Tool] = &[
         params: SAVE,
         effect: Effect::Discards,
         run: |call| {
-            save(call, |edit| call.engine.save_document(&call.caller, Shelf::Prompts, edit))
+            save(call, |edit| call.engine.save_document(&call.caller, DocumentKind::Prompts, edit))
         },
     },
     Tool {
@@ -97,21 +101,25 @@ pub const TOOLS: &[Tool] = &[
         description: "List the {skills}. Free.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| list(call, "skills", call.engine.documents(&call.caller, Shelf::Skills)),
+        run: |call| list(call, "skills", call.engine.documents(&call.caller, DocumentKind::Skills)),
     },
     Tool {
         name: "skills_get",
         description: "Return a skill's {content}. Free.",
         params: &[NAME, FROM],
         effect: Effect::Reads,
-        run: |call| get(call, call.engine.document(Shelf::Skills, &call.args.text("name")?)?),
+        run: |call| {
+            get(call, call.engine.document(DocumentKind::Skills, &call.args.text("name")?)?)
+        },
     },
     Tool {
         name: "skills_save",
         description: "Create or overwrite a skill, which joins each persona that lists it under `skills`. Returns the {diff}.",
         params: SAVE,
         effect: Effect::Discards,
-        run: |call| save(call, |edit| call.engine.save_document(&call.caller, Shelf::Skills, edit)),
+        run: |call| {
+            save(call, |edit| call.engine.save_document(&call.caller, DocumentKind::Skills, edit))
+        },
     },
 ];
 
@@ -135,7 +143,7 @@ fn get(call: &Call, (name, document): (String, Persona)) -> Result<String> {
     ))
 }
 
-fn save(call: &Call, write: impl FnOnce(&Edit) -> Result<Saved>) -> Result<String> {
+fn save(call: &Call, write: impl FnOnce(&Edit) -> Result<SavedDocument>) -> Result<String> {
     let args = &call.args;
     let content = args.optional_text("content")?.map_or_else(|| args.text("prompt"), Ok)?;
     let edit = Edit {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::engine::{Outcome, Result};
+use crate::engine::{Result, RunOutcome};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
@@ -118,7 +118,7 @@ fn end(call: &Call, kind: Kind) -> Result<String> {
     ))
 }
 
-fn reply(call: &Call, outcome: &Outcome, wrap: impl Fn(&str) -> String) -> Result<String> {
+fn reply(call: &Call, outcome: &RunOutcome, wrap: impl Fn(&str) -> String) -> Result<String> {
     Ok(page::one_message(&call.caller, outcome.view.session(), outcome.answer()?.0, wrap))
 }
 
@@ -128,7 +128,7 @@ fn list(call: &Call, kind: Kind) -> Result<String> {
     if meetings.is_empty() {
         return Ok(format!("No active {}s.", kind.noun().to_lowercase()));
     }
-    let rows = meetings.iter().map(|(overview, standing)| {
+    let rows = meetings.iter().map(|(overview, condition)| {
         let seat = overview.seats.first();
         let mut row = report::object(json!({
             "id": overview.id,
@@ -142,7 +142,7 @@ fn list(call: &Call, kind: Kind) -> Result<String> {
                 .into_iter()
                 .flat_map(|seat| report::target(&seat.target)),
         );
-        row.extend(report::alerts(overview, standing));
+        row.extend(report::alerts(overview, condition));
         row
     });
     Ok(page::list(&call.caller, rows, call.from()?))

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::sessions::{ID, SESSION_ID};
-use crate::engine::{Chair, Outcome, Result};
+use crate::engine::{ModeratorOptions, Result, RunOutcome};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::params::{
@@ -58,12 +58,20 @@ pub const TOOLS: &[Tool] = &[
 fn start(call: &Call) -> Result<String> {
     let start =
         call.start(Kind::Forum, call.args.list("participants")?, call.args.text("topic")?)?;
-    let chair = Chair {
+    let moderator_options = ModeratorOptions {
         moderator: call.args.word("moderator")?,
         max_turns: call.args.count("max_turns")?,
         unattended: false,
     };
-    Ok(result(call, &call.drive_or_detach(call.engine.convene(&call.caller, start, chair)?)?, None))
+    Ok(result(
+        call,
+        &call.drive_or_detach(call.engine.start_moderated(
+            &call.caller,
+            start,
+            moderator_options,
+        )?)?,
+        None,
+    ))
 }
 
 fn speak(call: &Call) -> Result<String> {
@@ -80,13 +88,17 @@ fn speak(call: &Call) -> Result<String> {
             .notify("Your message is on record. Do not send it again: go on with session_continue.")
     })?;
     let (view, halt) = match driven {
-        Some(Outcome { view, halt, .. }) => (view, halt),
+        Some(RunOutcome { view, halt, .. }) => (view, halt),
         None => (call.engine.read(&call.caller, spoken.id.into())?, None),
     };
-    Ok(result(call, &Outcome { view, halt, first_message: spoken.first_unheard }, Some(spoken.own)))
+    Ok(result(
+        call,
+        &RunOutcome { view, halt, first_message: spoken.first_unheard },
+        Some(spoken.own),
+    ))
 }
 
-fn result(call: &Call, outcome: &Outcome, own: Option<usize>) -> String {
+fn result(call: &Call, outcome: &RunOutcome, own: Option<usize>) -> String {
     let overview = &outcome.view.session().overview;
     let result = json!({"meetingId": overview.id, "status": overview.status(), "messages": [], "summary": runs::closing(outcome)});
     runs::result(call, outcome, result, "messages", own)

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::engine::{CliOptions, Consult, Result};
+use crate::engine::{CliOptions, PanelRequest, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
@@ -51,13 +51,13 @@ pub const TOOLS: &[Tool] = &[
     tool(
         "roundtable_hivemind",
         "Put one question to a panel in parallel (default: the gemini, codex and claude CLIs, read-only). Costs one call each. Returns each one's {response, status, session_id} and meta.panel_id. <cli>_resume takes a session_id. To have them talk to each other use start_collaboration.",
-        |call| consult(call, ["default"; 3], ""),
+        |call| ask(call, ["default"; 3], ""),
     ),
     tool(
         "roundtable_deepdive",
         "As roundtable_hivemind in cost and result, for a hard decision: planners give conclusions, assumptions and alternatives.",
         |call| {
-            consult(
+            ask(
                 call,
                 ["planner"; 3],
                 "Reason this through in depth. State your conclusions, the assumptions behind them, the alternatives, and your confidence.",
@@ -68,7 +68,7 @@ pub const TOOLS: &[Tool] = &[
         "roundtable_architect",
         "As roundtable_hivemind in cost and result, for an implementation plan: phases, dependencies, risks and milestones.",
         |call| {
-            consult(
+            ask(
                 call,
                 ["planner"; 3],
                 "Write an implementation plan: its phases, the dependencies between them, the risks, and milestones that can be checked.",
@@ -79,7 +79,7 @@ pub const TOOLS: &[Tool] = &[
         "roundtable_challenge",
         "As roundtable_hivemind in cost and result, for a critical review: each looks for flaws, risks and weaknesses.",
         |call| {
-            consult(
+            ask(
                 call,
                 ["codereviewer"; 3],
                 "Review this as a critical opponent would. Find its flaws, risks and weaknesses, and say how each would show.",
@@ -89,19 +89,19 @@ pub const TOOLS: &[Tool] = &[
     tool(
         "roundtable_xray",
         "As roundtable_hivemind in cost and result, for several angles on `files`: gemini as planner, codex as code reviewer, claude as engineer.",
-        |call| consult(call, ["planner", "codereviewer", "default"], ""),
+        |call| ask(call, ["planner", "codereviewer", "default"], ""),
     ),
 ];
 
 /// `roles` are in the order of [`Provider::CLIS`]. The last also serves any other provider.
-fn consult(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> {
+fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> {
     let args = &call.args;
     let options = |(cli, role): (Provider, &str)| {
         let (model, resume) =
             (args.word(&format!("{cli}_model"))?, args.word(&format!("{cli}_resume"))?);
         Ok((cli, CliOptions { role: Some(role.into()), model, resume, effort: None }))
     };
-    let consult = Consult {
+    let ask = PanelRequest {
         prompt: args.text("prompt")?,
         guidance,
         files: args.list("files")?,
@@ -113,10 +113,10 @@ fn consult(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<Stri
         rank: args.flag("rank")?,
         synthesize: args.flag("synthesize")?,
         project_roles_folder: args.word("project_roles_dir")?,
-        terms: call.terms()?,
-        ..Consult::default()
+        options: call.options()?,
+        ..PanelRequest::default()
     };
-    let outcome = call.drive_or_detach(call.engine.consult(&call.caller, &consult)?)?;
+    let outcome = call.drive_or_detach(call.engine.ask_panel(&call.caller, &ask)?)?;
     if outcome.halt.is_some() {
         call.caller.notify(
             "The run ended early. To finish it, call again with its panel_id and an empty prompt.",

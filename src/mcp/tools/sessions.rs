@@ -118,6 +118,6 @@ fn stop(call: &Call) -> Result<String> {
         "sessionId": overview.id,
         "stopped": stopped,
         "status": overview.status(),
-        "busy": view.standing.busy,
+        "busy": view.condition.busy,
     })))
 }

@@ -71,9 +71,8 @@ fn signal(call: &Call) -> Result<String> {
         "ack" => report::inbox::acked(&engine.ack_signals(caller, &args.list("signal_ids")?)?),
         _ => {
             let inbox = engine.inbox(caller, only.as_ref(), false)?;
-            call.connection.mark_told(
-                inbox.signals.iter().chain(&inbox.expired).map(|pointer| pointer.signal.id),
-            );
+            call.connection
+                .mark_told(inbox.signals.iter().chain(&inbox.expired).map(|item| item.signal.id));
             inbox::signals(caller, &inbox, page::RESULT_CHARS)
         }
     }))

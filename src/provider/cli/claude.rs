@@ -4,7 +4,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Launch, Reading, claude_rules};
+use super::{Cli, Invocation, Reading, claude_rules};
 use crate::base::text;
 use crate::model::cost::Money;
 use crate::provider::wire::anthropic;
@@ -41,21 +41,24 @@ pub fn is_logged_out(status: &[u8]) -> bool {
     text::parse_json(status).is_ok_and(|status| status["loggedIn"] == false)
 }
 
-fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
+fn prepare(
+    command: &mut Command,
+    invocation: &Invocation,
+) -> std::io::Result<Option<NamedTempFile>> {
     command.args(ARGUMENTS).envs(VARIABLES);
     // Given apart, so that an exception among one side's rules cannot lift a rule of the other's.
-    command.arg("--settings").arg(claude_rules::own_settings(&launch.config.places));
-    let rules = claude_rules::of_project(&launch.config.places);
+    command.arg("--settings").arg(claude_rules::own_settings(&invocation.config.places));
+    let rules = claude_rules::of_project(&invocation.config.places);
     command.args(rules.iter().flat_map(|rule| ["--disallowedTools", rule]));
     // A copy of the logged text, since the persona's own file may have changed or be built in.
-    let system = Some(launch.system).filter(|system| !system.is_empty());
+    let system = Some(invocation.system).filter(|system| !system.is_empty());
     let file = system.map(|system| super::scratch_file(".md", system)).transpose()?;
     if let Some(file) = &file {
         command.arg("--system-prompt-file").arg(file.path());
     }
-    command.args(launch.model.iter().flat_map(|model| ["--model", model]));
-    command.args(launch.effort.iter().flat_map(|effort| ["--effort", effort]));
-    match launch.resume {
+    command.args(invocation.model.iter().flat_map(|model| ["--model", model]));
+    command.args(invocation.effort.iter().flat_map(|effort| ["--effort", effort]));
+    match invocation.resume {
         Some("last" | "latest") => command.arg("--continue"),
         id => command.args(id.iter().flat_map(|id| ["--resume", id])),
     };

@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Launch, Reading};
+use super::{Cli, Invocation, Reading};
 use crate::base::{limits, text};
 use crate::model::cost::Usage;
 use crate::os::disk;
@@ -34,18 +34,21 @@ const ARGUMENTS: &[&str] = &[
 ];
 const OUR_NAMES: [&str; 2] = ["agent-roundtable", "roundtable"];
 
-fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
+fn prepare(
+    command: &mut Command,
+    invocation: &Invocation,
+) -> std::io::Result<Option<NamedTempFile>> {
     command.args(ARGUMENTS);
     // Servers run outside the sandbox, and can only be switched off by name. The entry must be
     // whole, in case codex has none to merge it with.
-    for (name, transport) in mcp_servers(launch.config) {
+    for (name, transport) in mcp_servers(invocation.config) {
         command.args(["-c", &format!("mcp_servers.{name}={{{transport},enabled=false}}")]);
     }
-    command.args(launch.model.iter().flat_map(|model| ["-m", model]));
-    if let Some(effort) = launch.effort {
+    command.args(invocation.model.iter().flat_map(|model| ["-m", model]));
+    if let Some(effort) = invocation.effort {
         command.args(["-c", &format!("model_reasoning_effort=\"{effort}\"")]);
     }
-    match launch.resume {
+    match invocation.resume {
         Some("last" | "latest") => command.args(["resume", "--last"]),
         id => command.args(id.iter().flat_map(|id| ["resume", id])),
     };

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Launch, Reading};
+use super::{Cli, Invocation, Reading};
 use crate::base::text;
 use crate::model::cost::Usage;
 
@@ -33,13 +33,16 @@ const POLICY: &str = include_str!("gemini-policy.toml");
 /// Its exit code, and so its error code, when it has no login.
 const NO_LOGIN: u64 = 41;
 
-fn prepare(command: &mut Command, launch: &Launch) -> std::io::Result<Option<NamedTempFile>> {
+fn prepare(
+    command: &mut Command,
+    invocation: &Invocation,
+) -> std::io::Result<Option<NamedTempFile>> {
     // Written afresh for each call, because gemini ignores a missing policy in silence.
     let policy = super::scratch_file(".toml", POLICY)?;
     command.args(ARGUMENTS).arg("--policy").arg(policy.path());
     command.env("GEMINI_CLI_NO_RELAUNCH", "true").env_remove("GEMINI_CLI_TRUST_WORKSPACE");
-    command.args(launch.model.iter().flat_map(|model| ["-m", model]));
-    let resume = launch.resume.map(|id| if id == "last" { "latest" } else { id });
+    command.args(invocation.model.iter().flat_map(|model| ["-m", model]));
+    let resume = invocation.resume.map(|id| if id == "last" { "latest" } else { id });
     command.args(resume.iter().flat_map(|id| ["--resume", id]));
     Ok(Some(policy))
 }

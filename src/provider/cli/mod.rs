@@ -22,7 +22,7 @@ use crate::child;
 use crate::child::Finished;
 use crate::model::cost::{Cost, Money};
 use crate::model::{
-    CLI_DEFAULT_MODEL, CliRun, FailureKind, Provider, Request, Totals, split_system,
+    CLI_DEFAULT_MODEL, CliRun, FailureKind, ModelRequest, Provider, Totals, split_system,
 };
 use crate::provider::wire::stream::Answer;
 use crate::setup::config::Config;
@@ -41,11 +41,11 @@ struct Cli {
     package: &'static str,
     login: &'static str,
     /// Adds the arguments. A file that it returns lives as long as the process.
-    prepare: fn(&mut Command, &Launch) -> std::io::Result<Option<NamedTempFile>>,
+    prepare: fn(&mut Command, &Invocation) -> std::io::Result<Option<NamedTempFile>>,
     read: fn(stdout: &[u8], stderr: &str) -> Option<Reading>,
 }
 
-struct Launch<'a> {
+struct Invocation<'a> {
     config: &'a Config,
     system: &'a str,
     model: Option<&'a str>,
@@ -109,14 +109,14 @@ pub async fn examine(config: &Config, provider: Provider) -> Result<String, Fail
 /// `late` is the failure to report if the CLI is still running at `deadline`.
 pub async fn ask(
     config: &Config,
-    request: &Request,
+    request: &ModelRequest,
     deadline: Instant,
     late: Failure,
 ) -> Result<Answer, Failure> {
     let (cli, program) = (cli(request.target.provider), locate(config, request.target.provider)?);
     let (system, dialogue) = split_system(&request.messages);
     let prompt: String = dialogue.iter().map(|message| message.content.as_str()).collect();
-    let launch = Launch {
+    let invocation = Invocation {
         config,
         system: &system,
         model: word(Some(&request.target.model).filter(|model| *model != CLI_DEFAULT_MODEL))?,
@@ -124,7 +124,7 @@ pub async fn ask(
         resume: word(request.resume.as_ref().map(|resume| &resume.conversation))?,
     };
     let mut command = child::command(config, &program);
-    let scratch = (cli.prepare)(&mut command, &launch).map_err(|error| {
+    let scratch = (cli.prepare)(&mut command, &invocation).map_err(|error| {
         Failure::rejected(format!("Cannot write a temporary file: {error}. Check TMPDIR."))
     })?;
     let finished =
@@ -190,7 +190,7 @@ fn broken(Cli { package, .. }: &Cli, program: &Utf8Path, cause: &str) -> Failure
 
 pub(super) fn interpret(
     config: &Config,
-    request: &Request,
+    request: &ModelRequest,
     finished: &Finished,
 ) -> Result<Answer, Failure> {
     let (cli, Finished { status, stdout, stderr, .. }) = (cli(request.target.provider), finished);

@@ -25,7 +25,8 @@ fn outcome(
         stdout: capture("stdout"),
         stderr: capture("stderr"),
     };
-    let request = Request { resume, ..Request::new(Target::new(provider, "m"), Vec::new(), 1) };
+    let request =
+        ModelRequest { resume, ..ModelRequest::new(Target::new(provider, "m"), Vec::new(), 1) };
     interpret(&crate::provider::tests::config(&[]), &request, &finished).map(|answer| answer.reply)
 }
 

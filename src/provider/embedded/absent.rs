@@ -1,6 +1,6 @@
 //! What a build without the feature `embedded` has in that provider's place.
 
-use crate::model::{Request, Target};
+use crate::model::{ModelRequest, Target};
 use crate::provider::wire::stream::Answer;
 use crate::provider::{Download, Failure, Listener};
 use crate::setup::config::Config;
@@ -26,7 +26,7 @@ impl Embedded {
         Err(absent())
     }
 
-    pub async fn ask(&self, _: &Config, _: &Request, _: &Listener) -> Result<Answer, Failure> {
+    pub async fn ask(&self, _: &Config, _: &ModelRequest, _: &Listener) -> Result<Answer, Failure> {
         Err(absent())
     }
 }

@@ -9,8 +9,8 @@ use camino::Utf8PathBuf;
 use model::Model;
 use tokio::sync::mpsc;
 
-use super::{Download, Failure, Listener, Live};
-use crate::model::{Request, Target};
+use super::{Download, Failure, Listener, StreamEvent};
+use crate::model::{ModelRequest, Target};
 use crate::provider::wire::stream::Answer;
 use crate::setup::config::Config;
 
@@ -47,7 +47,7 @@ impl Embedded {
     pub async fn ask(
         &self,
         config: &Config,
-        request: &Request,
+        request: &ModelRequest,
         listener: &Listener,
     ) -> Result<Answer, Failure> {
         let (folder, loaded, request) =
@@ -68,7 +68,7 @@ impl Embedded {
         while let Some(piece) = written.recv().await {
             text += &piece;
             let end = shown + config.secrets.safe_len(&text[shown..]);
-            listener(Live::Text(
+            listener(StreamEvent::Text(
                 config.secrets.scrub(&text[std::mem::replace(&mut shown, end)..end]),
             ));
         }

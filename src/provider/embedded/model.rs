@@ -11,7 +11,7 @@ use candle_transformers::utils::apply_repeat_penalty;
 use tokenizers::Tokenizer;
 
 use crate::model::cost::Usage;
-use crate::model::{FailureKind, Reply, Request};
+use crate::model::{FailureKind, ModelRequest, Reply};
 use crate::provider::Failure;
 
 type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -56,7 +56,11 @@ impl Model {
     }
 
     /// `write` gets the text as it comes, and returns false once nobody wants it.
-    pub fn reply(&self, request: &Request, write: impl Fn(&str) -> bool) -> Result<Reply, Failure> {
+    pub fn reply(
+        &self,
+        request: &ModelRequest,
+        write: impl Fn(&str) -> bool,
+    ) -> Result<Reply, Failure> {
         let failed = |error| {
             Failure::rejected(format!("The embedded model failed: {error}. Use another model."))
         };
@@ -72,7 +76,7 @@ impl Model {
         self.generate(prompt, request, write).map_err(failed)
     }
 
-    fn prompt(&self, request: &Request) -> Fallible<Vec<u32>> {
+    fn prompt(&self, request: &ModelRequest) -> Fallible<Vec<u32>> {
         let (mut tokens, plain) = (Vec::new(), |text: &str| {
             Fallible::Ok(self.tokenizer.encode(text, false)?.get_ids().to_vec())
         });
@@ -93,7 +97,7 @@ impl Model {
     fn generate(
         &self,
         mut tokens: Vec<u32>,
-        request: &Request,
+        request: &ModelRequest,
         write: impl Fn(&str) -> bool,
     ) -> Fallible<Reply> {
         let (prompt_len, mut read, mut text) = (tokens.len(), 0, String::new());

@@ -4,7 +4,7 @@ use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::model::{ChatMessage, Request, split_system};
+use crate::model::{ChatMessage, ModelRequest, split_system};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
@@ -30,7 +30,7 @@ struct Body<'a> {
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
-    request: &Request,
+    request: &ModelRequest,
 ) -> Result<RequestBuilder, Failure> {
     let (system, messages) = split_system(&request.messages);
     let body = Body {

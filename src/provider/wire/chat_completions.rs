@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::cost::{Cost, Money, Usage};
-use crate::model::{ChatMessage, Provider, Request};
+use crate::model::{ChatMessage, ModelRequest, Provider};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
@@ -34,7 +34,7 @@ struct Body<'a> {
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
-    request: &Request,
+    request: &ModelRequest,
     ask_usage: bool,
 ) -> Result<RequestBuilder, Failure> {
     let is_openai = endpoint.provider == Provider::Openai;

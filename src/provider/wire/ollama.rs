@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::cost::Usage;
-use crate::model::{ChatMessage, Request};
+use crate::model::{ChatMessage, ModelRequest};
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
 use crate::provider::wire::stream::Answer;
@@ -31,7 +31,7 @@ struct Body<'a> {
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
-    request: &Request,
+    request: &ModelRequest,
     context_tokens: u32,
 ) -> Result<RequestBuilder, Failure> {
     let body = Body {

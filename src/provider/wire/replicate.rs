@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use crate::model::cost::Usage;
-use crate::model::{Request, Role, split_system};
+use crate::model::{MessageRole, ModelRequest, split_system};
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
 use crate::provider::retry::Attempts;
@@ -52,7 +52,7 @@ impl Replicate {
     pub async fn predict(
         &self,
         endpoint: &Endpoint,
-        request: &Request,
+        request: &ModelRequest,
         deadline: Instant,
         listener: &Listener,
     ) -> Result<Answer, Failure> {
@@ -214,12 +214,12 @@ fn parse_model(text: &str) -> Result<ModelName, Failure> {
 }
 
 /// Only inputs that the model declares, since others are refused; and the token cap, if it took one.
-fn input(request: &Request, declared: &Value) -> (Map<String, Value>, Option<u64>) {
+fn input(request: &ModelRequest, declared: &Value) -> (Map<String, Value>, Option<u64>) {
     let (system, dialogue) = split_system(&request.messages);
     let mut prompt = match dialogue[..] {
-        [only] if only.role == Role::User => only.content.clone(),
+        [only] if only.role == MessageRole::User => only.content.clone(),
         _ => {
-            let speaker = |role| if role == Role::User { "User" } else { "Assistant" };
+            let speaker = |role| if role == MessageRole::User { "User" } else { "Assistant" };
             let turns =
                 dialogue.iter().map(|turn| format!("{}: {}\n\n", speaker(turn.role), turn.content));
             turns.chain(["Assistant:".to_owned()]).collect()
@@ -313,9 +313,13 @@ mod tests {
 
     #[test]
     fn sends_only_declared_inputs_within_their_bounds() {
-        let messages =
-            [(Role::System, "S"), (Role::User, "U"), (Role::Assistant, "A"), (Role::User, "V")];
-        let request = Request {
+        let messages = [
+            (MessageRole::System, "S"),
+            (MessageRole::User, "U"),
+            (MessageRole::Assistant, "A"),
+            (MessageRole::User, "V"),
+        ];
+        let request = ModelRequest {
             target: crate::session::tests::target(Provider::Replicate),
             messages: messages.map(|(role, text)| ChatMessage::new(role, text)).into(),
             max_tokens: 8192,

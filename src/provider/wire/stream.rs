@@ -10,7 +10,7 @@ use crate::model::Reply;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::reasoning::AnswerStart;
 use crate::provider::wire::framing::Framer;
-use crate::provider::{Failure, FailureKind, Listener, Live, http};
+use crate::provider::{Failure, FailureKind, Listener, StreamEvent, http};
 
 /// How long to wait for the usage once the text is whole. The text has been paid for.
 const TRAILER_WAIT: Duration = Duration::from_secs(5);
@@ -93,7 +93,7 @@ async fn read_body(
             Err(error) => return Err(http::broken(reader.endpoint, &error)),
         }
         if let Some(text) = reader.take_new_text() {
-            listener(Live::Text(text));
+            listener(StreamEvent::Text(text));
         }
     }
     let _ = tokio::time::timeout(DRAIN_WAIT, response.chunk()).await;

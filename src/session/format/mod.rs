@@ -30,7 +30,7 @@ pub enum Format {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Step {
+pub enum NextTurns {
     /// In parallel, if there are several.
     Ask(Vec<Ask>),
     /// No model has anything to say.
@@ -79,7 +79,7 @@ impl Format {
     }
 
     /// Seats that are being asked already may be named again.
-    pub fn next(self, session: &Session) -> Step {
+    pub fn next(self, session: &Session) -> NextTurns {
         match self {
             Self::Meeting => meeting::next(session),
             Self::Collaboration => collaboration::next(session),
@@ -118,7 +118,7 @@ impl Format {
     }
 
     /// The seat that writes a summary on request, if any model is there to.
-    pub fn summarist(self, session: &Session) -> Option<usize> {
+    pub fn summary_writer(self, session: &Session) -> Option<usize> {
         if self == Self::Moderated { Floor::of(session).model_to_sum_up() } else { Some(0) }
     }
 

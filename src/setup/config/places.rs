@@ -94,8 +94,8 @@ fn store_in(folder: &Utf8Path) -> Option<Utf8PathBuf> {
 /// The main worktree, if `root` is a linked one. Submodules have a `.git` file too, but no
 /// `commondir`.
 fn main_worktree(root: &Utf8Path) -> Option<Utf8PathBuf> {
-    let pointer = fs::read_to_string(root.join(".git")).ok()?;
-    let git_folder = root.join(pointer.strip_prefix("gitdir:")?.trim());
+    let item = fs::read_to_string(root.join(".git")).ok()?;
+    let git_folder = root.join(item.strip_prefix("gitdir:")?.trim());
     let common = fs::read_to_string(git_folder.join("commondir")).ok()?;
     let common = normalize(&git_folder.join(common.trim()));
     // A bare repository has no main worktree.

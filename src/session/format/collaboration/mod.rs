@@ -1,21 +1,21 @@
 //! The seats speak in rotation, round after round.
 
-use super::{Ask, Opening, SUMMARY_CUE, Step};
+use super::{Ask, NextTurns, Opening, SUMMARY_CUE};
 use crate::session::{ORCHESTRATOR, Session, Status, Wording};
 
 const OPEN_CUE: &str = "open";
 const RESPOND_CUE: &str = "respond";
 
-pub fn next(session: &Session) -> Step {
+pub fn next(session: &Session) -> NextTurns {
     let overview = &session.overview;
     if overview.status() == Status::Completed {
-        return Step::Rest;
+        return NextTurns::Rest;
     }
     // After the last speaker and not by count, which a turn lost to damage would put off.
     let last = session.turns().rfind(|(_, turn)| !turn.summary);
     let seat = last.map_or(0, |(_, turn)| (turn.asked.seat + 1) % overview.seats.len());
     let cue = if overview.turns == 0 { OPEN_CUE } else { RESPOND_CUE };
-    Step::Ask(vec![Ask::cued(seat, cue)])
+    NextTurns::Ask(vec![Ask::cued(seat, cue)])
 }
 
 pub fn briefing(Opening { names, .. }: Opening, seat: usize) -> String {

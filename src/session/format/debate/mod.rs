@@ -2,17 +2,17 @@
 
 pub mod stance;
 
-use super::{Ask, Opening, SUMMARY_CUE, Step};
+use super::{Ask, NextTurns, Opening, SUMMARY_CUE};
 use crate::session::event::Brief;
 use crate::session::{ORCHESTRATOR, Session, Wording};
 
 const OPEN_CUE: &str = "open";
 const REBUT_CUE: &str = "rebut";
 
-pub fn next(session: &Session) -> Step {
+pub fn next(session: &Session) -> NextTurns {
     let overview = &session.overview;
     if overview.is_complete() {
-        return Step::Rest;
+        return NextTurns::Rest;
     }
     let this_round: Vec<_> = session
         .turns()
@@ -27,7 +27,7 @@ pub fn next(session: &Session) -> Step {
     };
     let due = (0..overview.seats.len())
         .filter(|seat| this_round.iter().all(|(_, turn)| turn.asked.seat != *seat));
-    Step::Ask(due.map(|seat| Ask { seat, brief: brief.clone() }).collect())
+    NextTurns::Ask(due.map(|seat| Ask { seat, brief: brief.clone() }).collect())
 }
 
 fn label(seat: usize) -> String {

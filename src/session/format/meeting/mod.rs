@@ -1,13 +1,13 @@
 //! One persona answers the caller.
 
-use super::{Ask, Opening, SUMMARY_CUE, Step};
+use super::{Ask, NextTurns, Opening, SUMMARY_CUE};
 use crate::session::{Session, Wording};
 
-pub fn next(session: &Session) -> Step {
+pub fn next(session: &Session) -> NextTurns {
     if session.overview.turns == 0 || session.pending.is_some() {
-        Step::Ask(vec![Ask { seat: 0, brief: Default::default() }])
+        NextTurns::Ask(vec![Ask { seat: 0, brief: Default::default() }])
     } else {
-        Step::Rest
+        NextTurns::Rest
     }
 }
 

@@ -10,7 +10,7 @@ const MOST_TURNS_UNMODERATED: u32 = 3;
 
 /// Why a batch has the floor.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Occasion {
+pub enum FloorReason {
     Opening,
     /// The moderator's answers are in, or it is time that it spoke.
     Leading,
@@ -27,7 +27,7 @@ pub struct Floor<'a> {
     session: &'a Session,
     /// By seat.
     pub present: Vec<bool>,
-    pub occasion: Occasion,
+    pub reason: FloorReason,
     /// Those of the batch who have yet to speak.
     pub due: Vec<usize>,
     /// The batch's answers so far.
@@ -44,7 +44,7 @@ impl<'a> Floor<'a> {
         let mut floor = Self {
             session,
             present,
-            occasion: Occasion::Opening,
+            reason: FloorReason::Opening,
             due: vec![MODERATOR],
             answers: Vec::new(),
             askers: Vec::new(),
@@ -58,9 +58,9 @@ impl<'a> Floor<'a> {
                         floor.hear(session.messages[*index].id, turn)
                     }
                     Origin::Nudge(_)
-                        if floor.occasion == Occasion::Summary && floor.present[MODERATOR] =>
+                        if floor.reason == FloorReason::Summary && floor.present[MODERATOR] =>
                     {
-                        floor.give_to_moderator(Occasion::Leading)
+                        floor.give_to_moderator(FloorReason::Leading)
                     }
                     _ => {}
                 },
@@ -112,7 +112,7 @@ impl<'a> Floor<'a> {
         }
         match steer(turn) {
             Steer::End | Steer::Leave => self.conclude(),
-            Steer::Seats | Steer::All => self.give(named, Occasion::Answering(vec![MODERATOR])),
+            Steer::Seats | Steer::All => self.give(named, FloorReason::Answering(vec![MODERATOR])),
         }
     }
 
@@ -141,11 +141,11 @@ impl<'a> Floor<'a> {
         let named: Vec<usize> = turns.iter().flat_map(|turn| self.addressees(turn)).collect();
         let asked: Vec<usize> = self.participants().filter(|seat| named.contains(seat)).collect();
         if !proposers.is_empty() {
-            self.give_to_moderator(Occasion::Proposal(proposers));
+            self.give_to_moderator(FloorReason::Proposal(proposers));
         } else if self.unmoderated >= MOST_TURNS_UNMODERATED
             || (asked.is_empty() && !named.is_empty())
         {
-            self.give_to_moderator(Occasion::Leading);
+            self.give_to_moderator(FloorReason::Leading);
         } else if !asked.is_empty() {
             // The moderator never speaks in a batch. If it was asked too, it comes next.
             if named.contains(&MODERATOR) {
@@ -153,7 +153,7 @@ impl<'a> Floor<'a> {
             } else {
                 self.askers.push(askers.clone())
             }
-            self.give(asked, Occasion::Answering(askers));
+            self.give(asked, FloorReason::Answering(askers));
         } else {
             self.hand_back();
         }
@@ -163,29 +163,29 @@ impl<'a> Floor<'a> {
         while let Some(mut askers) = self.askers.pop() {
             askers.retain(|seat| self.present[*seat]);
             if !askers.is_empty() {
-                return self.give(askers, Occasion::FollowingUp);
+                return self.give(askers, FloorReason::FollowingUp);
             }
         }
-        self.give_to_moderator(Occasion::Leading);
+        self.give_to_moderator(FloorReason::Leading);
     }
 
-    fn give_to_moderator(&mut self, occasion: Occasion) {
-        self.give(vec![MODERATOR], occasion);
+    fn give_to_moderator(&mut self, reason: FloorReason) {
+        self.give(vec![MODERATOR], reason);
     }
 
     /// A batch is cut down to the turns that are left.
-    fn give(&mut self, mut seats: Vec<usize>, occasion: Occasion) {
+    fn give(&mut self, mut seats: Vec<usize>, reason: FloorReason) {
         seats.truncate(self.turns_left() as usize);
         if seats.is_empty() || self.participants().next().is_none() {
             return self.conclude();
         }
-        (self.due, self.occasion, self.answers) = (seats, occasion, Vec::new());
+        (self.due, self.reason, self.answers) = (seats, reason, Vec::new());
     }
 
     fn conclude(&mut self) {
         let writer =
             self.model_to_sum_up().filter(|_| !self.present[MODERATOR]).unwrap_or(MODERATOR);
-        (self.due, self.occasion, self.answers) = (vec![writer], Occasion::Summary, Vec::new());
+        (self.due, self.reason, self.answers) = (vec![writer], FloorReason::Summary, Vec::new());
     }
 }
 

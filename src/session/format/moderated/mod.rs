@@ -5,9 +5,9 @@ pub mod steering;
 #[cfg(test)]
 mod tests;
 
-use floor::{Floor, MODERATOR, Occasion};
+use floor::{Floor, FloorReason, MODERATOR};
 
-use super::{Ask, Opening, SUMMARY_CUE, Step};
+use super::{Ask, NextTurns, Opening, SUMMARY_CUE};
 use crate::session::event::Brief;
 use crate::session::{ORCHESTRATOR, Session, Wording};
 
@@ -17,7 +17,7 @@ const PROPOSAL_CUE: &str = "proposal";
 const ANSWER_CUE: &str = "answer";
 const FOLLOW_UP_CUE: &str = "follow_up";
 
-pub fn next(session: &Session) -> Step {
+pub fn next(session: &Session) -> NextTurns {
     let floor = Floor::of(session);
     let names = |seats: &[usize]| {
         seats.iter().map(|seat| session.seat_name(*seat)).collect::<Vec<_>>().join(", ")
@@ -28,22 +28,22 @@ pub fn next(session: &Session) -> Step {
             ("left", floor.turns_left().to_string()),
         ]
     };
-    let (cue, values) = match &floor.occasion {
-        Occasion::Opening => (OPEN_CUE, leading()),
-        Occasion::Leading => (LEAD_CUE, leading()),
-        Occasion::Proposal(seats) => {
+    let (cue, values) = match &floor.reason {
+        FloorReason::Opening => (OPEN_CUE, leading()),
+        FloorReason::Leading => (LEAD_CUE, leading()),
+        FloorReason::Proposal(seats) => {
             (PROPOSAL_CUE, [leading(), vec![("who", names(seats))]].concat())
         }
-        Occasion::Answering(seats) => (ANSWER_CUE, vec![("who", names(seats))]),
-        Occasion::FollowingUp => (FOLLOW_UP_CUE, Vec::new()),
-        Occasion::Summary => (SUMMARY_CUE, Vec::new()),
+        FloorReason::Answering(seats) => (ANSWER_CUE, vec![("who", names(seats))]),
+        FloorReason::FollowingUp => (FOLLOW_UP_CUE, Vec::new()),
+        FloorReason::Summary => (SUMMARY_CUE, Vec::new()),
     };
     let brief = Brief {
         values: values.into_iter().map(|(key, value)| (key.into(), value)).collect(),
         withholds: floor.answers.iter().map(|(id, _)| *id).collect(),
         ..Brief::cued(cue)
     };
-    Step::Ask(floor.due.iter().map(|&seat| Ask { seat, brief: brief.clone() }).collect())
+    NextTurns::Ask(floor.due.iter().map(|&seat| Ask { seat, brief: brief.clone() }).collect())
 }
 
 /// None while every seat that is due is a live one that has been asked.
@@ -51,9 +51,9 @@ pub fn turns_left(session: &Session) -> u32 {
     let floor = Floor::of(session);
     let is_awaited =
         |seat: &usize| session.overview.waiting.iter().any(|waiting| waiting.seat == *seat);
-    match floor.occasion {
+    match floor.reason {
         _ if floor.due.iter().all(is_awaited) => 0,
-        Occasion::Summary => 1,
+        FloorReason::Summary => 1,
         _ => floor.turns_left() + 1,
     }
 }

@@ -3,10 +3,10 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{FailureKind, Request};
+use crate::model::{FailureKind, ModelRequest};
 use crate::session::decide::Goal;
 use crate::session::event::{Event, Halt};
-use crate::session::outcome::Mishap;
+use crate::session::outcome::TurnFailure;
 use crate::session::tests::{Table, seeded};
 use crate::session::{Asked, Format, Status, decide, outcome};
 
@@ -44,8 +44,9 @@ impl Table {
     }
 
     fn fail(&mut self, kind: FailureKind) -> bool {
-        let mishap = Mishap { kind, error: "No.".into(), cli: None, wasted: vec![], elapsed_ms: 0 };
-        let events = outcome::fail_turn(&self.session, &self.session.open_turns[0], mishap);
+        let failure =
+            TurnFailure { kind, error: "No.".into(), cli: None, wasted: vec![], elapsed_ms: 0 };
+        let events = outcome::fail_turn(&self.session, &self.session.open_turns[0], failure);
         let is_excused = matches!(&events[0], Event::TurnFailed(failed) if failed.excused);
         self.apply(events);
         is_excused
@@ -56,7 +57,7 @@ impl Table {
     }
 }
 
-fn text_of(request: &Request) -> String {
+fn text_of(request: &ModelRequest) -> String {
     request.messages.iter().map(|it| it.content.as_str()).collect::<Vec<_>>().join("\n")
 }
 
@@ -209,7 +210,7 @@ proptest! {
         seats in 2..=5_usize, cap in 1..20_u32, script in prop::collection::vec((happening(), 0..4_usize), 0..60)
     ) {
         let (mut table, mut said) = (forum(seats, cap), Vec::new());
-        let mut last_requests: Vec<Option<Request>> = vec![None; seats];
+        let mut last_requests: Vec<Option<ModelRequest>> = vec![None; seats];
         let plain = std::iter::repeat_n((Happening::Reply(String::new()), 0), 21);
         for (happening, first) in script.into_iter().chain(plain) {
             if table.session.overview.ended { break; }

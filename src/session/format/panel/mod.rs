@@ -5,12 +5,12 @@ pub mod ranking;
 
 use poll::{BALLOT_CUE, Poll, SYNTHESIS_CUE};
 
-use super::{Ask, SUMMARY_CUE, Step};
+use super::{Ask, NextTurns, SUMMARY_CUE};
 use crate::session::event::{Brief, Shown};
 use crate::session::{Asked, Origin, Script, Session, Wording};
 
-pub fn next(session: &Session) -> Step {
-    let Some(poll) = Poll::latest(session) else { return Step::Rest };
+pub fn next(session: &Session) -> NextTurns {
+    let Some(poll) = Poll::latest(session) else { return NextTurns::Rest };
     let ask = |seat, brief| Ask {
         seat,
         brief: Brief {
@@ -22,12 +22,9 @@ pub fn next(session: &Session) -> Step {
     let stages = [
         poll.unanswered().map(|seat| ask(seat, Brief::default())).collect::<Vec<_>>(),
         poll.judges_due().map(|seat| ask(seat, ballot(&poll, seat))).collect(),
-        poll.synthesist_due()
-            .map(|seat| ask(seat, synthesis(session, &poll)))
-            .into_iter()
-            .collect(),
+        poll.synthesis_due().map(|seat| ask(seat, synthesis(session, &poll))).into_iter().collect(),
     ];
-    stages.into_iter().find(|asks| !asks.is_empty()).map_or(Step::Rest, Step::Ask)
+    stages.into_iter().find(|asks| !asks.is_empty()).map_or(NextTurns::Rest, NextTurns::Ask)
 }
 
 pub fn turns_left(session: &Session) -> u32 {

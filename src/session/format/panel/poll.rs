@@ -12,12 +12,12 @@ pub const SYNTHESIS_CUE: &str = "synthesis";
 pub const FEWEST_TO_RANK: usize = 3;
 
 #[derive(Debug, Clone, Copy)]
-pub enum Outcome<'a> {
+pub enum SeatOutcome<'a> {
     Said(&'a Message, &'a Turn),
     Failed(&'a Failed),
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> SeatOutcome<'a> {
     /// Output that was not in its CLI's format is kept, but is no answer.
     pub fn answer(self) -> Option<&'a Message> {
         match self {
@@ -52,9 +52,9 @@ pub struct Poll<'a> {
     /// Of the question's event.
     pub id: Ulid,
     pub question: &'a Question,
-    pub answers: Vec<Option<Outcome<'a>>>,
-    pub ballots: Vec<Option<Outcome<'a>>>,
-    pub syntheses: Vec<Option<Outcome<'a>>>,
+    pub answers: Vec<Option<SeatOutcome<'a>>>,
+    pub ballots: Vec<Option<SeatOutcome<'a>>>,
+    pub syntheses: Vec<Option<SeatOutcome<'a>>>,
 }
 
 impl<'a> Poll<'a> {
@@ -89,8 +89,8 @@ impl<'a> Poll<'a> {
             session.failures.iter().filter(|failed| failed.asked.seen > index).filter(is_final);
         let said = session.messages[index..]
             .iter()
-            .filter_map(|said| Some(Outcome::Said(said, said.turn()?)));
-        for outcome in failed.map(Outcome::Failed).chain(said) {
+            .filter_map(|said| Some(SeatOutcome::Said(said, said.turn()?)));
+        for outcome in failed.map(SeatOutcome::Failed).chain(said) {
             let stage = match outcome.asked().brief.cue.as_deref() {
                 None => &mut poll.answers,
                 Some(BALLOT_CUE) => &mut poll.ballots,
@@ -130,7 +130,7 @@ impl<'a> Poll<'a> {
     }
 
     /// The first seat that answered, or the next if that one fails.
-    pub fn synthesist_due(&self) -> Option<usize> {
+    pub fn synthesis_due(&self) -> Option<usize> {
         let untried =
             self.answered().map(|(seat, _)| seat).find(|seat| self.syntheses[*seat].is_none());
         untried.filter(|_| self.question.synthesize && self.synthesis().is_none())
@@ -139,7 +139,7 @@ impl<'a> Poll<'a> {
     pub fn turns_left(&self) -> u32 {
         let (unanswered, answered) = (self.unanswered().count(), self.answered().count());
         let (ballots, synthesis) = match unanswered {
-            0 => (self.judges_due().count(), self.synthesist_due().is_some()),
+            0 => (self.judges_due().count(), self.synthesis_due().is_some()),
             _ => (
                 usize::from(self.question.rank) * (unanswered + answered),
                 self.question.synthesize,

@@ -4,7 +4,7 @@ use ulid::Ulid;
 
 use crate::session::Session;
 use crate::session::event::Shown;
-use crate::session::format::panel::poll::{Outcome, Poll};
+use crate::session::format::panel::poll::{Poll, SeatOutcome};
 
 const LABEL: &str = "Answer ";
 
@@ -57,14 +57,14 @@ pub struct Ballot<'a> {
 }
 
 pub fn ballots<'a>(session: &'a Session, poll: &Poll<'a>) -> Vec<Ballot<'a>> {
-    let ballot = |outcome: &Outcome<'a>| {
+    let ballot = |outcome: &SeatOutcome<'a>| {
         let asked = outcome.asked();
         let author =
             |it: &Shown| session.message_with(it.id).map_or("?", |said| said.speaker.as_str());
         let shown: Vec<&str> = asked.brief.shows.iter().map(author).collect();
         let order = match outcome {
-            Outcome::Failed(failed) => Err(failed.how.error.as_deref().unwrap_or("It failed.")),
-            Outcome::Said(said, _) => read_ballot(said.text(), &asked.brief.shows)
+            SeatOutcome::Failed(failed) => Err(failed.how.error.as_deref().unwrap_or("It failed.")),
+            SeatOutcome::Said(said, _) => read_ballot(said.text(), &asked.brief.shows)
                 .map(|order| order.into_iter().map(|index| shown[index]).collect())
                 .ok_or("Unreadable: it does not list every answer once."),
         };

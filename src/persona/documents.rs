@@ -7,7 +7,7 @@ use crate::os::disk;
 use crate::setup::config::Places;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shelf {
+pub enum DocumentKind {
     Prompts,
     Skills,
 }
@@ -24,7 +24,7 @@ pub fn key(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-impl Shelf {
+impl DocumentKind {
     pub fn noun(self) -> &'static str {
         match self {
             Self::Prompts => "Prompt",
