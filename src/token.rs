@@ -36,8 +36,8 @@ impl fmt::Display for Role {
 }
 
 crate::base::event::events! {
-    TokenCreated = "token_created",
-    TokenRevoked = "token_revoked",
+    required TokenCreated = "token_created",
+    required TokenRevoked = "token_revoked",
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ pub trait Payload: Sized {
     /// `None` for a type that this build does not know.
     fn decode(kind: &str, data: &str) -> Option<serde_json::Result<Self>>;
     fn encode(&self) -> serde_json::Result<(&'static str, Box<RawValue>)>;
+    /// Whether a build that does not know this event may skip it, and go on writing to its log.
+    fn is_optional(&self) -> bool;
 }
 
 /// The state of a log that many people write. No event is refused: after a merge, the first claim
@@ -30,8 +32,15 @@ pub trait Ledger: Default {
 }
 
 /// Declares `enum Event` from structs and their stored type names.
+///
+/// Each type must say what an older build does on meeting it, since teammates share a store:
+/// - `optional`: that build skips it, so its state must still be right without the event.
+/// - `required`: the log is read-only for that build. Write such an event only to a log that uses
+///   the new feature, and never to `workspace.jsonl`, where it would stop all of its model calls.
 macro_rules! events {
-    ($($name:ident = $kind:literal,)*) => {
+    (@is_optional optional) => { true };
+    (@is_optional required) => { false };
+    ($($need:ident $name:ident = $kind:literal,)*) => {
         #[derive(Debug, Clone, PartialEq)]
         pub enum Event {
             $($name($name),)*
@@ -54,6 +63,12 @@ macro_rules! events {
             fn encode(&self) -> serde_json::Result<(&'static str, Box<serde_json::value::RawValue>)> {
                 match self {
                     $(Self::$name(data) => Ok(($kind, serde_json::value::to_raw_value(data)?)),)*
+                }
+            }
+
+            fn is_optional(&self) -> bool {
+                match self {
+                    $(Self::$name(_) => $crate::base::event::events!(@is_optional $need),)*
                 }
             }
         }

@@ -8,17 +8,17 @@ use crate::base::identity::Address;
 use crate::base::time::Time;
 
 crate::base::event::events! {
-    CollectionCreated = "collection_created",
-    MemberAdded = "member_added",
-    MemberRemoved = "member_removed",
-    MemoryAdded = "memory_added",
-    MemoryEdited = "memory_edited",
-    SignalSent = "signal_sent",
-    SignalAcked = "signal_acked",
-    MailSent = "mail_sent",
-    MailMarked = "mail_marked",
-    AgentJoined = "agent_joined",
-    StatusReported = "status_reported",
+    required CollectionCreated = "collection_created",
+    required MemberAdded = "member_added",
+    required MemberRemoved = "member_removed",
+    required MemoryAdded = "memory_added",
+    required MemoryEdited = "memory_edited",
+    required SignalSent = "signal_sent",
+    required SignalAcked = "signal_acked",
+    required MailSent = "mail_sent",
+    required MailMarked = "mail_marked",
+    required AgentJoined = "agent_joined",
+    required StatusReported = "status_reported",
 }
 
 /// Its writer is the first member.

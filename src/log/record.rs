@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use ulid::Ulid;
 
-use crate::base::event::is_default;
+use crate::base::event::{Payload, is_default};
 use crate::base::identity::Actor;
 use crate::base::time::Time;
 
@@ -39,15 +39,22 @@ pub struct Draft {
     pub by: Actor,
     pub kind: &'static str,
     pub data: Box<RawValue>,
+    /// A reader that does not know this kind may skip it.
+    pub optional: bool,
 }
 
 impl Draft {
+    pub fn new(id: Ulid, at: Time, by: &Actor, event: &impl Payload) -> serde_json::Result<Self> {
+        let (kind, data) = event.encode()?;
+        Ok(Self { id, at, by: by.clone(), kind, data, optional: event.is_optional() })
+    }
+
     pub fn into_record(self, seq: u64) -> Option<Record> {
         Record::parse(self.to_line(seq, false).ok()?.as_bytes()).ok()
     }
 
     pub(super) fn to_line(&self, seq: u64, more: bool) -> serde_json::Result<String> {
-        let Self { id, at, by, kind, data } = self;
+        let Self { id, at, by, kind, data, optional } = self;
         let envelope = Envelope {
             v: VERSION,
             seq,
@@ -57,7 +64,7 @@ impl Draft {
             kind: (*kind).to_owned(),
             data,
             more,
-            optional: false,
+            optional: *optional,
         };
         serde_json::to_string(&envelope).map(crate::base::text::single_line_json)
     }

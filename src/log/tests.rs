@@ -21,6 +21,7 @@ fn drafts(texts: &[&str]) -> Vec<Draft> {
         by: Actor { user: "pat".into(), agent: "test".into() },
         kind: "said",
         data: serde_json::value::to_raw_value(&json!(text)).unwrap(),
+        optional: false,
     };
     texts.iter().map(draft).collect()
 }

@@ -10,7 +10,7 @@ use crate::base::time::Time;
 use crate::model::Provider;
 use crate::model::cost::Spend;
 
-crate::base::event::events! { Bill = "charged", }
+crate::base::event::events! { required Bill = "charged", }
 
 /// What one turn or call cost, its failed attempts included.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -200,3 +200,47 @@ pub fn decode<E: Payload>(record: &Record) -> Result<E, Problem> {
 pub fn meta(record: &Record) -> Meta {
     Meta { seq: record.seq, id: record.id, at: record.at, by: record.by.clone() }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::{Deserialize, Serialize};
+    use ulid::Ulid;
+
+    use super::*;
+    use crate::base::identity::Actor;
+    use crate::base::time::Time;
+    use crate::log::Draft;
+
+    /// The events of a later build.
+    mod later {
+        use super::{Deserialize, Serialize};
+        use crate::base::event::events;
+
+        events! {
+            optional Hint = "hint",
+            required Rule = "rule",
+        }
+
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        pub struct Hint {}
+
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        pub struct Rule {}
+    }
+
+    fn written(event: impl Into<later::Event>) -> Record {
+        let by = Actor { user: "pat".into(), agent: "owner".into() };
+        let draft = Draft::new(Ulid::nil(), Time::from_millis(0), &by, &event.into());
+        draft.unwrap().into_record(1).unwrap()
+    }
+
+    #[test]
+    fn a_build_skips_only_the_unknown_events_that_were_written_as_optional() {
+        let (hint, rule) = (written(later::Hint {}), written(later::Rule {}));
+        assert!(hint.json().ends_with(r#""type":"hint","data":{},"optional":true}"#));
+        assert!(rule.json().ends_with(r#""type":"rule","data":{}}"#));
+        assert_eq!(decode_unless_optional::<Event>(&hint), Ok(None));
+        assert!(matches!(decode_unless_optional::<Event>(&rule), Err(Problem::Newer(_))));
+        assert_eq!(decode_unless_optional(&hint), Ok(Some(later::Event::Hint(later::Hint {}))));
+    }
+}

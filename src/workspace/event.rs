@@ -9,22 +9,22 @@ use crate::base::event::is_default;
 use crate::base::identity::Address;
 
 crate::base::event::events! {
-    TicketCreated = "ticket_created",
-    TicketUpdated = "ticket_updated",
-    TicketClaimed = "ticket_claimed",
-    TicketSubmitted = "ticket_submitted",
-    TicketReviewed = "ticket_reviewed",
-    TicketCommented = "ticket_commented",
-    TicketLinked = "ticket_linked",
-    TicketUnlinked = "ticket_unlinked",
-    TicketDeleted = "ticket_deleted",
-    BacklogReordered = "backlog_reordered",
-    SignalPlanned = "signal_planned",
-    AgentSpawned = "agent_spawned",
-    AgentClosed = "agent_closed",
-    SettingChanged = "setting_changed",
-    QuotaRuleSaved = "quota_rule_saved",
-    QuotaRuleDeleted = "quota_rule_deleted",
+    required TicketCreated = "ticket_created",
+    required TicketUpdated = "ticket_updated",
+    required TicketClaimed = "ticket_claimed",
+    required TicketSubmitted = "ticket_submitted",
+    required TicketReviewed = "ticket_reviewed",
+    required TicketCommented = "ticket_commented",
+    required TicketLinked = "ticket_linked",
+    required TicketUnlinked = "ticket_unlinked",
+    required TicketDeleted = "ticket_deleted",
+    required BacklogReordered = "backlog_reordered",
+    required SignalPlanned = "signal_planned",
+    required AgentSpawned = "agent_spawned",
+    required AgentClosed = "agent_closed",
+    required SettingChanged = "setting_changed",
+    required QuotaRuleSaved = "quota_rule_saved",
+    required QuotaRuleDeleted = "quota_rule_deleted",
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,7 @@
 //! What an append to a session's log and one to a shared log have in common.
 
 use camino::Utf8PathBuf;
-use ulid::Ulid;
 
-use crate::base::event::Payload;
-use crate::base::identity::Actor;
-use crate::base::time::Time;
 use crate::engine::{Caller, Engine, Result};
 use crate::log::{Draft, Log, LogError};
 use crate::os;
@@ -20,17 +16,10 @@ pub(in crate::engine) fn drafts(
     events: &[Event],
 ) -> Result<Vec<Draft>, LogError> {
     let at = os::now();
-    events.iter().map(|event| draft(engine.new_id(), at, &caller.actor, event)).collect()
-}
-
-pub(in crate::engine) fn draft(
-    id: Ulid,
-    at: Time,
-    by: &Actor,
-    event: &impl Payload,
-) -> Result<Draft, LogError> {
-    let (kind, data) = event.encode()?;
-    Ok(Draft { id, at, by: by.clone(), kind, data })
+    Ok(events
+        .iter()
+        .map(|event| Draft::new(engine.new_id(), at, &caller.actor, event))
+        .collect::<Result<_, _>>()?)
 }
 
 pub(in crate::engine) fn tell_of_salvage(

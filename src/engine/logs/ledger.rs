@@ -8,9 +8,9 @@ use ulid::Ulid;
 
 use crate::base::event::Ledger;
 use crate::base::time::Time;
-use crate::engine::logs::append::{COMMIT_ATTEMPTS, draft, tell_of_salvage};
+use crate::engine::logs::append::{COMMIT_ATTEMPTS, tell_of_salvage};
 use crate::engine::{Caller, Engine, Result, locked};
-use crate::log::{Ending, Log, LogError, Problem, Record};
+use crate::log::{Draft, Ending, Log, LogError, Problem, Record};
 use crate::os;
 use crate::os::disk::Durability;
 use crate::projection::{Merged, decode};
@@ -84,8 +84,9 @@ impl<S: Ledger> Ledgers<S> {
             merged.catch_up(log)?;
             let (mut entries, result) = decide(&merged.state, now)?;
             entries.retain(|(id, _)| !merged.holds(*id));
-            let drafts = entries.iter().map(|(id, event)| draft(*id, now, &caller.actor, event));
-            let drafts = drafts.collect::<Result<Vec<_>, _>>()?;
+            let drafts =
+                entries.iter().map(|(id, event)| Draft::new(*id, now, &caller.actor, event));
+            let drafts = drafts.collect::<Result<Vec<_>, _>>().map_err(LogError::from)?;
             let appended = match &merged.fault {
                 _ if drafts.is_empty() => Ok(None),
                 Some(fault) => Err(log.faulty(fault.clone())),
