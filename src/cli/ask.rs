@@ -94,15 +94,15 @@ impl PerCli {
         let options = |role, model, resume, effort| CliOptions { role, model, effort, resume };
         vec![
             (
-                Provider::Gemini,
+                Provider::GEMINI,
                 options(self.gemini_role, self.gemini_model, self.gemini_resume, None),
             ),
             (
-                Provider::Codex,
+                Provider::CODEX,
                 options(self.codex_role, self.codex_model, self.codex_resume, self.codex_reasoning),
             ),
             (
-                Provider::Claude,
+                Provider::CLAUDE,
                 options(self.claude_role, self.claude_model, self.claude_resume, None),
             ),
         ]

@@ -1,8 +1,9 @@
 //! The arguments that several tools share.
 
 use super::args::{Param, Shape};
+use crate::model::Provider;
 
-pub const PROVIDER: Param = Param::optional("provider", Shape::OneOf(&PROVIDER_NAMES), "");
+pub const PROVIDER: Param = Param::optional("provider", Shape::OneOf(&Provider::NAMES), "");
 pub const MODEL: Param = Param::optional("model", Shape::Text, "Model id, or opus/sonnet");
 pub const BASE_URL: Param =
     Param::optional("base_url", Shape::Text, "For openai_compatible, with /v1");
@@ -27,12 +28,3 @@ pub const REQUEST_SUMMARY: Param =
 pub const NOTIFY: Param =
     Param::optional("notify", Shape::List, "Agents to signal with the summary; implies one");
 pub const WAIT: Param = Param::optional("timeout_seconds", Shape::Number, "Default 45");
-pub const PROVIDER_NAMES: [&str; crate::model::Provider::ALL.len()] = {
-    let mut names = [""; _];
-    let mut index = 0;
-    while index < names.len() {
-        names[index] = crate::model::Provider::ALL[index].name();
-        index += 1;
-    }
-    names
-};

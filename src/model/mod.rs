@@ -3,12 +3,13 @@
 
 pub mod bills;
 pub mod cost;
-mod registry;
+mod provider;
+pub mod registry;
 mod reply;
 mod request;
 mod target;
 
-pub use registry::{CLI_DEFAULT_MODEL, Provider, UnknownProvider};
+pub use provider::{Provider, UnknownProvider};
 pub use reply::{CliRun, FailureKind, Reply, Totals, is_filter};
 pub use request::{ChatMessage, MessageRole, ModelRequest, Resumption, split_system};
-pub use target::Target;
+pub use target::{Target, is_claude_alias};

@@ -29,7 +29,7 @@ impl Target {
     }
 
     pub fn is_live(&self) -> bool {
-        self.provider == Provider::Live
+        self.provider == Provider::LIVE
     }
 
     pub fn model_as_named(&self) -> &str {
@@ -45,4 +45,10 @@ impl fmt::Display for Target {
             write!(f, "{}:{}", self.provider, self.model)
         }
     }
+}
+
+/// Whether this is one of the names by which Claude Code knows its models.
+pub fn is_claude_alias(model: &str) -> bool {
+    let model = model.to_ascii_lowercase();
+    matches!(model.trim_end_matches("[1m]"), "opus" | "sonnet" | "haiku" | "opusplan")
 }

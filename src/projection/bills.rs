@@ -10,7 +10,7 @@ use crate::os::disk::{DiskError, Durability, Stamp};
 use crate::session::{Scope, Session, SessionId};
 
 /// The number changes whenever [`Bill`] or its folding does.
-const CACHE_FILE: &str = "bills-1.bin";
+const CACHE_FILE: &str = "bills-2.bin";
 
 pub fn forget(store: &Store) -> Result<(), DiskError> {
     disk::remove(&store.local(CACHE_FILE))

@@ -3,67 +3,14 @@
 use url::{Host, Url};
 
 use super::Failure;
-use crate::model::{CLI_DEFAULT_MODEL, Provider, Target};
+use crate::model::registry::{Api, Key};
+use crate::model::{Provider, Target};
 use crate::setup::config::{Config, Env, Secrets};
 
 const OLLAMA_PORT: u16 = 11434;
 
-/// The fixed facts about a provider.
-pub struct Profile {
-    pub label: &'static str,
-    /// Of an HTTP API: the variable that sets its URL, and that URL's default.
-    url: Option<(&'static str, Option<&'static str>)>,
-    /// The variable that sets its model, and that model's default.
-    model: Option<(&'static str, &'static str)>,
-}
-
-pub fn profile(provider: Provider) -> Profile {
-    let api = |label, url, model| Profile { label, url: Some(url), model: Some(model) };
-    let local = |label, model| Profile { label, url: None, model: Some(model) };
-    match provider {
-        Provider::Anthropic => api(
-            "Anthropic",
-            ("ANTHROPIC_BASE_URL", Some("https://api.anthropic.com")),
-            ("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5"),
-        ),
-        Provider::Openai => api(
-            "OpenAI",
-            ("OPENAI_BASE_URL", Some("https://api.openai.com/v1")),
-            ("ROUNDTABLE_OPENAI_MODEL", "gpt-5.6-luna"),
-        ),
-        Provider::Together => api(
-            "Together",
-            ("TOGETHER_BASE_URL", Some("https://api-inference.together.ai")),
-            ("ROUNDTABLE_TOGETHER_MODEL", "zai-org/GLM-5.3"),
-        ),
-        Provider::Replicate => api(
-            "Replicate",
-            ("REPLICATE_BASE_URL", Some("https://api.replicate.com")),
-            ("ROUNDTABLE_REPLICATE_MODEL", "qwen/qwen3-235b-a22b-instruct-2507"),
-        ),
-        Provider::Ollama => api(
-            "Ollama",
-            ("OLLAMA_URL", Some("http://localhost:11434")),
-            ("ROUNDTABLE_OLLAMA_MODEL", "qwen3:14b"),
-        ),
-        Provider::OpenaiCompatible => api(
-            "OpenAI-compatible",
-            ("OPENAI_COMPATIBLE_BASE_URL", None),
-            ("OPENAI_COMPATIBLE_MODEL", "default"),
-        ),
-        Provider::Claude => local("The claude CLI", ("ROUNDTABLE_CLAUDE_MODEL", CLI_DEFAULT_MODEL)),
-        Provider::Codex => local("The codex CLI", ("ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)),
-        Provider::Gemini => local("The gemini CLI", ("ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)),
-        Provider::Embedded => local(
-            "The embedded model",
-            ("ROUNDTABLE_EMBEDDED_MODEL", "HuggingFaceTB/SmolLM2-360M-Instruct"),
-        ),
-        Provider::Live => Profile { label: "A live seat", url: None, model: None },
-    }
-}
-
 pub fn default_model(env: &Env, provider: Provider) -> &str {
-    profile(provider).model.map_or("", |(variable, default)| env.get(variable).unwrap_or(default))
+    provider.row().model.map_or("", |(variable, default)| env.get(variable).unwrap_or(default))
 }
 
 /// Pins down a model, so that the log says what was used whatever the defaults become.
@@ -75,13 +22,9 @@ pub fn target(
 ) -> Result<Target, Failure> {
     let named = model.unwrap_or_else(|| default_model(env, provider)).trim();
     crate::base::limits::NAME.check("The model's name", named.len())?;
-    let expanded = match (provider, named.to_ascii_lowercase().as_str()) {
-        (Provider::Anthropic, "opus") => Some("claude-opus-5"),
-        (Provider::Anthropic, "sonnet") => Some("claude-sonnet-5"),
-        (Provider::Anthropic, "haiku") => Some("claude-haiku-5-5"),
-        _ => None,
-    };
-    let base_url = base_url.filter(|_| provider == Provider::OpenaiCompatible).map(str::trim);
+    let alias = provider.row().aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(named));
+    let expanded = alias.map(|(_, model)| *model);
+    let base_url = if provider.takes_base_url() { base_url.map(str::trim) } else { None };
     if let Some(base_url) = base_url {
         crate::base::limits::NAME.check("base_url", base_url.len())?;
         let url = parse_url(base_url, "base_url")?;
@@ -100,15 +43,13 @@ pub fn target(
     })
 }
 
-/// Not `Debug`: it holds a key.
+/// A provider's API as this machine reaches it. Not `Debug`: it holds a key.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub provider: Provider,
+    pub api: &'static Api,
     pub label: &'static str,
-    pub url_variable: &'static str,
     pub key: Option<String>,
     pub secrets: Secrets,
-    key_variable: Option<&'static str>,
     key_withheld: bool,
     base: Url,
 }
@@ -119,53 +60,20 @@ impl Endpoint {
         provider: Provider,
         base_url: Option<&str>,
     ) -> Result<Self, Failure> {
-        let env = &config.env;
-        let (Profile { label, url, .. }, key_variable) =
-            (profile(provider), provider.key_variable());
-        let (url_variable, default_url) = url.ok_or_else(|| no_api(provider))?;
-        let is_compatible = provider == Provider::OpenaiCompatible;
-        let key = key_variable.and_then(|name| env.get(name));
-        match (key_variable, key) {
-            (Some(name), None) if !is_compatible => {
-                return Err(Failure::rejected(format!(
-                    "{name} is not set. Set it in the server's environment or in roundtable's .env, or choose another provider."
-                )));
-            }
-            (Some(name), Some(key)) if !key.chars().all(|c| c.is_ascii_graphic()) => {
-                return Err(Failure::rejected(format!(
-                    "{name} holds a space or a character that no key has. Paste the key again."
-                )));
-            }
-            _ => {}
-        }
-        let ollama_host = env.get("OLLAMA_HOST").filter(|_| provider == Provider::Ollama);
-        // A URL in a log may have been written by anyone, so only this provider heeds one.
-        let base = match (
-            base_url.filter(|_| is_compatible),
-            env.get(url_variable),
-            ollama_host,
-            default_url,
-        ) {
-            (Some(url), ..) => parse_url(url, "base_url")?,
-            (_, Some(url), ..) if provider == Provider::Ollama => ollama_url(url, url_variable)?,
-            (_, Some(url), ..) => parse_url(url, url_variable)?,
-            (_, _, Some(host), _) => ollama_url(host, "OLLAMA_HOST")?,
-            (.., Some(url)) => parse_url(url, url_variable)?,
-            (.., None) => {
-                return Err(Failure::rejected(format!(
-                    "{url_variable} is not set. Set it, or pass base_url, such as http://localhost:1234/v1."
-                )));
-            }
+        let (env, api) = (&config.env, provider.api().ok_or_else(|| no_api(provider))?);
+        let key = configured_key(env, api)?;
+        let base = match base_url {
+            // A URL in a log may have been written by anyone, so most providers heed none.
+            Some(url) if api.takes_base_url => parse_url(url, "base_url")?,
+            _ => configured_url(env, api)?,
         };
-        let trusted = !is_compatible || may_have_compatible_key(env, &base);
+        let is_trusted = !api.takes_base_url || may_have_compatible_key(env, &base);
         Ok(Self {
-            provider,
-            label,
-            url_variable,
-            key: key.filter(|_| trusted).map(Into::into),
+            api,
+            label: provider.row().label,
+            key: if is_trusted { key.map(Into::into) } else { None },
             secrets: config.secrets.clone(),
-            key_variable,
-            key_withheld: key.is_some() && !trusted,
+            key_withheld: key.is_some() && !is_trusted,
             base,
         })
     }
@@ -175,7 +83,7 @@ impl Endpoint {
         let base = self.base.path().trim_end_matches('/');
         let base = base.strip_suffix(path).unwrap_or(base);
         let is_rooted = path.starts_with("/v1/") || path.starts_with("/api/");
-        let base = base.strip_suffix("/v1").filter(|_| is_rooted).unwrap_or(base);
+        let base = if is_rooted { base.strip_suffix("/v1").unwrap_or(base) } else { base };
         let mut url = self.base.clone();
         url.set_path(&format!("{base}{path}"));
         url
@@ -192,21 +100,48 @@ impl Endpoint {
     }
 
     pub fn key_advice(&self) -> String {
-        match self.key_variable {
+        match self.api.key_variable() {
             Some(name) if self.key_withheld => format!(
                 "{name} was not sent, because this origin is not configured. Add it to ROUNDTABLE_ALLOWED_BASE_URLS."
             ),
             Some(name) => format!("Check {name}."),
-            None => format!("Check {}.", self.url_variable),
+            None => format!("Check {}.", self.api.url_variable),
         }
     }
 }
 
+fn configured_key<'a>(env: &'a Env, api: &Api) -> Result<Option<&'a str>, Failure> {
+    let Some(name) = api.key_variable() else { return Ok(None) };
+    match env.get(name) {
+        None if matches!(api.key, Key::Required(_)) => Err(Failure::rejected(format!(
+            "{name} is not set. Set it in the server's environment or in roundtable's .env, or \
+             choose another provider."
+        ))),
+        Some(key) if !key.chars().all(|c| c.is_ascii_graphic()) => Err(Failure::rejected(format!(
+            "{name} holds a space or a character that no key has. Paste the key again."
+        ))),
+        key => Ok(key),
+    }
+}
+
+fn configured_url(env: &Env, api: &Api) -> Result<Url, Failure> {
+    let parse = if api.host_variable.is_some() { ollama_url } else { parse_url };
+    for variable in [Some(api.url_variable), api.host_variable].into_iter().flatten() {
+        if let Some(url) = env.get(variable) {
+            return parse(url, variable);
+        }
+    }
+    match api.default_url {
+        Some(url) => parse_url(url, api.url_variable),
+        None => Err(Failure::rejected(format!(
+            "{} is not set. Set it, or pass base_url, such as http://localhost:1234/v1.",
+            api.url_variable
+        ))),
+    }
+}
+
 pub fn no_api(provider: Provider) -> Failure {
-    Failure::rejected(format!(
-        "{} has no API to call. Use another provider.",
-        profile(provider).label
-    ))
+    Failure::rejected(format!("{} has no API to call. Use another provider.", provider.row().label))
 }
 
 fn listed_urls(env: &Env) -> impl Iterator<Item = &str> {
@@ -252,9 +187,11 @@ fn ollama_url(text: &str, name: &str) -> Result<Url, Failure> {
     let mut url =
         parse_url(&if has_scheme { text.into() } else { format!("http://{host}{text}") }, name)?;
     if !has_scheme && url.port().is_none() && !text.ends_with(":80") {
+        // This fails only for a URL with no host, and this one has passed as HTTP.
         let _ = url.set_port(Some(OLLAMA_PORT));
     }
     if matches!(url.host_str(), Some("0.0.0.0" | "[::]")) {
+        // `localhost` is a valid host.
         let _ = url.set_host(Some("localhost"));
     }
     Ok(url)
@@ -282,29 +219,46 @@ mod tests {
             (&[key, allowed], "https://c.example/v1", true),
             (&[key, allowed], "http://localhost:1/v1", false),
         ] {
-            let endpoint = Endpoint::resolve(&config(env), Provider::OpenaiCompatible, Some(url));
+            let endpoint = Endpoint::resolve(&config(env), Provider::OPENAI_COMPATIBLE, Some(url));
             assert_eq!(endpoint.ok().unwrap().key.is_some(), sent, "{env:?} {url}");
         }
     }
 
     #[test]
     fn builds_urls_from_bases_as_people_write_them() {
-        use Provider::*;
         for (provider, variable, value, path, url) in [
-            (Ollama, "OLLAMA_HOST", "0.0.0.0", "/api/chat", "http://localhost:11434/api/chat"),
-            (Ollama, "OLLAMA_HOST", ":9", "/api/chat", "http://localhost:9/api/chat"),
-            (Ollama, "OLLAMA_HOST", "http://box", "/api/chat", "http://box/api/chat"),
-            (Ollama, "OLLAMA_URL", "http://box:9/v1/", "/api/chat", "http://box:9/api/chat"),
             (
-                Anthropic,
+                Provider::OLLAMA,
+                "OLLAMA_HOST",
+                "0.0.0.0",
+                "/api/chat",
+                "http://localhost:11434/api/chat",
+            ),
+            (Provider::OLLAMA, "OLLAMA_HOST", ":9", "/api/chat", "http://localhost:9/api/chat"),
+            (Provider::OLLAMA, "OLLAMA_HOST", "http://box", "/api/chat", "http://box/api/chat"),
+            (
+                Provider::OLLAMA,
+                "OLLAMA_URL",
+                "http://box:9/v1/",
+                "/api/chat",
+                "http://box:9/api/chat",
+            ),
+            (
+                Provider::ANTHROPIC,
                 "ANTHROPIC_BASE_URL",
                 "http://box/p/v1",
                 "/v1/messages",
                 "http://box/p/v1/messages",
             ),
-            (Anthropic, "UNSET", "", "/v1/messages", "https://api.anthropic.com/v1/messages"),
             (
-                OpenaiCompatible,
+                Provider::ANTHROPIC,
+                "UNSET",
+                "",
+                "/v1/messages",
+                "https://api.anthropic.com/v1/messages",
+            ),
+            (
+                Provider::OPENAI_COMPATIBLE,
                 "OPENAI_COMPATIBLE_BASE_URL",
                 "http://box/v1/chat/completions?v=1",
                 "/chat/completions",
@@ -322,7 +276,7 @@ mod tests {
     #[test]
     fn a_logged_url_cannot_redirect_a_hosted_key() {
         let config = config(&[("OPENAI_API_KEY", "k")]);
-        let endpoint = Endpoint::resolve(&config, Provider::Openai, Some("https://a.example"));
+        let endpoint = Endpoint::resolve(&config, Provider::OPENAI, Some("https://a.example"));
         assert_eq!(endpoint.ok().unwrap().shown_url(), "https://api.openai.com/v1");
     }
 }

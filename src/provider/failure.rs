@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use crate::base::limits::OverLimit;
 use crate::model::cost::{Charge, Cost};
-use crate::model::{CliRun, FailureKind, Provider, Reply};
+use crate::model::{CliRun, FailureKind, Reply};
 
 const DETAIL_CHARS: usize = 600;
 
@@ -85,20 +85,22 @@ impl Failure {
             Some("false") => false,
             _ => matches!(effective, 408 | 409 | 429 | 500..) && !out_of_credit,
         };
+        let remedies = &endpoint.api.remedies;
         let remedy = match effective {
             _ if out_of_credit => {
                 "Add credit or raise the spend limit, or use another provider.".into()
             }
-            _ if is_context_overflow(detail) => context_remedy(endpoint.provider).into(),
+            _ if is_context_overflow(detail) => remedies
+                .context_full
+                .unwrap_or("Send less context, or use a model with a larger window.")
+                .into(),
             300..=399 => format!(
                 "Redirects are not followed, to protect the key: set {} to the final URL.",
-                endpoint.url_variable
+                endpoint.api.url_variable
             ),
             401 | 403 => endpoint.key_advice(),
-            404 if endpoint.provider == Provider::Ollama => {
-                "Fetch the model with `ollama pull`, or name one that `ollama list` shows.".into()
-            }
-            404 => format!("Check the model's name and {}.", endpoint.url_variable),
+            404 if let Some(remedy) = remedies.unknown_model => remedy.into(),
+            404 => format!("Check the model's name and {}.", endpoint.api.url_variable),
             _ if retryable => "Try again later, or use another provider.".into(),
             _ => "Change the request or the model accordingly.".into(),
         };
@@ -139,15 +141,6 @@ pub(super) fn is_context_overflow(detail: &str) -> bool {
         .any(|sign| detail.contains(sign))
 }
 
-fn context_remedy(provider: Provider) -> &'static str {
-    match provider {
-        Provider::Ollama => {
-            "Raise ROUNDTABLE_OLLAMA_NUM_CTX, send less context, or use a model with a larger window."
-        }
-        _ => "Send less context, or use a model with a larger window.",
-    }
-}
-
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
@@ -170,12 +163,13 @@ fn requested_wait(headers: &HeaderMap, status: u16) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Provider;
     use crate::provider::tests::endpoint;
 
     fn failure(status: u16, headers: &[(&'static str, &str)], body: &str) -> Failure {
         let headers =
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        Failure::from_api(&endpoint(Provider::Openai), status, &headers.collect(), body.as_bytes())
+        Failure::from_api(&endpoint(Provider::OPENAI), status, &headers.collect(), body.as_bytes())
     }
 
     #[test]

@@ -16,7 +16,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 
 /// Where the network cuts the bytes makes no difference, and no key gets out.
 pub fn stream(body: &[u8]) {
-    let endpoint = Endpoint::resolve(&CONFIG, Provider::Openai, None).expect("it has its key");
+    let endpoint = Endpoint::resolve(&CONFIG, Provider::OPENAI, None).expect("it has its key");
     for fold in [chat_completions::fold, anthropic::fold, ollama::fold] as [Fold; 3] {
         let read = |chunk_size| {
             let (mut reader, mut shown) = (Reader::new(&endpoint, fold), String::new());
@@ -54,7 +54,12 @@ pub fn cli_output(bytes: &[u8]) {
             Some(Resumption { conversation: "x".into(), totals: Some(Default::default()) });
         let request =
             ModelRequest { resume, ..ModelRequest::new(Target::new(provider, "m"), Vec::new(), 1) };
-        let run = match cli::interpret(&CONFIG, &request, &finished) {
+        let run = match cli::interpret(
+            &CONFIG,
+            provider.cli().expect("it is a CLI"),
+            &request,
+            &finished,
+        ) {
             Ok(answer) => {
                 assert_eq!(code, 0);
                 answer.reply.cli

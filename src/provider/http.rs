@@ -13,7 +13,6 @@ use url::Url;
 use super::endpoint::{Endpoint, is_loopback};
 use super::{Failure, FailureKind};
 use crate::base::limits;
-use crate::model::Provider;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ERROR_BODY_BYTES: usize = 64 * 1024;
@@ -55,10 +54,10 @@ impl Http {
         path: &str,
     ) -> Result<RequestBuilder, Failure> {
         let request = self.client(&endpoint.url(path))?.request(method, endpoint.url(path));
-        let (name, value) = match (&endpoint.key, endpoint.provider) {
+        let (name, value) = match (&endpoint.key, endpoint.api.key_header) {
             (None, _) => return Ok(request),
-            (Some(key), Provider::Anthropic) => (HeaderName::from_static("x-api-key"), key.clone()),
-            (Some(key), _) => (AUTHORIZATION, format!("Bearer {key}")),
+            (Some(key), Some(name)) => (HeaderName::from_static(name), key.clone()),
+            (Some(key), None) => (AUTHORIZATION, format!("Bearer {key}")),
         };
         let mut value =
             HeaderValue::try_from(value).map_err(|_| Failure::rejected(endpoint.key_advice()))?;
@@ -132,24 +131,24 @@ pub fn not_an_api(endpoint: &Endpoint, body: &[u8]) -> Failure {
         endpoint.label,
         endpoint.shown_url(),
         crate::base::text::one_line(&body, 120),
-        endpoint.url_variable
+        endpoint.api.url_variable
     ))
 }
 
 /// A failure of the connection, before or during the answer.
 pub fn broken(endpoint: &Endpoint, error: &reqwest::Error) -> Failure {
-    let Endpoint { label, url_variable, .. } = endpoint;
+    let (label, url_variable) = (endpoint.label, endpoint.api.url_variable);
     let (url, cause) = (endpoint.shown_url(), root_cause(error));
     if error.is_connect() {
-        let remedy = match endpoint.provider {
-            Provider::Ollama => "Start it with `ollama serve`",
-            _ if endpoint.is_loopback() => "Start the server",
-            _ => "Check the network",
+        let remedy = match endpoint.api.remedies.unreachable {
+            Some(remedy) => remedy,
+            None if endpoint.is_loopback() => "Start the server",
+            None => "Check the network",
         };
         let message =
             format!("Cannot reach {label} at {url}: {cause}. {remedy}, or correct {url_variable}.");
         // A local server that is not running will not be a second later.
-        let retry = (!endpoint.is_loopback()).then_some(Duration::ZERO);
+        let retry = if endpoint.is_loopback() { None } else { Some(Duration::ZERO) };
         return Failure { retry, ..Failure::new(FailureKind::Unreachable, message) };
     }
     let what = if error.is_timeout() {

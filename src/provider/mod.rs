@@ -23,21 +23,20 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use embedded::Embedded;
-use endpoint::{Endpoint, profile};
+use endpoint::Endpoint;
 pub use endpoint::{default_model, is_listed, target};
 pub use failure::Failure;
 use http::Http;
 pub use prices::Prices;
-use retry::Attempts;
 pub use survey::Usable;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
-use wire::replicate::Replicate;
-use wire::stream::{Answer, Fold};
-use wire::{anthropic, chat_completions, ollama, stream};
+use wire::stream::Answer;
+use wire::{Wires, ollama};
 
 use crate::base::{limits, text};
 use crate::model::cost::{Basis, Charge};
+use crate::model::registry::{AgentCli, Transport};
 use crate::model::{FailureKind, ModelRequest, Provider, Reply, Target};
 use crate::setup::config::Config;
 
@@ -68,7 +67,7 @@ pub type Listener = dyn Fn(StreamEvent) + Send + Sync;
 pub struct Providers {
     config: Arc<Config>,
     http: Arc<Http>,
-    replicate: Replicate,
+    wires: Wires,
     embedded: Embedded,
 }
 
@@ -78,7 +77,7 @@ impl Providers {
         let http = Arc::new(Http::new(config.idle_timeout));
         Self {
             embedded: Embedded::default(),
-            replicate: Replicate::new(http.clone(), cleanup),
+            wires: Wires::new(&config, http.clone(), cleanup),
             http,
             config,
         }
@@ -86,14 +85,11 @@ impl Providers {
 
     /// What can be known to fail without spending anything.
     pub fn check(&self, target: &Target) -> Result<(), Failure> {
-        if target.is_live() {
-            Ok(())
-        } else if target.provider == Provider::Embedded {
-            Embedded::check()
-        } else if target.provider.is_cli() {
-            self.cli_path(target.provider).map(drop)
-        } else {
-            self.endpoint(target).map(drop)
+        match target.provider.row().transport {
+            Transport::Http(_) => self.endpoint(target).map(drop),
+            Transport::Cli(cli) => self.cli_path(cli).map(drop),
+            Transport::Embedded => Embedded::check(),
+            Transport::Live => Ok(()),
         }
     }
 
@@ -103,7 +99,7 @@ impl Providers {
         target: &Target,
         progress: &(dyn Fn(Download) + Sync),
     ) -> Result<(), Failure> {
-        if target.provider == Provider::Embedded {
+        if target.provider.is_embedded() {
             self.embedded.fetch(&self.config, target, progress).await
         } else {
             Ok(())
@@ -123,14 +119,23 @@ impl Providers {
             None => (self.config.timeout, "ROUNDTABLE_LLM_TIMEOUT_MS"),
         };
         let deadline = Instant::now() + timeout;
-        let late = Failure::timed_out(profile(provider).label, timeout, setting);
+        let late = Failure::timed_out(provider.row().label, timeout, setting);
         let mut wasted = Vec::new();
-        let answer = if provider.is_cli() {
-            cli::ask(&self.config, request, deadline, late).await
-        } else {
-            tokio::time::timeout_at(deadline, self.ask(request, deadline, listener, &mut wasted))
-                .await
-                .unwrap_or(Err(late))
+        let answer = match provider.row().transport {
+            // It keeps its own deadline, so as to report what the program had printed by then.
+            Transport::Cli(cli) => cli::ask(&self.config, cli, request, deadline, late).await,
+            Transport::Embedded => {
+                let asking = self.embedded.ask(&self.config, request, listener);
+                timeout_at(deadline, asking).await.unwrap_or(Err(late))
+            }
+            Transport::Http(_) => {
+                let asking = async {
+                    let endpoint = self.endpoint(&request.target)?;
+                    self.wires.ask(&endpoint, request, deadline, listener, &mut wasted).await
+                };
+                timeout_at(deadline, asking).await.unwrap_or(Err(late))
+            }
+            Transport::Live => Err(endpoint::no_api(provider)),
         };
         let prices = Prices::load(&self.config);
         let mut priced = |last: Vec<Charge>| {
@@ -152,58 +157,6 @@ impl Providers {
                 wasted: priced(failure.wasted),
                 ..failure
             }),
-        }
-    }
-
-    /// `wasted` outlives the call, which its deadline may cut off.
-    async fn ask(
-        &self,
-        request: &ModelRequest,
-        deadline: Instant,
-        listener: &Listener,
-        wasted: &mut Vec<Charge>,
-    ) -> Result<Answer, Failure> {
-        let provider = request.target.provider;
-
-        if provider == Provider::Embedded {
-            return self.embedded.ask(&self.config, request, listener).await;
-        }
-        let (http, endpoint) = (&self.http, &self.endpoint(&request.target)?);
-
-        let mut attempts = Attempts::new(deadline, listener);
-        let mut ask_usage = true;
-        loop {
-            let (post, fold): (_, Fold) = match provider {
-                Provider::Anthropic => {
-                    (anthropic::request(http, endpoint, request), anthropic::fold)
-                }
-                Provider::Ollama => (
-                    ollama::request(http, endpoint, request, self.config.ollama_context_tokens),
-                    ollama::fold,
-                ),
-                Provider::Openai | Provider::Together | Provider::OpenaiCompatible => (
-                    chat_completions::request(http, endpoint, request, ask_usage),
-                    chat_completions::fold,
-                ),
-                Provider::Replicate => {
-                    return self.replicate.predict(endpoint, request, deadline, listener).await;
-                }
-                Provider::Claude
-                | Provider::Codex
-                | Provider::Gemini
-                | Provider::Embedded
-                | Provider::Live => return Err(endpoint::no_api(provider)),
-            };
-            match stream::attempt(endpoint, post?, fold, listener).await {
-                Ok(answer) => return Ok(answer),
-                Err(failure) if ask_usage && chat_completions::rejects_stream_options(&failure) => {
-                    ask_usage = false
-                }
-                Err(mut failure) => {
-                    wasted.append(&mut failure.wasted);
-                    attempts.after(failure).await?
-                }
-            }
         }
     }
 
@@ -230,8 +183,8 @@ impl Providers {
         if reply.text.is_empty() {
             return Err(empty_reply(provider, &reply, &secrets.scrub(refusal)));
         }
-        // Ollama's other two APIs cut a long prompt and say nothing. A word is at least a token.
-        if matches!(provider, Provider::OpenaiCompatible | Provider::Anthropic)
+        // A word is at least a token.
+        if provider.api().is_some_and(|api| api.may_cut_prompt)
             && let Some(counted @ SMALLEST_WINDOW_TOKENS..) =
                 reply.usage.map(|usage| usage.input_tokens)
         {
@@ -253,12 +206,12 @@ impl Providers {
         Endpoint::resolve(&self.config, provider, None).ok().map(|endpoint| endpoint.shown_url())
     }
 
-    pub fn cli_path(&self, provider: Provider) -> Result<Utf8PathBuf, Failure> {
-        cli::locate(&self.config, provider)
+    pub fn cli_path(&self, cli: AgentCli) -> Result<Utf8PathBuf, Failure> {
+        cli::locate(&self.config, cli)
     }
 
-    pub async fn ollama_models(&self) -> Result<Vec<String>, Failure> {
-        ollama::models(&self.http, &Endpoint::resolve(&self.config, Provider::Ollama, None)?).await
+    pub async fn ollama_models(&self, provider: Provider) -> Result<Vec<String>, Failure> {
+        ollama::models(&self.http, &Endpoint::resolve(&self.config, provider, None)?).await
     }
 }
 
@@ -271,7 +224,7 @@ fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
     } else {
         format!("It refused: {} Rephrase the request.", text::one_line(refusal, 600))
     };
-    let label = profile(provider).label;
+    let label = provider.row().label;
     let message = format!("{label} gave an empty reply (finish reason: {reason}). {advice}");
     Failure {
         cli: reply.cli.clone(),

@@ -151,12 +151,12 @@ mod tests {
     #[test]
     fn cached_tokens_and_long_prompts_have_their_own_prices() {
         assert_eq!(
-            estimate("", Provider::Anthropic, "claude-opus-5", 100),
+            estimate("", Provider::ANTHROPIC, "claude-opus-5", 100),
             Some(150 + 30 + 63 + 175)
         );
-        assert_eq!(estimate("", Provider::Openai, "gpt-6-luna", 300_070), Some(60_009));
-        assert_eq!(estimate("", Provider::Ollama, "any", 100), Some(0));
-        assert_eq!(estimate("", Provider::Openai, "unheard-of", 100), None);
+        assert_eq!(estimate("", Provider::OPENAI, "gpt-6-luna", 300_070), Some(60_009));
+        assert_eq!(estimate("", Provider::OLLAMA, "any", 100), Some(0));
+        assert_eq!(estimate("", Provider::OPENAI, "unheard-of", 100), None);
     }
 
     #[test]
@@ -164,7 +164,7 @@ mod tests {
         assert_eq!(
             estimate(
                 "['anthropic:*']\ninput = 1\noutput = 2",
-                Provider::Anthropic,
+                Provider::ANTHROPIC,
                 "claude-opus-5",
                 100
             ),

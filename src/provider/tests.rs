@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::model::cost::Usage;
-use crate::provider::wire::stream::Reader;
+use crate::provider::wire::stream::{Fold, Reader};
+use crate::provider::wire::{anthropic, chat_completions};
 
 pub fn config(variables: &[(&str, &str)]) -> Config {
     Config::new(variables.iter().copied().collect(), "/".into(), Some("/nowhere"))
@@ -14,7 +15,7 @@ pub fn endpoint(provider: Provider) -> Endpoint {
 }
 
 fn read(fold: Fold, body: &[u8], chunk_size: usize) -> Result<Reply, Failure> {
-    let endpoint = endpoint(Provider::Openai);
+    let endpoint = endpoint(Provider::OPENAI);
     let mut reader = Reader::new(&endpoint, fold);
     body.chunks(chunk_size).try_for_each(|chunk| reader.push(chunk))?;
     reader.finish().map(|answer| answer.reply)

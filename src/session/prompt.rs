@@ -12,6 +12,7 @@ use ulid::Ulid;
 
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
 use crate::base::event::is_default;
+use crate::model::registry::AgentCli;
 use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Resumption, split_system};
 
 const PARAGRAPH: &str = "\n\n";
@@ -79,9 +80,8 @@ impl Script {
         }
     }
 
-    /// Only claude takes a system prompt without losing what it knows of its tools.
     fn keeps_system(&self, provider: Provider) -> bool {
-        provider == Provider::Claude && !self.inlines_persona
+        provider.cli().is_some_and(AgentCli::takes_system_prompt) && !self.inlines_persona
     }
 
     /// One user message with the briefing and the whole dialogue, after any system message.

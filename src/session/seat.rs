@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::ORCHESTRATOR;
 use crate::base::limits;
 use crate::base::limits::OverLimit;
-use crate::model::{Provider, UnknownProvider};
+use crate::model::{Provider, UnknownProvider, is_claude_alias};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SeatError {
@@ -39,7 +39,7 @@ impl Choice {
     }
 
     /// A bare `sonnet` is for the seats that Claude can fill.
-    pub fn means_claude(&self) -> bool {
+    fn means_claude(&self) -> bool {
         self.provider.is_none() && self.model.as_deref().is_some_and(is_claude_alias)
     }
 
@@ -53,22 +53,17 @@ impl Choice {
     ) -> (Provider, Option<String>) {
         let own_provider = self.provider.or(frontmatter.provider);
         let is_foreign =
-            call.means_claude() && own_provider.is_some_and(|own| !own.serves_claude());
+            call.means_claude() && own_provider.is_some_and(|own| !own.row().serves_claude);
         let asked = if is_foreign { self } else { self.or(call) };
         let provider = asked.provider.or(frontmatter.provider).unwrap_or(default);
         let applies = |model: &String| {
-            provider.serves_claude()
+            provider.row().serves_claude
                 || !(is_claude_alias(model)
                     || (model.starts_with("claude-") && frontmatter.provider.is_none()))
         };
         let frontmatter = Self { model: frontmatter.model.clone().filter(applies), ..*frontmatter };
         (provider, asked.or(&frontmatter).model)
     }
-}
-
-fn is_claude_alias(model: &str) -> bool {
-    let model = model.to_ascii_lowercase();
-    matches!(model.trim_end_matches("[1m]"), "opus" | "sonnet" | "haiku" | "opusplan")
 }
 
 impl FromStr for Choice {
@@ -93,12 +88,12 @@ impl SeatSpec {
     pub fn live(name: &str) -> Self {
         Self {
             persona: name.into(),
-            choice: Choice { provider: Some(Provider::Live), model: None },
+            choice: Choice { provider: Some(Provider::LIVE), model: None },
         }
     }
 
     pub fn is_live(&self) -> bool {
-        self.choice.provider == Some(Provider::Live)
+        self.choice.provider == Some(Provider::LIVE)
     }
 }
 
@@ -110,7 +105,7 @@ impl FromStr for SeatSpec {
         let text = text.trim();
         let live = text
             .rsplit_once('@')
-            .filter(|(_, rest)| rest.eq_ignore_ascii_case(Provider::Live.name()));
+            .filter(|(_, rest)| rest.eq_ignore_ascii_case(Provider::LIVE.name()));
         let live = live.map(|(name, _)| name.trim().trim_start_matches('@').trim());
         if let Some(name) = live.filter(|name| !name.is_empty() && !text.contains(char::is_control))
         {
@@ -207,9 +202,10 @@ pub fn is_named_after(seat: &str, persona: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use Provider::*;
 
     use super::*;
+
+    const TOGETHER: Provider = Provider::named("together");
 
     fn choice(provider: Option<Provider>, model: Option<&str>) -> Choice {
         Choice { provider, model: model.map(Into::into) }
@@ -220,13 +216,13 @@ mod tests {
         for (text, persona, provider, model) in [
             (" cfo ", "cfo", None, None),
             ("@cfo", "cfo", None, None),
-            ("cfo@OpenAI", "cfo", Some(Openai), None),
-            ("skeptic@ollama:qwen3:14b", "skeptic", Some(Ollama), Some("qwen3:14b")),
+            ("cfo@OpenAI", "cfo", Some(Provider::OPENAI), None),
+            ("skeptic@ollama:qwen3:14b", "skeptic", Some(Provider::OLLAMA), Some("qwen3:14b")),
             ("pkg/@acme/cfo.md", "pkg/@acme/cfo.md", None, None),
             (
                 "a@b/cfo.md@openai_compatible:@cf/x",
                 "a@b/cfo.md",
-                Some(OpenaiCompatible),
+                Some(Provider::OPENAI_COMPATIBLE),
                 Some("@cf/x"),
             ),
         ] {
@@ -249,7 +245,7 @@ mod tests {
             let expected = SeatMove {
                 seat: "cfo".into(),
                 persona: persona.map(Into::into),
-                choice: choice(Some(Ollama), Some("a:b")),
+                choice: choice(Some(Provider::OLLAMA), Some("a:b")),
             };
             assert_eq!(text.parse(), Ok(expected));
         }
@@ -262,27 +258,69 @@ mod tests {
         let none = || choice(None, None);
         let on = |provider, model| choice(Some(provider), Some(model));
         for (seat, call, frontmatter, provider, model) in [
-            (on(Openai, "s"), on(Ollama, "c"), on(Together, "f"), Openai, Some("s")),
-            (none(), on(Ollama, "c"), on(Together, "f"), Ollama, Some("c")),
-            (none(), none(), on(Together, "f"), Together, Some("f")),
-            (none(), none(), none(), Anthropic, None),
-            (choice(Some(Ollama), None), choice(None, Some("sonnet")), none(), Ollama, None),
-            (choice(Some(Openai), None), on(Ollama, "c"), on(Together, "f"), Openai, None),
-            (choice(Some(Ollama), None), choice(None, Some("c")), none(), Ollama, Some("c")),
-            (none(), none(), choice(None, Some("sonnet")), Anthropic, Some("sonnet")),
-            (none(), choice(Some(Claude), None), choice(None, Some("Opus")), Claude, Some("Opus")),
-            (none(), choice(Some(Ollama), None), choice(None, Some("sonnet")), Ollama, None),
-            (none(), choice(Some(Ollama), None), choice(None, Some("claude-opus-5")), Ollama, None),
+            (
+                on(Provider::OPENAI, "s"),
+                on(Provider::OLLAMA, "c"),
+                on(TOGETHER, "f"),
+                Provider::OPENAI,
+                Some("s"),
+            ),
+            (none(), on(Provider::OLLAMA, "c"), on(TOGETHER, "f"), Provider::OLLAMA, Some("c")),
+            (none(), none(), on(TOGETHER, "f"), TOGETHER, Some("f")),
+            (none(), none(), none(), Provider::ANTHROPIC, None),
+            (
+                choice(Some(Provider::OLLAMA), None),
+                choice(None, Some("sonnet")),
+                none(),
+                Provider::OLLAMA,
+                None,
+            ),
+            (
+                choice(Some(Provider::OPENAI), None),
+                on(Provider::OLLAMA, "c"),
+                on(TOGETHER, "f"),
+                Provider::OPENAI,
+                None,
+            ),
+            (
+                choice(Some(Provider::OLLAMA), None),
+                choice(None, Some("c")),
+                none(),
+                Provider::OLLAMA,
+                Some("c"),
+            ),
+            (none(), none(), choice(None, Some("sonnet")), Provider::ANTHROPIC, Some("sonnet")),
+            (
+                none(),
+                choice(Some(Provider::CLAUDE), None),
+                choice(None, Some("Opus")),
+                Provider::CLAUDE,
+                Some("Opus"),
+            ),
+            (
+                none(),
+                choice(Some(Provider::OLLAMA), None),
+                choice(None, Some("sonnet")),
+                Provider::OLLAMA,
+                None,
+            ),
+            (
+                none(),
+                choice(Some(Provider::OLLAMA), None),
+                choice(None, Some("claude-opus-5")),
+                Provider::OLLAMA,
+                None,
+            ),
             (
                 none(),
                 none(),
-                on(OpenaiCompatible, "claude-opus-5"),
-                OpenaiCompatible,
+                on(Provider::OPENAI_COMPATIBLE, "claude-opus-5"),
+                Provider::OPENAI_COMPATIBLE,
                 Some("claude-opus-5"),
             ),
         ] {
             assert_eq!(
-                seat.resolve(&call, &frontmatter, Anthropic),
+                seat.resolve(&call, &frontmatter, Provider::ANTHROPIC),
                 (provider, model.map(Into::into))
             );
         }

@@ -43,7 +43,7 @@ impl Table {
             name: name.clone(),
             source: "a.md".into(),
             persona: 0,
-            target: target(Provider::Ollama),
+            target: target(Provider::OLLAMA),
             briefing: format.briefing(opening, index),
         };
         let started = SessionStarted {
@@ -217,7 +217,7 @@ fn a_message_that_got_no_answer_leaves_the_history() {
 #[test]
 fn a_cli_seat_gets_the_file_verbatim_and_its_briefing_in_the_prompt() {
     let mut table = Table::pair(1);
-    table.apply(decide::move_seat(&table.session, 0, target(Provider::Claude)));
+    table.apply(decide::move_seat(&table.session, 0, target(Provider::CLAUDE)));
     table.begin(Goal::Rounds(1), None);
     table.ask();
     let [system, prompt] = &table.answer("ok").messages[..] else { panic!("not flattened") };

@@ -184,7 +184,6 @@ fn an_agent_loosens_no_gate_and_nothing_that_the_owner_set() {
 
 #[test]
 fn a_block_wins_and_a_redirect_obeys_the_next_providers_rules() {
-    use Provider::{Anthropic, Ollama, Openai};
     let rule = |provider, to: Option<Provider>| {
         let action = to.map_or(Action::Block, |_| Action::Redirect);
         let rule = Rule {
@@ -199,17 +198,29 @@ fn a_block_wins_and_a_redirect_obeys_the_next_providers_rules() {
         SavedRule { id: Ulid::nil(), user: String::new(), rule, is_owners: false }
     };
     let judge = |rules: &[SavedRule]| {
-        let verdict = quota::judge(rules, Anthropic);
+        let verdict = quota::judge(rules, Provider::ANTHROPIC);
         (verdict.is_blocked, verdict.redirect.map(|it| it.provider))
     };
-    assert_eq!(judge(&[rule(Openai, None)]), (false, None));
-    assert_eq!(judge(&[rule(Anthropic, Some(Openai)), rule(Anthropic, None)]), (true, None));
+    assert_eq!(judge(&[rule(Provider::OPENAI, None)]), (false, None));
     assert_eq!(
-        judge(&[rule(Anthropic, Some(Openai)), rule(Openai, Some(Ollama))]),
-        (false, Some(Ollama))
+        judge(&[
+            rule(Provider::ANTHROPIC, Some(Provider::OPENAI)),
+            rule(Provider::ANTHROPIC, None)
+        ]),
+        (true, None)
     );
     assert_eq!(
-        judge(&[rule(Anthropic, Some(Openai)), rule(Openai, Some(Anthropic))]),
+        judge(&[
+            rule(Provider::ANTHROPIC, Some(Provider::OPENAI)),
+            rule(Provider::OPENAI, Some(Provider::OLLAMA))
+        ]),
+        (false, Some(Provider::OLLAMA))
+    );
+    assert_eq!(
+        judge(&[
+            rule(Provider::ANTHROPIC, Some(Provider::OPENAI)),
+            rule(Provider::OPENAI, Some(Provider::ANTHROPIC))
+        ]),
         (true, None)
     );
 }

@@ -9,7 +9,7 @@ use crate::base::identity::{Actor, Address, Reader};
 use crate::base::text;
 use crate::engine::{Caller, Engine, Error, Result};
 use crate::layout::SessionKey;
-use crate::model::{Provider, Target};
+use crate::model::Target;
 use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
 use crate::provider;
 use crate::session::event::{Event, PersonaText};
@@ -223,7 +223,7 @@ impl Engine {
         if caller.is_remote() && is_unlisted {
             Err(Error::Denied("Over HTTP a base_url must be one that the operator has listed in ROUNDTABLE_ALLOWED_BASE_URLS. Leave it out.".into()))
         } else if caller.is_remote()
-            && target.provider == Provider::Embedded
+            && target.provider.is_embedded()
             && target.model != provider::default_model(&self.config.env, target.provider)
         {
             Err(Error::Denied("Over HTTP the embedded provider runs only the model in ROUNDTABLE_EMBEDDED_MODEL. Leave the model out.".into()))

@@ -16,7 +16,7 @@ use crate::session::Script;
 impl Engine {
     /// The provider of [`Self::chat`] when the call names none.
     pub fn default_chat_provider(&self) -> Provider {
-        self.config.provider.unwrap_or(Provider::Openai)
+        self.config.provider.unwrap_or(Provider::OPENAI)
     }
 
     pub fn chat(

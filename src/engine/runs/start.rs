@@ -99,10 +99,10 @@ impl Engine {
         let specs =
             start.seats.iter().map(|seat| seat.parse()).collect::<Result<Vec<SeatSpec>, _>>()?;
         if start.kind == Kind::Local {
-            start.models.choice.provider = Some(Provider::Claude);
+            start.models.choice.provider = Some(Provider::CLAUDE);
             if specs
                 .iter()
-                .any(|spec| spec.choice.provider.is_some_and(|named| named != Provider::Claude))
+                .any(|spec| spec.choice.provider.is_some_and(|named| named != Provider::CLAUDE))
             {
                 return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
             }

@@ -88,7 +88,7 @@ impl Engine {
         updates: &[PersonaUpdate],
         target: Target,
     ) -> Target {
-        if target.effort.is_some() || !target.provider.takes_effort() {
+        if target.effort.is_some() || !target.provider.row().takes_effort {
             return target;
         }
         let role = &session.roles[seat];

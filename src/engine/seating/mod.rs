@@ -80,7 +80,7 @@ impl Engine {
             self.warn_if_unknown(caller, &Default::default(), &address);
             let (text, target) = (
                 PersonaText { frontmatter: String::new(), body: String::new() },
-                Target::new(Provider::Live, address),
+                Target::new(Provider::LIVE, address),
             );
             seats.insert(
                 index,
@@ -115,10 +115,10 @@ impl Engine {
             spec.choice.provider.or(models.choice.provider).or(frontmatter.provider).is_none()
         });
         let (default, default_model) = match self.config.provider {
-            _ if models.detect && models.base_url.is_some() => (Provider::OpenaiCompatible, None),
+            _ if models.detect && models.base_url.is_some() => (Provider::OPENAI_COMPATIBLE, None),
             Some(configured) => (configured, None),
             None if models.detect && needs_default => self.detect(caller, models)?,
-            None => (Provider::Anthropic, None),
+            None => (Provider::ANTHROPIC, None),
         };
 
         let mut seats = Vec::new();
@@ -138,16 +138,16 @@ impl Engine {
     }
 
     fn detect(&self, caller: &Caller, models: &ModelChoice) -> Result<(Provider, Option<String>)> {
-        let provider::Usable { provider, model, reason } = self.block_on(
-            self.providers
-                .first_usable(models.choice.model.as_deref(), models.choice.means_claude()),
-        )?;
+        let provider::Usable { provider, model, reason } =
+            self.block_on(self.providers.first_usable(models.choice.model.as_deref()))?;
         let target =
             self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
-        caller.notify(match provider {
- Provider::Embedded => format!("Using {target}. It is a tiny model for trying things out, so do not take its advice. For a good one, set an API key, \
-    log in to the claude CLI or start Ollama: `roundtable doctor` shows how."),
- _ => format!("Using {target}, because {reason}. To choose another, write a seat as persona@provider:model."),
+        caller.notify(if provider.is_embedded() {
+ format!("Using {target}. It is a tiny model for trying things out, so do not take its advice. \
+                 For a good one, set an API key, log in to the claude CLI or start Ollama: \
+                 `roundtable doctor` shows how.") } else {
+ format!("Using {target}, because {reason}. \
+                 To choose another, write a seat as persona@provider:model.")
 });
         Ok((provider, model))
     }
@@ -163,11 +163,7 @@ impl Engine {
             &self.config.env,
             provider,
             scrub(model)
-                .map(
-                    |model| {
-                        if provider == Provider::Embedded { self.as_logged(&model) } else { model }
-                    },
-                )
+                .map(|model| if provider.is_embedded() { self.as_logged(&model) } else { model })
                 .as_deref(),
             scrub(base_url).as_deref(),
         )?)
@@ -277,7 +273,7 @@ pub(in crate::engine) fn check_base_url<'a>(
     base_url: Option<&str>,
     mut targets: impl Iterator<Item = &'a Target>,
 ) -> Result<()> {
-    if base_url.is_some() && !targets.any(|target| target.provider == Provider::OpenaiCompatible) {
+    if base_url.is_some() && !targets.any(|target| target.provider.takes_base_url()) {
         return Err(Error::Invalid("Only the provider openai_compatible takes base_url. Name that provider, or leave base_url out.".into()));
     }
     Ok(())

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::engine::sessions::history::parse_since;
 use crate::engine::{Caller, Engine, Result};
+use crate::model::Target;
 use crate::model::bills::Bill;
-use crate::model::{Provider, Target};
+use crate::model::registry::Billing;
 use crate::projection::bills;
 use crate::provider::Prices;
 use crate::session::{Overview, Scope};
@@ -57,7 +58,7 @@ impl Engine {
         let prices = Prices::load(&self.config);
         prices.problem.iter().for_each(|problem| caller.notify(problem));
         let is_unpriced = |target: &&Target| {
-            !matches!(target.provider, Provider::Claude | Provider::Live) && !prices.knows(target)
+            target.provider.row().billing == Billing::ByTokens && !prices.knows(target)
         };
         let unpriced: std::collections::BTreeSet<String> = overview
             .seats

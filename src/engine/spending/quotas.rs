@@ -168,7 +168,7 @@ impl Engine {
             id: Ulid::nil(),
             at: now,
             user: String::new(),
-            provider: Provider::Live,
+            provider: Provider::LIVE,
             model: String::new(),
             persona: None,
             spend: Spend::default(),

@@ -185,7 +185,7 @@ impl Engine {
     fn check_provider(&self, caller: &Caller, provider: Provider, is_live: bool) -> Check {
         let (health, detail) = match self.block_on(self.providers.survey(provider)) {
             Err(failure) => (Health::Off, failure.message),
-            Ok(_) if provider == Provider::Embedded => (
+            Ok(_) if provider.is_embedded() => (
                 Health::Ok,
                 "It is built in, and downloads a tiny model when it is first used.".into(),
             ),

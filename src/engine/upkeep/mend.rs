@@ -188,7 +188,7 @@ fn stand_in_start(at: SessionKey, survivors: &[Record]) -> Result<Event> {
         return Err(unrepairable());
     }
     let format = Format::of(at.id.kind);
-    let target = Target::new(Provider::OpenaiCompatible, LOST);
+    let target = Target::new(Provider::OPENAI_COMPATIBLE, LOST);
     let seat = |name: &String| Seat {
         name: name.clone(),
         source: String::new(),

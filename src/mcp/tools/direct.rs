@@ -8,15 +8,13 @@ use crate::mcp::call::Call;
 use crate::mcp::params::{BASE_URL, MODEL, PROVIDER};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{args, page};
+use crate::model::registry::AgentCli;
 use crate::model::{ChatMessage, MessageRole, Provider};
 use crate::provider::default_model;
 use crate::report;
 use crate::report::Object;
 use crate::session::Kind;
 use crate::setup::config::describe_key;
-
-const VARIABLE_PREFIXES: [&str; 6] =
-    ["ROUNDTABLE_", "ANTHROPIC_", "OPENAI_", "TOGETHER_", "REPLICATE_", "OLLAMA_"];
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -108,27 +106,34 @@ fn debug_env(call: &Call) -> Result<String> {
     let active = |kind| {
         sessions.iter().filter(|(overview, _)| overview.id.kind == kind && !overview.ended).count()
     };
-    let is_ours = |name: &&str| VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let is_ours = |name: &&str| is_our_variable(name);
     Ok(report::pretty(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "anthropic_api_key": key("ANTHROPIC_API_KEY"),
         "openai_api_key": key("OPENAI_API_KEY"),
         "together_api_key": key("TOGETHER_API_KEY"),
         "replicate_api_token": key("REPLICATE_API_TOKEN"),
-        "openai_compatible": {"base_url": url(Provider::OpenaiCompatible), "api_key": key("OPENAI_COMPATIBLE_API_KEY")},
-        "ollama": {"url": url(Provider::Ollama), "reachable": engine.block_on(engine.providers.ollama_models()).is_ok()},
-        "default_provider": config.provider.unwrap_or(Provider::Anthropic),
+        "openai_compatible": {"base_url": url(Provider::OPENAI_COMPATIBLE), "api_key": key("OPENAI_COMPATIBLE_API_KEY")},
+        "ollama": {"url": url(Provider::OLLAMA), "reachable": engine.block_on(engine.providers.ollama_models(Provider::OLLAMA)).is_ok()},
+        "default_provider": config.provider.unwrap_or(Provider::ANTHROPIC),
         "default_models": default_models,
         "max_tokens": config.max_tokens,
         "llm_timeout_ms": config.timeout.as_millis() as u64,
         "agents_dir": config.agents_folder,
         "store_dir": engine.store.root(),
         "env_file": config.env.file,
-        "local_meetings": engine.providers.cli_path(Provider::Claude).map_or_else(|missing| missing.to_string(), |path| format!("available ({path})")),
+        "local_meetings": engine.providers.cli_path(AgentCli::Claude).map_or_else(|missing| missing.to_string(), |path| format!("available ({path})")),
         "active_local_meetings": active(Kind::Local),
         "active_api_meetings": active(Kind::Meeting),
         "active_collaborations": active(Kind::Collab),
         "env_keys": config.env.names().filter(is_ours).collect::<Vec<_>>(),
         "warnings": config.warnings,
     })))
+}
+
+/// Whether it starts with our own prefix, or as the variable for some provider's URL does.
+fn is_our_variable(name: &str) -> bool {
+    let Some((prefix, _)) = name.split_once('_') else { return false };
+    let mut apis = Provider::ALL.into_iter().filter_map(Provider::api);
+    prefix == "ROUNDTABLE" || apis.any(|api| api.url_variable.split('_').next() == Some(prefix))
 }

@@ -6,8 +6,9 @@ use crate::engine::{NewRule, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::params::{FROM, PROVIDER_NAMES};
+use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
+use crate::model::Provider;
 use crate::report;
 use crate::report::workspace;
 use crate::workspace::settings;
@@ -64,7 +65,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Create or replace a rule on a provider's use in all sessions. You can only tighten the owner's. Returns the rule.",
         params: &[
             NAME,
-            Param::required("provider", Shape::OneOf(&PROVIDER_NAMES), ""),
+            Param::required("provider", Shape::OneOf(&Provider::NAMES), ""),
             Param::required("metric", Shape::OneOf(&["spend", "tokens"]), ""),
             Param::required("period", Shape::OneOf(&["day", "month"]), ""),
             Param::required("threshold", Shape::Number, "Dollars or tokens"),

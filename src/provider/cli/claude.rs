@@ -4,7 +4,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Invocation, Reading, claude_rules};
+use super::{Cli, Invocation, LoginCheck, Reading, claude_rules};
 use crate::base::text;
 use crate::model::cost::Money;
 use crate::provider::wire::anthropic;
@@ -13,6 +13,7 @@ pub static CLI: Cli = Cli {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login: "Log in with `claude auth login`.",
+    login_check: Some(LoginCheck { arguments: &["auth", "status"], is_logged_out }),
     prepare,
     read,
 };
@@ -37,7 +38,7 @@ const ARGUMENTS: &[&str] = &[
 const VARIABLES: [(&str, &str); 2] =
     [("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"), ("CLAUDE_CODE_MAX_RETRIES", "2")];
 
-pub fn is_logged_out(status: &[u8]) -> bool {
+fn is_logged_out(status: &[u8]) -> bool {
     text::parse_json(status).is_ok_and(|status| status["loggedIn"] == false)
 }
 

@@ -16,6 +16,7 @@ pub static CLI: Cli = Cli {
     name: "codex",
     package: "@openai/codex",
     login: "Log in with `codex login`.",
+    login_check: None,
     prepare,
     read,
 };

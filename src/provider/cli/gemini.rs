@@ -13,6 +13,7 @@ pub static CLI: Cli = Cli {
     name: "gemini",
     package: "@google/gemini-cli",
     login: "Log in by running `gemini`, or set GEMINI_API_KEY.",
+    login_check: None,
     prepare,
     read,
 };

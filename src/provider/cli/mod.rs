@@ -21,9 +21,8 @@ use crate::base::{limits, text};
 use crate::child;
 use crate::child::Finished;
 use crate::model::cost::{Cost, Money};
-use crate::model::{
-    CLI_DEFAULT_MODEL, CliRun, FailureKind, ModelRequest, Provider, Totals, split_system,
-};
+use crate::model::registry::{AgentCli, CLI_DEFAULT_MODEL};
+use crate::model::{CliRun, FailureKind, ModelRequest, Totals, split_system};
 use crate::provider::wire::stream::Answer;
 use crate::setup::config::Config;
 
@@ -40,11 +39,19 @@ struct Cli {
     name: &'static str,
     package: &'static str,
     login: &'static str,
+    login_check: Option<LoginCheck>,
     /// Adds the arguments. A file that it returns lives as long as the process.
     prepare: fn(&mut Command, &Invocation) -> std::io::Result<Option<NamedTempFile>>,
     read: fn(stdout: &[u8], stderr: &str) -> Option<Reading>,
 }
 
+/// How to ask a CLI whether it has a login.
+struct LoginCheck {
+    arguments: &'static [&'static str],
+    is_logged_out: fn(stdout: &[u8]) -> bool,
+}
+
+/// What one call's arguments are made from.
 struct Invocation<'a> {
     config: &'a Config,
     system: &'a str,
@@ -64,16 +71,16 @@ struct Reading {
     status: Option<u64>,
 }
 
-fn cli(provider: Provider) -> &'static Cli {
-    match provider {
-        Provider::Codex => &codex::CLI,
-        Provider::Gemini => &gemini::CLI,
-        _ => &claude::CLI,
+fn cli(which: AgentCli) -> &'static Cli {
+    match which {
+        AgentCli::Claude => &claude::CLI,
+        AgentCli::Codex => &codex::CLI,
+        AgentCli::Gemini => &gemini::CLI,
     }
 }
 
-pub fn locate(config: &Config, provider: Provider) -> Result<Utf8PathBuf, Failure> {
-    let Cli { name, package, .. } = cli(provider);
+pub fn locate(config: &Config, which: AgentCli) -> Result<Utf8PathBuf, Failure> {
+    let Cli { name, package, .. } = cli(which);
     child::find(config, name).ok_or_else(|| {
         let variable = child::path_variable(name);
         let message = format!(
@@ -83,37 +90,34 @@ pub fn locate(config: &Config, provider: Provider) -> Result<Utf8PathBuf, Failur
     })
 }
 
-/// Whether it is installed and runs. Only claude can also be trusted to say that it has no login.
-pub async fn examine(config: &Config, provider: Provider) -> Result<String, Failure> {
-    let (cli, program, is_claude) =
-        (cli(provider), locate(config, provider)?, provider == Provider::Claude);
-    match probe(config, &program, if is_claude { &["auth", "status"] } else { &["--version"] })
-        .await
-    {
-        Some(probe) if is_claude && claude::is_logged_out(&probe.stdout.bytes) => {
-            Err(Failure::rejected(format!("The claude CLI has no login. {}", cli.login)))
+/// Whether it is installed and runs and, if it can be trusted to say so, has a login.
+pub async fn examine(config: &Config, which: AgentCli) -> Result<String, Failure> {
+    let (cli, program) = (cli(which), locate(config, which)?);
+    let arguments = cli.login_check.as_ref().map_or(&["--version"][..], |check| check.arguments);
+    let Some(probe) = probe(config, &program, arguments).await else {
+        return Err(broken(cli, &program, ""));
+    };
+    match &cli.login_check {
+        Some(check) if (check.is_logged_out)(&probe.stdout.bytes) => {
+            Err(Failure::rejected(format!("The {} CLI has no login. {}", cli.name, cli.login)))
         }
-        Some(probe) if is_claude || probe.status.success() => {
-            Ok(format!("the {} CLI is installed", cli.name))
+        None if !probe.status.success() => {
+            let said = kept_stderr(config, &String::from_utf8_lossy(&probe.stderr.bytes));
+            Err(broken(cli, &program, &said))
         }
-        probe => Err(broken(
-            cli,
-            &program,
-            &probe
-                .map(|probe| kept_stderr(config, &String::from_utf8_lossy(&probe.stderr.bytes)))
-                .unwrap_or_default(),
-        )),
+        _ => Ok(format!("the {} CLI is installed", cli.name)),
     }
 }
 
 /// `late` is the failure to report if the CLI is still running at `deadline`.
 pub async fn ask(
     config: &Config,
+    which: AgentCli,
     request: &ModelRequest,
     deadline: Instant,
     late: Failure,
 ) -> Result<Answer, Failure> {
-    let (cli, program) = (cli(request.target.provider), locate(config, request.target.provider)?);
+    let (cli, program) = (cli(which), locate(config, which)?);
     let (system, dialogue) = split_system(&request.messages);
     let prompt: String = dialogue.iter().map(|message| message.content.as_str()).collect();
     let invocation = Invocation {
@@ -130,7 +134,7 @@ pub async fn ask(
     let finished =
         child::run(command, prompt.as_bytes(), scratch.as_ref().map(NamedTempFile::path), deadline);
     let finished = finished.await.map_err(|error| broken(cli, &program, &error.to_string()))?;
-    match interpret(config, request, &finished) {
+    match interpret(config, which, request, &finished) {
         Err(failure) if finished.is_late => Err(Failure { cli: failure.cli, ..late }),
         // Only now is it worth asking whether the program works at all.
         Err(failure) if is_mute(cli, &finished) && failure.kind != FailureKind::Forgotten => {
@@ -190,10 +194,11 @@ fn broken(Cli { package, .. }: &Cli, program: &Utf8Path, cause: &str) -> Failure
 
 pub(super) fn interpret(
     config: &Config,
+    which: AgentCli,
     request: &ModelRequest,
     finished: &Finished,
 ) -> Result<Answer, Failure> {
-    let (cli, Finished { status, stdout, stderr, .. }) = (cli(request.target.provider), finished);
+    let (cli, Finished { status, stdout, stderr, .. }) = (cli(which), finished);
     let stderr = String::from_utf8_lossy(&stderr.bytes);
     let mut run = CliRun {
         exit_code: status.code(),

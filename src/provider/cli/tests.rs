@@ -7,6 +7,7 @@ use std::process::ExitStatus;
 use super::*;
 use crate::child::Capture;
 use crate::model::{Reply, Resumption, Target};
+use crate::provider::Provider;
 
 fn outcome(
     provider: Provider,
@@ -27,16 +28,17 @@ fn outcome(
     };
     let request =
         ModelRequest { resume, ..ModelRequest::new(Target::new(provider, "m"), Vec::new(), 1) };
-    interpret(&crate::provider::tests::config(&[]), &request, &finished).map(|answer| answer.reply)
+    interpret(&crate::provider::tests::config(&[]), provider.cli().unwrap(), &request, &finished)
+        .map(|answer| answer.reply)
 }
 
 #[test]
 fn reads_the_answer_its_model_and_its_conversation() {
     for (provider, file, model, conversation, input_tokens) in [
-        (Provider::Claude, "recipe.stdout", Some("claude-haiku-5-5"), "c72f39ce", 12),
-        (Provider::Codex, "recipe.stdout", None, "01a2ac73", 12),
-        (Provider::Codex, "read_only.stdout", None, "01a2ac71", 36),
-        (Provider::Gemini, "recipe.stdout", Some("gemini-3.8-flash"), "f66b576d", 12),
+        (Provider::CLAUDE, "recipe.stdout", Some("claude-haiku-5-5"), "c72f39ce", 12),
+        (Provider::CODEX, "recipe.stdout", None, "01a2ac73", 12),
+        (Provider::CODEX, "read_only.stdout", None, "01a2ac71", 36),
+        (Provider::GEMINI, "recipe.stdout", Some("gemini-3.8-flash"), "f66b576d", 12),
     ] {
         let reply = outcome(provider, file, 0, None).unwrap();
         assert_eq!((reply.text.as_str(), reply.model.as_deref()), ("Mock answer.", model));
@@ -47,10 +49,10 @@ fn reads_the_answer_its_model_and_its_conversation() {
 
 #[test]
 fn a_resumed_turn_counts_only_its_own_tokens() {
-    let first = outcome(Provider::Codex, "recipe.stdout", 0, None).unwrap();
+    let first = outcome(Provider::CODEX, "recipe.stdout", 0, None).unwrap();
     let resumed = |totals| {
         let resume = Resumption { conversation: "x".into(), totals };
-        outcome(Provider::Codex, "resume_id.stdout", 0, Some(resume)).unwrap().usage
+        outcome(Provider::CODEX, "resume_id.stdout", 0, Some(resume)).unwrap().usage
     };
     assert_eq!(resumed(Some(first.cli.unwrap().totals)), first.usage);
     assert_eq!(resumed(None), None);
@@ -60,15 +62,15 @@ fn a_resumed_turn_counts_only_its_own_tokens() {
 fn each_failure_has_its_kind_and_its_fix() {
     use FailureKind::*;
     for (provider, file, code, kind, fix) in [
-        (Provider::Claude, "no_login.stdout", 1, Rejected, "`claude auth login`"),
-        (Provider::Claude, "resume_unknown.stderr", 1, Forgotten, "could not resume"),
-        (Provider::Codex, "http_401.stdout", 1, Rejected, "`codex login`"),
-        (Provider::Codex, "usage_limit.stdout", 1, Unavailable, "later"),
-        (Provider::Codex, "server_unreachable_bounded.stdout", 1, Unreachable, "network"),
-        (Provider::Codex, "resume_unknown.stderr", 1, Forgotten, "could not resume"),
-        (Provider::Gemini, "no_login.stderr", 41, Rejected, "running `gemini`"),
-        (Provider::Gemini, "http_401.stderr", 145, Rejected, "running `gemini`"),
-        (Provider::Gemini, "resume_unknown.stderr", 42, Forgotten, "could not resume"),
+        (Provider::CLAUDE, "no_login.stdout", 1, Rejected, "`claude auth login`"),
+        (Provider::CLAUDE, "resume_unknown.stderr", 1, Forgotten, "could not resume"),
+        (Provider::CODEX, "http_401.stdout", 1, Rejected, "`codex login`"),
+        (Provider::CODEX, "usage_limit.stdout", 1, Unavailable, "later"),
+        (Provider::CODEX, "server_unreachable_bounded.stdout", 1, Unreachable, "network"),
+        (Provider::CODEX, "resume_unknown.stderr", 1, Forgotten, "could not resume"),
+        (Provider::GEMINI, "no_login.stderr", 41, Rejected, "running `gemini`"),
+        (Provider::GEMINI, "http_401.stderr", 145, Rejected, "running `gemini`"),
+        (Provider::GEMINI, "resume_unknown.stderr", 42, Forgotten, "could not resume"),
     ] {
         let resume = Resumption { conversation: "x".into(), totals: None };
         let failure = outcome(provider, file, code, Some(resume)).unwrap_err();

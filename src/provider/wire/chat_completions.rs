@@ -5,13 +5,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::cost::{Cost, Money, Usage};
-use crate::model::{ChatMessage, ModelRequest, Provider};
+use crate::model::registry::Dialect;
+use crate::model::{ChatMessage, ModelRequest};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
 use crate::provider::wire::stream::Answer;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Body<'a> {
     model: &'a str,
     stream: bool,
@@ -30,32 +31,40 @@ struct Body<'a> {
     messages: &'a [ChatMessage],
 }
 
-/// `ask_usage` is false for a server that has rejected `stream_options`.
+/// Whether a request has `stream_options`, which some servers reject.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UsageRequest {
+    Sent,
+    LeftOut,
+}
+
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
     request: &ModelRequest,
-    ask_usage: bool,
+    dialect: Dialect,
+    usage: UsageRequest,
 ) -> Result<RequestBuilder, Failure> {
-    let is_openai = endpoint.provider == Provider::Openai;
-    // Together reports usage unasked, and its base URL has no `/v1`.
-    let is_together = endpoint.provider == Provider::Together;
-    let body = Body {
+    let mut body = Body {
         model: &request.target.model,
         stream: true,
-        stream_options: (ask_usage && !is_together).then(|| json!({"include_usage": true})),
-        max_completion_tokens: is_openai.then_some(request.max_tokens),
-        max_tokens: (!is_openai).then_some(request.max_tokens),
         temperature: request.temperature,
-        prompt_cache_key: request.cache_key.as_deref().filter(|_| is_openai),
         reasoning_effort: request.target.effort.as_deref(),
         messages: &request.messages,
+        ..Body::default()
     };
-    http.post(
-        endpoint,
-        if is_together { "/v1/chat/completions" } else { "/chat/completions" },
-        &body,
-    )
+    if dialect.needs_stream_options && usage == UsageRequest::Sent {
+        body.stream_options = Some(json!({"include_usage": true}));
+    }
+    if dialect.takes_max_completion_tokens {
+        body.max_completion_tokens = Some(request.max_tokens);
+    } else {
+        body.max_tokens = Some(request.max_tokens);
+    }
+    if dialect.takes_cache_key {
+        body.prompt_cache_key = request.cache_key.as_deref();
+    }
+    http.post(endpoint, dialect.path, &body)
 }
 
 pub fn rejects_stream_options(failure: &Failure) -> bool {

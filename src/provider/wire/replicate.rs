@@ -320,7 +320,7 @@ mod tests {
             (MessageRole::User, "V"),
         ];
         let request = ModelRequest {
-            target: crate::session::tests::target(Provider::Replicate),
+            target: crate::session::tests::target(Provider::named("replicate")),
             messages: messages.map(|(role, text)| ChatMessage::new(role, text)).into(),
             max_tokens: 8192,
             temperature: Some(0.0),

@@ -82,7 +82,7 @@ impl Config {
         let max_tokens = tokens("ROUNDTABLE_MAX_TOKENS", DEFAULT_MAX_TOKENS);
         let ollama_context_tokens =
             tokens("ROUNDTABLE_OLLAMA_NUM_CTX", DEFAULT_OLLAMA_CONTEXT_TOKENS);
-        let providers = format!("one of {}", Provider::ALL.map(Provider::name).join(", "));
+        let providers = format!("one of {}", Provider::NAMES.join(", "));
         let places = Places::find(&env, working, store_flag);
         Self {
             secrets: Secrets::from_env(&env),
