@@ -11,6 +11,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "cli.md",
     "configuration.md",
     "costs.md",
+    "glossary.md",
     "history.md",
     "hub.md",
     "meetings.md",
@@ -24,6 +25,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "store.md",
     "tool-reference.md",
     "tools.md",
+    "tutorial.md",
     "workspace.md",
 ];
 
