@@ -174,7 +174,7 @@ impl Narrator {
             {
                 for sent in session.request(&turn.asked).messages {
                     out.line(DIM, &format!("{INDENT}┌ {}", sent.role.name()));
-                    crate::base::text::printable(&sent.content)
+                    crate::base::text::printable(&sent.text())
                         .lines()
                         .for_each(|line| out.line(DIM, &format!("{INDENT}│ {line}")));
                 }

@@ -96,7 +96,9 @@ fn turn_as_json(session: &Session, message: &Message, with_prompt: bool) -> Opti
     if with_prompt && !turn.asked.target.is_live() {
         let request = session.request(&turn.asked);
         let (system, messages) = split_system(&request.messages);
-        line.extend(report::object(json!({"system": system, "messages": messages})));
+        line.extend(report::object(
+            json!({"system": system, "messages": report::prompt(messages)}),
+        ));
     }
     Some(line)
 }

@@ -11,5 +11,5 @@ mod target;
 
 pub use provider::{Provider, UnknownProvider};
 pub use reply::{CliRun, FailureKind, Reply, Totals, is_filter};
-pub use request::{ChatMessage, MessageRole, ModelRequest, Resumption, split_system};
+pub use request::{ChatMessage, MessageRole, ModelRequest, Part, Resumption, split_system};
 pub use target::{Target, is_claude_alias};

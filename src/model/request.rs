@@ -1,13 +1,12 @@
 //! What a model is sent.
 
+use std::borrow::Cow;
 use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use super::{Target, Totals};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Whose a message is, as models see it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MessageRole {
     System,
     User,
@@ -24,15 +23,30 @@ impl MessageRole {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// One message of a request. It has no stored or wire shape: each reader of it has its own.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ChatMessage {
     pub role: MessageRole,
-    pub content: String,
+    pub parts: Vec<Part>,
+}
+
+/// One piece of a message's content.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Part {
+    Text(String),
 }
 
 impl ChatMessage {
-    pub fn new(role: MessageRole, content: impl Into<String>) -> Self {
-        Self { role, content: content.into() }
+    pub fn new(role: MessageRole, text: impl Into<String>) -> Self {
+        Self { role, parts: vec![Part::Text(text.into())] }
+    }
+
+    /// Its text parts, with nothing between them.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self.parts.as_slice() {
+            [Part::Text(only)] => only.into(),
+            parts => parts.iter().map(|Part::Text(text)| text.as_str()).collect(),
+        }
     }
 }
 
@@ -40,7 +54,7 @@ impl ChatMessage {
 pub fn split_system(messages: &[ChatMessage]) -> (String, Vec<&ChatMessage>) {
     let (system, dialogue): (Vec<_>, Vec<_>) =
         messages.iter().partition(|message| message.role == MessageRole::System);
-    let system: Vec<&str> = system.iter().map(|message| message.content.as_str()).collect();
+    let system: Vec<_> = system.into_iter().map(ChatMessage::text).collect();
     (system.join("\n\n"), dialogue)
 }
 

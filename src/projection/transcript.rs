@@ -7,7 +7,6 @@ use similar::TextDiff;
 
 use super::markdown::{inline, quote};
 use crate::base::text;
-use crate::model::cost::Spend;
 use crate::session::event::{Halt, Shown, SignalDelivered, Steer};
 use crate::session::{Entry, Message, Origin, Session, Turn};
 
@@ -96,7 +95,7 @@ fn render_entry(session: &Session, entry: &Entry) -> String {
 
 /// What a turn used and cost.
 pub fn bill(turn: &Turn) -> Option<String> {
-    let spend = Some(Spend::of(turn.reply.charges())).filter(|spend| spend.calls > 0)?;
+    let spend = Some(turn.asked.spend).filter(|spend| spend.calls > 0)?;
     let tokens = turn
         .reply
         .usage

@@ -191,7 +191,7 @@ impl Providers {
             let words = request
                 .messages
                 .iter()
-                .map(|message| message.content.split_ascii_whitespace().count());
+                .map(|message| message.text().split_ascii_whitespace().count());
             reply.prompt_cut = counted < words.sum::<usize>() as u64;
         }
         Ok(reply)

@@ -12,8 +12,8 @@ use crate::base::event::is_default;
 use crate::base::text;
 use crate::base::time::Time;
 use crate::engine::{Condition, Hit, View};
-use crate::model::Target;
 use crate::model::cost::{Basis, Money, Spend};
+use crate::model::{ChatMessage, Target};
 use crate::persona::Persona;
 use crate::projection::compare::{Comparison, word_changes};
 use crate::session::{Format, Kind, Message, Origin, Overview, Scope, Session, SessionId, Status};
@@ -298,4 +298,19 @@ pub fn description(persona: &Persona) -> Option<String> {
 
 pub fn pretty(value: impl Into<Value>) -> String {
     format!("{:#}", value.into())
+}
+
+/// One message of the request that a turn was asked with.
+#[derive(Serialize)]
+pub struct PromptMessage {
+    role: &'static str,
+    content: String,
+}
+
+pub fn prompt<'a>(messages: impl IntoIterator<Item = &'a ChatMessage>) -> Vec<PromptMessage> {
+    let shown = |message: &ChatMessage| PromptMessage {
+        role: message.role.name(),
+        content: message.text().into(),
+    };
+    messages.into_iter().map(shown).collect()
 }

@@ -471,16 +471,32 @@ pub struct QuotaApplied {
 }
 
 impl Event {
-    /// The id of the `turn_started` that it ends, and what that turn cost.
-    pub fn closes_turn(&self) -> Option<(Ulid, Spend)> {
+    /// The id of the `turn_started` that it ends.
+    pub fn closes_turn(&self) -> Option<Ulid> {
         match self {
-            Self::TurnCompleted(TurnCompleted { turn, reply, .. })
-            | Self::ContextCompacted(ContextCompacted { turn, reply, .. }) => {
-                Some((*turn, Spend::of(reply.charges())))
-            }
+            Self::TurnCompleted(TurnCompleted { turn, .. })
+            | Self::ContextCompacted(ContextCompacted { turn, .. })
+            | Self::TurnFailed(TurnFailed { turn, .. }) => Some(*turn),
+            _ => None,
+        }
+    }
+
+    /// What the model calls that it records have cost, with the id of their open turn. A turn
+    /// costs the sum of all such events, whether or not they end it.
+    pub fn spend(&self) -> Option<(Ulid, Spend)> {
+        match self {
             Self::TurnFailed(failed) => {
                 Some((failed.turn, Spend::of(failed.wasted.iter().copied())))
             }
+            _ => self.reply().map(|(turn, reply)| (turn, Spend::of(reply.charges()))),
+        }
+    }
+
+    /// The reply that it records, with the id of its turn. It was paid for, so it is always synced.
+    pub fn reply(&self) -> Option<(Ulid, &Reply)> {
+        match self {
+            Self::TurnCompleted(TurnCompleted { turn, reply, .. })
+            | Self::ContextCompacted(ContextCompacted { turn, reply, .. }) => Some((*turn, reply)),
             _ => None,
         }
     }

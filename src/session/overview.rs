@@ -157,8 +157,10 @@ impl Overview {
     }
 
     pub fn evolve(&mut self, meta: &Meta, event: &Event) {
-        if let Some((turn, spend)) = event.closes_turn() {
+        if let Some((_, spend)) = event.spend() {
             self.spend = self.spend.plus(spend);
+        }
+        if let Some(turn) = event.closes_turn() {
             self.waiting.retain(|waiting| waiting.turn != turn);
         }
         match event {

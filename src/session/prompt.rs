@@ -102,7 +102,7 @@ impl Script {
         for message in dialogue {
             let template =
                 if message.role == MessageRole::User { &self.user } else { &self.assistant };
-            add_paragraph(&mut prompt, &fill(template, &[("text", &message.content)]));
+            add_paragraph(&mut prompt, &fill(template, &[("text", &message.text())]));
         }
         flat.push(ChatMessage::new(MessageRole::User, prompt));
         flat

@@ -99,7 +99,7 @@ pub struct Failed {
     pub how: TurnFailed,
 }
 
-/// All that fixes the request of one turn, as it stood when the turn started.
+/// A turn that was started: all that fixes its request, as it stood then, and what it has cost.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Asked {
     pub id: Ulid,
@@ -112,6 +112,8 @@ pub struct Asked {
     pub max_tokens: u32,
     /// The index of the summary that stands in for the older messages.
     pub compaction: Option<usize>,
+    /// Of all its model calls so far.
+    pub spend: Spend,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -238,7 +240,7 @@ impl Session {
 
     /// An inconsistent event leaves the session as it was.
     pub fn evolve(&mut self, meta: &Meta, event: &Event) -> Result<(), Inconsistency> {
-        let bill = self.bill(meta, event);
+        self.charge(meta, event);
         match event {
             Event::SessionStarted(_) => return Err("the session starts a second time"),
             Event::RunStarted(run) => {
@@ -338,24 +340,27 @@ impl Session {
             | Event::StopRequested(_)
             | Event::SessionShared(_) => {}
         }
-        self.bills.extend(bill);
+
         self.overview.evolve(meta, event);
         Ok(())
     }
 
-    fn bill(&self, meta: &Meta, event: &Event) -> Option<Bill> {
-        let (turn, spend) = event.closes_turn().filter(|(_, spend)| spend.calls > 0)?;
-        let Asked { seat, target, .. } = self.open_turn_with(turn)?;
-        let persona = Some(self.roles[*seat].name().into());
-        Some(Bill {
+    /// Bills the calls that an event records to their turn, if that is open.
+    fn charge(&mut self, meta: &Meta, event: &Event) {
+        let Some((turn, spend)) = event.spend().filter(|(_, spend)| spend.calls > 0) else {
+            return;
+        };
+        let Some(asked) = self.open_turns.iter_mut().find(|asked| asked.id == turn) else { return };
+        asked.spend = asked.spend.plus(spend);
+        self.bills.push(Bill {
             id: meta.id,
             at: meta.at,
             user: meta.by.user.clone(),
-            provider: target.provider,
-            model: target.model.clone(),
-            persona,
+            provider: asked.target.provider,
+            model: asked.target.model.clone(),
+            persona: Some(self.roles[asked.seat].name().into()),
             spend,
-        })
+        });
     }
 
     /// The open turns that a model is answering, or was when its process died.
@@ -408,6 +413,7 @@ impl Session {
             target: turn.target.as_ref().unwrap_or(&self.overview.seats[seat].target).clone(),
             max_tokens: turn.max_tokens,
             compaction: self.compaction_for(seat),
+            spend: Spend::default(),
         });
         Ok(())
     }

@@ -69,7 +69,7 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
         };
         let (_, turn) =
             view.session().turns().find(|(said, _)| said.seq == seq).ok_or_else(missing)?;
-        Ok(json!(view.session().request(&turn.asked).messages))
+        Ok(json!(report::prompt(&view.session().request(&turn.asked).messages)))
     })
     .await
 }

@@ -172,6 +172,7 @@ impl Journal {
             let events = decide(self.session())?;
             let durability = match events.last() {
                 None => return Ok(()),
+                Some(_) if events.iter().any(|event| event.reply().is_some()) => Durability::Synced,
                 // Nothing is promised for these; the turn's own sync covers them.
                 Some(Event::RunStarted(_) | Event::TurnStarted(_)) => Durability::Buffered,
                 Some(_) => Durability::Synced,

@@ -30,7 +30,7 @@ impl Engine {
         let _work = self.begin_work(caller)?;
         messages
             .iter()
-            .try_for_each(|message| limits::MESSAGE.check("A message", message.content.len()))?;
+            .try_for_each(|message| limits::MESSAGE.check("A message", message.text().len()))?;
         if messages.iter().all(|message| message.role == MessageRole::System) {
             return Err(Error::Invalid(
                 "`messages` has nothing to answer. Add a message with the role `user`.".into(),

@@ -9,7 +9,7 @@ use crate::mcp::params::{BASE_URL, MODEL, PROVIDER};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{args, page};
 use crate::model::registry::AgentCli;
-use crate::model::{ChatMessage, MessageRole, Provider};
+use crate::model::{ChatMessage, MessageRole, Part, Provider};
 use crate::provider::default_model;
 use crate::report;
 use crate::report::Object;
@@ -80,11 +80,12 @@ fn chat_message((index, message): (usize, &Value)) -> Result<ChatMessage> {
         Some("assistant") => Some(MessageRole::Assistant),
         _ => None,
     };
-    let content = match &message["content"] {
-        Value::Array(parts) => parts.iter().map(|part| part["text"].as_str()).collect(),
-        content => content.as_str().map(String::from),
+    let text = |text: &Value| Some(Part::Text(text.as_str()?.into()));
+    let parts = match &message["content"] {
+        Value::Array(parts) => parts.iter().map(|part| text(&part["text"])).collect(),
+        content => text(content).map(|part| vec![part]),
     };
-    role.zip(content).map(|(role, content)| ChatMessage { role, content }).ok_or_else(|| {
+    role.zip(parts).map(|(role, parts)| ChatMessage { role, parts }).ok_or_else(|| {
         Error::Invalid(format!("messages[{index}] needs a `role` (system, user or assistant) and text as its `content`."))
     })
 }

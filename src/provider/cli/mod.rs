@@ -119,7 +119,7 @@ pub async fn ask(
 ) -> Result<Answer, Failure> {
     let (cli, program) = (cli(which), locate(config, which)?);
     let (system, dialogue) = split_system(&request.messages);
-    let prompt: String = dialogue.iter().map(|message| message.content.as_str()).collect();
+    let prompt: String = dialogue.iter().map(|message| message.text()).collect();
     let invocation = Invocation {
         config,
         system: &system,

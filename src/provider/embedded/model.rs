@@ -84,7 +84,7 @@ impl Model {
             tokens.extend(
                 [
                     vec![self.turn_start],
-                    plain(&format!("{}\n{}", message.role.name(), message.content))?,
+                    plain(&format!("{}\n{}", message.role.name(), message.text()))?,
                     vec![self.turn_end],
                     plain("\n")?,
                 ]

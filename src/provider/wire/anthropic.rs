@@ -1,5 +1,7 @@
 //! Anthropic's Messages API.
 
+use std::borrow::Cow;
+
 use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,7 +26,18 @@ struct Body<'a> {
     system: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_config: Option<Value>,
-    messages: Vec<&'a ChatMessage>,
+    messages: Vec<Message<'a>>,
+}
+
+/// A message that is only text may give it as a string, in place of a list of blocks.
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Cow<'a, str>,
+}
+
+fn message(message: &ChatMessage) -> Message<'_> {
+    Message { role: message.role.name(), content: message.text() }
 }
 
 pub fn request(
@@ -40,7 +53,7 @@ pub fn request(
         cache_control: json!({"type": "ephemeral"}),
         output_config: request.target.effort.as_ref().map(|effort| json!({"effort": effort})),
         system,
-        messages,
+        messages: messages.into_iter().map(message).collect(),
     };
     Ok(http.post(endpoint, "/v1/messages", &body)?.header("anthropic-version", API_VERSION))
 }

@@ -1,5 +1,7 @@
 //! Chat Completions, as OpenAI, Together and compatible servers speak it.
 
+use std::borrow::Cow;
+
 use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -28,7 +30,18 @@ struct Body<'a> {
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<&'a str>,
-    messages: &'a [ChatMessage],
+    messages: Vec<Message<'a>>,
+}
+
+/// Text goes as a string, since not every server takes a list of parts.
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Cow<'a, str>,
+}
+
+fn message(message: &ChatMessage) -> Message<'_> {
+    Message { role: message.role.name(), content: message.text() }
 }
 
 /// Whether a request has `stream_options`, which some servers reject.
@@ -50,7 +63,7 @@ pub fn request(
         stream: true,
         temperature: request.temperature,
         reasoning_effort: request.target.effort.as_deref(),
-        messages: &request.messages,
+        messages: request.messages.iter().map(message).collect(),
         ..Body::default()
     };
     if dialect.needs_stream_options && usage == UsageRequest::Sent {

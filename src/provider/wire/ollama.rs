@@ -1,5 +1,6 @@
 //! Ollama's own API, the only one of its three that can refuse to cut a prompt.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use reqwest::RequestBuilder;
@@ -24,7 +25,18 @@ struct Body<'a> {
     truncate: bool,
     shift: bool,
     options: Value,
-    messages: &'a [ChatMessage],
+    messages: Vec<Message<'a>>,
+}
+
+/// This API has one string for all of a message's text.
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Cow<'a, str>,
+}
+
+fn message(message: &ChatMessage) -> Message<'_> {
+    Message { role: message.role.name(), content: message.text() }
 }
 
 /// `context_tokens` must not vary between requests, since a change reloads the model.
@@ -44,7 +56,7 @@ pub fn request(
             "num_predict": request.max_tokens,
             "temperature": request.temperature.unwrap_or(DEFAULT_TEMPERATURE),
         }),
-        messages: &request.messages,
+        messages: request.messages.iter().map(message).collect(),
     };
     http.post(endpoint, "/api/chat", &body)
 }

@@ -217,11 +217,11 @@ fn parse_model(text: &str) -> Result<ModelName, Failure> {
 fn input(request: &ModelRequest, declared: &Value) -> (Map<String, Value>, Option<u64>) {
     let (system, dialogue) = split_system(&request.messages);
     let mut prompt = match dialogue[..] {
-        [only] if only.role == MessageRole::User => only.content.clone(),
+        [only] if only.role == MessageRole::User => only.text().into_owned(),
         _ => {
             let speaker = |role| if role == MessageRole::User { "User" } else { "Assistant" };
             let turns =
-                dialogue.iter().map(|turn| format!("{}: {}\n\n", speaker(turn.role), turn.content));
+                dialogue.iter().map(|turn| format!("{}: {}\n\n", speaker(turn.role), turn.text()));
             turns.chain(["Assistant:".to_owned()]).collect()
         }
     };

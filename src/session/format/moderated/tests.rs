@@ -58,7 +58,7 @@ impl Table {
 }
 
 fn text_of(request: &ModelRequest) -> String {
-    request.messages.iter().map(|it| it.content.as_str()).collect::<Vec<_>>().join("\n")
+    request.messages.iter().map(|it| it.text()).collect::<Vec<_>>().join("\n")
 }
 
 #[test]
