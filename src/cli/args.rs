@@ -1,10 +1,12 @@
 //! The command line's grammar. Doc comments here are the help text.
 
+use clap::builder::PossibleValue;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::engine::SessionOptions;
 use crate::model::Provider;
 use crate::model::cost::Dollars;
+use crate::session::format::Discussion;
 use crate::session::{Kind, Scope};
 
 /// Personas meet on any model, and every turn is kept in a log.
@@ -357,20 +359,22 @@ pub struct Discuss {
     /// The cap for `continue` [default: the rounds]
     #[arg(long, value_name = "N")]
     pub max_rounds: Option<u32>,
-    #[arg(long, value_enum, default_value = "rotation")]
-    pub format: DiscussionFormat,
+    #[arg(long, value_enum, default_value = Discussion::NAMES[0])]
+    pub format: Discussion,
     #[command(flatten)]
     pub budget: Budget,
     #[command(flatten)]
     pub setup: Setup,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-pub enum DiscussionFormat {
-    /// Each seat in turn, by name
-    Rotation,
-    /// Blind first answers, then anonymous rebuttals until nobody moves
-    Debate,
+impl ValueEnum for Discussion {
+    fn value_variants<'a>() -> &'a [Self] {
+        Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).help(self.about))
+    }
 }
 
 #[derive(Debug, Args)]

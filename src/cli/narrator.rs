@@ -86,7 +86,7 @@ impl Narrator {
                 {
                     speaking.written.push_str(text);
                     // A steering line is not part of the message, so what may become one is held back.
-                    let end = session.overview.format.certain_len(&speaking.written);
+                    let end = session.overview.format.rules().certain_len(&speaking.written);
                     let new =
                         speaking.written.get(speaking.shown.len()..end).unwrap_or("").to_owned();
                     speaking.shown.push_str(&new);
@@ -193,7 +193,7 @@ impl Narrator {
     }
 
     fn announce(&mut self, out: &mut Out, session: &Session, asked: &Asked) {
-        self.open_section(out, session.overview.format.section(session, asked));
+        self.open_section(out, session.section(asked));
         speaker(out, session, asked);
         out.line(PLAIN, "");
         self.speaking = Some(Speaking {

@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use super::args::{Chat, Continue, Discuss, DiscussionFormat, Setup};
+use super::args::{Chat, Continue, Discuss, Setup};
 use super::narrator::Narrator;
 use super::terminal::tell;
 use super::{Shell, detach, terminal};
@@ -22,9 +22,7 @@ impl Shell {
         let agents = agents.into_iter().filter(|agent| !agent.trim().is_empty()).collect();
         let mut start = self.start(Kind::Collab, agents, topic, setup)?;
         start.options.budget_usd = budget.usd();
-        if matches!(format, DiscussionFormat::Debate) {
-            start.format = Format::Debate;
-        }
+        start.format = format.format;
         let run = self.engine.start(
             &self.caller,
             Start { rounds, max_rounds: max_rounds.unwrap_or(rounds), ..start },
@@ -216,10 +214,10 @@ impl Shell {
         let id = overview.id;
         let next = match overview.status() {
             Status::Ended => String::new(),
-            _ if !overview.format.is_group() => {
+            _ if !overview.format.facts().is_group => {
                 format!("\nGo on with: roundtable chat --resume {id}")
             }
-            Status::Completed if id.kind == Kind::Panel => {
+            Status::Completed if overview.format.facts().takes_questions => {
                 format!("\nFollow up with: roundtable ask --panel-id {id} --prompt ...")
             }
             Status::Completed => format!(

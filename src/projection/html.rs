@@ -37,7 +37,7 @@ pub fn render(session: &Session) -> String {
         escape(&facts.join(" · ")),
         overview.seats.iter().enumerate().map(seat).collect::<String>(),
     );
-    if title != session.topic && !overview.format.topic_is_a_message() {
+    if title != session.topic && !overview.format.facts().topic_is_a_message {
         body += &folded("Topic", &markdown(&session.topic));
     }
     if !session.context.is_empty() {

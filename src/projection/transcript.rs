@@ -7,7 +7,7 @@ use similar::TextDiff;
 
 use super::markdown::{inline, quote};
 use crate::base::text;
-use crate::session::event::{Halt, Shown, SignalDelivered, Steer};
+use crate::session::event::{Halt, Shown, SignalDelivered};
 use crate::session::{Entry, Message, Origin, Session, Turn};
 
 /// The number changes whenever the same log would give other bytes.
@@ -56,7 +56,7 @@ fn header(session: &Session) -> String {
             text::counted(file.text.len(), "byte")
         );
     }
-    if title != session.topic && !overview.format.topic_is_a_message() {
+    if title != session.topic && !overview.format.facts().topic_is_a_message {
         let _ = write!(out, "\n## Topic\n\n{}", quote(&session.topic));
     }
     if !session.context.is_empty() {
@@ -193,21 +193,7 @@ fn message_notes(session: &Session, message: &Message) -> Vec<String> {
             let legend: Vec<String> = turn.asked.brief.shows.iter().filter_map(unmask).collect();
             notes.extend((!legend.is_empty()).then(|| legend.join(" ")));
             notes.extend(turn.reply.caveats().map(String::from));
-            notes.extend(turn.steering.as_ref().and_then(|steering| {
-                Some(match steering.next {
-                    Steer::Seats if steering.to.is_empty() => return None,
-                    Steer::Seats => format!("To {}.", steering.to.join(", ")),
-                    Steer::All => "To everyone.".into(),
-                    Steer::Leave => format!("{} left.", message.speaker),
-                    Steer::End
-                        if turn.asked.seat
-                            == crate::session::format::moderated::floor::MODERATOR =>
-                    {
-                        format!("{} closed the meeting.", message.speaker)
-                    }
-                    Steer::End => format!("{} proposed to end the meeting.", message.speaker),
-                })
-            }));
+            notes.extend(session.rules().note(message));
         }
         _ => {}
     }

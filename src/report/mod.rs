@@ -121,7 +121,7 @@ pub fn costs(spend: &Spend) -> Object {
 pub fn run_facts(session: &Session) -> Object {
     let overview = &session.overview;
     let absent: Vec<&str> =
-        overview.format.absent(session).into_iter().map(|seat| session.seat_name(seat)).collect();
+        session.rules().absent(session).into_iter().map(|seat| session.seat_name(seat)).collect();
     let mut entries = object(json!({
         "waitingFor": overview.waiting_for(),
         "floorExpiresAt": overview.waiting.iter().filter_map(|waiting| waiting.until).max(),

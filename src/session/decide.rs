@@ -1,17 +1,14 @@
 //! From a session and a request to the events that follow, or a refusal.
 
 use super::event::{
-    BudgetSet, CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Question,
-    QuestionAmended, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded,
-    StopRequested, TurnStarted,
+    BudgetSet, CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Resumed,
+    RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded, StopRequested, TurnStarted,
 };
 use super::format::{Ask, NextTurns, SUMMARY_CUE};
 use super::outcome::drop_turns;
 use super::{Format, Overview, Session, SessionId, Status};
 use crate::model::Target;
 use crate::model::cost::Money;
-use crate::session::format::debate::stance;
-use crate::session::format::panel::poll::Poll;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -63,8 +60,7 @@ pub enum Goal {
 
 /// The run with which a session starts: its first turn alone, or whole rounds.
 pub fn first_run(format: Format, seats: u32, rounds: u32, max_rounds: Option<u32>) -> RunStarted {
-    // A debate's first answers are given together.
-    let rounds = rounds.max((format == Format::Debate).into()).min(max_rounds.unwrap_or(0));
+    let rounds = rounds.max(format.facts().fewest_first_rounds).min(max_rounds.unwrap_or(0));
     RunStarted { until_turn: (rounds * seats).max(1), ..RunStarted::default() }
 }
 
@@ -76,7 +72,7 @@ pub fn plan(
     cap: Option<u32>,
 ) -> Result<Option<RunStarted>, Refusal> {
     let overview = unended(session)?;
-    let is_group = overview.format.is_group();
+    let is_group = overview.format.facts().is_group;
     let was_summing_up = overview.interrupted_run(false).is_some_and(|run| run.summary);
     let goal = if was_summing_up && *goal == Goal::Owed { &Goal::Summary } else { goal };
     let cap = match (cap, overview.max_rounds) {
@@ -89,14 +85,14 @@ pub fn plan(
         let last_round = overview.finished_rounds().saturating_add(rounds).min(cap);
         until(last_round.saturating_mul(overview.turns_per_round()))
     };
-    if let (Goal::Owed | Goal::Rounds(_), Some(left)) = (goal, overview.format.turns_left(session))
+    if let (Goal::Owed | Goal::Rounds(_), Some(left)) = (goal, session.rules().turns_left(session))
     {
         return Ok((left > 0).then(|| open_ended(overview.turns, left)));
     }
     if overview.concluded && Some(cap) == overview.max_rounds && *goal != Goal::Summary {
         return Ok(None);
     }
-    if *goal == Goal::Summary && overview.format.summary_writer(session).is_none() {
+    if *goal == Goal::Summary && session.rules().summary_writer(session).is_none() {
         return Err(Refusal::NoSummaryWriter(overview.id));
     }
     let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
@@ -132,57 +128,14 @@ pub fn cap_for(Session { overview, .. }: &Session, goal: &Goal) -> Option<u32> {
 /// Whether ending the session sums it up, unless the caller says otherwise.
 pub fn owes_summary(session: &Session) -> bool {
     let format = session.overview.format;
-    (format.is_steered() || (session.work.is_some() && !format.has_independent_seats()))
+    let facts = format.facts();
+    (facts.closes_with_summary || (session.work.is_some() && !facts.has_independent_seats))
         && session.overview.turns > 0
-        && format.summary_writer(session).is_some()
+        && format.rules().summary_writer(session).is_some()
 }
 
 pub fn open_ended(turns: u32, most: u32) -> RunStarted {
     RunStarted { until_turn: turns + most, open_ended: true, ..RunStarted::default() }
-}
-
-/// A question, and the run that answers it, for a panel that has had `turns` turns.
-pub fn put_question(question: Question, seats: usize, turns: u32) -> [Event; 2] {
-    let most = seats * (1 + usize::from(question.rank)) + usize::from(question.synthesize);
-    [question.into(), open_ended(turns, most as u32).into()]
-}
-
-/// Asking an unfinished question again, or asking nothing, goes on with it on the new terms. With no
-/// text, a timeout of zero keeps the old one.
-pub fn follow_up(session: &Session, changes: Vec<Event>, question: Question) -> Decision {
-    let is_repeat = |poll: &Poll| {
-        let Question { text, guidance, files, .. } = poll.question;
-        (text, guidance) == (&question.text, &question.guidance)
-            && (question.files.is_empty() || question.files == *files)
-            && poll.turns_left() > 0
-    };
-    let overview = &session.overview;
-    if let Some(mut poll) =
-        Poll::latest(session).filter(|poll| question.text.is_empty() || is_repeat(poll))
-    {
-        let amended = Question {
-            timeout_ms: if question.timeout_ms == 0 {
-                poll.question.timeout_ms
-            } else {
-                question.timeout_ms
-            },
-            rank: poll.question.rank || question.rank,
-            synthesize: poll.question.synthesize || question.synthesize,
-            ..poll.question.clone()
-        };
-        let is_changed = amended != *std::mem::replace(&mut poll.question, &amended);
-        let run = Some(poll.turns_left())
-            .filter(|left| *left > 0)
-            .map(|left| open_ended(overview.turns, left));
-        let Question { timeout_ms, rank, synthesize, .. } = amended;
-        let terms = (is_changed && run.is_some())
-            .then(|| QuestionAmended { timeout_ms, rank, synthesize }.into());
-        return begin(session, changes.into_iter().chain(terms).collect(), run, None);
-    }
-    let mut events = begin(session, changes, None, None)?;
-    events.extend(overview.paused.then(|| Resumed {}.into()));
-    events.extend(put_question(question, overview.seats.len(), overview.turns));
-    Ok(events)
 }
 
 /// The seats that `run` will ask, and cannot do without.
@@ -194,7 +147,7 @@ pub fn seats_due(session: &Session, run: &RunStarted) -> Vec<usize> {
     let turns = (session.overview.turns..run.until_turn).take(per_round as usize);
     turns
         .map(|turn| (turn % per_round) as usize)
-        .chain(session.overview.format.summary_writer(session).filter(|_| run.summary))
+        .chain(session.rules().summary_writer(session).filter(|_| run.summary))
         .collect()
 }
 
@@ -258,10 +211,10 @@ pub fn next(session: &Session) -> Next {
         Some(run) if run.stop_requested => Next::Halt(Halt::Stopped),
         Some(_) if !session.compactions.due.is_empty() => Next::Ask(session.compactions_due()),
         Some(run) if run.summary => Next::Ask(vec![Ask::cued(
-            overview.format.summary_writer(session).unwrap_or(0),
+            session.rules().summary_writer(session).unwrap_or(0),
             SUMMARY_CUE,
         )]),
-        Some(_) => match overview.format.next(session) {
+        Some(_) => match session.rules().next(session) {
             NextTurns::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
             NextTurns::Ask(asks) => Next::Ask(asks),
             NextTurns::Rest => Next::Done,
@@ -370,10 +323,10 @@ pub fn end(session: &Session, abandoned: bool) -> Decision {
     Ok(events)
 }
 
-/// Closes every open turn, and gives a debate its record.
+/// Closes every open turn, and records what the format still has to.
 fn close_open_turns(session: &Session) -> Vec<Event> {
     let mut events = drop_turns(session, session.open_turns.iter(), Halt::Crashed);
-    events.extend(stance::record_at_end(session).map(Event::from));
+    events.extend(session.rules().before_end(session));
     events
 }
 
@@ -384,7 +337,7 @@ pub(super) fn unended(session: &Session) -> Result<&Overview, Refusal> {
 
 fn group<'a>(session: &'a Session, verb: &'static str) -> Result<&'a Overview, Refusal> {
     let overview = unended(session)?;
-    if overview.format.is_group() {
+    if overview.format.facts().is_group {
         Ok(overview)
     } else {
         Err(Refusal::NotAGroup(overview.id, verb))

@@ -1,9 +1,7 @@
 //! Where a fork parts from its parent.
 
-use super::event::{CapRaised, Event, Question};
-use super::{Format, Origin, Session};
-use crate::session::format::moderated::floor::MODERATOR;
-use crate::session::format::panel::poll::Poll;
+use super::Session;
+use super::event::{CapRaised, Event};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
@@ -34,52 +32,34 @@ pub enum CutError {
     NoSuchRound(u32, u32),
 }
 
-/// The `seq` of the last event to inherit. `before_end` is that of the last event before the
-/// session began to end, and `last` that of its last event.
-pub fn cut(session: &Session, cut: Cut, before_end: u64, last: u64) -> Result<u64, CutError> {
+/// Where a log ends, as the `seq` of two events.
+#[derive(Debug, Clone, Copy)]
+pub struct LogEnd {
+    /// The last before the session began to end.
+    pub before_closing: u64,
+    pub last: u64,
+}
+
+/// The `seq` of the last event to inherit.
+pub fn cut(session: &Session, cut: Cut, end: LogEnd) -> Result<u64, CutError> {
     match cut {
-        Cut::Latest => Ok(before_end),
-        Cut::AfterEvent(seq) if (1..=last).contains(&seq) => Ok(seq),
-        Cut::AfterEvent(seq) => Err(CutError::NoSuchEvent(seq, last)),
-        Cut::AfterRound(round) if session.overview.format == Format::Panel => {
-            after_questions(session, round, last)
-        }
-        Cut::AfterRound(0) => Ok(1),
-        // A round of a moderated meeting is a turn of the moderator's, and what followed from it.
-        Cut::AfterRound(round) if session.overview.format == Format::Moderated => {
-            let leads: Vec<_> = session
-                .turns()
-                .filter(|(_, turn)| turn.asked.seat == MODERATOR && !turn.summary)
-                .collect();
-            match leads
-                .get(round as usize)
-                .and_then(|(_, lead)| session.messages[..lead.asked.seen].last())
-            {
-                Some(before) => Ok(before.seq),
-                None if round as usize == leads.len() => Ok(before_end),
-                None => Err(CutError::NoSuchRound(round, leads.len() as u32)),
-            }
-        }
-        Cut::AfterRound(round) => {
-            let turns = round as usize * session.overview.turns_per_round() as usize;
-            let closing = session.turns().filter(|(_, turn)| !turn.summary).nth(turns - 1);
-            closing
-                .map(|(message, _)| message.seq)
-                .ok_or(CutError::NoSuchRound(round, session.overview.finished_rounds()))
-        }
+        Cut::Latest => Ok(end.before_closing),
+        Cut::AfterEvent(seq) if (1..=end.last).contains(&seq) => Ok(seq),
+        Cut::AfterEvent(seq) => Err(CutError::NoSuchEvent(seq, end.last)),
+        Cut::AfterRound(round) => session.rules().end_of_round(session, round, end),
     }
 }
 
-/// A panel's rounds are its questions. Starting over keeps the first, without its answers.
-fn after_questions(session: &Session, count: u32, last: u64) -> Result<u64, CutError> {
-    let asked = session.messages.iter().filter(|said| matches!(said.origin, Origin::Question(_)));
-    let seqs: Vec<u64> = asked.map(|said| said.seq).collect();
-    match (count as usize, seqs.get(count as usize)) {
-        (0, Some(first)) => Ok(*first),
-        (_, Some(next)) => Ok(next - 1),
-        (count, None) if count == seqs.len() => Ok(last),
-        _ => Err(CutError::NoSuchRound(count, seqs.len() as u32)),
+/// Where a round is one turn of each seat.
+pub(super) fn end_of_round(session: &Session, round: u32) -> Result<u64, CutError> {
+    if round == 0 {
+        return Ok(1);
     }
+    let turns = round as usize * session.overview.turns_per_round() as usize;
+    let closing = session.turns().filter(|(_, turn)| !turn.summary).nth(turns - 1);
+    closing
+        .map(|(message, _)| message.seq)
+        .ok_or(CutError::NoSuchRound(round, session.overview.finished_rounds()))
 }
 
 /// Whether an event at the end of a log belongs to its ending, which a fork leaves behind.
@@ -95,13 +75,10 @@ pub fn is_closing(event: &Event) -> bool {
     }
 }
 
-/// A fork that was changed is meant to go on. If it has nothing left, it gets another round, or is
-/// asked its question again.
-pub fn make_room(session: &Session) -> Option<Event> {
-    if let Some(poll) = Poll::latest(session) {
-        return (poll.turns_left() == 0)
-            .then(|| Question { resume: Default::default(), ..poll.question.clone() }.into());
+/// Raises the cap of a session that has had all its rounds.
+pub(super) fn add_round(session: &Session) -> Option<Event> {
+    if !session.overview.is_complete() {
+        return None;
     }
-    let cap = session.overview.max_rounds.filter(|_| session.overview.is_complete())?;
-    Some(CapRaised { max_rounds: cap.saturating_add(1) }.into())
+    Some(CapRaised { max_rounds: session.overview.max_rounds?.saturating_add(1) }.into())
 }

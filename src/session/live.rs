@@ -1,16 +1,13 @@
 //! Seats that are filled by an agent or a person. Their turn stays open, with no process, until
 //! they speak or time is up.
 
-use super::decide::{Decision, Refusal, unended};
-use super::event::{Event, Halt, SessionEnded, Steer, TurnCompleted, TurnFailed};
-use super::format::SUMMARY_CUE;
+use super::decide::{Refusal, unended};
+use super::event::{Event, Halt, TurnFailed};
 use super::{Asked, Session, outcome};
 use crate::base::identity::{Address, Reader};
 use crate::base::text;
 use crate::base::time::Time;
-use crate::model::{FailureKind, Reply};
-use crate::session::format::moderated::floor::{Floor, MODERATOR};
-use crate::session::format::moderated::steering;
+use crate::model::FailureKind;
 
 const MISSED_CHARS: usize = 12_000;
 
@@ -32,52 +29,6 @@ pub fn turn_of<'a>(session: &'a Session, reader: &Reader) -> Result<&'a Asked, R
                 Refusal::NoSeat(overview.id, reader.actor.agent.clone(), holder)
             }
         })
-}
-
-/// `next` takes the place of any steering line in the message.
-pub fn speak(session: &Session, asked: &Asked, message: &str, next: Option<&str>) -> Decision {
-    let (names, floor) = (session.overview.seat_names(), Floor::of(session));
-    let written = steering::split(message, &names);
-    let bare = written.as_ref().map_or(message, |(bare, ..)| bare);
-    let (text, steer) = match next.map(|next| steering::read(next, &names)) {
-        None => (message.to_owned(), written.map(|(.., direction)| direction.next)),
-        Some(direction) => {
-            let absent = direction.to.iter().find(|name| {
-                session.overview.seat_index(name).is_some_and(|seat| !floor.present[seat])
-            });
-            if let Some(unknown) = direction.unknown.first().or(absent) {
-                let present: Vec<&str> = floor.participants().map(|seat| names[seat]).collect();
-                return Err(Refusal::Absent(text::one_line(unknown, 60), present.join(", ")));
-            }
-            if asked.brief.is(SUMMARY_CUE) && matches!(direction.next, Steer::Seats | Steer::All) {
-                return Err(Refusal::NoSummary);
-            }
-            (
-                format!("{bare}\n\nNEXT: {}", direction.next.spelled(&direction.to)),
-                Some(direction.next),
-            )
-        }
-    };
-    // A live moderator's last word is the summary, unless it leaves that to a model.
-    let closes = asked.brief.is(SUMMARY_CUE)
-        || (asked.seat == MODERATOR
-            && (steer == Some(Steer::End)
-                || (steer == Some(Steer::Leave) && floor.model_to_sum_up().is_none())));
-    let reply = |text: &str| Reply { text: text.into(), ..Reply::default() };
-    match closes {
-        false => Ok(outcome::complete_turn(session, asked, reply(&text), 0)),
-        true if bare.is_empty() => Err(Refusal::NoSummary),
-        true => {
-            let summary = TurnCompleted {
-                seat: names[asked.seat].into(),
-                turn: asked.id,
-                summary: true,
-                reply: reply(bare),
-                elapsed_ms: 0,
-            };
-            Ok(vec![summary.into(), SessionEnded { abandoned: false }.into()])
-        }
-    }
 }
 
 pub fn skip_silent(session: &Session, now: Time) -> Vec<Event> {
@@ -102,13 +53,6 @@ pub fn skip_silent(session: &Session, now: Time) -> Vec<Event> {
     late.filter_map(|waiting| session.open_turn_with(waiting.turn)).map(skip).collect()
 }
 
-/// Whether the floor is due to live seats that nobody has yet given it to, as in a fork.
-pub fn is_floor_vacant(session: &Session) -> bool {
-    let overview = &session.overview;
-    overview.status() == super::Status::Running
-        && Floor::of(session).due.iter().all(|seat| overview.seats[*seat].target.is_live())
-}
-
 impl Session {
     pub fn has_floor(&self, address: &Address) -> bool {
         self.overview
@@ -119,26 +63,12 @@ impl Session {
 
     /// What the live seat that has the floor is asked to do.
     pub fn floor_instructions(&self, asked: &Asked) -> String {
-        let id = self.overview.id;
-        match asked.seat {
-            _ if asked.brief.is(SUMMARY_CUE) => format!(
-                "The meeting is over. Call speak with session_id {id} and its closing summary: decisions, dissent, action items."
-            ),
-            MODERATOR => {
-                let value = |key: &str| asked.brief.values.get(key).map_or("", String::as_str);
-                let proposal = if value("who").is_empty() {
-                    String::new()
-                } else {
-                    format!(" {} proposed to end the meeting.", value("who"))
-                };
-                format!(
-                    "You moderate.{proposal} Present: {}. Turns left: {}. Call speak with session_id {id}, and in `next` who answers (default all), or `end` with the closing summary as your message.",
-                    value("present"),
-                    value("left")
-                )
-            }
-            _ => format!("Answer with speak, session_id {id}, or with `roundtable speak`."),
-        }
+        self.rules().floor_instructions(self, asked).unwrap_or_else(|| {
+            format!(
+                "Answer with speak, session_id {}, or with `roundtable speak`.",
+                self.overview.id
+            )
+        })
     }
 
     /// For those who have just been given the floor: what to do, and what they have missed.

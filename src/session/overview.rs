@@ -62,8 +62,8 @@ pub struct Overview {
     /// A debate has its closing record.
     pub concluded: bool,
     pub ended: bool,
-    /// A panel is not done with its latest question.
-    is_polling: bool,
+    /// It is not done with its latest question.
+    pub(super) has_open_question: bool,
     /// Its opening words, if it is long.
     pub summary: Option<String>,
     pub parent: Option<Parent>,
@@ -146,10 +146,10 @@ impl Overview {
             pause_reason: None,
             concluded: false,
             turns: 0,
-            messages: started.format.topic_is_a_message().into(),
+            messages: started.format.facts().topic_is_a_message.into(),
             paused: false,
             ended: false,
-            is_polling: false,
+            has_open_question: false,
             summary: None,
             parent: None,
             run: None,
@@ -178,10 +178,10 @@ impl Overview {
             }
             Event::RunHalted(halt) => self.update_run(|run| run.halted = Some(halt.reason)),
             Event::StopRequested(_) => self.update_run(|run| run.stop_requested = true),
-            Event::RunFinished(_) => (self.run, self.is_polling) = (None, false),
+            Event::RunFinished(_) => (self.run, self.has_open_question) = (None, false),
             Event::TurnFailed(failed) if failed.excused => {
                 // A panelist that has failed is owed nothing more.
-                let is_lost = self.format.has_independent_seats()
+                let is_lost = self.format.facts().has_independent_seats
                     && failed.kind != Some(FailureKind::Forgotten)
                     && failed.compact_through.is_none();
                 self.update_run(|run| {
@@ -203,9 +203,10 @@ impl Overview {
             }
             Event::Nudged(_) => self.messages += 1,
             Event::Question(_) => {
-                (self.messages, self.summary, self.is_polling) = (self.messages + 1, None, true)
+                (self.messages, self.summary, self.has_open_question) =
+                    (self.messages + 1, None, true)
             }
-            Event::QuestionAmended(_) => self.is_polling = true,
+            Event::QuestionAmended(_) => self.has_open_question = true,
             Event::Paused(paused) => {
                 (self.paused, self.pause_reason) = (true, paused.reason.clone())
             }
@@ -319,10 +320,7 @@ impl Overview {
     }
 
     pub fn is_complete(&self) -> bool {
-        match self.format {
-            Format::Panel => !self.is_polling,
-            _ => self.concluded || self.max_rounds.is_some_and(|cap| self.finished_rounds() >= cap),
-        }
+        self.format.rules().is_complete(self)
     }
 
     /// The run that some process should be driving, though it may have died.

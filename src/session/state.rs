@@ -15,11 +15,14 @@ use crate::base::time::Time;
 use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
 use crate::model::{Reply, Target};
+use crate::session::SUMMARY_CUE;
+use crate::session::format::Rules;
 
 /// The speaker of a nudge.
 pub const ORCHESTRATOR: &str = "ORCHESTRATOR";
 /// The speaker of a debate's closing record.
 pub const RECORD: &str = "RECORD";
+const SUMMARY_SECTION: &str = "Summary";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Session {
@@ -232,7 +235,7 @@ impl Session {
             pending: None,
             first_targets,
         };
-        if started.format.topic_is_a_message() {
+        if started.format.facts().topic_is_a_message {
             session.say(Message::new(meta, &meta.by.agent, Origin::Agenda(session.topic.clone())));
         }
         Ok(session)
@@ -363,6 +366,19 @@ impl Session {
         });
     }
 
+    pub fn rules(&self) -> &'static dyn Rules {
+        self.overview.format.rules()
+    }
+
+    /// The part of the session that a turn would be the first of, if it finished now.
+    pub fn section(&self, asked: &Asked) -> Option<String> {
+        if asked.brief.is(SUMMARY_CUE) {
+            Some(SUMMARY_SECTION.into())
+        } else {
+            self.rules().section(self, asked)
+        }
+    }
+
     /// The open turns that a model is answering, or was when its process died.
     pub fn model_turns(&self) -> impl Iterator<Item = &Asked> {
         self.open_turns.iter().filter(|asked| !asked.target.is_live())
@@ -429,10 +445,10 @@ impl Session {
             self.say(message);
             asked.seen = self.messages.len();
         }
-        let section = if turn.summary && self.overview.format == super::Format::Moderated {
-            Some("Summary".into())
+        let section = if turn.summary && self.rules().facts().closes_with_summary {
+            Some(SUMMARY_SECTION.into())
         } else {
-            self.overview.format.section(self, &asked)
+            self.section(&asked)
         };
         let speaker = self.seat_name(asked.seat).to_owned();
         let steering = self.steering.take().filter(|steering| steering.turn == asked.id);

@@ -44,7 +44,7 @@ impl Table {
             source: "a.md".into(),
             persona: 0,
             target: target(Provider::OLLAMA),
-            briefing: format.briefing(opening, index),
+            briefing: format.rules().briefing(opening, index),
         };
         let started = SessionStarted {
             session: SessionId::new(Kind::Collab, Ulid::nil()),
@@ -59,7 +59,7 @@ impl Table {
             origin: None,
             seats: names.iter().enumerate().map(seat).collect(),
             personas: vec![persona("Be brief.\n")],
-            wording: format.wording(opening).into(),
+            wording: format.rules().wording(opening).into(),
         };
         Self { session: Session::start(&meta(1), started).unwrap(), seq: 1 }
     }

@@ -11,8 +11,8 @@ use crate::projection::compare::{Side, word_changes};
 use crate::projection::html::markdown;
 use crate::projection::transcript;
 use crate::report;
-use crate::session::format::panel::poll::{BALLOT_CUE, Poll};
-use crate::session::{Asked, Entry, Format, Message, Session};
+use crate::session::format::panel::poll::Poll;
+use crate::session::{Asked, Entry, Message, Session};
 
 /// How many entries of the timeline are sent at once.
 pub const PAGE: usize = 60;
@@ -24,7 +24,7 @@ pub fn state(session: &Session, view: Option<&View>) -> Value {
     let overview = &session.overview;
     let is_at_work = view.is_none_or(|view| view.condition.busy);
     let is_speaking = |asked: &&Asked| is_at_work || asked.target.is_live();
-    let absent = overview.format.absent(session);
+    let absent = session.rules().absent(session);
     let seats = overview.seats.iter().enumerate().map(|(index, seat)| json!({
         "name": seat.name,
         "persona": (!seat.target.is_live()).then(|| session.roles[index].name()),
@@ -34,7 +34,7 @@ pub fn state(session: &Session, view: Option<&View>) -> Value {
     }));
     let partials = session.model_turns().filter(is_speaking).map(|asked| {
         let written = view.map(|view| view.partial(asked.id)).unwrap_or_default();
-        let end = overview.format.certain_len(&written);
+        let end = overview.format.rules().certain_len(&written);
         json!({"seat": asked.seat, "speaker": session.seat_name(asked.seat), "model": asked.target.to_string(), "html": html(&written[..end])})
     });
     let cap = overview
@@ -43,9 +43,9 @@ pub fn state(session: &Session, view: Option<&View>) -> Value {
     let mut state =
         view.map(|view| report::overview(overview, &view.condition)).unwrap_or_default();
     state.extend(report::object(json!({
-        "noun": if overview.format == Format::Debate { "Debate" } else { overview.id.kind.noun() },
+        "noun": overview.format.facts().noun.unwrap_or(overview.id.kind.noun()),
         "status": overview.status(),
-        "isGroup": overview.format.is_group(),
+        "isGroup": overview.format.facts().is_group,
         "isOverBudget": overview.shortfall(overview.budget).is_some(),
         "owesSummary": crate::session::decide::owes_summary(session),
         "seats": seats.collect::<Vec<_>>(),
@@ -80,17 +80,13 @@ fn entry(session: &Session, entry: &Entry) -> Value {
             Some(&session.messages[*index]),
             session.messages[*index].turn().map(|turn| &turn.asked),
         ),
-        Entry::TurnFailed(index) => (
-            None,
-            Some(&session.failures[*index].asked)
-                .filter(|_| session.overview.format == Format::Panel),
-        ),
+        // The failure stands where the seat's answer would.
+        Entry::TurnFailed(index) if session.rules().facts().has_independent_seats => {
+            (None, Some(&session.failures[*index].asked))
+        }
         _ => (None, None),
     };
-    let is_column = |asked: &&Asked| {
-        session.overview.format == Format::Panel
-            && (asked.brief.cue.is_none() || asked.brief.is(BALLOT_CUE))
-    };
+
     report::object(json!({
         "seq": message.map(|said| said.seq),
         "speaker": message.map(transcript::heading).or(asked.map(|asked| session.seat_name(asked.seat).into())),
@@ -101,7 +97,7 @@ fn entry(session: &Session, entry: &Entry) -> Value {
         "section": message.and_then(transcript::section),
         "isSummary": message.is_some_and(Message::is_summary),
         "hasPrompt": message.is_some() && asked.is_some_and(|asked| !asked.target.is_live()),
-        "isColumn": asked.filter(is_column).is_some(),
+        "isColumn": asked.is_some_and(|asked| session.rules().is_side_by_side(asked)),
         "bill": message.and_then(Message::turn).and_then(transcript::bill),
         "notes": notes,
         "diff": transcript::persona_diff(session, entry),

@@ -10,6 +10,7 @@ use crate::engine::{Caller, Engine, Error, Result, Run, SessionRef, Start, View}
 use crate::os;
 use crate::session::decide::Goal;
 use crate::session::event::{Event, Occasion};
+use crate::session::format::moderated;
 use crate::session::format::moderated::floor::MODERATOR;
 use crate::session::{
     Ask, Overview, SUMMARY_CUE, Scope, SeatSpec, Session, SessionId, decide, live,
@@ -122,14 +123,14 @@ impl Engine {
         let next = next.map(|next| self.admit("`next`", next, limits::NAME)).transpose()?;
         let mut journal = self.open(caller, session)?;
         let mut spoken = Spoken { id: journal.id(), first_unheard: 0, own: 0 };
-        if live::is_floor_vacant(journal.session()) && !self.is_driven(spoken.id) {
+        if moderated::live::is_floor_vacant(journal.session()) && !self.is_driven(spoken.id) {
             self.resume(caller, spoken.id.into(), Goal::Owed.into())?.drive(|_, _| {})?;
         }
         self.store.prepare()?;
         journal.commit(caller, |session| {
             let asked = self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))?;
             (spoken.first_unheard, spoken.own) = (asked.seen, session.messages.len());
-            let events = live::speak(session, asked, &message, next.as_deref())?;
+            let events = moderated::live::speak(session, asked, &message, next.as_deref())?;
             let ends = matches!(events.last(), Some(Event::SessionEnded(_)));
             let closing_signals =
                 ends.then(|| self.plan_closing_signals(session, Some(caller))).flatten();

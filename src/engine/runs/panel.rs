@@ -10,6 +10,7 @@ use crate::model::{Provider, Target};
 use crate::persona::Persona;
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, Question};
+use crate::session::format::panel::question;
 use crate::session::{Choice, Format, Kind, SeatSpec, Session, decide, is_named_after};
 
 const DEFAULT_ROLE: &str = "default";
@@ -73,7 +74,7 @@ impl Engine {
             let question = self.question(caller, request, seats.collect())?;
             let new_session = NewSession {
                 kind: Kind::Panel,
-                format: Format::Panel,
+                format: Format::of(Kind::Panel),
                 options: request.options.clone(),
                 max_turns: None,
                 topic: text::one_line(&question.text, TOPIC_CHARS),
@@ -85,7 +86,7 @@ impl Engine {
             return self.create(
                 caller,
                 new_session,
-                decide::put_question(question, names.len(), 0).into(),
+                question::put(question, names.len(), 0).into(),
                 work,
             );
         };
@@ -109,7 +110,7 @@ impl Engine {
                 .map(Event::from),
             );
             changes.extend(decide::set_budget(session, request.options.budget_usd));
-            Ok(decide::follow_up(session, changes, question.clone())?)
+            Ok(question::follow_up(session, changes, question.clone())?)
         })?;
         Ok(Run::new(journal, drive_lock, caller, work))
     }

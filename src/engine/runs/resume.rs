@@ -98,7 +98,7 @@ let run = decide::plan(session, &goal, max_rounds)?;
                     Error::Invalid(format!("{cause} To move its seat instead, continue with `{name}=provider:model`."))
                 })?;
             }
-            let budget = decide::set_budget(session, budget_usd.filter(|_| session.overview.format.is_group()));
+            let budget = decide::set_budget(session, budget_usd.filter(|_| session.overview.format.facts().is_group));
 let changes: Vec<_> = moves.into_events(session).into_iter().chain(budget).chain(handoff.clone()).collect();
 self.permit_changes(caller, session, &changes, scope, false)?;
 Ok(decide::begin(session, changes, run, max_rounds)?)

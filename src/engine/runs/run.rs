@@ -327,7 +327,7 @@ impl Run {
         let overview = &self.session().overview;
         let (id, is_group, finished) = (
             overview.id,
-            overview.format.is_group(),
+            overview.format.facts().is_group,
             overview.turns.saturating_sub(self.turns_before),
         );
         // A session that never spoke is kept only if going on with it is the way to try again.
@@ -336,7 +336,7 @@ impl Run {
         let abandon = self.unannounced
             && overview.turns == 0
             && !may_recover
-            && !overview.format.is_steered();
+            && !overview.format.facts().admits_live_seats;
         let recorded = self.journal.commit(&self.caller, |session| {
             Ok(match session.overview.open_run().map(|run| run.id) == self.run {
                 true if abandon => decide::end(session, true)?,

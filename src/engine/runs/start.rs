@@ -64,7 +64,7 @@ impl Engine {
             if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds },
         );
         let new_session = self.new_session(caller, start)?;
-        let max_rounds = new_session.format.is_group().then_some(cap);
+        let max_rounds = new_session.format.facts().is_group.then_some(cap);
         if rounds > cap {
             caller.notify(format!(
                 "The cap on rounds is {cap}, so the run ends there. Raise max_rounds for more."
@@ -85,11 +85,11 @@ impl Engine {
         mut start: Start,
     ) -> Result<NewSession> {
         let format = start.format;
-        let topic_name = if format.is_group() { "The topic" } else { "The agenda" };
+        let topic_name = if format.facts().is_group { "The topic" } else { "The agenda" };
         limits::SEATS.check("The number of agents", start.seats.len())?;
         limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
         limits::ROUNDS.check("The number of rounds", start.rounds as usize)?;
-        if format.is_group() && start.seats.len() < 2 {
+        if format.facts().is_group && start.seats.len() < 2 {
             return Err(Error::Invalid("A collaboration needs at least 2 agents. Name another, or hold a meeting with one.".into()));
         }
         let topic = self.admit_message(topic_name, &start.topic)?;
@@ -107,7 +107,8 @@ impl Engine {
                 return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
             }
         }
-        let planned_seats = self.seat(caller, &specs, &start.models, format.is_steered())?;
+        let planned_seats =
+            self.seat(caller, &specs, &start.models, format.facts().admits_live_seats)?;
         Ok(NewSession {
             kind: start.kind,
             format,
@@ -152,14 +153,14 @@ impl Engine {
             .map(|origin| self.admit("`origin`", origin.trim(), limits::NAME))
             .transpose()?;
         let budget_micro_usd = decide::budget(options.budget_usd.unwrap_or(self.config.budget_usd))
-            .filter(|_| format.is_group());
+            .filter(|_| format.facts().is_group);
         let scope = options.scope.unwrap_or(self.default_scope(caller));
         planned_seats.iter().try_for_each(|seat| {
             self.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
         })?;
         planned_seats
             .iter()
-            .filter(|_| !format.has_independent_seats())
+            .filter(|_| !format.facts().has_independent_seats)
             .try_for_each(|seat| self.fetch_model(caller, &seat.target))?;
         let names = seat_names(&planned_seats);
         let has_context = !context.is_empty() || !files.is_empty();
@@ -174,12 +175,12 @@ impl Engine {
             if persona == personas.len() {
                 personas.push(text);
             }
-            let (name, briefing) = (names[index].clone(), format.briefing(opening, index));
+            let (name, briefing) = (names[index].clone(), format.rules().briefing(opening, index));
             seats.push(Seat { name, source, persona, target, briefing });
         }
 
         let id = SessionId::new(kind, self.new_id());
-        let wording = format.wording(opening).into();
+        let wording = format.rules().wording(opening).into();
         let started = SessionStarted {
             session: id,
             format,

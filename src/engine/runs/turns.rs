@@ -7,7 +7,6 @@ use crate::os;
 use crate::persona::Frontmatter;
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, QuotaApplied};
-use crate::session::format::moderated::floor::MODERATOR;
 use crate::session::{Ask, Entry, Session, decide};
 use crate::workspace::quota::SavedRule;
 use crate::workspace::settings::EFFORT;
@@ -51,11 +50,11 @@ impl Engine {
             blocked.extend(verdict.is_blocked.then(|| (ask.seat, quotas::refusal(&verdict))));
             ask.brief.resume.take_if(|_| verdict.redirect.is_some());
             targets.push(verdict.redirect.unwrap_or_else(|| seated(ask).clone()));
-            if seated(ask).is_live() && ask.seat != MODERATOR {
+            if seated(ask).is_live() && session.rules().may_skip(ask.seat) {
                 ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
             }
         }
-        if !blocked.is_empty() && !session.overview.format.has_independent_seats() {
+        if !blocked.is_empty() && !session.overview.format.facts().has_independent_seats {
             return StartedTurns { events, blocked };
         }
         let updates: Vec<PersonaUpdate> = asks

@@ -13,7 +13,7 @@ use crate::os::lock::Lock;
 use crate::projection;
 use crate::projection::Folded;
 use crate::session::event::{Event, Nudged, SessionForked};
-use crate::session::fork::Cut;
+use crate::session::fork::{Cut, LogEnd};
 use crate::session::{Session, SessionId, fork};
 
 #[derive(Debug, Clone)]
@@ -44,8 +44,8 @@ impl Engine {
             projection::decode(record).is_ok_and(|event| fork::is_closing(&event))
         };
         let before_end = records.len() - records.iter().rev().take_while(is_closing).count();
-        let seq =
-            fork::cut(parent.session(), request.cut, before_end as u64, records.len() as u64)?;
+        let end = LogEnd { before_closing: before_end as u64, last: records.len() as u64 };
+        let seq = fork::cut(parent.session(), request.cut, end)?;
         let inherited = &records[..seq as usize];
 
         let log = self.store.log(parent.at());
@@ -60,7 +60,8 @@ impl Engine {
             .into_events(&session);
         self.permit_changes(caller, &session, &changes, at.scope, true)?;
         changes.extend(nudge.map(|text| Nudged { text }.into()));
-        let room = fork::make_room(&session).filter(|_| !changes.is_empty());
+        // A fork that was changed is meant to go on.
+        let room = if changes.is_empty() { None } else { session.rules().make_room(&session) };
 
         self.store.prepare()?;
         let events: Vec<Event> = std::iter::once(forked).chain(room).chain(changes).collect();

@@ -209,7 +209,10 @@ fn stand_in_start(at: SessionKey, survivors: &[Record]) -> Result<Event> {
         origin: None,
         seats: names.iter().map(seat).collect(),
         personas: vec![lost_persona()],
-        wording: format.wording(Opening { topic: LOST, has_context: false, names: &names }).into(),
+        wording: format
+            .rules()
+            .wording(Opening { topic: LOST, has_context: false, names: &names })
+            .into(),
     }))
 }
 

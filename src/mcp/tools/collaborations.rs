@@ -15,7 +15,8 @@ use crate::mcp::{page, runs};
 use crate::projection::markdown;
 use crate::report;
 use crate::session::decide::Goal;
-use crate::session::{Format, Kind, ORCHESTRATOR, Session, Status};
+use crate::session::format::Discussion;
+use crate::session::{Kind, ORCHESTRATOR, Session, Status};
 
 const ID: &str = "collaboration_id";
 const COLLABORATION_ID: Param = Param::required(ID, Shape::Text, "");
@@ -40,7 +41,7 @@ pub const TOOLS: &[Tool] = &[
             ),
             Param::optional(
                 "format",
-                Shape::OneOf(&["rotation", "debate"]),
+                Shape::OneOf(&Discussion::NAMES),
                 "debate: blind first round, anonymous rebuttals, early stop",
             ),
             PROVIDER,
@@ -115,8 +116,10 @@ pub const TOOLS: &[Tool] = &[
 fn start(call: &Call) -> Result<String> {
     let mut start =
         call.start(Kind::Collab, call.args.list("agents")?, call.args.text("topic")?)?;
-    if call.args.word("format")?.is_some() && call.args.choice("format")? == "debate" {
-        start.format = Format::Debate;
+    if call.args.word("format")?.is_some() {
+        let name = call.args.choice("format")?;
+        let chosen = Discussion::ALL.iter().find(|discussion| discussion.name == name);
+        start.format = chosen.map_or(start.format, |discussion| discussion.format);
     }
     let outcome = call.drive_or_detach(call.engine.start(&call.caller, start)?)?;
     let overview = &outcome.view.session().overview;

@@ -1,24 +1,28 @@
-//! A format is the one thing in which sessions differ: who speaks next, and in what words.
+//! The formats: the one thing in which sessions differ.
+//!
+//! Each is a folder that implements [`Rules`]. Only this file knows which there are.
 
 mod collaboration;
-pub mod debate;
+mod debate;
 mod meeting;
 pub mod moderated;
 pub mod panel;
+mod rules;
 
+pub use rules::{Facts, FailurePolicy, Rules};
 use serde::{Deserialize, Serialize};
 
 use crate::session::compaction::COMPACT_CUE;
 use crate::session::event::Brief;
-use crate::session::format::moderated::floor::Floor;
 use crate::session::prompt::Script;
-use crate::session::{Asked, Kind, Session, Wording};
+use crate::session::{Kind, Wording};
 
 /// The cue of the turn that sums a session up.
 pub const SUMMARY_CUE: &str = "summary";
 /// A longer topic would cost more to repeat each turn than the reminder is worth.
 const LONGEST_RESTATED_TOPIC: usize = 300;
 
+/// A format's name in a log. Caches store its position, so a new one goes last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -29,6 +33,66 @@ pub enum Format {
     Moderated,
 }
 
+impl Format {
+    pub fn rules(self) -> &'static dyn Rules {
+        match self {
+            Self::Meeting => &meeting::Meeting,
+            Self::Collaboration => &collaboration::Collaboration,
+            Self::Panel => &panel::Panel,
+            Self::Debate => &debate::Debate,
+            Self::Moderated => &moderated::Moderated,
+        }
+    }
+
+    pub fn facts(self) -> Facts {
+        self.rules().facts()
+    }
+
+    /// That of a session of this kind, unless another is chosen.
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Meeting | Kind::Local => Self::Meeting,
+            Kind::Collab => Self::Collaboration,
+            Kind::Panel => Self::Panel,
+            Kind::Forum => Self::Moderated,
+        }
+    }
+}
+
+/// A format that `discuss` and `start_collaboration` offer by name.
+#[derive(Debug, Clone, Copy)]
+pub struct Discussion {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub format: Format,
+}
+
+impl Discussion {
+    /// The first is the default.
+    pub const ALL: &[Self] = &[
+        Self {
+            name: "rotation",
+            about: "Each seat in turn, by name",
+            format: Format::Collaboration,
+        },
+        Self {
+            name: "debate",
+            about: "Blind first answers, then anonymous rebuttals until nobody moves",
+            format: Format::Debate,
+        },
+    ];
+
+    pub const NAMES: [&str; Self::ALL.len()] = {
+        let (mut names, mut index) = ([""; _], 0);
+        while index < names.len() {
+            names[index] = Self::ALL[index].name;
+            index += 1;
+        }
+        names
+    };
+}
+
+/// Who is to speak now.
 #[derive(Debug, Clone, PartialEq)]
 pub enum NextTurns {
     /// In parallel, if there are several.
@@ -37,6 +101,7 @@ pub enum NextTurns {
     Rest,
 }
 
+/// A turn that is due: whose it is, and what goes into its request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ask {
     pub seat: usize,
@@ -65,104 +130,6 @@ impl Opening<'_> {
     /// Small models answer the last thing that they read, so cues end on this.
     fn restated_topic(self) -> &'static str {
         if self.topic.len() <= LONGEST_RESTATED_TOPIC { "this: {topic}" } else { "the topic." }
-    }
-}
-
-impl Format {
-    pub fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::Meeting | Kind::Local => Self::Meeting,
-            Kind::Collab => Self::Collaboration,
-            Kind::Panel => Self::Panel,
-            Kind::Forum => Self::Moderated,
-        }
-    }
-
-    /// Seats that are being asked already may be named again.
-    pub fn next(self, session: &Session) -> NextTurns {
-        match self {
-            Self::Meeting => meeting::next(session),
-            Self::Collaboration => collaboration::next(session),
-            Self::Panel => panel::next(session),
-            Self::Debate => debate::next(session),
-            Self::Moderated => moderated::next(session),
-        }
-    }
-
-    pub fn wording(self, opening: Opening) -> Wording {
-        match self {
-            Self::Meeting => meeting::wording(opening),
-            Self::Collaboration => collaboration::wording(opening),
-            Self::Panel => panel::wording(opening),
-            Self::Debate => debate::wording(opening),
-            Self::Moderated => moderated::wording(opening),
-        }
-    }
-
-    pub fn briefing(self, opening: Opening, seat: usize) -> String {
-        match self {
-            Self::Meeting | Self::Panel => String::new(),
-            Self::Collaboration => collaboration::briefing(opening, seat),
-            Self::Debate => debate::briefing(opening, seat),
-            Self::Moderated => moderated::briefing(opening, seat),
-        }
-    }
-
-    /// The part of the session that a turn would be the first of, if it finished now.
-    pub fn section(self, session: &Session, asked: &Asked) -> Option<String> {
-        match self {
-            _ if asked.brief.is(SUMMARY_CUE) => Some("Summary".into()),
-            Self::Panel => panel::section(session, asked).map(Into::into),
-            _ => session.overview.round_about_to_open().map(|round| format!("Round {round}")),
-        }
-    }
-
-    /// The seat that writes a summary on request, if any model is there to.
-    pub fn summary_writer(self, session: &Session) -> Option<usize> {
-        if self == Self::Moderated { Floor::of(session).model_to_sum_up() } else { Some(0) }
-    }
-
-    /// The most turns that the session still has in it, where the format and no count decides.
-    pub fn turns_left(self, session: &Session) -> Option<u32> {
-        match self {
-            Self::Meeting | Self::Collaboration | Self::Debate => None,
-            Self::Moderated => Some(moderated::turns_left(session)),
-            Self::Panel => Some(panel::turns_left(session)),
-        }
-    }
-
-    /// Whether speakers say who is next, and so whether a live agent can take part.
-    pub fn is_steered(self) -> bool {
-        self == Self::Moderated
-    }
-
-    /// Whether one seat's failure is only that seat's answer.
-    pub fn has_independent_seats(self) -> bool {
-        self == Self::Panel
-    }
-
-    /// How much of a reply that is still arriving can be shown.
-    pub fn certain_len(self, text: &str) -> usize {
-        if self.is_steered() {
-            crate::session::format::moderated::steering::certain_len(text)
-        } else {
-            text.len()
-        }
-    }
-
-    /// The seats that have left or were dropped.
-    pub fn absent(self, session: &Session) -> Vec<usize> {
-        let present = if self.is_steered() { Floor::of(session).present } else { Vec::new() };
-        (0..present.len()).filter(|seat| !present[*seat]).collect()
-    }
-
-    pub fn topic_is_a_message(self) -> bool {
-        self == Self::Meeting
-    }
-
-    /// Whether seats talk among themselves, so that there is something to nudge or pause.
-    pub fn is_group(self) -> bool {
-        self != Self::Meeting
     }
 }
 
@@ -198,4 +165,9 @@ fn wording(opening: &str, speech: &str, cues: &[(&str, &str)]) -> Wording {
         question: String::new(),
         private: false,
     }
+}
+
+/// `A` to `Z`, then `AA`.
+fn letter(index: usize) -> String {
+    char::from(b'A' + (index % 26) as u8).to_string().repeat(index / 26 + 1)
 }

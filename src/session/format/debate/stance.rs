@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::base::text;
+use crate::session::Session;
 use crate::session::event::{DebateConcluded, Position};
-use crate::session::{Format, Session};
 
 const POSITION_CHARS: usize = 400;
 const POSITION: &str = "POSITION";
@@ -111,9 +111,10 @@ fn record(session: &Session, replies: &[Vec<&str>]) -> DebateConcluded {
 /// The record, if this reply closes a round in which nobody moved, or the last one.
 pub fn record_after(session: &Session, seat: usize, reply: &str) -> Option<DebateConcluded> {
     let overview = &session.overview;
-    let closes_round = overview.format == Format::Debate
-        && (overview.turns + 1).is_multiple_of(overview.turns_per_round());
-    let record = closes_round.then(|| record(session, &replies(session, Some((seat, reply)))))?;
+    if !(overview.turns + 1).is_multiple_of(overview.turns_per_round()) {
+        return None;
+    }
+    let record = record(session, &replies(session, Some((seat, reply))));
     (record.settled || overview.max_rounds.is_some_and(|cap| overview.finished_rounds() + 1 >= cap))
         .then_some(record)
 }
@@ -121,8 +122,10 @@ pub fn record_after(session: &Session, seat: usize, reply: &str) -> Option<Debat
 /// For a debate that is ended before its time.
 pub fn record_at_end(session: &Session) -> Option<DebateConcluded> {
     let overview = &session.overview;
-    (overview.format == Format::Debate && !overview.concluded && overview.turns > 0)
-        .then(|| record(session, &replies(session, None)))
+    if overview.concluded || overview.turns == 0 {
+        return None;
+    }
+    Some(record(session, &replies(session, None)))
 }
 
 impl DebateConcluded {

@@ -4,6 +4,7 @@ use ulid::Ulid;
 
 use crate::session::Session;
 use crate::session::event::Shown;
+use crate::session::format::letter;
 use crate::session::format::panel::poll::{Poll, SeatOutcome};
 
 const LABEL: &str = "Answer ";
@@ -18,11 +19,6 @@ pub fn shuffled(mut answers: Vec<Ulid>, question: Ulid, judge: usize) -> Vec<Sho
     answers.sort_by_key(|id| mix(seed, id.random() as u64));
     let label = |index| format!("{LABEL}{}", letter(index));
     answers.into_iter().enumerate().map(|(index, id)| Shown { id, label: label(index) }).collect()
-}
-
-/// `A` to `Z`, then `AA`.
-pub fn letter(index: usize) -> String {
-    char::from(b'A' + (index % 26) as u8).to_string().repeat(index / 26 + 1)
 }
 
 /// Indexes into `shown`, the best first. Anything short of every label once is not guessed at.
