@@ -12,7 +12,7 @@ use crate::projection::{Folded, decode, html, meta, transcript};
 pub use crate::provider::fuzzing::{cli_output, stream};
 use crate::session::format::moderated::steering;
 use crate::session::{Message, SeatMove, SeatSpec, Session, unique_names};
-use crate::workspace::Workspace;
+use crate::workspace::WorkspaceState;
 
 pub fn log_lines(bytes: &[u8]) {
     let mut records = Vec::new();
@@ -43,7 +43,7 @@ pub fn log_lines(bytes: &[u8]) {
     }
     let merged = salvage::examine_merged(bytes).branches.concat();
     fold::<Collection>(&merged);
-    crate::projection::backlog::render(&fold::<Workspace>(&merged).backlog);
+    crate::projection::backlog::render(&fold::<WorkspaceState>(&merged).backlog);
 }
 
 fn fold<S: Ledger>(records: &[Record]) -> S {

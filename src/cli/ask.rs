@@ -132,7 +132,7 @@ impl Shell {
             options: SessionOptions { budget_usd: args.budget.usd(), ..args.filing.into() },
             models: ModelChoice { detect: true, ..ModelChoice::default() },
         };
-        let run = self.engine.ask_panel(&self.caller, &request)?;
+        let run = self.engine.runs.ask_panel(&self.caller, &request)?;
         self.flush_notices();
         let spinners =
             (!self.json && std::io::stdout().is_terminal()).then(|| Spinners::new(run.session()));

@@ -115,7 +115,7 @@ impl Shell {
             .unwrap_or(BacklogCommand::List { status: None, assignee: None })
         {
             BacklogCommand::List { status, assignee } => {
-                return engine.backlog(&caller).map(|backlog| {
+                return engine.tickets.backlog(&caller).map(|backlog| {
                     self.list_tickets(
                         &backlog,
                         backlog.select(status, assignee.as_deref()).collect(),
@@ -124,22 +124,23 @@ impl Shell {
             }
             BacklogCommand::Reorder { ids } => {
                 return engine
+                    .tickets
                     .reorder_backlog(&caller, &ids)
                     .map(|backlog| self.list_tickets(&backlog, backlog.0.iter().collect()));
             }
             BacklogCommand::Get { id } => {
-                return engine.backlog(&caller).and_then(|backlog| {
+                return engine.tickets.backlog(&caller).and_then(|backlog| {
                     self.show_ticket(&backlog, Some(backlog.find(&id)?));
                     Ok(())
                 });
             }
             BacklogCommand::StartNext => {
-                return engine.start_next_ticket(&caller).map(|(backlog, id)| {
+                return engine.tickets.start_next_ticket(&caller).map(|(backlog, id)| {
                     self.show_ticket(&backlog, id.and_then(|id| backlog.get(id)))
                 });
             }
             BacklogCommand::Create { title, details } => {
-                let created = engine.create_ticket(
+                let created = engine.tickets.create_ticket(
                     &caller,
                     TicketFields { title: Some(title), ..details.into() },
                 )?;
@@ -161,7 +162,7 @@ impl Shell {
             }
             BacklogCommand::Delete { id } => (id, TicketChange::Delete),
         };
-        let changed = engine.change_ticket(&caller, &id, change)?;
+        let changed = engine.tickets.change_ticket(&caller, &id, change)?;
         let standing =
             changed.0.get(changed.1).map_or("deleted".into(), |ticket| state(&changed.0, ticket));
         self.answer_with(

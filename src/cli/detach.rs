@@ -44,11 +44,12 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
     notices.into_iter().for_each(|notice| shell.caller.notify(notice));
     if !has_work {
         child.wait().map_err(failed)?;
-        let view = shell.engine.read(&shell.caller, SessionRef::any(&id))?;
+        let view = shell.engine.sessions.read(&shell.caller, SessionRef::any(&id))?;
         shell.report(&view);
     } else if shell.json {
-        let mut report =
-            crate::report::session(&shell.engine.read(&shell.caller, SessionRef::any(&id))?);
+        let mut report = crate::report::session(
+            &shell.engine.sessions.read(&shell.caller, SessionRef::any(&id))?,
+        );
         report.insert("pid".into(), child.id().into());
         shell.out.json(report);
     } else {

@@ -21,8 +21,8 @@ type Runs = Vec<(Style, String)>;
 impl Shell {
     pub fn diff(&mut self, a: &str, b: &str) -> Result<()> {
         let (a, b) = (
-            self.engine.read(&self.caller, SessionRef::any(a))?,
-            self.engine.read(&self.caller, SessionRef::any(b))?,
+            self.engine.sessions.read(&self.caller, SessionRef::any(a))?,
+            self.engine.sessions.read(&self.caller, SessionRef::any(b))?,
         );
         let comparison = a.compare(&b);
         if self.json {

@@ -17,7 +17,7 @@ impl Shell {
     pub fn fork(&mut self, args::Fork { id, at, round, moves, nudge }: args::Fork) -> Result<()> {
         let fork =
             Fork { cut: Cut::new(at, round)?, moves: moves.seat, base_url: moves.base_url, nudge };
-        let view = self.engine.fork(&self.caller, SessionRef::any(&id), fork)?;
+        let view = self.engine.sessions.fork(&self.caller, SessionRef::any(&id), fork)?;
         if !self.json {
             self.out.line(PLAIN, &view.session().overview.id.to_string());
         }
@@ -35,7 +35,7 @@ impl Shell {
             skip: 0,
             limit,
         };
-        let (hits, total) = self.engine.search(&self.caller, &query)?;
+        let (hits, total) = self.engine.sessions.search(&self.caller, &query)?;
         if self.json {
             self.out.json(hits.iter().map(report::hit).collect::<Vec<_>>());
         } else {
@@ -84,9 +84,9 @@ impl Shell {
         format: Option<ExportFormat>,
         output: Option<&str>,
     ) -> Result<()> {
-        let view = self.engine.read(&self.caller, SessionRef::any(id))?;
+        let view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
         let output = output.map(|path| self.engine.config.places.resolve(path));
-        if output.as_ref().is_some_and(|path| path.starts_with(self.engine.store.root())) {
+        if output.as_ref().is_some_and(|path| path.starts_with(&self.engine.config.places.store)) {
             return Err(Error::Invalid(
                 "An export could overwrite a log there. Write it outside the store.".into(),
             ));

@@ -67,7 +67,7 @@ impl Shell {
                             .into(),
                     )
                 })?;
-                let secret = self.engine.create_token(&self.caller, &user, agent, role)?;
+                let secret = self.engine.access.create_token(&self.caller, &user, agent, role)?;
                 if self.json {
                     self.out.json(json!({"token": secret}))
                 } else {
@@ -76,7 +76,7 @@ impl Shell {
                 tell("Only its hash is kept, so it cannot be shown again.");
             }
             TokenCommand::List => {
-                let tokens = self.engine.tokens(&self.caller)?;
+                let tokens = self.engine.access.tokens(&self.caller)?;
                 let cells = |token: &Token| {
                     vec![
                         (DIM, token.id.to_string().to_lowercase()),
@@ -97,7 +97,7 @@ impl Shell {
                 }
             }
             TokenCommand::Revoke { id } => {
-                let token = self.engine.revoke_token(&self.caller, &id)?;
+                let token = self.engine.access.revoke_token(&self.caller, &id)?;
                 if self.json {
                     self.out.json(row(&token))
                 } else {

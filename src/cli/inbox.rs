@@ -80,7 +80,7 @@ impl Shell {
         let (json, line) = match command {
             SignalCommand::Send { recipient, text, memory_ids, collection, expires_hours } => {
                 let sent = match text {
-                    None => Some(engine.send_signal(
+                    None => Some(engine.inboxes.send_signal(
                         caller,
                         &collection,
                         &recipient,
@@ -95,14 +95,14 @@ impl Shell {
                             expires_hours,
                             ..NewMemory::default()
                         };
-                        engine.add_memory(caller, new)?.1
+                        engine.inboxes.add_memory(caller, new)?.1
                     }
                 };
                 let Some(sent) = sent else { return Ok(()) };
                 (report::inbox::sent(&sent, &caller.actor), IdKind::Signal.show(sent.signal.id))
             }
             SignalCommand::Ack { ids } => {
-                let delivered = engine.ack(caller, &ids)?;
+                let delivered = engine.inboxes.ack(caller, &ids)?;
                 (report::inbox::acked(&delivered), format!("Acked {}.", ids.join(", ")))
             }
         };
@@ -119,7 +119,12 @@ impl Shell {
         if args.hook {
             return self.hook();
         }
-        let mut inbox = self.engine.inbox(&self.caller, None, args.all)?;
+        let inboxes = &self.engine.inboxes;
+        let mut inbox = if args.all {
+            inboxes.inbox_with_history(&self.caller)?
+        } else {
+            inboxes.inbox(&self.caller, None)?
+        };
         if args.all {
             inbox.signals.extend(inbox.expired.iter().cloned().chain(inbox.acked.drain(..)));
             inbox.signals.sort_by_key(|item| (item.signal.sent_at, item.signal.id));
@@ -165,12 +170,15 @@ impl Shell {
             shown.extend(inbox.pending());
             self.print_inbox(&inbox);
             self.flush_notices();
-            next =
-                self.engine.await_change(&self.caller, Duration::from_hours(24 * 3650), || {
-                    let mut inbox = self.engine.inbox(&self.caller, None, false)?;
+            next = self.engine.logs.await_change(
+                &self.caller,
+                Duration::from_hours(24 * 3650),
+                || {
+                    let mut inbox = self.engine.inboxes.inbox(&self.caller, None)?;
                     inbox.retain(|id| !shown.contains(&id));
                     Ok((!inbox.is_empty()).then_some(inbox))
-                })?;
+                },
+            )?;
         }
         Ok(())
     }
@@ -199,7 +207,7 @@ impl Shell {
                 &signal.sender.as_seen_by(&reader),
                 &facts,
                 &state,
-                &self.engine.text_of(&self.caller, item),
+                &self.engine.inboxes.text_of(&self.caller, item),
             );
         }
         for mail in &inbox.mail {
@@ -229,9 +237,10 @@ impl Shell {
         if self.named_agent.is_none() {
             let configured = || env.get("ROUNDTABLE_AGENT").unwrap_or(HOOK_CLIENT).into();
             self.caller.actor.agent =
-                self.engine.window_name(&window, "").unwrap_or_else(configured);
+                self.engine.inboxes.window_name(&window, "").unwrap_or_else(configured);
         }
-        let (news, reader) = (self.engine.news_for(&self.caller, &window)?, &self.caller.actor);
+        let (news, reader) =
+            (self.engine.inboxes.news_for(&self.caller, &window)?, &self.caller.actor);
         if news.is_empty() {
             return Ok(());
         }

@@ -14,7 +14,7 @@ const WATCH_POLL: Duration = Duration::from_millis(50);
 
 impl Shell {
     pub fn list(&mut self, all: bool) -> Result<()> {
-        let mut sessions = self.engine.list(&self.caller, &[])?;
+        let mut sessions = self.engine.sessions.list(&self.caller, &[])?;
         if let Some(agent) = self.named_agent.clone() {
             sessions.retain(|(overview, _)| overview.seats_someone_called(&agent));
             if !self.json {
@@ -36,7 +36,7 @@ impl Shell {
                 0 => "Start one with: roundtable discuss \"Should we raise now?\" --agents cfo,skeptic".into(),
                 ended => format!("--all shows the {}.", text::counted(ended, "ended one")),
             };
-            tell(&format!("No open sessions in {}. {hint}", self.engine.store.root()));
+            tell(&format!("No open sessions in {}. {hint}", self.engine.config.places.store));
         } else {
             let row = |(overview, condition): &(Box<Overview>, Condition)| {
                 let needs_care = condition.interrupted.is_some() || condition.fault.is_some();
@@ -63,7 +63,7 @@ impl Shell {
     }
 
     pub fn show(&mut self, id: &str) -> Result<()> {
-        let view = self.engine.read(&self.caller, SessionRef::any(id))?;
+        let view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
         if self.json {
             self.out.json(report::whole_session(&view));
             return Ok(());
@@ -77,7 +77,7 @@ impl Shell {
 
     /// An idle session that can still go on is waited for, so that `watch` may start first.
     pub fn watch(&mut self, id: &str, follow: bool) -> Result<()> {
-        let mut view = self.engine.read(&self.caller, SessionRef::any(id))?;
+        let mut view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
         let mut narrator = Narrator::from_the_start();
         if !self.json {
             Narrator::header(&mut self.out, view.session());
@@ -98,7 +98,7 @@ impl Shell {
             saw_a_run |= busy || session.overview.turns != turns_at_first;
             let is_over = status == Status::Ended
                 || (!follow && !busy && (saw_a_run || status == Status::Completed));
-            if is_over || self.engine.is_unwanted(&self.caller) {
+            if is_over || self.engine.runtime.is_unwanted(&self.caller) {
                 tell(&format!("\nStatus: {}", state(&session.overview, &view.condition)));
                 return Ok(());
             }
@@ -111,7 +111,7 @@ impl Shell {
     }
 
     pub fn nudge(&mut self, id: &str, message: &str) -> Result<()> {
-        let view = self.engine.nudge(&self.caller, SessionRef::any(id), message)?;
+        let view = self.engine.sessions.nudge(&self.caller, SessionRef::any(id), message)?;
         self.confirm(
             &view,
             &format!(
@@ -123,7 +123,7 @@ impl Shell {
     }
 
     pub fn pause(&mut self, id: &str) -> Result<()> {
-        let view = self.engine.pause(&self.caller, SessionRef::any(id))?;
+        let view = self.engine.sessions.pause(&self.caller, SessionRef::any(id))?;
         let overview = &view.session().overview;
         let done = match (overview.status(), view.condition.busy) {
             (Status::Completed, _) => "has no round left to pause",
@@ -135,7 +135,7 @@ impl Shell {
     }
 
     pub fn stop(&mut self, id: &str) -> Result<()> {
-        let (view, stopped) = self.engine.stop(&self.caller, SessionRef::any(id))?;
+        let (view, stopped) = self.engine.sessions.stop(&self.caller, SessionRef::any(id))?;
         let done = if stopped { "was stopped" } else { "had no turn in flight" };
         self.confirm(&view, &format!("{} {done}.", view.session().overview.id));
         Ok(())

@@ -62,17 +62,18 @@ impl Shell {
         match command.unwrap_or(AgentCommand::File(FileCommand::List)) {
             AgentCommand::File(command) => self.files(None, Some(command)),
             AgentCommand::Spawn { name, prompt } => {
-                self.engine.spawn_agent(&self.caller, &name, &prompt, false).map(|name| {
+                self.engine.workspace.spawn_agent(&self.caller, &name, &prompt, false).map(|name| {
                     self.answer_with(
                         json!({"name": name}),
                         &format!("{name} can be seated until it is closed."),
                     )
                 })
             }
-            AgentCommand::Close { name } => self
-                .engine
-                .close_agent(&self.caller, &name)
-                .map(|name| self.answer_with(json!({"closed": name}), &format!("Closed {name}."))),
+            AgentCommand::Close { name } => {
+                self.engine.workspace.close_agent(&self.caller, &name).map(|name| {
+                    self.answer_with(json!({"closed": name}), &format!("Closed {name}."))
+                })
+            }
         }
     }
 
@@ -84,16 +85,18 @@ impl Shell {
     ) -> Result<()> {
         let (engine, caller) = (self.engine.clone(), self.caller.clone());
         match (command.unwrap_or(FileCommand::List), kind) {
-            (FileCommand::List, Some(kind)) => self.list_files(&engine.documents(&caller, kind)),
+            (FileCommand::List, Some(kind)) => {
+                self.list_files(&engine.workspace.documents(&caller, kind))
+            }
             (FileCommand::List, None) => {
-                let listing = engine.list_personas(&caller);
+                let listing = engine.workspace.list_personas(&caller);
                 listing.problems.iter().for_each(|problem| terminal::warn(&problem.to_string()));
                 self.list_files(&listing.personas);
             }
             (FileCommand::Get { name }, _) => {
                 let (name, found) = kind.map_or_else(
-                    || Ok((name.clone(), engine.persona(&caller, &name)?)),
-                    |kind| engine.document(kind, &name),
+                    || Ok((name.clone(), engine.workspace.persona(&caller, &name)?)),
+                    |kind| engine.workspace.document(kind, &name),
                 )?;
                 let (mut entries, content) =
                     (report::persona(&name, &found), found.text.verbatim());
@@ -108,8 +111,8 @@ impl Shell {
                     .unwrap_or_default();
                 let edit = Edit { name, content, description, dry_run };
                 let saved = kind.map_or_else(
-                    || engine.save_persona(&caller, &edit),
-                    |kind| engine.save_document(&caller, kind, &edit),
+                    || engine.workspace.save_persona(&caller, &edit),
+                    |kind| engine.workspace.save_document(&caller, kind, &edit),
                 )?;
                 self.answer_with(
                     report::workspace::saved(&saved, dry_run),

@@ -45,13 +45,13 @@ impl Shell {
         participants.retain(|seat| !seat.trim().is_empty());
         let mut start = self.start(Kind::Forum, participants, topic, setup)?;
         start.options.budget_usd = budget.usd();
-        let run = self.engine.start_moderated(
+        let run = self.engine.runs.start_moderated(
             &self.caller,
             start,
             ModeratorOptions { moderator, max_turns, unattended },
         )?;
         let id = self.attend(run.id(), Some(run), unattended)?;
-        let is_over = self.engine.read(&self.caller, id.into())?.session().overview.ended;
+        let is_over = self.engine.sessions.read(&self.caller, id.into())?.session().overview.ended;
         if unattended && !is_over {
             return Err(Error::Invalid(format!(
                 "The meeting did not conclude. Go on with: roundtable continue {id}"
@@ -61,13 +61,13 @@ impl Shell {
     }
 
     pub fn speak(&mut self, id: &str, message: &str, next: Option<&str>) -> Result<()> {
-        let spoken = self.engine.speak(
+        let spoken = self.engine.runs.speak(
             &self.caller,
             SessionRef::among(id, &[Kind::Forum]),
             message,
             next,
         )?;
-        self.attend(spoken.id, self.engine.carry_on(&self.caller, spoken.id)?, false).map(drop)
+        self.attend(spoken.id, self.engine.runs.carry_on(&self.caller, spoken.id)?, false).map(drop)
     }
 
     /// Runs the personas' turns. A person at a terminal is asked for theirs, and an unattended
@@ -82,18 +82,19 @@ impl Shell {
         loop {
             let (view, halt) = match run.take().map(|run| self.drive(run)).transpose()? {
                 Some(RunOutcome { view, halt, .. }) => (view, halt),
-                None => (self.engine.read(&self.caller, id.into())?, None),
+                None => (self.engine.sessions.read(&self.caller, id.into())?, None),
             };
             id = view.session().overview.id;
             let is_waiting = view.session().overview.status() == Status::Waiting
-                && !self.engine.is_unwanted(&self.caller);
-            let has_floor = self.engine.floor_instructions(&self.caller, view.session()).is_some();
+                && !self.engine.runtime.is_unwanted(&self.caller);
+            let has_floor =
+                self.engine.sessions.floor_instructions(&self.caller, view.session()).is_some();
             if is_waiting && unattended {
-                self.engine.await_floor(&self.caller, view)?;
+                self.engine.runs.await_floor(&self.caller, view)?;
             } else if !(is_waiting && is_interactive && has_floor && self.take_turn(id)?) {
                 return self.conclude(&view, halt).map(|()| id);
             }
-            run = self.engine.carry_on(&self.caller, id)?;
+            run = self.engine.runs.carry_on(&self.caller, id)?;
         }
     }
 
@@ -103,7 +104,7 @@ impl Shell {
             "\nYou have the floor. End your line with NEXT: and names, all or end; Ctrl-D leaves it for later.",
         );
         while let Some(line) = self.next_message(true)? {
-            match self.engine.speak(&self.caller, id.into(), &line, None) {
+            match self.engine.runs.speak(&self.caller, id.into(), &line, None) {
                 Ok(_) => return Ok(true),
                 Err(error) => terminal::error(&error.to_string()),
             }

@@ -33,7 +33,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::identity::{Actor, OWNER};
 use crate::base::limits;
-use crate::engine::{Caller, Engine, Error, Result, SummaryDelivery};
+use crate::engine::{Caller, EndRequest, Engine, Error, Result, SummaryDelivery};
 use crate::os::disk;
 use crate::persona::documents::DocumentKind;
 use crate::setup::config::Config;
@@ -103,7 +103,7 @@ fn arguments() -> Vec<std::ffi::OsString> {
 }
 
 async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
-    let shutdown = engine.shutdown();
+    let shutdown = engine.runtime.shutdown();
     cancel_on_signals(shutdown);
     let out_of_patience = async {
         shutdown.cancelled().await;
@@ -114,7 +114,7 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
         () = out_of_patience => Err(Error::Invalid("Interrupted.".into())),
     };
     shutdown.cancel();
-    let _ = tokio::time::timeout(EXIT_PATIENCE, engine.drained()).await;
+    let _ = tokio::time::timeout(EXIT_PATIENCE, engine.runtime.drained()).await;
     result
 }
 
@@ -173,11 +173,11 @@ impl Shell {
             Command::Nudge { id, message } => self.nudge(&id, &message),
             Command::Pause { id } => self.pause(&id),
             Command::Stop { id } => self.stop(&id),
-            Command::End { id, summary, no_summary, create_tickets, notify } => self.end(
-                &id,
-                (summary || no_summary).then_some(summary),
-                SummaryDelivery { notify, create_tickets },
-            ),
+            Command::End { id, summary, no_summary, create_tickets, notify } => {
+                let summary = (summary || no_summary).then_some(summary);
+                let delivery = SummaryDelivery { notify, create_tickets };
+                self.end(&id, EndRequest { summary, delivery })
+            }
             Command::Backlog { command } => self.backlog(command),
             Command::Agents { command } => self.agents(command),
             Command::Prompts { command } => self.files(Some(DocumentKind::Prompts), command),
@@ -253,9 +253,13 @@ impl Shell {
         wait: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let waiting = async {
-            self.engine.shutdown().run_until_cancelled(tokio::task::spawn_blocking(wait)).await
+            self.engine
+                .runtime
+                .shutdown()
+                .run_until_cancelled(tokio::task::spawn_blocking(wait))
+                .await
         };
-        self.engine.block_on(waiting)?.ok()
+        self.engine.runtime.block_on(waiting)?.ok()
     }
 
     fn flush_notices(&self) {

@@ -20,7 +20,8 @@ const LONGEST_RECORDED_GAP: Duration = Duration::from_secs(60);
 
 impl Shell {
     pub fn replay(&mut self, args: &Replay) -> Result<()> {
-        let (session, damage) = self.engine.recall(&self.caller, &args.source, args.until)?;
+        let (session, damage) =
+            self.engine.sessions.recall(&self.caller, &args.source, args.until)?;
         let mut narrator = Narrator::for_replay(args.prompts);
         if !self.json {
             Narrator::header(&mut self.out, &session);
@@ -45,7 +46,7 @@ impl Shell {
                     _ => {}
                 }
             }
-            if self.engine.is_unwanted(&self.caller) {
+            if self.engine.runtime.is_unwanted(&self.caller) {
                 return Ok(());
             }
             match message
@@ -75,8 +76,8 @@ impl Shell {
     }
 
     fn sleep(&self, pause: Duration) {
-        self.engine.block_on(async {
-            self.engine.shutdown().run_until_cancelled(tokio::time::sleep(pause)).await
+        self.engine.runtime.block_on(async {
+            self.engine.runtime.shutdown().run_until_cancelled(tokio::time::sleep(pause)).await
         });
     }
 }

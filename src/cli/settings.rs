@@ -76,16 +76,17 @@ impl Shell {
             SettingsCommand::List => (
                 settings::ALL
                     .into_iter()
-                    .map(|it| engine.setting(caller, it, agent))
+                    .map(|it| engine.workspace.setting(caller, it, agent))
                     .collect::<Result<_>>()?,
                 false,
             ),
             SettingsCommand::Get { key } => {
-                (vec![engine.setting(caller, settings::find(&key)?, agent)?], true)
+                (vec![engine.workspace.setting(caller, settings::find(&key)?, agent)?], true)
             }
-            SettingsCommand::Set { key, value } => {
-                (vec![engine.change_setting(caller, &key, Some(&value), scope, agent)?], true)
-            }
+            SettingsCommand::Set { key, value } => (
+                vec![engine.workspace.change_setting(caller, &key, Some(&value), scope, agent)?],
+                true,
+            ),
         };
         let rows: Vec<Value> = all.iter().map(|layers| workspace::setting(layers, scope)).collect();
         let cell = |value: &Value| match value {
@@ -120,6 +121,7 @@ impl Shell {
         match command.unwrap_or(QuotaCommand::List) {
             QuotaCommand::List if self.json => self.out.json(
                 self.engine
+                    .spending
                     .quota_rules(&self.caller)?
                     .iter()
                     .map(workspace::rule_in_force)
@@ -138,7 +140,8 @@ impl Shell {
                         (PLAIN, rule.consequence()),
                     ]
                 };
-                let rows: Vec<_> = self.engine.quota_rules(&self.caller)?.iter().map(row).collect();
+                let rows: Vec<_> =
+                    self.engine.spending.quota_rules(&self.caller)?.iter().map(row).collect();
                 terminal::table(
                     &mut self.out,
                     &["NAME", "PROVIDER", "PERIOD", "USED", "THEN"],
@@ -154,7 +157,7 @@ impl Shell {
                 action,
                 redirect_to,
             } => {
-                let rule = self.engine.save_quota_rule(
+                let rule = self.engine.spending.save_quota_rule(
                     &self.caller,
                     NewRule { name, provider, metric, period, threshold, action, redirect_to },
                 )?;
@@ -168,7 +171,7 @@ impl Shell {
                 );
             }
             QuotaCommand::Delete { name } => {
-                let name = self.engine.delete_quota_rule(&self.caller, &name)?;
+                let name = self.engine.spending.delete_quota_rule(&self.caller, &name)?;
                 self.answer_with(json!({"deleted": name}), &format!("Deleted {name}."));
             }
         }

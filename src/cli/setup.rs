@@ -25,7 +25,7 @@ pub struct InitArgs {
 
 impl Shell {
     pub fn doctor(&mut self, is_live: bool) -> Result<()> {
-        let (mut checks, is_usable) = self.engine.doctor(&self.caller, is_live);
+        let (mut checks, is_usable) = self.engine.upkeep.doctor(&self.caller, is_live);
         checks.extend(crate::mcp::toolset_problems(&self.engine).into_iter().map(|detail| Check {
             area: "tools",
             health: Health::Warning,
@@ -72,13 +72,13 @@ impl Shell {
             names_store: self.names_store,
         };
         if args.print {
-            for (host, entry) in self.engine.host_entries(&self.caller, &init)? {
+            for (host, entry) in self.engine.upkeep.host_entries(&self.caller, &init)? {
                 tell(&format!("For {}:", host.file()));
                 self.out.put(PLAIN, &entry);
             }
             return Ok(());
         }
-        let changed = self.engine.init(&self.caller, &init)?;
+        let changed = self.engine.upkeep.init(&self.caller, &init)?;
         let changed: Vec<_> = changed.iter().map(|path| self.short(path)).collect();
         let lines: Vec<String> = changed.iter().map(|path| format!("Wrote {path}")).collect();
         self.answer_with(

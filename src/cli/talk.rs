@@ -8,7 +8,8 @@ use super::terminal::tell;
 use super::{Shell, detach, terminal};
 use crate::base::limits;
 use crate::engine::{
-    Error, ModelChoice, Result, Resume, Run, RunOutcome, SessionRef, Start, SummaryDelivery, View,
+    EndOutcome, EndRequest, Error, ModelChoice, Result, Resume, Run, RunOutcome, SessionRef, Start,
+    SummaryDelivery, View,
 };
 use crate::session::decide::Goal;
 use crate::session::event::Halt;
@@ -23,7 +24,7 @@ impl Shell {
         let mut start = self.start(Kind::Collab, agents, topic, setup)?;
         start.options.budget_usd = budget.usd();
         start.format = format.format;
-        let run = self.engine.start(
+        let run = self.engine.runs.start(
             &self.caller,
             Start { rounds, max_rounds: max_rounds.unwrap_or(rounds), ..start },
         )?;
@@ -44,27 +45,18 @@ impl Shell {
         if args.detach && !detach::is_child() {
             return detach::spawn(self);
         }
-        let run = self.engine.resume(&self.caller, SessionRef::any(&args.id), resume)?;
+        let run = self.engine.runs.resume(&self.caller, SessionRef::any(&args.id), resume)?;
         if args.detach { detach::drive(self, run) } else { self.run_and_report(run) }
     }
 
-    pub fn end(
-        &mut self,
-        id: &str,
-        summary: Option<bool>,
-        delivery: SummaryDelivery,
-    ) -> Result<()> {
-        if self.engine.ends_with_summary(&self.caller, SessionRef::any(id), summary, &delivery)? {
-            let resume = Resume { delivery, ..Goal::Summary.into() };
-            return self.run_and_report(self.engine.resume(
-                &self.caller,
-                SessionRef::any(id),
-                resume,
-            )?);
+    pub fn end(&mut self, id: &str, request: EndRequest) -> Result<()> {
+        match self.engine.runs.end(&self.caller, SessionRef::any(id), request)? {
+            EndOutcome::Summarizing(run) => self.run_and_report(run),
+            EndOutcome::Ended(view) => {
+                self.confirm(&view, &format!("Ended {}.", view.session().overview.id));
+                Ok(())
+            }
         }
-        let view = self.engine.end(&self.caller, SessionRef::any(id), &[])?;
-        self.confirm(&view, &format!("Ended {}.", view.session().overview.id));
-        Ok(())
     }
 
     pub fn chat(&mut self, Chat { seat, agenda, resume, setup }: Chat) -> Result<()> {
@@ -72,6 +64,7 @@ impl Shell {
             Some(id) => {
                 let view = self
                     .engine
+                    .sessions
                     .read(&self.caller, SessionRef::among(&id, &[Kind::Meeting, Kind::Local]))?;
                 if !self.json {
                     Narrator::from_the_start().catch_up(&mut self.out, view.session());
@@ -85,7 +78,7 @@ impl Shell {
                     agenda.unwrap_or_default(),
                     setup,
                 )?;
-                self.answer(self.engine.start(&self.caller, start)?)?
+                self.answer(self.engine.runs.start(&self.caller, start)?)?
             }
         };
         let mut id = view.session().overview.id;
@@ -105,26 +98,27 @@ impl Shell {
             };
             match self
                 .engine
+                .runs
                 .resume(&self.caller, id.into(), goal.into())
                 .and_then(|run| self.answer(run))
             {
                 Ok(view) if view.session().overview.ended => break,
                 // It moves to a fork if git replaces its log.
                 Ok(view) => id = view.session().overview.id,
-                Err(error) if is_interactive && !self.engine.is_unwanted(&self.caller) => {
+                Err(error) if is_interactive && !self.engine.runtime.is_unwanted(&self.caller) => {
                     terminal::error(&error.to_string())
                 }
                 Err(error) => return Err(error),
             }
         }
-        let view = self.engine.read(&self.caller, id.into())?;
+        let view = self.engine.sessions.read(&self.caller, id.into())?;
         self.report(&view);
         Ok(())
     }
 
     /// `None` at the end of input, or on a signal.
     pub(super) fn next_message(&self, prompt: bool) -> Result<Option<String>> {
-        if self.engine.is_unwanted(&self.caller) {
+        if self.engine.runtime.is_unwanted(&self.caller) {
             return Ok(None);
         }
         if prompt {
@@ -224,7 +218,11 @@ impl Shell {
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),
             Status::Waiting
-                if self.engine.floor_instructions(&self.caller, view.session()).is_some() =>
+                if self
+                    .engine
+                    .sessions
+                    .floor_instructions(&self.caller, view.session())
+                    .is_some() =>
             {
                 format!("\nYou have the floor: roundtable speak {id} MESSAGE [--next WHO]")
             }

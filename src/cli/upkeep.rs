@@ -13,7 +13,7 @@ use crate::engine::{Error, Result, SessionRef};
 impl Shell {
     pub fn verify(&mut self) -> Result<()> {
         let mut faults = Vec::new();
-        let checked = self.engine.verify(&self.caller, |finding| faults.push(finding))?;
+        let checked = self.engine.upkeep.verify(&self.caller, |finding| faults.push(finding))?;
         faults.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         if self.json {
             let faults = faults.iter().map(|fault| json!({"file": self.short(&fault.path), "line": fault.line, "message": fault.message}));
@@ -33,7 +33,7 @@ impl Shell {
     }
 
     pub fn rebuild(&mut self) -> Result<()> {
-        let (written, failures) = self.engine.rebuild(&self.caller)?;
+        let (written, failures) = self.engine.upkeep.rebuild(&self.caller)?;
         failures.iter().for_each(|failure| terminal::warn(&failure.to_string()));
         if self.json {
             self.out.json(json!({"transcripts": written, "failed": failures.len()}));
@@ -48,7 +48,7 @@ impl Shell {
 
     pub fn repair(&mut self, id: Option<&str>) -> Result<()> {
         let (mut rows, mut failures) = (Vec::new(), 0);
-        for (path, result) in self.engine.repair(&self.caller, id.map(SessionRef::any))? {
+        for (path, result) in self.engine.upkeep.repair(&self.caller, id.map(SessionRef::any))? {
             let path = self.short(&path);
             let Ok(repaired) = result
                 .inspect_err(|error| terminal::warn(&format!("{path} was not repaired. {error}")))
@@ -78,7 +78,7 @@ impl Shell {
     }
 
     pub fn share(&mut self, id: &str) -> Result<()> {
-        let view = self.engine.share(&self.caller, SessionRef::any(id))?;
+        let view = self.engine.upkeep.share(&self.caller, SessionRef::any(id))?;
         let sentence = format!(
             "Shared {}. Its transcript is {}.",
             view.session().overview.id,
@@ -89,9 +89,9 @@ impl Shell {
     }
 
     pub fn remove(&mut self, id: &str, yes: bool) -> Result<()> {
-        let at = self.engine.locate(&self.caller, SessionRef::any(id))?;
+        let at = self.engine.sessions.locate(&self.caller, SessionRef::any(id))?;
         if !yes {
-            if let Ok(view) = self.engine.read(&self.caller, at.id.into()) {
+            if let Ok(view) = self.engine.sessions.read(&self.caller, at.id.into()) {
                 let overview = &view.session().overview;
                 tell(&format!(
                     "{} ({})",
@@ -107,7 +107,7 @@ impl Shell {
                 return Err(Error::Invalid("Nothing was deleted. Answer y, or pass --yes.".into()));
             }
         }
-        self.engine.remove(&self.caller, at)?;
+        self.engine.upkeep.remove(&self.caller, at)?;
         if self.json {
             self.out.json(json!({"removed": at.id}));
         } else {

@@ -11,7 +11,7 @@ use crate::report;
 
 impl Shell {
     pub fn usage(&mut self, since: Option<&str>) -> Result<()> {
-        let bills = self.engine.bills(&self.caller, since)?;
+        let bills = self.engine.spending.bills(&self.caller, since)?;
         if self.json {
             self.out.json(report::usage::overview(&bills, usize::MAX));
         } else if bills.is_empty() {

@@ -15,7 +15,7 @@ pub struct Caller {
     pub actor: Actor,
     /// From its token. A local caller has none.
     pub role: Option<Role>,
-    pub(in crate::engine) token: Option<Ulid>,
+    pub(super) token: Option<Ulid>,
     pub cancelled: CancellationToken,
     /// Shows how far a long job has come.
     pub on_progress: Option<Arc<OnProgress>>,
@@ -53,7 +53,7 @@ impl Caller {
     }
 
     /// The same caller, for work that goes on after its request.
-    pub(in crate::engine) fn detached(&self) -> Self {
+    pub(super) fn detached(&self) -> Self {
         Self {
             cancelled: CancellationToken::new(),
             on_progress: None,
@@ -62,7 +62,7 @@ impl Caller {
         }
     }
 
-    pub(in crate::engine) fn progress(&self) -> impl Fn(&str, usize, usize) {
+    pub(super) fn progress(&self) -> impl Fn(&str, usize, usize) {
         |job, done, total| {
             self.on_progress.iter().for_each(|on_progress| on_progress(job, done, total))
         }
@@ -77,7 +77,7 @@ impl Caller {
     }
 
     /// For what must not wait for the result, if it can be helped.
-    pub(in crate::engine) fn announce(&self, notice: &str) {
+    pub(super) fn announce(&self, notice: &str) {
         self.notify(notice);
         self.on_notice
             .into_iter()

@@ -85,7 +85,7 @@ pub enum Error {
 
 impl Error {
     /// Whether a log is gone, replaced or spoiled, while the disk itself is fine.
-    pub(in crate::engine) fn is_displacement(&self) -> bool {
+    pub(super) fn is_displacement(&self) -> bool {
         match self {
             Self::Log(LogError::Disk(error)) => error.is_not_found(),
             Self::Log(LogError::Faulty(_, fault)) => matches!(fault.problem, Problem::Damage(_)),
@@ -94,7 +94,7 @@ impl Error {
     }
 
     /// What to report of two failures in one batch: the earlier, and every reply that is in no log.
-    pub(in crate::engine) fn after(self, earlier: Option<Self>) -> Self {
+    pub(super) fn after(self, earlier: Option<Self>) -> Self {
         match (self, earlier) {
             (Self::Unstored { seat, text, .. }, Some(earlier)) => {
                 Self::Unstored { seat, text, cause: earlier.into() }

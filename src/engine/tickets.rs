@@ -1,12 +1,20 @@
 //! The backlog: its changes, the signals that they call for, and what sessions add to it.
 
+use std::sync::Arc;
+
 use ulid::Ulid;
 
 use crate::base::limits;
 use crate::collection::Name;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::access::Access;
+use crate::engine::admit::Admit;
+use crate::engine::inboxes::Inboxes;
+use crate::engine::logs::Logs;
+use crate::engine::workspace::Workspace;
+use crate::engine::{Caller, Error, Result};
 use crate::os::disk;
 use crate::os::disk::Durability;
+use crate::setup::config::Config;
 use crate::workspace::backlog::{Backlog, Status};
 use crate::workspace::event::*;
 use crate::workspace::workflow::{Decision, Workflow};
@@ -38,12 +46,37 @@ pub enum TicketChange {
     Delete,
 }
 
-impl Engine {
+/// Reads and changes the backlog.
+pub struct Tickets {
+    config: Arc<Config>,
+    logs: Arc<Logs>,
+    access: Arc<Access>,
+    workspace: Arc<Workspace>,
+    inboxes: Arc<Inboxes>,
+}
+
+impl Tickets {
+    pub(super) fn new(
+        config: &Arc<Config>,
+        logs: &Arc<Logs>,
+        access: &Arc<Access>,
+        workspace: &Arc<Workspace>,
+        inboxes: &Arc<Inboxes>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            logs: logs.clone(),
+            access: access.clone(),
+            workspace: workspace.clone(),
+            inboxes: inboxes.clone(),
+        })
+    }
+
     /// Also completes what a crash or a merge has left undone.
     pub fn backlog(&self, caller: &Caller) -> Result<Backlog> {
         self.refresh_backlog_page(caller);
         self.send_planned_signals(caller);
-        self.look_at_workspace(caller, |workspace| workspace.backlog.clone())
+        self.workspace.read(caller, |workspace| workspace.backlog.clone())
     }
 
     /// Returns the backlog as these events left it, and the id of the first.
@@ -52,21 +85,26 @@ impl Engine {
         caller: &Caller,
         mut decide: impl FnMut(&Workflow) -> Decision,
     ) -> Result<(Backlog, Option<Ulid>)> {
-        let changed = self.change_workspace(caller, |workspace, now| {
-            self.as_reader(&caller.actor, |reader| {
+        let changed = self.workspace.change(caller, |workspace, now| {
+            self.access.as_reader(&caller.actor, |reader| {
                 let workflow = Workflow {
                     backlog: &workspace.backlog,
                     reader,
                     is_owner: caller.is_operator(),
                 };
-                let mut entries = self.with_new_ids(decide(&workflow)?);
+                let mut entries = self.logs.with_new_ids(decide(&workflow)?);
                 let (first, (after, calls)) =
                     (entries.first().map(|(id, _)| *id), workflow.foresee(&entries, now));
                 let plan = |(recipient, text)| {
-                    SignalPlanned { memory: self.new_id(), signal: self.new_id(), recipient, text }
-                        .into()
+                    SignalPlanned {
+                        memory: self.logs.new_id(),
+                        signal: self.logs.new_id(),
+                        recipient,
+                        text,
+                    }
+                    .into()
                 };
-                entries.extend(self.with_new_ids(calls.into_iter().map(plan)));
+                entries.extend(self.logs.with_new_ids(calls.into_iter().map(plan)));
                 Ok((entries, (after, first)))
             })
         })?;
@@ -83,8 +121,8 @@ impl Engine {
                 if ["", "none", "nobody"].contains(&name.trim()) {
                     return Ok(String::new());
                 }
-                let address = self.address(caller, &name)?;
-                self.warn_if_unknown(caller, &Name::project(), &address);
+                let address = self.inboxes.address(caller, &name)?;
+                self.inboxes.warn_if_unknown(caller, &Name::project(), &address);
                 Ok::<_, Error>(address.to_string())
             })
             .transpose()
@@ -92,9 +130,9 @@ impl Engine {
         let title = fields
             .title
             .map(|title| {
-                self.admit_message(
+                self.config.admit_message(
                     "The title",
-                    &self.admit("The title", title.trim(), limits::NAME)?,
+                    &self.config.admit("The title", title.trim(), limits::NAME)?,
                 )
             })
             .transpose()?;
@@ -143,7 +181,8 @@ impl Engine {
             }
             TicketChange::Comment(text) => (
                 TicketUpdated::default(),
-                self.admit_message("The comment", &self.admit_prose("The comment", text)?)?,
+                self.config
+                    .admit_message("The comment", &self.admit_prose("The comment", text)?)?,
             ),
             TicketChange::Review { note, .. } => {
                 (TicketUpdated::default(), self.admit_prose("The note", note)?)
@@ -208,10 +247,10 @@ impl Engine {
     }
 
     /// Under the log's lock, so that an older backlog never overwrites a newer one.
-    pub(in crate::engine) fn refresh_backlog_page(&self, caller: &Caller) {
-        let (log, path) = (self.store.workspace(), self.store.backlog_page());
+    pub(super) fn refresh_backlog_page(&self, caller: &Caller) {
+        let (log, path) = (self.logs.store().workspace(), self.logs.store().backlog_page());
         let outdated = || {
-            let page = self.workspace.read_whole(&log, |it| {
+            let page = self.workspace.read_whole(|it| {
                 (path.exists() || !it.backlog.0.is_empty())
                     .then(|| projection::backlog::render(&it.backlog))
             });
@@ -219,8 +258,8 @@ impl Engine {
                 .flatten()
                 .filter(|page| std::fs::read(&path).ok().as_deref() != Some(page.as_bytes()))
         };
-        if outdated().is_some() && self.store.is_of_our_format() {
-            let lock = log.lock(&self.store.ledger_lock(&log)).map_err(Error::from);
+        if outdated().is_some() && self.logs.store().is_of_our_format() {
+            let lock = log.lock(&self.logs.store().ledger_lock(&log)).map_err(Error::from);
             let written = lock.and_then(|_lock| {
                 Ok(outdated().map_or(Ok(()), |page| {
                     disk::replace(&path, page.as_bytes(), Durability::Buffered)
@@ -238,17 +277,17 @@ impl Engine {
             meta.by.has_user(&caller.actor.user)
                 && crate::engine::inboxes::signals::expiry(meta.at, None) > os::now()
         };
-        let planned = self.look_at_workspace(caller, |it| {
+        let planned = self.workspace.read(caller, |it| {
             it.signals.iter().filter(|(meta, _)| is_due(meta)).cloned().collect::<Vec<_>>()
         });
         let mut planned = planned.unwrap_or_default();
-        let _ = self.look_in(caller, &Name::project(), |it| {
+        let _ = self.inboxes.look_in(caller, &Name::project(), |it| {
             planned.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal))
         });
         for (meta, plan) in
             planned.into_iter().filter(|_| caller.require(crate::token::Role::Editor).is_ok())
         {
-            self.send_notice(&Caller::like(caller, meta.by), &plan);
+            self.inboxes.send_notice(&Caller::like(caller, meta.by), &plan);
         }
     }
 }

@@ -1,3 +1,5 @@
+//! A log under damage, cuts and other writers.
+
 use std::fs;
 
 use serde_json::json;

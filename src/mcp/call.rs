@@ -9,8 +9,8 @@ use super::params::{
     BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
 };
 use crate::engine::{
-    Caller, Engine, ModelChoice, Progress, Result, Resume, Run, RunOutcome, SessionOptions,
-    SessionRef, Start, SummaryDelivery, View,
+    Caller, EndOutcome, EndRequest, Engine, ModelChoice, Progress, Result, Resume, Run, RunOutcome,
+    SessionOptions, SessionRef, Start, SummaryDelivery, View,
 };
 use crate::session::decide::Goal;
 use crate::session::{Choice, Format, Kind};
@@ -82,6 +82,11 @@ impl Call {
         })
     }
 
+    /// The session that the argument `name` names.
+    pub fn read(&self, name: &str, kinds: &[Kind]) -> Result<View> {
+        self.on(name, kinds, |engine, caller, id| engine.sessions.read(caller, id))
+    }
+
     /// Does something to the session that the argument `name` names.
     pub fn on<T>(
         &self,
@@ -103,22 +108,16 @@ impl Call {
             notify: self.args.list(NOTIFY.name)?,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
         };
-        let asked = self.args.optional_flag(REQUEST_SUMMARY.name)?;
-        if !self.on(name, kinds, |engine, caller, id| {
-            engine.ends_with_summary(caller, id, asked, &delivery)
-        })? {
-            return Ok((
-                self.on(name, kinds, |engine, caller, id| {
-                    engine.end(caller, id, &delivery.notify)
-                })?,
-                None,
-            ));
+        let request =
+            EndRequest { summary: self.args.optional_flag(REQUEST_SUMMARY.name)?, delivery };
+        match self.on(name, kinds, |engine, caller, id| engine.runs.end(caller, id, request))? {
+            EndOutcome::Ended(view) => Ok((view, None)),
+            EndOutcome::Summarizing(run) => {
+                let outcome = self.drive(run)?;
+                let summary = outcome.answer()?.0;
+                Ok((outcome.view, Some(summary)))
+            }
         }
-        let resume = Resume { delivery, ..Goal::Summary.into() };
-        let outcome = self
-            .drive(self.on(name, kinds, |engine, caller, id| engine.resume(caller, id, resume))?)?;
-        let summary = outcome.answer()?.0;
-        Ok((outcome.view, Some(summary)))
     }
 
     pub fn from(&self) -> Result<usize> {
@@ -157,7 +156,7 @@ impl Call {
             "Running in the background. Call session_wait with session_id {id} for the turns."
         ));
         Ok(RunOutcome {
-            view: self.engine.read(&self.caller, id.into())?,
+            view: self.engine.sessions.read(&self.caller, id.into())?,
             first_message,
             halt: None,
         })

@@ -6,10 +6,10 @@ use super::tool::{Effect, Toolset};
 use super::tools::TOOLSETS;
 use crate::base::{limits, text};
 use crate::engine::{Caller, Engine, Result};
+use crate::layout;
 use crate::model::Provider;
 use crate::report::{Object, object};
 use crate::setup::manual;
-use crate::{layout, provider};
 
 const OVERVIEW_TOPICS: [&str; 4] = ["", "tools", "runtime", "overview"];
 const MOST_SECTIONS: usize = 3;
@@ -50,10 +50,8 @@ pub fn describe(
     };
     let off = |toolset: &Toolset| json!({"toolset": toolset.name, "why": "It is not in ROUNDTABLE_TOOLSETS.", "tools": toolset.tools().map(|tool| tool.name).collect::<Vec<_>>()});
     let unusable = |provider: Provider| {
-        let failure = provider::target(&engine.config.env, provider, None, None)
-            .and_then(|target| engine.providers.check(&target))
-            .err()?;
-        Some(json!({"provider": provider, "why": failure.message}))
+        let why = engine.upkeep.why_unusable(provider)?;
+        Some(json!({"provider": provider, "why": why}))
     };
     Ok(object(json!({
         "version": env!("CARGO_PKG_VERSION"),
@@ -62,7 +60,7 @@ pub fn describe(
         "you": {"user": caller.actor.user, "agent": caller.actor.agent, "role": caller.role},
         "tools": TOOLSETS.iter().filter(is_on).map(family).collect::<Object>(),
         "switched_off": TOOLSETS.iter().filter(|it| !is_on(it)).map(off).chain(Provider::ALL.into_iter().filter_map(unusable)).collect::<Vec<_>>(),
-        "failed_to_load": engine.load_problems(caller).iter().take(MOST_PROBLEMS).map(|it| text::clip(it, 600)).collect::<Vec<_>>(),
+        "failed_to_load": engine.upkeep.load_problems(caller).iter().take(MOST_PROBLEMS).map(|it| text::clip(it, 600)).collect::<Vec<_>>(),
         "manual": manual::PAGES.iter().map(|(page, _)| page.trim_end_matches(".md")).collect::<Vec<_>>(),
     })).into())
 }

@@ -87,7 +87,8 @@ impl Connection {
         }
         let client = client.map(|name| text::one_line(&name, 100)).filter(|name| !name.is_empty());
         let client = client.unwrap_or_else(|| UNNAMED_CLIENT.into());
-        names.chosen = self.engine.window_name(&self.window, &client).or(names.chosen.take());
+        names.chosen =
+            self.engine.inboxes.window_name(&self.window, &client).or(names.chosen.take());
         names.client = Some(client);
         true
     }
@@ -119,7 +120,8 @@ impl Connection {
     }
 
     pub fn join(&self, caller: &Caller, name: &str) -> Result<Actor> {
-        let actor = self.engine.join(caller, name, &self.as_present().client, &self.window)?;
+        let actor =
+            self.engine.inboxes.join(caller, name, &self.as_present().client, &self.window)?;
         let mut names = locked(&self.names);
         (names.chosen, names.has_joined) = (Some(actor.agent.clone()), true);
         Ok(actor)
@@ -131,7 +133,7 @@ impl Connection {
         }
         let mut presence = locked(&self.presence);
         let named = locked(&self.names).has_joined.then_some(&self.window);
-        self.engine.stay_present(&mut presence, self.as_present(), named);
+        self.engine.inboxes.stay_present(&mut presence, self.as_present(), named);
     }
 
     pub fn leave(&self) {
@@ -140,7 +142,7 @@ impl Connection {
 
     pub fn mark_told(&self, ids: impl IntoIterator<Item = Ulid>) {
         let ids = Vec::from_iter(ids);
-        self.engine.mark_told(&self.as_present().actor, &self.window, &ids);
+        self.engine.inboxes.mark_told(&self.as_present().actor, &self.window, &ids);
         locked(&self.told).extend(ids);
     }
 
@@ -148,7 +150,7 @@ impl Connection {
     pub fn take_news(&self) -> Option<String> {
         let (has_signals, has_mail) = (self.has_toolset("signals"), self.has_toolset("mail"));
         let caller = (has_signals || has_mail).then(|| self.caller(CancellationToken::new()))?;
-        let mut inbox = self.engine.inbox(&caller, None, false).ok()?.reviving_expired();
+        let mut inbox = self.engine.inboxes.inbox(&caller, None).ok()?.reviving_expired();
         inbox.signals.retain(|_| has_signals);
         let mut told = locked(&self.told);
         let known = std::mem::replace(&mut *told, inbox.pending().collect());

@@ -64,7 +64,7 @@ impl Hub {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(limits::REQUEST.max)
-            .with_cancellation_token(self.engine.shutdown().child_token());
+            .with_cancellation_token(self.engine.runtime.shutdown().child_token());
         let (engine, shared) = (self.engine.clone(), connection.clone());
         (
             connection,

@@ -35,7 +35,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 /// Serves one client until its input ends or the engine shuts down.
 pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl Fn(&str)) {
     let toolsets = tool::enabled(tools::TOOLSETS, &engine.config.env, &warn);
-    let shutdown = engine.shutdown().clone();
+    let shutdown = engine.runtime.shutdown().clone();
     let (transport, output) = Stdio::open(shutdown.clone());
     let connection = Arc::new(Connection::new(engine.clone(), toolsets, agent));
     match Server::new(engine, connection.clone()).serve(transport).await {

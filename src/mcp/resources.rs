@@ -40,7 +40,7 @@ pub fn list(
     let after = after.map_err(|_| {
         Error::Invalid("That is not a cursor of this list. Start again without one.".into())
     })?;
-    let (overviews, has_more) = engine.page(caller, after, RESOURCES_PER_PAGE)?;
+    let (overviews, has_more) = engine.sessions.page(caller, after, RESOURCES_PER_PAGE)?;
     let resources = overviews.iter().map(|overview| {
         let about = format!(
             "{} of {}, {}",
@@ -86,11 +86,11 @@ fn parse(uri: &str) -> Result<SessionUri<'_>> {
 
 pub fn read(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<ResourceContents> {
     if uri == INBOX {
-        let json = super::inbox::with_mail(caller, &engine.inbox(caller, None, false)?).0;
+        let json = super::inbox::with_mail(caller, &engine.inboxes.inbox(caller, None)?).0;
         return Ok(ResourceContents::text(json, uri).with_mime_type(JSON));
     }
     let SessionUri { session, as_json, from } = parse(uri)?;
-    let view = engine.read(caller, session)?;
+    let view = engine.sessions.read(caller, session)?;
     let session = view.session();
     if as_json {
         let json = page::with_messages(
@@ -121,13 +121,11 @@ pub fn watch(
     uri: &str,
 ) -> Result<Watched> {
     if uri != INBOX {
-        return Ok(Watched::file(
-            engine.store.log(engine.locate(caller, parse(uri)?.session)?).path().to_owned(),
-        ));
+        return Ok(Watched::file(engine.sessions.log_path(caller, parse(uri)?.session)?));
     }
     let engine = engine.clone();
     Ok(Watched::new(move || {
-        let inbox = engine.inbox(&connection.caller(Default::default()), None, false);
+        let inbox = engine.inboxes.inbox(&connection.caller(Default::default()), None);
         inbox.unwrap_or_default().pending().collect::<Vec<_>>()
     }))
 }

@@ -25,7 +25,7 @@ pub fn result(
         Halt::Displaced => "it had to move to a fork",
         _ => "it was stopped",
     });
-    let notice = match (&overview.pause_reason, cause, call.engine.floor_instructions(&call.caller, session)) {
+    let notice = match (&overview.pause_reason, cause, call.engine.sessions.floor_instructions(&call.caller, session)) {
         (Some(reason), ..) => Some(format!("{} is paused. {reason}", overview.id)),
         (_, Some(cause), _) => Some(format!("The run ended early, because {cause}. Continuing the session goes on from here.")),
         (.., Some(floor_instructions)) => Some(format!("You have the floor. {floor_instructions}")),

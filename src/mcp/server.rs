@@ -40,7 +40,7 @@ impl Server {
 
     /// Every change since the first call, which must come before the client can have seen a list.
     fn persona_changes(&self) -> watch::Receiver<()> {
-        self.persona_changes.get_or_init(|| self.engine.persona_hints()).clone()
+        self.persona_changes.get_or_init(|| self.engine.workspace.persona_hints()).clone()
     }
 
     /// Starts telling an older client of changes in the store. A later one has to ask, in `listen`.
@@ -51,7 +51,7 @@ impl Server {
         Some(self.interests.get_or_init(|| {
             let interests = Arc::new(Mutex::new(Interests::new(&self.engine)));
             let (shared, peer, mut hints) =
-                (interests.clone(), context.peer.clone(), self.engine.store_hints());
+                (interests.clone(), context.peer.clone(), self.engine.logs.store_hints());
             tokio::spawn(async move {
                 while hints.changed().await.is_ok() && !peer.is_transport_closed() {
                     for change in subscriptions::changes(&shared).await {
@@ -114,7 +114,7 @@ impl Server {
     fn meet(&self, client: Option<String>) {
         if self.connection.meet(client) {
             let (connection, shutdown) =
-                (Arc::downgrade(&self.connection), self.engine.shutdown().clone());
+                (Arc::downgrade(&self.connection), self.engine.runtime.shutdown().clone());
             tokio::spawn(shutdown.run_until_cancelled_owned(async move {
                 while let Some(connection) = connection.upgrade() {
                     let _ = tokio::task::spawn_blocking(move || connection.stay_present()).await;
@@ -181,7 +181,7 @@ impl ServerHandler for Server {
         let uris = context.accepted().resource_subscriptions.clone().unwrap_or_default();
         let wants_store =
             !uris.is_empty() || context.accepted().resources_list_changed == Some(true);
-        let mut hints = wants_store.then(|| self.engine.store_hints());
+        let mut hints = wants_store.then(|| self.engine.logs.store_hints());
         for uri in uris {
             if let Ok(source) = self.resolve(context.request_context(), &uri).await {
                 locked(&interests).subscribe(uri, source);
@@ -190,7 +190,7 @@ impl ServerHandler for Server {
         loop {
             tokio::select! {
                 () = context.cancelled() => return Ok(()),
-                () = self.engine.shutdown().cancelled() => return Ok(()),
+                () = self.engine.runtime.shutdown().cancelled() => return Ok(()),
                 Ok(()) = personas.changed() => drop(sink.notify_prompt_list_changed().await),
                 Some(()) = async { hints.as_mut()?.changed().await.ok() } => {
                     for change in subscriptions::changes(&interests).await {

@@ -39,8 +39,7 @@ impl Watched {
 
 impl Interests {
     pub fn new(engine: &Engine) -> Self {
-        let folders =
-            crate::session::Scope::ALL.map(|scope| Watched::file(engine.store.logs(scope)));
+        let folders = engine.logs.session_folders().map(Watched::file);
         Self { folders: folders.into(), resources: HashMap::new() }
     }
 

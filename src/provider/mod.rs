@@ -28,6 +28,7 @@ pub use endpoint::{default_model, is_listed, target};
 pub use failure::Failure;
 use http::Http;
 pub use prices::Prices;
+pub use push::Push;
 pub use survey::Usable;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;

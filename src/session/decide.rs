@@ -316,10 +316,19 @@ pub fn stop(session: &Session) -> Vec<Event> {
 }
 
 /// Only for whoever holds the right to drive.
-pub fn end(session: &Session, abandoned: bool) -> Decision {
+pub fn end(session: &Session) -> Decision {
+    end_with(session, SessionEnded { abandoned: false })
+}
+
+/// Ends a session whose id nobody was given, because its first turn failed.
+pub fn abandon(session: &Session) -> Decision {
+    end_with(session, SessionEnded { abandoned: true })
+}
+
+fn end_with(session: &Session, ended: SessionEnded) -> Decision {
     unended(session)?;
     let mut events = close_open_turns(session);
-    events.push(SessionEnded { abandoned }.into());
+    events.push(ended.into());
     Ok(events)
 }
 

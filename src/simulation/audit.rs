@@ -7,11 +7,12 @@ use super::commands::{RECIPIENT, caller};
 use super::model::has_lost_events;
 use super::world::Process;
 use crate::engine::View;
+use crate::layout::Store;
 use crate::projection::transcript;
 use crate::session::{Format, Kind, RECORD, SessionId, Status};
 
 fn read(Process { engine, .. }: &Process, id: SessionId) -> View {
-    engine.read(&caller("auditor"), id.into()).unwrap()
+    engine.sessions.read(&caller("auditor"), id.into()).unwrap()
 }
 
 fn marks(text: &str) -> BTreeSet<&str> {
@@ -36,6 +37,7 @@ fn check_damage(Process { engine, shared, .. }: &Process) {
         (caller("auditor"), shared.with(|world| std::mem::take(&mut world.disk.holed)));
     let mut needs_repair = false;
     engine
+        .upkeep
         .verify(&auditor, |finding| {
             let is_hole = holed.iter().any(|path| finding.path == *path)
                 && finding.path.extension() == Some("jsonl");
@@ -46,6 +48,7 @@ fn check_damage(Process { engine, shared, .. }: &Process) {
     if needs_repair {
         shared.with(|world| world.tell("repair", ""));
         engine
+            .upkeep
             .repair(&auditor, None)
             .unwrap()
             .into_iter()
@@ -58,7 +61,7 @@ pub fn after_reboot(process: &Process) {
     check_damage(process);
     let (engine, recipient) = (&process.engine, caller(RECIPIENT));
     let (mut present, mut summaries) = (BTreeSet::new(), BTreeSet::new());
-    for at in engine.store.sessions().unwrap() {
+    for at in Store::at(process.engine.config.places.store.clone()).sessions().unwrap() {
         let view = read(process, at.id);
         let session = view.session();
         assert_eq!((view.condition.busy, &view.condition.fault), (false, &None));
@@ -78,15 +81,15 @@ pub fn after_reboot(process: &Process) {
             summary.filter(|_| !has_lost_events(session)).map(|summary| summary.text()),
         ));
     }
-    let inbox = engine.inbox(&recipient, None, true).unwrap();
+    let inbox = engine.inboxes.inbox_with_history(&recipient).unwrap();
     let told: Vec<String> = inbox
         .signals
         .iter()
         .chain(&inbox.acked)
-        .map(|item| engine.text_of(&recipient, item))
+        .map(|item| engine.inboxes.text_of(&recipient, item))
         .collect();
     let (told, backlog) =
-        (each_once(told.iter().map(String::as_str)), engine.backlog(&recipient).unwrap());
+        (each_once(told.iter().map(String::as_str)), engine.tickets.backlog(&recipient).unwrap());
     let tickets = each_once(backlog.0.iter().map(|ticket| ticket.title.as_str()));
     assert!(
         summaries.is_subset(&told) && summaries.is_subset(&tickets),
@@ -118,7 +121,7 @@ pub fn after_reboot(process: &Process) {
 /// Whatever was left unfinished can be finished.
 pub fn at_the_end(process: &Process) {
     after_reboot(process);
-    for at in process.engine.store.sessions().unwrap() {
+    for at in Store::at(process.engine.config.places.store.clone()).sessions().unwrap() {
         let view = read(process, at.id);
         if view.condition.interrupted.is_none() || view.session().overview.ended {
             continue;

@@ -5,8 +5,8 @@ use tokio_util::sync::CancellationToken;
 use super::world::Process;
 use crate::base::identity::Actor;
 use crate::engine::{
-    Caller, Error, Fork, ModeratorOptions, NewMemory, PanelRequest, Result, Resume, Run,
-    SessionRef, Start, SummaryDelivery, TicketFields,
+    Caller, EndRequest, Error, Fork, ModeratorOptions, NewMemory, PanelRequest, Result, Resume,
+    Run, SessionRef, Start, SummaryDelivery, TicketFields,
 };
 use crate::session::decide::Goal;
 use crate::session::fork::Cut;
@@ -156,24 +156,24 @@ impl Writer<'_> {
         };
         let pair = ["cfo", "skeptic"];
         let mut run = match name {
-            "meeting" => engine.start(caller, start(Kind::Meeting, Format::Meeting, &["cfo"])),
+            "meeting" => engine.runs.start(caller, start(Kind::Meeting, Format::Meeting, &["cfo"])),
             "collaboration" => {
-                engine.start(caller, start(Kind::Collab, Format::Collaboration, &pair))
+                engine.runs.start(caller, start(Kind::Collab, Format::Collaboration, &pair))
             }
-            "debate" => engine.start(caller, start(Kind::Collab, Format::Debate, &pair)),
+            "debate" => engine.runs.start(caller, start(Kind::Collab, Format::Debate, &pair)),
             "moderated" => {
                 let moderator_options = ModeratorOptions {
                     moderator: self.flip().then(|| "moderator".into()),
                     max_turns: Some(4),
                     unattended: false,
                 };
-                engine.start_moderated(
+                engine.runs.start_moderated(
                     caller,
                     start(Kind::Forum, Format::Moderated, &pair),
                     moderator_options,
                 )
             }
-            _ => engine.ask_panel(caller, &self.panel(None)),
+            _ => engine.runs.ask_panel(caller, &self.panel(None)),
         }?;
         self.note_session(run.id());
         if self.flip() {
@@ -186,41 +186,45 @@ impl Writer<'_> {
     fn on_session(&self, name: &str, id: SessionId) -> Result<()> {
         let (engine, caller, given) = (&self.process.engine, &self.caller, id.to_string());
         let session = SessionRef::any(&given);
-        let resume = |resume: Resume| self.drive(engine.resume(caller, session, resume)?);
+        let resume = |resume: Resume| self.drive(engine.runs.resume(caller, session, resume)?);
         match (name, id.kind) {
             ("go on", Kind::Meeting) if self.flip() => {
                 resume(Goal::Answer(self.mark.into()).into())?.answer()?;
                 self.acknowledge(self.mark);
             }
             ("go on", Kind::Panel) => {
-                drop(self.drive(engine.ask_panel(caller, &self.panel(Some(id)))?)?)
+                drop(self.drive(engine.runs.ask_panel(caller, &self.panel(Some(id)))?)?)
             }
             ("go on", Kind::Forum) if self.flip() => {
-                engine.speak(caller, session, self.mark, None)?;
+                engine.runs.speak(caller, session, self.mark, None)?;
                 self.acknowledge(self.mark);
-                engine.carry_on(caller, id)?.map(|run| self.drive(run)).transpose()?;
+                engine.runs.carry_on(caller, id)?.map(|run| self.drive(run)).transpose()?;
             }
             ("go on" | "finish", _) => drop(resume(Goal::Owed.into())?),
             ("nudge", _) => {
-                engine.nudge(caller, session, self.mark)?;
+                engine.sessions.nudge(caller, session, self.mark)?;
                 self.acknowledge(self.mark);
             }
-            ("pause", _) => drop(engine.pause(caller, session)?),
-            ("stop", _) => drop(engine.stop(caller, session)?),
+            ("pause", _) => drop(engine.sessions.pause(caller, session)?),
+            ("stop", _) => drop(engine.sessions.stop(caller, session)?),
             ("sum up", _) => {
                 let delivery =
                     SummaryDelivery { notify: vec![RECIPIENT.into()], create_tickets: true };
                 resume(Resume { delivery, ..Goal::Summary.into() })?;
             }
-            ("end", _) => drop(engine.end(caller, session, &[])?),
+            ("end", _) => drop(engine.runs.end(
+                caller,
+                session,
+                EndRequest { summary: Some(false), ..EndRequest::default() },
+            )?),
             ("fork", _) => {
                 let fork =
                     Fork { cut: Cut::Latest, moves: Vec::new(), base_url: None, nudge: None };
-                let fork = engine.fork(caller, session, fork)?.session().overview.id;
+                let fork = engine.sessions.fork(caller, session, fork)?.session().overview.id;
                 self.note_session(fork);
                 self.acknowledge(fork);
             }
-            _ => drop(engine.read(caller, session)?),
+            _ => drop(engine.sessions.read(caller, session)?),
         }
         Ok(())
     }
@@ -234,26 +238,26 @@ impl Writer<'_> {
                     signal: Some(RECIPIENT.into()),
                     ..NewMemory::default()
                 };
-                let signal = engine.add_memory(&self.caller, memory)?.1.unwrap().signal.id;
+                let signal = engine.inboxes.add_memory(&self.caller, memory)?.1.unwrap().signal.id;
                 self.acknowledge(self.mark);
                 shared.with(|world| world.model.open_signals.insert(signal));
             }
             "ack" => {
                 let known = shared.with(|world| world.model.open_signals.pop_first());
                 if let Some(signal) = known {
-                    engine.ack_signals(&caller(RECIPIENT), &[signal.to_string()])?;
+                    engine.inboxes.ack_signals(&caller(RECIPIENT), &[signal.to_string()])?;
                     shared.with(|world| world.model.closed_signals.insert(signal));
                 }
             }
             "ticket" => {
-                engine.create_ticket(
+                engine.tickets.create_ticket(
                     &self.caller,
                     TicketFields { title: Some(self.mark.into()), ..TicketFields::default() },
                 )?;
                 self.acknowledge(self.mark);
             }
             _ => {
-                if let Some(ticket) = engine.start_next_ticket(&self.caller)?.1 {
+                if let Some(ticket) = engine.tickets.start_next_ticket(&self.caller)?.1 {
                     assert_eq!(
                         shared.with(|world| world.model.claims.insert(ticket, *number)),
                         None,

@@ -106,7 +106,7 @@ async fn history(
 ) -> Response {
     visit.json(move |engine, caller| {
         let kind = kind.map(|kind| kind.parse()).transpose().map_err(Error::Invalid)?;
-        let (hits, total) = engine.search(caller, &engine::Query { text: query, agent, kind, status, since, skip: from, limit: Some(HISTORY_PAGE) })?;
+        let (hits, total) = engine.sessions.search(caller, &engine::Query { text: query, agent, kind, status, since, skip: from, limit: Some(HISTORY_PAGE) })?;
         let row = |hit: &engine::Hit| {
             let mut row = report::overview(&hit.overview, &hit.condition);
             row.extend(report::object(json!({"cost": hit.overview.spend.brief(), "snippet": hit.snippet.as_ref().map(|(_, snippet)| &snippet.pieces)})));
@@ -120,6 +120,7 @@ async fn personas(visit: Visit) -> Response {
     visit
         .json(|engine, caller| {
             Ok(engine
+                .workspace
                 .list_personas(caller)
                 .personas
                 .iter()
@@ -132,7 +133,7 @@ async fn personas(visit: Visit) -> Response {
 async fn persona(visit: Visit, Path(name): Path<String>) -> Response {
     visit
         .json(move |engine, caller| {
-            let persona = engine.persona(caller, &name)?;
+            let persona = engine.workspace.persona(caller, &name)?;
             let mut entries = report::persona(&name, &persona);
             entries.insert("html".into(), markdown(persona.prompt()).into());
             Ok(entries.into())
@@ -143,17 +144,22 @@ async fn persona(visit: Visit, Path(name): Path<String>) -> Response {
 async fn inboxes(visit: Visit) -> Response {
     visit
         .json(|engine, caller| {
-            engine.inbox_readers(caller)?.iter().map(|reader| inbox(engine, reader)).collect()
+            engine
+                .inboxes
+                .inbox_readers(caller)?
+                .iter()
+                .map(|reader| inbox(engine, reader))
+                .collect()
         })
         .await
 }
 
 fn inbox(engine: &Engine, reader: &Caller) -> Result<Value> {
-    let (inbox, actor) = (engine.inbox(reader, None, false)?, &reader.actor);
+    let (inbox, actor) = (engine.inboxes.inbox(reader, None)?, &reader.actor);
     let html = |text: &str| markdown(&text::clip(text, ITEM_CHARS));
     let signal = |item: &InboxSignal, is_expired: bool| {
         let row = report::inbox::signal(item, actor);
-        json!({"id": row["signal_id"], "from": row["sender"], "at": row["sent_at"], "about": item.collection, "expired": is_expired, "html": html(&engine.text_of(reader, item))})
+        json!({"id": row["signal_id"], "from": row["sender"], "at": row["sent_at"], "about": item.collection, "expired": is_expired, "html": html(&engine.inboxes.text_of(reader, item))})
     };
     let signals = inbox
         .signals
@@ -180,17 +186,19 @@ async fn ack(visit: Visit, Json(Ack { agent, id }): Json<Ack>) -> Response {
     visit
         .json(move |engine, caller| {
             let reader = engine
+                .inboxes
                 .inbox_readers(caller)?
                 .into_iter()
                 .find(|reader| reader.actor.agent == agent);
-            Ok(report::inbox::acked(&engine.ack(reader.as_ref().unwrap_or(caller), &[id])?).into())
+            Ok(report::inbox::acked(&engine.inboxes.ack(reader.as_ref().unwrap_or(caller), &[id])?)
+                .into())
         })
         .await
 }
 
 async fn spend(visit: Visit, Query(filters): Query<Filters>) -> Response {
     visit.json(move |engine, caller| {
-        let bills = engine.bills(caller, filters.since.as_deref())?;
+        let bills = engine.spending.bills(caller, filters.since.as_deref())?;
         let cells = bills::group(&bills, |bill| (bill.at.day(), format!("{}:{}", bill.provider, bill.model)));
         let cells = cells.iter().map(|((day, model), sum)| json!({"day": day, "model": model, "usd": sum.micro_usd.usd(), "tokens": sum.input_tokens.saturating_add(sum.output_tokens)}));
         let mut result = report::usage::overview(&bills, USAGE_ROWS);
@@ -202,7 +210,7 @@ async fn spend(visit: Visit, Query(filters): Query<Filters>) -> Response {
 async fn backlog(visit: Visit) -> Response {
     visit
         .json(|engine, caller| {
-            let backlog = engine.backlog(caller)?;
+            let backlog = engine.tickets.backlog(caller)?;
             Ok(backlog
                 .0
                 .iter()
@@ -214,7 +222,7 @@ async fn backlog(visit: Visit) -> Response {
 
 async fn ticket(visit: Visit, Path(id): Path<String>) -> Response {
     visit.json(move |engine, caller| {
-   let backlog = engine.backlog(caller)?;
+   let backlog = engine.tickets.backlog(caller)?;
    Ok(json!({"html": markdown(&crate::projection::backlog::ticket(&backlog, backlog.find(&id)?))}))
  }).await
 }

@@ -38,7 +38,7 @@ impl Site {
         let token = if self.operator.as_ref() == Some(&hash) {
             None
         } else {
-            Some(self.engine.authenticate(&hash)?)
+            Some(self.engine.access.authenticate(&hash)?)
         };
         Some(Pass { hash, token })
     }

@@ -74,6 +74,7 @@ pub async fn serve(
     let serving =
         axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes(site));
     engine
+        .runtime
         .shutdown()
         .run_until_cancelled(serving.into_future())
         .await
@@ -135,7 +136,7 @@ async fn mcp(
 
 /// Open to anyone, so it does not say why.
 async fn health(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {
-    match tokio::task::spawn_blocking(move || site.engine.store.check_writable()).await {
+    match tokio::task::spawn_blocking(move || site.engine.upkeep.check_writable()).await {
         Ok(Ok(())) => (StatusCode::OK, "ok\n"),
         _ => (
             StatusCode::SERVICE_UNAVAILABLE,

@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 
 use super::api::Visit;
 use super::{Site, stream, view};
-use crate::engine::{Caller, Engine, Error, Fork, Result, Resume, SessionRef, View};
+use crate::engine::{
+    Caller, EndOutcome, EndRequest, Engine, Error, Fork, Result, Resume, SessionRef, View,
+};
 use crate::projection::transcript;
 use crate::report;
 use crate::session::decide::Goal;
@@ -33,7 +35,9 @@ async fn with_view(
     id: String,
     look: impl FnOnce(&View) -> Result<Value> + Send + 'static,
 ) -> Response {
-    visit.json(move |engine, caller| look(&engine.read(caller, SessionRef::any(&id))?)).await
+    visit
+        .json(move |engine, caller| look(&engine.sessions.read(caller, SessionRef::any(&id))?))
+        .await
 }
 
 #[derive(Deserialize)]
@@ -80,7 +84,7 @@ async fn compare(
     Query(position): Query<Position>,
 ) -> Response {
     visit.json(move |engine, caller| {
-        let (a, b) = (engine.read(caller, SessionRef::any(&id))?, engine.read(caller, SessionRef::any(&other))?);
+        let (a, b) = (engine.sessions.read(caller, SessionRef::any(&id))?, engine.sessions.read(caller, SessionRef::any(&other))?);
         let comparison = a.compare(&b);
         let rows: Vec<Value> = comparison.rows.iter().skip(position.from.unwrap_or(0)).take(view::PAGE).map(view::compared).collect();
         let mut result = report::comparison([&a, &b], &comparison);
@@ -91,7 +95,7 @@ async fn compare(
 
 async fn export(visit: Visit, Path(id): Path<String>) -> Response {
     let rendered = visit.run(move |engine, caller| {
-        let view = engine.read(caller, SessionRef::any(&id))?;
+        let view = engine.sessions.read(caller, SessionRef::any(&id))?;
         Ok((
             format!("attachment; filename=\"{}.md\"", view.session().overview.id),
             transcript::render(view.session()),
@@ -118,7 +122,7 @@ async fn fork(
 ) -> Response {
     visit
         .json(move |engine, caller| {
-            let view = engine.fork(
+            let view = engine.sessions.fork(
                 caller,
                 SessionRef::any(&id),
                 Fork { cut: Cut::new(at, None)?, moves: seats, base_url: None, nudge },
@@ -170,22 +174,27 @@ fn perform(
     session: SessionRef,
     action: Action,
 ) -> Result<()> {
-    let run = |resume: Resume| engine.resume(caller, session, resume)?.spawn();
+    let run = |resume: Resume| engine.runs.resume(caller, session, resume)?.spawn();
     match action {
-        Action::Nudge { message } => engine.nudge(caller, session, &message).map(drop),
+        Action::Nudge { message } => engine.sessions.nudge(caller, session, &message).map(drop),
         Action::Say { message } => run(Goal::Answer(message).into()),
         Action::Speak { message, next } => {
-            let spoken = engine.speak(caller, session, &message, next.as_deref())?;
-            engine.carry_on(caller, spoken.id)?.map_or(Ok(()), |run| run.spawn())
+            let spoken = engine.runs.speak(caller, session, &message, next.as_deref())?;
+            engine.runs.carry_on(caller, spoken.id)?.map_or(Ok(()), |run| run.spawn())
         }
-        Action::Pause => engine.pause(caller, session).map(drop),
-        Action::Stop => engine.stop(caller, session).map(drop),
+        Action::Pause => engine.sessions.pause(caller, session).map(drop),
+        Action::Stop => engine.sessions.stop(caller, session).map(drop),
         Action::Continue { rounds, budget_usd } => run(Resume {
             raises_cap: true,
             budget_usd,
             ..rounds.map_or(Goal::Owed, Goal::Rounds).into()
         }),
-        Action::End { summary: true } => run(Goal::Summary.into()),
-        Action::End { summary: false } => engine.end(caller, session, &[]).map(drop),
+        Action::End { summary } => {
+            let request = EndRequest { summary: Some(summary), ..EndRequest::default() };
+            match engine.runs.end(caller, session, request)? {
+                EndOutcome::Summarizing(run) => run.spawn(),
+                EndOutcome::Ended(_) => Ok(()),
+            }
+        }
     }
 }

@@ -30,12 +30,14 @@ struct Follower {
 }
 
 pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) -> Response {
-    let hints = visit.engine.store_hints();
-    let view =
-        match visit.run(move |engine, caller| engine.read(caller, SessionRef::any(&id))).await {
-            Ok(view) => view,
-            Err(refusal) => return *refusal,
-        };
+    let hints = visit.engine.logs.store_hints();
+    let view = match visit
+        .run(move |engine, caller| engine.sessions.read(caller, SessionRef::any(&id)))
+        .await
+    {
+        Ok(view) => view,
+        Err(refusal) => return *refusal,
+    };
     let known = origin::text(&headers, "last-event-id")
         .and_then(|mark| mark.split_once(':'))
         .and_then(|(count, id)| Some((count.parse().ok()?, id.into())));
@@ -80,7 +82,8 @@ impl Follower {
     fn update(&mut self) -> Option<Event> {
         let (session, records) = (self.view.session(), self.view.records());
         let mut state = view::state(session, Some(&self.view));
-        state["hasFloor"] = self.engine.floor_instructions(&self.caller, session).is_some().into();
+        state["hasFloor"] =
+            self.engine.sessions.floor_instructions(&self.caller, session).is_some().into();
         let now = (session.timeline.len(), records.last()?.id.to_string());
         if state == self.state && self.known.as_ref() == Some(&now) {
             return None;

@@ -18,7 +18,7 @@ use crate::base::event::{Ledger, Meta};
 use crate::base::identity::Address;
 
 #[derive(Debug, Default)]
-pub struct Workspace {
+pub struct WorkspaceState {
     pub backlog: Backlog,
     /// The signals that its changes call for, in order.
     pub signals: Vec<(Meta, SignalPlanned)>,
@@ -29,7 +29,7 @@ pub struct Workspace {
     pub rules: BTreeMap<String, quota::SavedRule>,
 }
 
-impl Ledger for Workspace {
+impl Ledger for WorkspaceState {
     type Event = Event;
 
     fn evolve(&mut self, meta: Meta, event: Event) {

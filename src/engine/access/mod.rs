@@ -3,18 +3,23 @@
 
 pub mod tokens;
 
+use std::sync::{Arc, OnceLock};
+
 use camino::Utf8Path;
 
-use crate::base::identity::{Actor, Address, Reader};
+use crate::base::identity::{Actor, Reader};
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::logs::Logs;
+use crate::engine::logs::ledger::Ledgers;
+use crate::engine::{Caller, Error, Result};
 use crate::layout::SessionKey;
 use crate::model::Target;
-use crate::persona::{Frontmatter, Listing, Persona, PersonaError};
+use crate::persona::{Frontmatter, Library};
 use crate::provider;
 use crate::session::event::{Event, PersonaText};
 use crate::session::{Overview, Scope, Seated, Session};
-use crate::token::Role;
+use crate::setup::config::Config;
+use crate::token::{Role, Tokens};
 
 impl Caller {
     /// It came in with a token, and has no other way to this machine's files.
@@ -66,7 +71,12 @@ impl Caller {
         !frontmatter.has("users") || frontmatter.list("users").any(|user| self.actor.has_user(user))
     }
 
-    fn permit_persona(&self, name: &str, text: &PersonaText, scope: Scope) -> Result<()> {
+    pub(in crate::engine) fn permit_persona(
+        &self,
+        name: &str,
+        text: &PersonaText,
+        scope: Scope,
+    ) -> Result<()> {
         let frontmatter = Frontmatter::of(text);
         let is_shared_only = frontmatter
             .word("shared_only")
@@ -83,7 +93,30 @@ impl Caller {
     }
 }
 
-impl Engine {
+/// Knows who a caller is, and what they may do.
+pub struct Access {
+    config: Arc<Config>,
+    logs: Arc<Logs>,
+    personas: Arc<Library>,
+    tokens: Ledgers<Tokens>,
+    email: OnceLock<Option<String>>,
+}
+
+impl Access {
+    pub(super) fn new(
+        config: &Arc<Config>,
+        logs: &Arc<Logs>,
+        personas: &Arc<Library>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            logs: logs.clone(),
+            personas: personas.clone(),
+            tokens: Ledgers::default(),
+            email: OnceLock::new(),
+        })
+    }
+
     pub(in crate::engine) fn as_reader<T>(
         &self,
         actor: &Actor,
@@ -114,78 +147,6 @@ impl Engine {
                 .any(|address| reader.answers_to(&address))
         };
         caller.sees_all_of(at.scope, &overview.user) || self.as_reader(&caller.actor, has_seat)
-    }
-
-    /// A remote caller gets only what is in the persona folders.
-    pub fn persona(&self, caller: &Caller, name: &str) -> Result<Persona> {
-        if caller.is_remote() && !self.personas.is_confined(name) {
-            return Err(Error::Denied("Over HTTP a persona must be in one of the server's persona folders. List the personas to see their names.".into()));
-        }
-        let spawned =
-            || self.spawned(caller).into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        let persona = self
-            .personas
-            .find(name)
-            .or_else(|missing| spawned().map(|(_, persona)| persona).ok_or(missing));
-        let persona = persona.map_err(|error| match error {
-            // Its own message has the server's paths, and near names that may be hidden from this user.
-            PersonaError::NotFound { .. } if caller.is_remote() => Error::NotFound {
-                noun: "Persona",
-                given: text::one_line(name, 80),
-                hint: "List the personas to see their names.".into(),
-            },
-            error => error.into(),
-        })?;
-        if !caller.is_invited_by(&persona.frontmatter) {
-            caller.permit_persona(name, &persona.text, Scope::Shared)?;
-        }
-        Ok(self.without_keys(persona))
-    }
-
-    /// The persona of the caller's own name, which is not the caller's to change.
-    pub(in crate::engine) fn own_persona(&self, caller: &Caller) -> Option<Persona> {
-        self.personas.find(&caller.actor.agent).ok().filter(|_| !caller.is_operator())
-    }
-
-    /// Those that the caller may name.
-    pub fn list_personas(&self, caller: &Caller) -> Listing {
-        let mut listing = self.personas.list();
-        listing.personas.extend(self.spawned(caller));
-        let invited = listing
-            .personas
-            .into_iter()
-            .filter(|(_, persona)| caller.is_invited_by(&persona.frontmatter));
-        listing.personas =
-            invited.map(|(name, persona)| (name, self.without_keys(persona))).collect();
-        listing
-    }
-
-    /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
-    /// agents that something is waiting for.
-    pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
-        let waiting = self.look_in_each(caller, None, |request| {
-            let signals = request.collection.open_signals().map(|signal| &signal.recipient);
-            signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
-        })?;
-        let held = if caller.is_remote() && caller.actor.is_owner() {
-            self.tokens(caller)?
-        } else {
-            Vec::new()
-        };
-        let is_own = |address: &&Address| match caller.is_remote() {
-            false => matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user),
-            true => held.iter().any(|token| {
-                token.actor.has_user(&caller.actor.user) && token.actor.address().overlaps(address)
-            }),
-        };
-        let agents: std::collections::BTreeSet<&str> =
-            waiting.iter().flatten().filter(is_own).filter_map(Address::agent).collect();
-        let others =
-            agents.into_iter().filter(|agent| !agent.eq_ignore_ascii_case(&caller.actor.agent));
-        let reader = |agent: &str| {
-            Caller::like(caller, Actor { agent: agent.into(), ..caller.actor.clone() })
-        };
-        Ok(std::iter::once(caller.clone()).chain(others.map(reader)).collect())
     }
 
     /// Why a remote caller may not attach a file. It is asked before the path is resolved too, or the
@@ -281,5 +242,14 @@ impl Engine {
             self.permit_target(caller, target)?;
         }
         Ok(())
+    }
+
+    /// Of what a caller starts without naming one.
+    pub(in crate::engine) fn default_scope(&self, caller: &Caller) -> Scope {
+        self.config.scope.unwrap_or(if caller.is_remote() {
+            Scope::Personal
+        } else {
+            Scope::Shared
+        })
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::Access;
 use crate::base::identity::{Actor, Address, OWNER, agent_name};
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::token;
 use crate::token::{Role, Token, TokenCreated, TokenRevoked};
 
@@ -14,7 +15,7 @@ pub fn new_secret() -> Result<String> {
     Ok(format!("rt_{}", crate::base::text::hex(&bytes)))
 }
 
-impl Engine {
+impl Access {
     /// Returns the secret, which is kept nowhere.
     pub fn create_token(
         &self,
@@ -44,17 +45,18 @@ impl Engine {
         };
         let secret = new_secret()?;
         let created = TokenCreated { sha256: token::hash(&secret), actor, role };
-        self.tokens.commit(self, caller, &self.store.tokens(), |_, _| {
-            Ok((self.with_new_ids([created.clone().into()]), ()))
+        self.tokens.commit(&self.logs, caller, &self.logs.store().tokens(), |_, _| {
+            Ok((self.logs.with_new_ids([created.clone().into()]), ()))
         })?;
         Ok(secret)
     }
 
     /// Newest first.
     pub fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
-        let mut tokens: Vec<Token> = self
-            .tokens
-            .read(caller, &self.store.tokens(), |tokens| tokens.0.values().cloned().collect())?;
+        let mut tokens: Vec<Token> =
+            self.tokens.read(caller, &self.logs.store().tokens(), |tokens| {
+                tokens.0.values().cloned().collect()
+            })?;
         tokens.sort_by_key(|token| std::cmp::Reverse(token.id));
         Ok(tokens)
     }
@@ -63,13 +65,13 @@ impl Engine {
     pub fn revoke_token(&self, caller: &Caller, given: &str) -> Result<Token> {
         caller.require_local("revoke a token")?;
         let (hash, ending) = (token::hash(given), given.trim().to_ascii_uppercase());
-        self.tokens.commit(self, caller, &self.store.tokens(), |tokens, _| {
+        self.tokens.commit(&self.logs, caller, &self.logs.store().tokens(), |tokens, _| {
             let mut meant = tokens.0.iter().filter(|(known, token)| {
                 **known == hash || (!ending.is_empty() && token.id.to_string().ends_with(&ending))
             });
             match (meant.next(), meant.next()) {
                 (Some((_, token)), None) => Ok((
-                    self.with_new_ids([TokenRevoked { token: token.id }.into()]),
+                    self.logs.with_new_ids([TokenRevoked { token: token.id }.into()]),
                     token.clone(),
                 )),
                 _ => Err(Error::NotFound {
@@ -86,7 +88,7 @@ impl Engine {
         caller.token.is_some_and(|id| {
             !self
                 .tokens
-                .read_whole(&self.store.tokens(), |tokens| {
+                .read_whole(&self.logs.store().tokens(), |tokens| {
                     tokens.0.values().any(|token| token.id == id)
                 })
                 .unwrap_or(false)
@@ -123,6 +125,8 @@ impl Engine {
     /// The log is looked at each time, so a revocation holds at once. A damaged log may hide one,
     /// and so admits nobody.
     pub fn authenticate(&self, hash: &str) -> Option<Token> {
-        self.tokens.read_whole(&self.store.tokens(), |tokens| tokens.0.get(hash).cloned()).ok()?
+        self.tokens
+            .read_whole(&self.logs.store().tokens(), |tokens| tokens.0.get(hash).cloned())
+            .ok()?
     }
 }

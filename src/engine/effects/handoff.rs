@@ -3,34 +3,33 @@
 
 use ulid::Ulid;
 
+use super::Effects;
 use crate::base::identity::{Actor, Address};
 use crate::base::{limits, text};
 use crate::collection::event::{MemoryAdded, SignalAcked, SignalSent};
 use crate::collection::{Collection, Name, Signal};
-use crate::engine::inboxes::signals::expiry;
+use crate::engine::inboxes::signals::{NOTICE, expiry};
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::Entries;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::os;
 use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
 use crate::session::{Handoff, Scope, Session};
-use crate::workspace::event::SignalPlanned;
 
 /// The rest wait for the persona's next session.
 const MOST_DELIVERIES: usize = 20;
 const DELIVERED_CHARS: usize = 16_000;
-const NOTICE: &str = "notice";
 
-impl Engine {
+impl Effects {
     pub(in crate::engine) fn plan_handoff(
         &self,
         occasion: Occasion,
         recipients: Vec<Address>,
     ) -> Option<Event> {
-        let memory = self.new_id();
+        let memory = self.logs.new_id();
         let signals: Vec<_> = recipients
             .into_iter()
-            .map(|recipient| PlannedSignal { id: self.new_id(), recipient })
+            .map(|recipient| PlannedSignal { id: self.logs.new_id(), recipient })
             .collect();
         (!signals.is_empty()).then(|| HandoffPlanned { occasion, memory, signals }.into())
     }
@@ -42,40 +41,16 @@ impl Engine {
         names: &[String],
     ) -> Result<Option<Event>> {
         limits::RECIPIENTS.check("`notify`", names.len())?;
-        let mut recipients =
-            names.iter().map(|name| self.address(caller, name)).collect::<Result<Vec<_>>>()?;
+        let mut recipients = names
+            .iter()
+            .map(|name| self.inboxes.address(caller, name))
+            .collect::<Result<Vec<_>>>()?;
         recipients.sort();
         recipients.dedup();
-        recipients
-            .iter()
-            .for_each(|recipient| drop(self.warn_if_unknown(caller, &Name::project(), recipient)));
+        recipients.iter().for_each(|recipient| {
+            drop(self.inboxes.warn_if_unknown(caller, &Name::project(), recipient))
+        });
         Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
-    }
-
-    /// Sends what the workspace has planned, unless that has been done.
-    pub(in crate::engine) fn send_notice(
-        &self,
-        sender: &Caller,
-        SignalPlanned { memory, signal, recipient, text }: &SignalPlanned,
-    ) {
-        let added = MemoryAdded {
-            content: text.clone(),
-            topics: Vec::new(),
-            kind: NOTICE.into(),
-            session: None,
-            readers: Vec::new(),
-        };
-        let sent = self.write_in(sender, &Name::project(), |request| {
-            let sent = SignalSent {
-                recipient: recipient.clone(),
-                memories: vec![*memory],
-                expires_at: expiry(request.now, None),
-            };
-            Ok((vec![(*memory, added.clone().into()), (*signal, sent.into())], ()))
-        });
-        sent.err().into_iter().for_each(|error| {
-            sender.notify(format!("The signal to {recipient} is not written yet. {error}"))
-        });
     }
 
     /// Each of `acks` is the id that the ack is to have, and its signal's.
@@ -86,7 +61,7 @@ impl Engine {
         session: &str,
         acks: &[(Ulid, Ulid)],
     ) -> Result<()> {
-        self.write_in(caller, name, |request| {
+        self.inboxes.write_in(caller, name, |request| {
             let open = acks.iter().filter(|(_, signal)| {
                 request.collection.signals.get(signal).is_some_and(|it| it.delivered_at.is_none())
             });
@@ -109,7 +84,7 @@ impl Engine {
     ) -> Vec<Event> {
         let Some(persona) = session.persona_awaiting_signals(seat) else { return Vec::new() };
         let persona = Actor { user: caller.actor.user.clone(), agent: persona.into() }.address();
-        let found = self.look_in(caller, &Name::project(), |request| {
+        let found = self.inboxes.look_in(caller, &Name::project(), |request| {
             let is_due = |signal: &&Signal| {
                 // A notice about a session is for the agent of that name, which can act on it.
                 let is_notice = |id| {
@@ -132,7 +107,7 @@ impl Engine {
                 Event::from(SignalDelivered {
                     seat: session.seat_name(seat).into(),
                     signal: signal.id,
-                    ack: self.new_id(),
+                    ack: self.logs.new_id(),
                     sender: signal.sender.as_seen_by(&caller.actor),
                     text: text::clip(&texts.join("\n\n"), DELIVERED_CHARS).into(),
                 })
@@ -147,15 +122,13 @@ impl Engine {
         });
         found.unwrap_or_default()
     }
-}
 
-impl Journal {
     /// Completes the effects that are due. `is_running` says that a run is still under way.
-    pub fn complete_effects(&self, caller: &Caller, is_running: bool) {
+    pub(in crate::engine) fn complete(&self, journal: &Journal, caller: &Caller, is_running: bool) {
         if caller.require(crate::token::Role::Editor).is_err() {
             return;
         }
-        let (engine, session) = (&self.engine, self.session());
+        let session = journal.session();
         let id = session.overview.id.to_string();
         let postpone = |error: Error| {
             caller.notify(format!("What follows from {id} is not all written yet; reading the session tries again. {error}"))
@@ -164,13 +137,13 @@ impl Journal {
             return;
         }
         // An effect must not outlast its cause in a power loss.
-        if let Err(error) = self.log.sync() {
+        if let Err(error) = journal.log.sync() {
             return postpone(error.into());
         }
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
-        let mut results = vec![self.complete_work(caller)];
+        let mut results = vec![self.complete_work(journal, caller)];
         let name =
-            if self.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
+            if journal.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
         let floor_signals = session
             .handoffs
             .iter()
@@ -178,14 +151,13 @@ impl Journal {
             .flat_map(|handoff| &handoff.planned.signals);
         let answered = floor_signals
             .filter(|signal| !session.has_floor(&signal.recipient))
-            .map(|signal| (engine.new_id(), signal.id));
+            .map(|signal| (self.logs.new_id(), signal.id));
         for (name, acks) in [
             (&Name::project(), heard.map(|it| (it.ack, it.signal)).collect()),
             (&name, Vec::from_iter(answered)),
         ] {
-            results.extend(
-                (!acks.is_empty()).then(|| engine.ack_for_session(caller, name, &id, &acks)),
-            );
+            results
+                .extend((!acks.is_empty()).then(|| self.ack_for_session(caller, name, &id, &acks)));
         }
         // A teammate who only reads the session must not send it again from their own clone.
         let due = session
@@ -194,7 +166,7 @@ impl Journal {
         for (handoff, content) in due {
             let sender = Caller::like(caller, handoff.by.clone());
             let entries = entries(handoff, content, &id, name.is_personal());
-            results.push(engine.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
+            results.push(self.inboxes.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
         }
         results.into_iter().filter_map(Result::err).for_each(postpone);
     }

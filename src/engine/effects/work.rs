@@ -2,9 +2,10 @@
 
 use ulid::Ulid;
 
+use super::Effects;
 use crate::base::{limits, text};
 use crate::engine::logs::journal::Journal;
-use crate::engine::{Caller, Engine, Result};
+use crate::engine::{Caller, Result};
 use crate::projection;
 use crate::session::event::WorkPlanned;
 use crate::workspace::action_items;
@@ -14,7 +15,7 @@ use crate::workspace::event::*;
 /// From one summary.
 const MOST_TICKETS: usize = 50;
 
-impl Engine {
+impl Effects {
     /// The plan for a session that starts on a ticket, and the ticket as context.
     pub(in crate::engine) fn bring_ticket(
         &self,
@@ -23,7 +24,7 @@ impl Engine {
         create_tickets: bool,
     ) -> Result<(Option<WorkPlanned>, String)> {
         let brought = given.map(|given| {
-            self.look_at_workspace(caller, |it| {
+            self.workspace.read(caller, |it| {
                 it.backlog
                     .find(given)
                     .map(|ticket| (ticket.id, projection::backlog::ticket(&it.backlog, ticket)))
@@ -35,18 +36,16 @@ impl Engine {
             context.unwrap_or_default(),
         ))
     }
-}
 
-impl Journal {
     /// Makes of the latest summary what was planned for it, once.
-    pub(in crate::engine) fn complete_work(&self, caller: &Caller) -> Result<()> {
-        let (engine, session) = (&self.engine, self.session());
+    pub(super) fn complete_work(&self, journal: &Journal, caller: &Caller) -> Result<()> {
+        let session = journal.session();
         let planned = session
             .work
             .as_ref()
-            .filter(|(by, _)| self.is_driving || by.has_user(&caller.actor.user));
+            .filter(|(by, _)| journal.is_driving || by.has_user(&caller.actor.user));
         if planned.is_some()
-            && self.is_driving
+            && journal.is_driving
             && session.overview.status() == crate::session::Status::Completed
             && session.overview.max_rounds.is_some()
         {
@@ -90,25 +89,25 @@ impl Journal {
             .chain(tickets.clone())
             .collect();
         let is_gone =
-            engine.change_workspace(&Caller::like(caller, by.clone()), |workspace, _| {
+            self.workspace.change(&Caller::like(caller, by.clone()), |workspace, _| {
                 Ok((
                     entries.clone(),
                     work.ticket.is_some_and(|ticket| workspace.backlog.get(ticket).is_none()),
                 ))
             })?;
-        if is_gone && self.is_driving {
+        if is_gone && journal.is_driving {
             caller.notify(
                 "The session's ticket has been deleted, so the summary was not posted on it.",
             );
         }
-        if items.len() > MOST_TICKETS && self.is_driving {
+        if items.len() > MOST_TICKETS && journal.is_driving {
             caller.notify(format!(
                 "Only the first {MOST_TICKETS} of its {} action items became tickets.",
                 items.len()
             ));
         }
-        engine.refresh_backlog_page(caller);
-        if work.create_tickets && self.is_driving {
+        self.tickets.refresh_backlog_page(caller);
+        if work.create_tickets && journal.is_driving {
             let ids: Vec<String> = tickets.iter().map(|(id, _)| show_id(*id)).collect();
             caller.notify(if ids.is_empty() {
                 "No list of action items was found in the summary, so no ticket was made.".into()

@@ -2,13 +2,15 @@
 
 use ulid::Ulid;
 
+use super::Inboxes;
 use crate::base::identity::Address;
 use crate::base::{limits, words};
 use crate::collection::decide::Request;
 use crate::collection::event::{Event, MemoryAdded, MemoryEdited};
 use crate::collection::{Collection, IdKind, Memory, Name, Signal};
+use crate::engine::admit::Admit;
 use crate::engine::logs::ledger::Entries;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::os;
 
 const DEFAULT_KIND: &str = "fact";
@@ -39,28 +41,29 @@ pub struct Found {
     pub memory: Memory,
 }
 
-impl Engine {
+impl Inboxes {
     pub(in crate::engine) fn look_in<T>(
         &self,
         caller: &Caller,
         name: &Name,
         look: impl FnOnce(&Request) -> T,
     ) -> Result<T> {
-        self.collections.read(caller, &self.store.collection(name), |collection| {
-            self.as_reader(&caller.actor, |reader| {
+        self.collections.read(caller, &self.logs.store().collection(name), |collection| {
+            self.access.as_reader(&caller.actor, |reader| {
                 look(&Request { name, collection, reader, now: os::now() })
             })
         })
     }
 
     /// Looks in the collection `only`, which the caller must be allowed, or else in all that it is.
-    pub(in crate::engine) fn look_in_each<T>(
+    pub(super) fn look_in_each<T>(
         &self,
         caller: &Caller,
         only: Option<&Name>,
         mut look: impl FnMut(&Request) -> T,
     ) -> Result<Vec<T>> {
-        let names = only.map_or_else(|| self.store.collections(), |name| Ok(vec![name.clone()]))?;
+        let names =
+            only.map_or_else(|| self.logs.store().collections(), |name| Ok(vec![name.clone()]))?;
         let mut found = Vec::new();
         for name in &names {
             match self
@@ -79,11 +82,16 @@ impl Engine {
         name: &Name,
         mut decide: impl FnMut(&Request) -> Result<(Entries<Collection>, T)>,
     ) -> Result<T> {
-        self.collections.commit(self, caller, &self.store.collection(name), |collection, now| {
-            self.as_reader(&caller.actor, |reader| {
-                decide(&Request { name, collection, reader, now })
-            })
-        })
+        self.collections.commit(
+            &self.logs,
+            caller,
+            &self.logs.store().collection(name),
+            |collection, now| {
+                self.access.as_reader(&caller.actor, |reader| {
+                    decide(&Request { name, collection, reader, now })
+                })
+            },
+        )
     }
 
     /// Those that the caller may read, with their members and how many memories each has.
@@ -101,7 +109,7 @@ impl Engine {
     }
 
     pub fn create_collection(&self, caller: &Caller, name: &Name) -> Result<()> {
-        self.write_in(caller, name, |request| Ok((self.with_new_ids([request.create()?]), ())))
+        self.write_in(caller, name, |request| Ok((self.logs.with_new_ids([request.create()?]), ())))
     }
 
     pub fn set_member(
@@ -115,15 +123,15 @@ impl Engine {
         self.write_in(caller, name, |request| {
             let events =
                 if belongs { request.add_member(&member) } else { request.remove_member(&member) };
-            Ok((self.with_new_ids(events?), ()))
+            Ok((self.logs.with_new_ids(events?), ()))
         })
     }
 
     pub fn add_memory(&self, caller: &Caller, new: NewMemory) -> Result<(Ulid, Option<Sent>)> {
         let added = MemoryAdded {
-            content: self.admit_message("The content", &new.content)?,
+            content: self.config.admit_message("The content", &new.content)?,
             topics: self.admit_topics(&new.topics)?,
-            kind: self.admit(
+            kind: self.config.admit(
                 "The type",
                 new.kind.as_deref().unwrap_or(DEFAULT_KIND),
                 limits::NAME,
@@ -131,7 +139,7 @@ impl Engine {
             session: None,
             readers: Vec::new(),
         };
-        let id = self.new_id();
+        let id = self.logs.new_id();
         let signal = new.signal.as_deref().map(|recipient| (recipient, new.expires_hours));
         let write = |_: &Request| Ok(vec![(id, added.clone().into())]);
         Ok((id, self.write_and_signal(caller, &new.collection, &[id], signal, write)?))
@@ -151,7 +159,7 @@ impl Engine {
             ));
         }
         let content =
-            content.map(|content| self.admit_message("The content", content)).transpose()?;
+            content.map(|content| self.config.admit_message("The content", content)).transpose()?;
         let topics = topics.map(|topics| self.admit_topics(topics)).transpose()?;
         let Found { collection, memory } = self.memory(caller, id, None)?;
         let write = |request: &Request| {
@@ -160,7 +168,7 @@ impl Engine {
             let content = content.clone().filter(|content| *content != current.content);
             let topics = topics.clone().filter(|topics| *topics != current.topics);
             let is_change = content.is_some() || topics.is_some();
-            Ok(self.with_new_ids(
+            Ok(self.logs.with_new_ids(
                 is_change.then(|| Event::from(MemoryEdited { memory: memory.id, content, topics })),
             ))
         };
@@ -176,7 +184,7 @@ impl Engine {
 
     fn admit_topics(&self, topics: &[String]) -> Result<Vec<String>> {
         limits::POINTERS.check("The list of topics", topics.len())?;
-        topics.iter().map(|topic| self.admit("A topic", topic, limits::TOPIC)).collect()
+        topics.iter().map(|topic| self.config.admit("A topic", topic, limits::TOPIC)).collect()
     }
 
     pub fn memory(&self, caller: &Caller, id: &str, only: Option<&Name>) -> Result<Found> {

@@ -2,16 +2,18 @@
 
 use ulid::Ulid;
 
+use super::Inboxes;
 use crate::base::identity::{Address, OWNER};
 use crate::base::limits;
 use crate::collection::event::{MailSent, Receipt, StatusReported};
 use crate::collection::mail::{Mail, reply_subject};
 use crate::collection::{IdKind, Name};
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::admit::Admit;
+use crate::engine::{Caller, Error, Result};
 
 const EVERYONE: &str = "*";
 
-impl Engine {
+impl Inboxes {
     pub fn send_mail(
         &self,
         caller: &Caller,
@@ -40,8 +42,10 @@ impl Engine {
         if recipients.is_empty() {
             return Err(Error::Invalid("There is nobody to send it to: no other agent has been here. Name a recipient in `to`.".into()));
         }
-        recipients.iter().try_for_each(|recipient| self.check_messaging(caller, recipient))?;
-        let subject = self.admit("The subject", subject.trim(), limits::NAME)?;
+        recipients
+            .iter()
+            .try_for_each(|recipient| self.workspace.check_messaging(caller, recipient))?;
+        let subject = self.config.admit("The subject", subject.trim(), limits::NAME)?;
         let id =
             self.post(caller, MailSent { to: recipients.clone(), subject, ..self.letter(body)? })?;
         recipients
@@ -64,7 +68,7 @@ impl Engine {
     fn letter(&self, body: &str) -> Result<MailSent> {
         limits::MAIL
             .check("The body", serde_json::Value::from(body).to_string().len() - "\"\"".len())?;
-        let body = self.admit_message("The body", body)?;
+        let body = self.config.admit_message("The body", body)?;
         Ok(MailSent {
             to: Vec::new(),
             subject: String::new(),
@@ -84,10 +88,10 @@ impl Engine {
                     (vec![original.sender.address()], reply_subject(&original.subject));
             }
             mailbox.admit(&caller.actor, &sent, request.now)?;
-            let id = self.new_id();
+            let id = self.logs.new_id();
             Ok((
                 std::iter::once((id, sent.clone().into()))
-                    .chain(self.with_new_ids(events))
+                    .chain(self.logs.with_new_ids(events))
                     .collect(),
                 id,
             ))
@@ -95,7 +99,7 @@ impl Engine {
     }
 
     pub fn reply_to_mail(&self, caller: &Caller, id: &str, body: &str) -> Result<Ulid> {
-        self.check_messaging(caller, &self.mail(caller, id)?.sender.address())?;
+        self.workspace.check_messaging(caller, &self.mail(caller, id)?.sender.address())?;
         self.post(
             caller,
             MailSent { reply_to: Some(IdKind::Message.parse(id)?), ..self.letter(body)? },
@@ -117,7 +121,8 @@ impl Engine {
         actor: &crate::base::identity::Actor,
     ) -> Result<usize> {
         self.look_in(caller, &Name::project(), |request| {
-            self.as_reader(actor, |reader| request.collection.mailbox.unread_by(reader).count())
+            self.access
+                .as_reader(actor, |reader| request.collection.mailbox.unread_by(reader).count())
         })
     }
 
@@ -130,7 +135,7 @@ impl Engine {
             let read = ids.iter().map(|id| {
                 Ok(request.collection.mailbox.find(request.reader, *id)?.read_by(request.reader))
             });
-            Ok((self.with_new_ids(read.collect::<Result<Vec<_>>>()?.concat()), ()))
+            Ok((self.logs.with_new_ids(read.collect::<Result<Vec<_>>>()?.concat()), ()))
         })
     }
 
@@ -142,21 +147,26 @@ impl Engine {
         reason: Option<&str>,
     ) -> Result<()> {
         let id = IdKind::Message.parse(id)?;
-        let reason =
-            reason.map(|reason| self.admit("The reason", reason, limits::NAME)).transpose()?;
+        let reason = reason
+            .map(|reason| self.config.admit("The reason", reason, limits::NAME))
+            .transpose()?;
         self.write_in(caller, &Name::project(), |request| {
             let mail = request.collection.mailbox.find(request.reader, id)?;
-            Ok((self.with_new_ids(mail.answer(request.reader, receipt, reason.as_deref())?), ()))
+            Ok((
+                self.logs.with_new_ids(mail.answer(request.reader, receipt, reason.as_deref())?),
+                (),
+            ))
         })
     }
 
     pub fn report_status(&self, caller: &Caller, status: &str, note: Option<&str>) -> Result<()> {
         limits::TOPIC.check("The status", status.len())?;
-        let status = self.admit_message("The status", status.trim())?;
-        let note = note.map(|note| self.admit("The note", note, limits::NAME)).transpose()?;
+        let status = self.config.admit_message("The status", status.trim())?;
+        let note =
+            note.map(|note| self.config.admit("The note", note, limits::NAME)).transpose()?;
         let reported = StatusReported { status, note };
         self.write_in(caller, &Name::project(), |_| {
-            Ok((self.with_new_ids([reported.clone().into()]), ()))
+            Ok((self.logs.with_new_ids([reported.clone().into()]), ()))
         })
     }
 
@@ -169,7 +179,7 @@ impl Engine {
             ..self.letter(message)?
         };
         let id = self.post(caller, sent.clone())?;
-        let pushed = self.block_on(self.providers.push(&caller.actor.agent, &sent.body));
+        let pushed = self.runtime.block_on(self.push.send(&caller.actor.agent, &sent.body));
         let pushed = pushed.inspect_err(|failure| {
             caller.notify(format!("It is in the user's inbox, but was not pushed. {failure}"))
         });

@@ -9,11 +9,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
+use super::Inboxes;
 use crate::base::identity::{Actor, agent_name};
 use crate::base::time::Time;
 use crate::collection::Name;
 use crate::collection::event::{AgentJoined, StatusReported};
-use crate::engine::{Caller, Engine, Inbox, Result};
+use crate::engine::{Caller, Inbox, Result};
 use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::os::lock::Lock;
@@ -59,7 +60,7 @@ struct WindowName {
     agent: String,
 }
 
-impl Engine {
+impl Inboxes {
     /// Keeps a connection's entry true, as far as there is a store to keep it in. `named` is its window,
     /// if that has taken a name.
     pub fn stay_present(
@@ -69,7 +70,7 @@ impl Engine {
         named: Option<&Window>,
     ) {
         if presence.as_ref().is_some_and(|it| it.present == present && it.lock.is_intact())
-            || !self.store.is_of_our_format()
+            || !self.logs.store().is_of_our_format()
         {
             return;
         }
@@ -77,7 +78,7 @@ impl Engine {
             .into_iter()
             .for_each(|window| self.name_window(window, &present.client, &present.actor.agent));
         write(&self.keyed("clients", &present.client.to_lowercase()), &present.client);
-        let path = self.store.local(&format!("live/{}.json", self.new_id()));
+        let path = self.logs.store().local(&format!("live/{}.json", self.logs.new_id()));
         let lock = Lock::acquire(&path.with_extension("lock"), Duration::ZERO).ok().flatten();
         *presence = lock.map(|lock| Presence { lock, path, present });
         presence.iter().for_each(|it| write(&it.path, &it.present));
@@ -85,7 +86,7 @@ impl Engine {
 
     /// In the order that they came.
     pub fn present(&self) -> Vec<Present> {
-        let folder = self.store.local("live");
+        let folder = self.logs.store().local("live");
         let names = disk::files_in(&folder).into_iter().flatten().flatten();
         let entries = names.filter(|name| name.ends_with(".json")).map(|name| folder.join(name));
         let (live, dead): (Vec<_>, Vec<_>) =
@@ -97,7 +98,7 @@ impl Engine {
     }
 
     /// Whether a host that calls itself this has ever connected here.
-    pub(in crate::engine) fn is_client_name(&self, name: &str) -> bool {
+    pub(super) fn is_client_name(&self, name: &str) -> bool {
         self.keyed("clients", &name.to_lowercase()).exists()
     }
 
@@ -130,7 +131,7 @@ impl Engine {
         let joined = Caller::like(caller, actor.clone());
         self.write_in(&joined, &Name::project(), |request| {
             let is_new = !request.collection.writers.contains(&actor.address());
-            Ok((self.with_new_ids(is_new.then(|| AgentJoined {}.into())), ()))
+            Ok((self.logs.with_new_ids(is_new.then(|| AgentJoined {}.into())), ()))
         })?;
         if actor != caller.actor
             && self.present().iter().any(|other| other.actor.address() == actor.address())
@@ -171,7 +172,7 @@ impl Engine {
 
     /// What is waiting that this window has not been told of.
     pub fn news_for(&self, caller: &Caller, window: &Window) -> Result<Inbox> {
-        let mut inbox = self.inbox(caller, None, false)?.reviving_expired();
+        let mut inbox = self.inbox(caller, None)?.reviving_expired();
         let path = self.keyed("told", &(caller.actor.address(), &window.id));
         let (told, pending): (BTreeSet<Ulid>, BTreeSet<Ulid>) =
             (read(&path).unwrap_or_default(), inbox.pending().collect());
@@ -197,7 +198,7 @@ impl Engine {
     fn keyed(&self, folder: &str, key: &impl Hash) -> Utf8PathBuf {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
-        self.store.local(&format!("{folder}/{:016x}.json", hasher.finish()))
+        self.logs.store().local(&format!("{folder}/{:016x}.json", hasher.finish()))
     }
 }
 

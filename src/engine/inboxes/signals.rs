@@ -4,19 +4,24 @@ use std::time::Duration;
 
 use ulid::Ulid;
 
-use crate::base::identity::{Address, OWNER};
+use super::Inboxes;
+use crate::base::identity::{Actor, Address, OWNER};
 use crate::base::time::Time;
 use crate::base::{limits, text};
 use crate::collection::decide::Request;
-use crate::collection::event::SignalSent;
+use crate::collection::event::{MemoryAdded, SignalSent};
 use crate::collection::mail::Mail;
 use crate::collection::{Collection, IdKind, Name, Signal};
+use crate::engine::admit::Admit;
 use crate::engine::logs::ledger::Entries;
-use crate::engine::{Caller, Engine, Error, Result, Sent};
+use crate::engine::{Caller, Error, Result, Sent};
+use crate::workspace::event::SignalPlanned;
 
 const DEFAULT_EXPIRY_HOURS: f64 = 48.0;
 const LONGEST_EXPIRY_HOURS: f64 = 87_600.0;
 const PREVIEW_CHARS: usize = 200;
+/// The type of a memory that roundtable wrote itself.
+pub(in crate::engine) const NOTICE: &str = "notice";
 
 /// A signal, with the start of each memory that it points at.
 #[derive(Debug, Clone)]
@@ -33,6 +38,13 @@ pub struct Inbox {
     pub expired: Vec<InboxSignal>,
     pub acked: Vec<InboxSignal>,
     pub mail: Vec<Mail>,
+}
+
+/// How much of an inbox to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Waiting,
+    All,
 }
 
 impl Inbox {
@@ -61,12 +73,13 @@ pub(in crate::engine) fn expiry(now: Time, hours: Option<f64>) -> Time {
     now.plus_millis((hours.unwrap_or(DEFAULT_EXPIRY_HOURS) * 3_600_000.0).ceil() as i64)
 }
 
-impl Engine {
+impl Inboxes {
     pub(in crate::engine) fn address(&self, caller: &Caller, given: &str) -> Result<Address> {
-        let given = self.admit("A recipient's name", given, limits::NAME)?;
+        let given = self.config.admit("A recipient's name", given, limits::NAME)?;
         let client = Some(given.trim().trim_start_matches('@').to_owned())
             .filter(|name| self.is_client_name(name));
-        self.bind_to_user(caller, Address::resolve(&given, &caller.actor, client.as_slice())?)
+        self.access
+            .bind_to_user(caller, Address::resolve(&given, &caller.actor, client.as_slice())?)
     }
 
     /// For a recipient that nobody has heard from, since a misspelt name waits in silence.
@@ -94,9 +107,9 @@ impl Engine {
             }
         }
         known.extend(self.present().into_iter().map(|present| present.actor.address()));
-        known
-            .extend(self.personas.list().personas.into_iter().map(|(name, _)| Address::from(name)));
-        let is_own_email = || self.as_reader(&caller.actor, |reader| reader.answers_to(recipient));
+        known.extend(self.workspace.persona_names().into_iter().map(Address::from));
+        let is_own_email =
+            || self.access.as_reader(&caller.actor, |reader| reader.answers_to(recipient));
         let is_own_person = agent.is_none() && recipient.is_of_user(&caller.actor.user);
         if is_own_person || known.iter().any(|known| known.overlaps(recipient)) || is_own_email() {
             return None;
@@ -115,7 +128,7 @@ impl Engine {
     }
 
     /// Appends what `write` decides and any signal about `memories`, all or nothing.
-    pub(in crate::engine) fn write_and_signal(
+    pub(super) fn write_and_signal(
         &self,
         caller: &Caller,
         name: &Name,
@@ -130,7 +143,9 @@ impl Engine {
             )));
         }
         let recipient = signal.map(|(recipient, _)| self.address(caller, recipient)).transpose()?;
-        recipient.iter().try_for_each(|recipient| self.check_messaging(caller, recipient))?;
+        recipient
+            .iter()
+            .try_for_each(|recipient| self.workspace.check_messaging(caller, recipient))?;
         let sent = self.write_in(caller, name, |request| {
             request.check_writable()?;
             let mut entries = write(request)?;
@@ -140,7 +155,7 @@ impl Engine {
                 memories: memories.into(),
                 expires_at: expiry(request.now, hours),
             };
-            let (signal, event) = request.send(self.new_id(), sent)?;
+            let (signal, event) = request.send(self.logs.new_id(), sent)?;
             let is_repeat = event.is_none();
             entries.extend(event.map(|event| (signal.id, event)));
             Ok((entries, Some((signal, is_repeat))))
@@ -209,7 +224,7 @@ impl Engine {
                     (*id, request.collection.signals[id].delivered_at.unwrap_or(request.now))
                 };
                 Ok((
-                    self.with_new_ids(events.into_iter().flatten()),
+                    self.logs.with_new_ids(events.into_iter().flatten()),
                     here.iter().map(when).collect::<Vec<_>>(),
                 ))
             })?);
@@ -217,11 +232,20 @@ impl Engine {
         Ok(delivered)
     }
 
-    /// `with_history` adds acked signals and mail that has been read.
-    pub fn inbox(&self, caller: &Caller, only: Option<&Name>, with_history: bool) -> Result<Inbox> {
+    /// What is waiting for the caller, in one collection or in all.
+    pub fn inbox(&self, caller: &Caller, only: Option<&Name>) -> Result<Inbox> {
+        self.collect(caller, only, Extent::Waiting)
+    }
+
+    /// As [`Self::inbox`], with acked signals and mail that has been read.
+    pub fn inbox_with_history(&self, caller: &Caller) -> Result<Inbox> {
+        self.collect(caller, None, Extent::All)
+    }
+
+    fn collect(&self, caller: &Caller, only: Option<&Name>, extent: Extent) -> Result<Inbox> {
         let mut inbox = Inbox::default();
         self.look_in_each(caller, only, |&Request { name, collection, reader, now }| {
-            let signals: Vec<&Signal> = if with_history {
+            let signals: Vec<&Signal> = if extent == Extent::All {
                 collection.signals.values().collect()
             } else {
                 collection.open_signals().collect()
@@ -246,7 +270,7 @@ impl Engine {
                     previews,
                 });
             }
-            if with_history {
+            if extent == Extent::All {
                 inbox.mail.extend(collection.mailbox.all_for(reader).cloned());
             } else {
                 inbox.mail.extend(collection.mailbox.unread_by(reader).cloned());
@@ -285,8 +309,61 @@ impl Engine {
 
     /// The inbox as soon as anything is waiting in it, or when `timeout` has passed.
     pub fn await_inbox(&self, caller: &Caller, timeout: Duration) -> Result<Inbox> {
-        let look = || Ok(Some(self.inbox(caller, None, false)?).filter(|inbox| !inbox.is_empty()));
-        self.await_change(caller, timeout, look)?
-            .map_or_else(|| self.inbox(caller, None, false), Ok)
+        let look = || Ok(Some(self.inbox(caller, None)?).filter(|inbox| !inbox.is_empty()));
+        self.logs.await_change(caller, timeout, look)?.map_or_else(|| self.inbox(caller, None), Ok)
+    }
+
+    /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
+    /// agents that something is waiting for.
+    pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
+        let waiting = self.look_in_each(caller, None, |request| {
+            let signals = request.collection.open_signals().map(|signal| &signal.recipient);
+            signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
+        })?;
+        let held = if caller.is_remote() && caller.actor.is_owner() {
+            self.access.tokens(caller)?
+        } else {
+            Vec::new()
+        };
+        let is_own = |address: &&Address| match caller.is_remote() {
+            false => matches!(address, Address::Agent(_)) || address.is_of_user(&caller.actor.user),
+            true => held.iter().any(|token| {
+                token.actor.has_user(&caller.actor.user) && token.actor.address().overlaps(address)
+            }),
+        };
+        let agents: std::collections::BTreeSet<&str> =
+            waiting.iter().flatten().filter(is_own).filter_map(Address::agent).collect();
+        let others =
+            agents.into_iter().filter(|agent| !agent.eq_ignore_ascii_case(&caller.actor.agent));
+        let reader = |agent: &str| {
+            Caller::like(caller, Actor { agent: agent.into(), ..caller.actor.clone() })
+        };
+        Ok(std::iter::once(caller.clone()).chain(others.map(reader)).collect())
+    }
+
+    /// Sends what the workspace has planned, unless that has been done.
+    pub(in crate::engine) fn send_notice(
+        &self,
+        sender: &Caller,
+        SignalPlanned { memory, signal, recipient, text }: &SignalPlanned,
+    ) {
+        let added = MemoryAdded {
+            content: text.clone(),
+            topics: Vec::new(),
+            kind: NOTICE.into(),
+            session: None,
+            readers: Vec::new(),
+        };
+        let sent = self.write_in(sender, &Name::project(), |request| {
+            let sent = SignalSent {
+                recipient: recipient.clone(),
+                memories: vec![*memory],
+                expires_at: expiry(request.now, None),
+            };
+            Ok((vec![(*memory, added.clone().into()), (*signal, sent.into())], ()))
+        });
+        sent.err().into_iter().for_each(|error| {
+            sender.notify(format!("The signal to {recipient} is not written yet. {error}"))
+        });
     }
 }

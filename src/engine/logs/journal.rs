@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::Logs;
 use crate::engine::logs::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
-use crate::engine::{Caller, Engine, Error, Result, locked};
+use crate::engine::{Caller, Error, Result};
 use crate::layout::SessionKey;
 use crate::log::{Log, LogError, Record};
 use crate::os::disk::{Durability, Stamp};
-use crate::os::lock::Lock;
+use crate::os::lock::locked;
 use crate::projection::transcript_file::TranscriptFile;
 use crate::projection::{Folded, History};
 use crate::session::event::Event;
@@ -27,7 +27,7 @@ struct Loaded {
 /// Recently used sessions, the latest first, so that a call reads only new events. It holds no
 /// open file.
 #[derive(Default)]
-pub(in crate::engine) struct Cache(VecDeque<Loaded>);
+pub(super) struct Cache(VecDeque<Loaded>);
 
 impl Cache {
     fn take(&mut self, at: SessionKey) -> Option<Loaded> {
@@ -50,7 +50,7 @@ impl Cache {
 /// A private copy of a session. Other threads and processes have their own, and the log is all
 /// that they share.
 pub(in crate::engine) struct Journal {
-    pub engine: Arc<Engine>,
+    pub(super) logs: Arc<Logs>,
     pub log: Log,
     /// A driver does not follow its log back in time: what it knows may exist nowhere else.
     pub is_driving: bool,
@@ -59,9 +59,9 @@ pub(in crate::engine) struct Journal {
 }
 
 impl Journal {
-    pub fn open(engine: &Arc<Engine>, at: SessionKey) -> Result<Self> {
-        let log = engine.store.log(at);
-        let cached = locked(&engine.cache).take(at);
+    pub fn open(logs: &Arc<Logs>, at: SessionKey) -> Result<Self> {
+        let log = logs.store.log(at);
+        let cached = locked(&logs.cache).take(at);
         let is_cached = cached.is_some();
         let loaded = match cached {
             Some(loaded) => loaded,
@@ -69,25 +69,24 @@ impl Journal {
                 Loaded { at, folded: Folded::load(&log)?, transcript: TranscriptFile::default() }
             }
         };
-        let mut journal =
-            Self { engine: engine.clone(), log, is_driving: false, loaded: Some(loaded) };
+        let mut journal = Self { logs: logs.clone(), log, is_driving: false, loaded: Some(loaded) };
         if is_cached {
             journal.catch_up()?;
         }
-        engine.store.check_name(at, journal.session().overview.id)?;
+        logs.store.check_name(at, journal.session().overview.id)?;
         Ok(journal)
     }
 
     pub fn create(
-        engine: &Arc<Engine>,
+        logs: &Arc<Logs>,
         caller: &Caller,
         at: SessionKey,
         inherited: &[Record],
         events: &[Event],
     ) -> Result<Self> {
         caller.require(Role::Editor)?;
-        engine.store.log(at).create(inherited, &drafts(engine, caller, events)?)?;
-        let mut journal = Self::open(engine, at)?;
+        logs.store.log(at).create(inherited, &drafts(logs, caller, events)?)?;
+        let mut journal = Self::open(logs, at)?;
         journal.refresh_transcript();
         Ok(journal)
     }
@@ -138,7 +137,7 @@ impl Journal {
             return Err(Error::Displaced(id));
         }
         (loaded.folded, loaded.transcript) = (refolded?, TranscriptFile::default());
-        Ok(self.engine.store.check_name(self.at(), self.session().overview.id)?)
+        Ok(self.logs.store.check_name(self.at(), self.session().overview.id)?)
     }
 
     /// A driver must not see an append that is then taken back because its sync failed: it would
@@ -147,7 +146,7 @@ impl Journal {
         let has_changed = Stamp::of(self.log.path())
             .is_some_and(|stamp| stamp != self.loaded().folded.cursor.stamp);
         if has_changed {
-            let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
+            let _lock = self.log.lock(&self.logs.store.append_lock(self.id()))?;
             self.catch_up()?;
         }
         Ok(())
@@ -161,10 +160,10 @@ impl Journal {
         mut decide: impl FnMut(&Session) -> Result<Vec<Event>>,
     ) -> Result<()> {
         caller.require(Role::Editor)?;
-        let engine = self.engine.clone();
+        let logs = self.logs.clone();
         let mut attempts = 1..COMMIT_ATTEMPTS;
         loop {
-            let lock = self.log.lock(&engine.store.append_lock(self.id()))?;
+            let lock = self.log.lock(&logs.store.append_lock(self.id()))?;
             self.catch_up()?;
             if let Some(fault) = self.fault() {
                 return Err(fault.into());
@@ -177,8 +176,8 @@ impl Journal {
                 Some(Event::RunStarted(_) | Event::TurnStarted(_)) => Durability::Buffered,
                 Some(_) => Durability::Synced,
             };
-            let (cursor, drafts) = (self.loaded().folded.cursor, drafts(&engine, caller, &events)?);
-            match self.log.append(&lock, &cursor, &drafts, durability, &engine.store.salvage()) {
+            let (cursor, drafts) = (self.loaded().folded.cursor, drafts(&logs, caller, &events)?);
+            match self.log.append(&lock, &cursor, &drafts, durability, &logs.store.salvage()) {
                 Err(LogError::Moved(_)) if attempts.next().is_some() => continue,
                 Err(error) => return Err(error.into()),
                 Ok(salvaged) => tell_of_salvage(caller, &self.log, salvaged),
@@ -197,7 +196,7 @@ impl Journal {
     /// Mends a transcript that a crash left behind or someone deleted. A store that cannot be
     /// written can still be read, so failing is no error.
     pub fn refresh_transcript(&mut self) {
-        let store = &self.engine.store;
+        let store = &self.logs.store;
         let Loaded { at, folded, transcript } = self.loaded();
         // The transcript of a faulty log may hold turns that the log no longer gives.
         if !store.is_of_our_format()
@@ -210,15 +209,14 @@ impl Journal {
     }
 
     pub fn rewrite_transcript(&mut self) -> Result<()> {
-        let _lock = self.log.lock(&self.engine.store.append_lock(self.id()))?;
+        let _lock = self.log.lock(&self.logs.store.append_lock(self.id()))?;
         self.catch_up()?;
         self.log.sync()?;
         self.fault().map_or_else(|| self.write_transcript(), |fault| Err(fault.into()))
     }
 
     fn write_transcript(&mut self) -> Result<()> {
-        let (path, salvage) =
-            (self.engine.store.transcript(self.at()), self.engine.store.salvage());
+        let (path, salvage) = (self.logs.store.transcript(self.at()), self.logs.store.salvage());
         let (loaded, _) = self.loaded_mut();
         Ok(loaded.transcript.update(&path, &loaded.folded.state.session, &salvage)?)
     }
@@ -227,19 +225,7 @@ impl Journal {
 impl Drop for Journal {
     fn drop(&mut self) {
         if let Some(loaded) = self.loaded.take().filter(|_| !std::thread::panicking()) {
-            locked(&self.engine.cache).put(loaded);
+            locked(&self.logs.cache).put(loaded);
         }
-    }
-}
-
-impl Engine {
-    /// Takes the right to run a session's turns, or says that someone else has it.
-    pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
-        self.store.prepare()?;
-        Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
-    }
-
-    pub(in crate::engine) fn is_driven(&self, id: SessionId) -> bool {
-        Lock::is_held(&self.store.drive_lock(id))
     }
 }

@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex};
 use camino::Utf8PathBuf;
 use ulid::Ulid;
 
+use super::Logs;
 use crate::base::event::Ledger;
 use crate::base::time::Time;
 use crate::engine::logs::append::{COMMIT_ATTEMPTS, tell_of_salvage};
-use crate::engine::{Caller, Engine, Result, locked};
+use crate::engine::{Caller, Result};
 use crate::log::{Draft, Ending, Log, LogError, Problem, Record};
 use crate::os;
 use crate::os::disk::Durability;
+use crate::os::lock::locked;
 use crate::projection::{Merged, decode};
 use crate::token::Role;
 
@@ -57,13 +59,13 @@ impl<S: Ledger> Ledgers<S> {
     /// nothing leaves no trace, not even a store.
     pub fn commit<T>(
         &self,
-        engine: &Engine,
+        logs: &Logs,
         caller: &Caller,
         log: &Log,
         mut decide: impl FnMut(&S, Time) -> Result<(Entries<S>, T)>,
     ) -> Result<T> {
         caller.require(Role::Editor)?;
-        let (ledger, store, mut attempts) = (self.of(log), &engine.store, 1..COMMIT_ATTEMPTS);
+        let (ledger, store, mut attempts) = (self.of(log), &logs.store, 1..COMMIT_ATTEMPTS);
         if !log.path().exists() {
             let (entries, result) = decide(&S::default(), os::now())?;
             if entries.is_empty() {

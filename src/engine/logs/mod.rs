@@ -1,6 +1,118 @@
 //! Reads and appends to the store's logs.
 
 pub mod append;
+pub mod fork;
 pub mod journal;
 pub mod ledger;
 pub mod partials;
+pub mod view;
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use tokio::sync::watch;
+use ulid::Ulid;
+
+use crate::engine::runtime::Runtime;
+use crate::engine::{Caller, Error, Result};
+use crate::layout::Store;
+use crate::os::lock::{Lock, locked};
+use crate::session::{Scope, SessionId};
+
+/// Opens the store's logs, and gives out ids and locks. Every event is written through it.
+pub struct Logs {
+    runtime: Arc<Runtime>,
+    store: Store,
+    cache: Mutex<journal::Cache>,
+    last_id: Mutex<Ulid>,
+    hints: OnceLock<watch::Receiver<()>>,
+}
+
+impl Logs {
+    pub(super) fn new(runtime: &Arc<Runtime>, store: Store) -> Arc<Self> {
+        Arc::new(Self {
+            runtime: runtime.clone(),
+            store,
+            cache: Mutex::default(),
+            last_id: Mutex::default(),
+            hints: OnceLock::new(),
+        })
+    }
+
+    /// Takes the right to run a session's turns, or says that someone else has it.
+    pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
+        self.store.prepare()?;
+        Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
+    }
+
+    pub(in crate::engine) fn is_driven(&self, id: SessionId) -> bool {
+        Lock::is_held(&self.store.drive_lock(id))
+    }
+
+    pub(in crate::engine) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Fires whenever a log may have changed, in any process. The watching starts with the first call.
+    pub fn store_hints(&self) -> watch::Receiver<()> {
+        let hints = self.hints.get_or_init(|| {
+            let (hint, hints) = watch::channel(());
+            crate::os::watch::spawn(
+                self.store.log_folders(),
+                Duration::from_millis(2),
+                move || hint.send(()).is_ok(),
+            );
+            hints
+        });
+        hints.clone()
+    }
+
+    /// Looks again after each change in the store, until `look` finds something, `timeout` passes
+    /// or the caller leaves.
+    pub fn await_change<T>(
+        &self,
+        caller: &Caller,
+        timeout: Duration,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let (mut hints, deadline) = (self.store_hints(), tokio::time::Instant::now() + timeout);
+        loop {
+            hints.mark_unchanged();
+            if let Some(found) = look()? {
+                return Ok(Some(found));
+            }
+            let hint = async { tokio::time::timeout_at(deadline, hints.changed()).await };
+            let hint = self
+                .runtime
+                .shutdown()
+                .run_until_cancelled(caller.cancelled.run_until_cancelled(hint));
+            if !matches!(self.runtime.block_on(hint), Some(Some(Ok(Ok(()))))) {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Increasing within this process, so that sessions started in one millisecond keep their order.
+    pub(in crate::engine) fn new_id(&self) -> Ulid {
+        let fresh = Ulid::from_parts(
+            crate::os::machine::unix_millis().unsigned_abs(),
+            crate::os::machine::random(),
+        );
+        let mut last = locked(&self.last_id);
+        *last = if fresh.timestamp_ms() > last.timestamp_ms() { fresh } else { Ulid(last.0 + 1) };
+        *last
+    }
+
+    pub(in crate::engine) fn with_new_ids<E>(
+        &self,
+        events: impl IntoIterator<Item = E>,
+    ) -> Vec<(Ulid, E)> {
+        events.into_iter().map(|event| (self.new_id(), event)).collect()
+    }
+
+    /// The folders in which a new session appears.
+    pub fn session_folders(&self) -> [Utf8PathBuf; 2] {
+        Scope::ALL.map(|scope| self.store.logs(scope))
+    }
+}

@@ -2,9 +2,11 @@
 
 use camino::Utf8PathBuf;
 
+use super::Runs;
 use crate::base::limits;
+use crate::engine::admit::Admit;
 use crate::engine::seating::check_base_url;
-use crate::engine::{Caller, Engine, Error, ModelChoice, Result};
+use crate::engine::{Caller, Error, ModelChoice, Result};
 use crate::model::bills::Bill;
 use crate::model::cost::Spend;
 use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Reply, Target};
@@ -13,7 +15,7 @@ use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::session::Script;
 
-impl Engine {
+impl Runs {
     /// The provider of [`Self::chat`] when the call names none.
     pub fn default_chat_provider(&self) -> Provider {
         self.config.provider.unwrap_or(Provider::OPENAI)
@@ -27,7 +29,7 @@ impl Engine {
         max_tokens: Option<u32>,
         temperature: Option<f64>,
     ) -> Result<(Target, Reply)> {
-        let _work = self.begin_work(caller)?;
+        let _work = self.runtime.begin_work(caller)?;
         messages
             .iter()
             .try_for_each(|message| limits::MESSAGE.check("A message", message.text().len()))?;
@@ -37,12 +39,15 @@ impl Engine {
             ));
         }
         let provider = models.choice.provider.unwrap_or_else(|| self.default_chat_provider());
-        let target =
-            self.target(provider, models.choice.model.as_deref(), models.base_url.as_deref())?;
+        let target = self.config.target(
+            provider,
+            models.choice.model.as_deref(),
+            models.base_url.as_deref(),
+        )?;
         check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
-        self.permit_target(caller, &target)?;
-        let reached = self.reached_quotas(caller)?;
-        let verdict = self.judge(caller, &reached, provider);
+        self.access.permit_target(caller, &target)?;
+        let reached = self.spending.reached_quotas(caller)?;
+        let verdict = self.spending.judge(caller, &reached, provider);
         if verdict.is_blocked {
             return Err(Error::OverQuota(crate::engine::spending::quotas::refusal(&verdict)));
         }
@@ -57,14 +62,15 @@ impl Engine {
             ModelRequest { temperature, ..ModelRequest::new(target, messages, max_tokens) };
         // With no log to keep it in, a reply that nobody waits for is not worth finishing.
         let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
-        let outcome = self.block_on(self.shutdown.run_until_cancelled(call)).flatten();
+        let outcome =
+            self.runtime.block_on(self.runtime.shutdown().run_until_cancelled(call)).flatten();
         let spend = match &outcome {
             Some(Ok(reply)) => Spend::of(reply.charges()),
             Some(Err(failure)) => Spend::of(failure.wasted.iter().copied()),
             None => Spend::of(provider.charge_for_cut_off()),
         };
         let bill = Bill {
-            id: self.new_id(),
+            id: self.logs.new_id(),
             at: os::now(),
             user: caller.actor.user.clone(),
             provider,
@@ -73,12 +79,15 @@ impl Engine {
             spend,
         };
         if spend.calls > 0
-            && let Err(error) =
-                self.file_bills(caller, self.default_scope(caller), std::slice::from_ref(&bill))
+            && let Err(error) = self.spending.file_bills(
+                caller,
+                self.access.default_scope(caller),
+                std::slice::from_ref(&bill),
+            )
         {
             caller.notify(format!("What this call cost is not on record. {error}"));
         }
-        self.count_against_quotas(caller, &bill);
+        self.spending.count_against_quotas(caller, &bill);
         let reply = outcome.ok_or(Error::ShuttingDown)??;
         reply.caveats().for_each(|caveat| caller.notify(caveat));
         Ok((request.target, reply))
@@ -86,9 +95,11 @@ impl Engine {
 
     /// Keeps a paid text that is too long for a result, and is in no log.
     pub fn keep_overflow(&self, text: &str) -> Result<Utf8PathBuf> {
-        self.store.prepare()?;
-        let path =
-            self.store.local(&format!("replies/{}.md", self.new_id().to_string().to_lowercase()));
+        self.logs.store().prepare()?;
+        let path = self
+            .logs
+            .store()
+            .local(&format!("replies/{}.md", self.logs.new_id().to_string().to_lowercase()));
         disk::replace(&path, text.as_bytes(), Durability::Synced)?;
         Ok(path)
     }

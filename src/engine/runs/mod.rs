@@ -1,6 +1,7 @@
 //! Everything that may call a model.
 
 pub mod chat;
+pub mod end;
 pub mod model_calls;
 pub mod moderated;
 pub mod panel;
@@ -8,3 +9,59 @@ pub mod resume;
 pub mod run;
 pub mod start;
 pub mod turns;
+
+use std::sync::Arc;
+
+use crate::engine::access::Access;
+use crate::engine::effects::Effects;
+use crate::engine::logs::Logs;
+use crate::engine::runtime::Runtime;
+use crate::engine::seating::Seating;
+use crate::engine::sessions::Sessions;
+use crate::engine::spending::Spending;
+use crate::engine::workspace::Workspace;
+use crate::provider::Providers;
+use crate::setup::config::Config;
+
+/// Starts, continues and ends sessions. It is the only part that asks a model.
+pub struct Runs {
+    config: Arc<Config>,
+    runtime: Arc<Runtime>,
+    logs: Arc<Logs>,
+    access: Arc<Access>,
+    workspace: Arc<Workspace>,
+    spending: Arc<Spending>,
+    effects: Arc<Effects>,
+    seating: Arc<Seating>,
+    sessions: Arc<Sessions>,
+    providers: Arc<Providers>,
+}
+
+impl Runs {
+    #[expect(clippy::too_many_arguments, reason = "they are all that this part may touch")]
+    pub(super) fn new(
+        config: &Arc<Config>,
+        runtime: &Arc<Runtime>,
+        logs: &Arc<Logs>,
+        access: &Arc<Access>,
+        workspace: &Arc<Workspace>,
+        spending: &Arc<Spending>,
+        effects: &Arc<Effects>,
+        seating: &Arc<Seating>,
+        sessions: &Arc<Sessions>,
+        providers: &Arc<Providers>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            runtime: runtime.clone(),
+            logs: logs.clone(),
+            access: access.clone(),
+            workspace: workspace.clone(),
+            spending: spending.clone(),
+            effects: effects.clone(),
+            seating: seating.clone(),
+            sessions: sessions.clone(),
+            providers: providers.clone(),
+        })
+    }
+}

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
 
+use super::Runs;
+use crate::engine::Error;
 use crate::engine::logs::partials::Partials;
-use crate::engine::{Engine, Error};
 use crate::model::{FailureKind, Reply};
 use crate::os::machine;
 use crate::provider::{Failure, StreamEvent};
@@ -35,7 +36,7 @@ pub struct CallResult {
 
 /// Dropping it aborts every call.
 pub struct ModelCalls {
-    engine: Arc<Engine>,
+    runs: Arc<Runs>,
     /// By the id of each turn's `turn_started`.
     aborts: BTreeMap<Ulid, CancellationToken>,
     channel: (Sender<CallEvent>, Receiver<CallEvent>),
@@ -44,10 +45,10 @@ pub struct ModelCalls {
 }
 
 impl ModelCalls {
-    pub fn new(engine: Arc<Engine>, session: SessionId) -> Self {
+    pub fn new(runs: Arc<Runs>, session: SessionId) -> Self {
         Self {
-            partials: Partials::new(&engine.store, session),
-            engine,
+            partials: Partials::new(runs.logs.store(), session),
+            runs,
             aborts: BTreeMap::new(),
             channel: mpsc::channel(),
             next_tick: machine::instant() + TICK,
@@ -90,16 +91,17 @@ impl ModelCalls {
     }
 
     fn launch(&mut self, session: &Session, asked: &Asked) {
-        let (engine, request, began) =
-            (self.engine.clone(), session.request(asked), machine::instant());
+        let (runs, request, began) =
+            (self.runs.clone(), session.request(asked), machine::instant());
         let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
-        let abort = self.aborts.entry(turn).or_insert(engine.shutdown.child_token()).clone();
+        let abort =
+            self.aborts.entry(turn).or_insert(runs.runtime.shutdown().child_token()).clone();
         let (live, finished) = (self.channel.0.clone(), self.channel.0.clone());
-        let call = self.engine.runtime.spawn(async move {
+        let call = self.runs.runtime.spawn(async move {
             let listener = move |news| drop(live.send(CallEvent::Streamed { turn, seat, news }));
-            abort.run_until_cancelled(engine.providers.complete(&request, &listener)).await
+            abort.run_until_cancelled(runs.providers.complete(&request, &listener)).await
         });
-        self.engine.runtime.spawn(async move {
+        self.runs.runtime.spawn(async move {
             let outcome = call.await.unwrap_or_else(|panic| {
                 Some(Err(Failure::new(
                     FailureKind::Rejected,

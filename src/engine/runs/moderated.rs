@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::identity::Address;
+use super::Runs;
 use crate::base::limits;
+use crate::engine::admit::Admit;
 use crate::engine::runs::start::NewSession;
-use crate::engine::{Caller, Engine, Error, Result, Run, SessionRef, Start, View};
+use crate::engine::{Caller, Error, Result, Run, SessionRef, Start, View};
 use crate::os;
 use crate::session::decide::Goal;
-use crate::session::event::{Event, Occasion};
+use crate::session::event::Event;
 use crate::session::format::moderated;
 use crate::session::format::moderated::floor::MODERATOR;
-use crate::session::{
-    Ask, Overview, SUMMARY_CUE, Scope, SeatSpec, Session, SessionId, decide, live,
-};
+use crate::session::{Overview, Scope, SeatSpec, SessionId, decide, live};
 
 const DEFAULT_MAX_TURNS: u32 = 30;
 const DEFAULT_MODERATOR: &str = "moderator";
@@ -37,14 +36,14 @@ pub struct Spoken {
     pub own: usize,
 }
 
-impl Engine {
+impl Runs {
     pub fn start_moderated(
         self: &Arc<Self>,
         caller: &Caller,
         mut start: Start,
         moderator_options: ModeratorOptions,
     ) -> Result<Run> {
-        let work = self.begin_work(caller)?;
+        let work = self.runtime.begin_work(caller)?;
         let max_turns =
             moderator_options.max_turns.filter(|cap| *cap > 0).unwrap_or(DEFAULT_MAX_TURNS);
         limits::TURNS.check("max_turns", max_turns as usize)?;
@@ -92,7 +91,7 @@ impl Engine {
                 "An unattended meeting cannot wait for a live moderator. Name a persona.".into(),
             ));
         }
-        let persona = self.persona(caller, &moderator.persona)?;
+        let persona = self.workspace.persona(caller, &moderator.persona)?;
         let roster: Vec<String> = persona.frontmatter.list("roster").map(Into::into).collect();
         let who = |seat: &String| {
             seat.parse().map(|spec: SeatSpec| (spec.persona.to_lowercase(), spec.is_live()))
@@ -119,33 +118,34 @@ impl Engine {
         message: &str,
         next: Option<&str>,
     ) -> Result<Spoken> {
-        let message = self.admit_message("The message", message.trim())?;
-        let next = next.map(|next| self.admit("`next`", next, limits::NAME)).transpose()?;
-        let mut journal = self.open(caller, session)?;
+        let message = self.config.admit_message("The message", message.trim())?;
+        let next = next.map(|next| self.config.admit("`next`", next, limits::NAME)).transpose()?;
+        let mut journal = self.sessions.open(caller, session)?;
         let mut spoken = Spoken { id: journal.id(), first_unheard: 0, own: 0 };
-        if moderated::live::is_floor_vacant(journal.session()) && !self.is_driven(spoken.id) {
+        if moderated::live::is_floor_vacant(journal.session()) && !self.logs.is_driven(spoken.id) {
             self.resume(caller, spoken.id.into(), Goal::Owed.into())?.drive(|_, _| {})?;
         }
-        self.store.prepare()?;
+        self.logs.store().prepare()?;
         journal.commit(caller, |session| {
-            let asked = self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))?;
+            let asked =
+                self.access.as_reader(&caller.actor, |reader| live::turn_of(session, reader))?;
             (spoken.first_unheard, spoken.own) = (asked.seen, session.messages.len());
             let events = moderated::live::speak(session, asked, &message, next.as_deref())?;
             let ends = matches!(events.last(), Some(Event::SessionEnded(_)));
             let closing_signals =
-                ends.then(|| self.plan_closing_signals(session, Some(caller))).flatten();
+                ends.then(|| self.effects.plan_closing_signals(session, Some(caller))).flatten();
             Ok(closing_signals.into_iter().chain(events).collect())
         })?;
-        journal.complete_effects(caller, self.is_driven(spoken.id));
+        self.effects.complete(&journal, caller, self.logs.is_driven(spoken.id));
         Ok(spoken)
     }
 
     /// The run that takes a meeting on, once any other has ended. `None` if it is over or paused.
     pub fn carry_on(self: &Arc<Self>, caller: &Caller, id: SessionId) -> Result<Option<Run>> {
         loop {
-            let view = self.wait(caller, id.into(), LONG_WAIT)?;
+            let view = self.sessions.wait(caller, id.into(), LONG_WAIT)?;
             let overview = &view.session().overview;
-            if overview.ended || overview.paused || self.is_unwanted(caller) {
+            if overview.ended || overview.paused || self.runtime.is_unwanted(caller) {
                 return Ok(None);
             }
             drop(view);
@@ -162,86 +162,30 @@ impl Engine {
         let patience = time_left(&view.session().overview).unwrap_or(LONG_WAIT);
         drop(view);
         let has_moved = || {
-            Ok((self.read(caller, id.into())?.session().overview.waiting != waiting).then_some(()))
+            Ok((self.sessions.read(caller, id.into())?.session().overview.waiting != waiting)
+                .then_some(()))
         };
-        self.await_change(caller, patience, has_moved).map(drop)
+        self.logs.await_change(caller, patience, has_moved).map(drop)
     }
 
     /// Takes the meeting on if a live participant stays silent, for as long as this process lives.
-    pub(in crate::engine) fn watch_floor_timeout(
-        self: &Arc<Self>,
-        caller: &Caller,
-        overview: &Overview,
-    ) {
+    pub(super) fn watch_floor_timeout(self: &Arc<Self>, caller: &Caller, overview: &Overview) {
         let Some(patience) = time_left(overview).filter(|_| !overview.paused) else { return };
-        let (engine, caller, id, waiting) =
+        let (runs, caller, id, waiting) =
             (self.clone(), caller.detached(), overview.id, overview.waiting.clone());
-        self.runtime.spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
+        self.runtime.spawn(self.runtime.shutdown().clone().run_until_cancelled_owned(async move {
             tokio::time::sleep(patience).await;
             tokio::task::spawn_blocking(move || {
-                let view = engine.read(&caller, id.into())?;
+                let view = runs.sessions.read(&caller, id.into())?;
                 let is_silent =
                     view.session().overview.waiting.iter().any(|still| waiting.contains(still));
                 drop(view);
-                if is_silent && let Some(run) = engine.carry_on(&caller, id)? {
+                if is_silent && let Some(run) = runs.carry_on(&caller, id)? {
                     run.unwatched().drive(|_, _| {})?;
                 }
                 Ok::<_, Error>(())
             });
         }));
-    }
-
-    /// The signals that go with these turns. `watcher` learns of them from its call's result.
-    pub(in crate::engine) fn plan_floor_signals(
-        &self,
-        session: &Session,
-        asks: &[Ask],
-        watcher: Option<&Caller>,
-    ) -> Vec<Event> {
-        let asked = asks.iter().filter_map(|ask| session.overview.seats[ask.seat].address());
-        let is_closing = asks.iter().any(|ask| ask.brief.is(SUMMARY_CUE));
-        let is_planned =
-            session.handoffs.iter().any(|handoff| handoff.planned.occasion == Occasion::SessionEnd);
-        let closing_signals = (is_closing && !is_planned)
-            .then(|| self.plan_closing_signals(session, watcher))
-            .flatten();
-        self.plan_handoff(Occasion::Floor, self.all_but(watcher, asked))
-            .into_iter()
-            .chain(closing_signals)
-            .collect()
-    }
-
-    /// Live seats are sent the summary, or they would wait for the floor for ever.
-    pub(in crate::engine) fn plan_closing_signals(
-        &self,
-        session: &Session,
-        watcher: Option<&Caller>,
-    ) -> Option<Event> {
-        self.plan_handoff(
-            Occasion::SessionEnd,
-            self.all_but(watcher, session.overview.seats.iter().filter_map(|seat| seat.address())),
-        )
-    }
-
-    fn all_but(
-        &self,
-        watcher: Option<&Caller>,
-        addresses: impl Iterator<Item = Address>,
-    ) -> Vec<Address> {
-        addresses
-            .filter(|address| {
-                !watcher.is_some_and(|watcher| {
-                    self.as_reader(&watcher.actor, |reader| reader.answers_to(address))
-                })
-            })
-            .collect()
-    }
-
-    /// What the caller is to do, if it has the floor.
-    pub fn floor_instructions(&self, caller: &Caller, session: &Session) -> Option<String> {
-        self.as_reader(&caller.actor, |reader| live::turn_of(session, reader))
-            .ok()
-            .map(|asked| session.floor_instructions(asked))
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::Runs;
 use crate::base::{limits, text};
+use crate::engine::admit::Admit;
 use crate::engine::runs::start::{NewSession, seat_names};
 use crate::engine::seating::PlannedSeat;
-use crate::engine::{Caller, Engine, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
+use crate::engine::{Caller, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
 use crate::model::{Provider, Target};
 use crate::persona::Persona;
 use crate::session::decide::PersonaUpdate;
@@ -59,9 +61,9 @@ impl PanelRequest {
     }
 }
 
-impl Engine {
+impl Runs {
     pub fn ask_panel(self: &Arc<Self>, caller: &Caller, request: &PanelRequest) -> Result<Run> {
-        let work = self.begin_work(caller)?;
+        let work = self.runtime.begin_work(caller)?;
         if crate::child::is_run_by_a_seat() {
             return Err(Error::Invalid(
                 "A panelist cannot start a panel of its own. Answer the request yourself.".into(),
@@ -90,29 +92,30 @@ impl Engine {
                 work,
             );
         };
-        let mut journal = self.open(caller, SessionRef::among(given, &[Kind::Panel]))?;
+        let mut journal = self.sessions.open(caller, SessionRef::among(given, &[Kind::Panel]))?;
         if !request.agents.is_empty() {
             caller.notify("A panel keeps its seats, so `agents` was not used.");
         }
         let seats = journal.session().overview.seats.iter().map(|seat| (&seat.name, &seat.target));
         let question = self.question(caller, request, seats.collect())?;
-        let (drive_lock, scope) = (self.take_drive_lock(journal.id())?, journal.at().scope);
+        let (drive_lock, scope) = (self.logs.take_drive_lock(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| {
             let mut changes = self.reseat(caller, session, request)?;
-            self.permit_changes(caller, session, &changes, scope, false)?;
+            self.access.permit_changes(caller, session, &changes, scope, false)?;
             changes.extend(
-                self.bring_ticket(
-                    caller,
-                    request.options.ticket.as_deref(),
-                    request.options.create_tickets,
-                )?
-                .0
-                .map(Event::from),
+                self.effects
+                    .bring_ticket(
+                        caller,
+                        request.options.ticket.as_deref(),
+                        request.options.create_tickets,
+                    )?
+                    .0
+                    .map(Event::from),
             );
             changes.extend(decide::set_budget(session, request.options.budget_usd));
             Ok(question::follow_up(session, changes, question.clone())?)
         })?;
-        Ok(Run::new(journal, drive_lock, caller, work))
+        Ok(Run::new(self, journal, drive_lock, caller, work))
     }
 
     /// A provider that cannot be used is no error here: that is the panelist's answer.
@@ -145,7 +148,7 @@ impl Engine {
             spec.choice.model = spec.choice.model.or(model);
             personas.push((spec, self.role(caller, request, &role)?));
         }
-        let mut planned_seats = self.place(caller, personas, &request.models)?;
+        let mut planned_seats = self.seating.place(caller, personas, &request.models)?;
         for PlannedSeat { target, .. } in &mut planned_seats {
             target.effort = request.cli_options(target.provider).effort.or(target.effort.take());
         }
@@ -154,7 +157,7 @@ impl Engine {
 
     fn role(&self, caller: &Caller, request: &PanelRequest, name: &str) -> Result<Persona> {
         limits::NAME.check("A role's name", name.len())?;
-        self.permit_role(caller, name, request.project_roles_folder.is_some())?;
+        self.access.permit_role(caller, name, request.project_roles_folder.is_some())?;
         let (env, places) = (&self.config.env, &self.config.places);
         let project =
             request.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));
@@ -163,10 +166,7 @@ impl Engine {
         let global = global
             .map(|folder| places.resolve(folder))
             .or_else(|| Some(env.config_folder()?.join("roles")));
-        self.personas.role(name, std::iter::once(project).chain(global)).or_else(|missing| {
-            self.persona(caller, name)
-                .map_err(|plain| if caller.is_remote() { plain } else { missing.into() })
-        })
+        self.workspace.role(caller, name, std::iter::once(project).chain(global))
     }
 
     /// A later call may name other models and, with a new question, other roles.
@@ -183,12 +183,12 @@ impl Engine {
                 is_named_after(&seated.name, provider.name()) && !request.prompt.trim().is_empty();
             let role = request.role_on(provider).filter(|_| takes_role);
             if let Some(role) = role {
-                let (source, text) = self.admit_persona(self.role(caller, request, &role)?);
+                let (source, text) = self.seating.admit_persona(self.role(caller, request, &role)?);
                 updates.push(PersonaUpdate { seat, source, text });
             }
             let CliOptions { model, effort, .. } = request.cli_options(provider);
             let mut target = match model {
-                Some(model) => self.target(provider, Some(&model), None)?,
+                Some(model) => self.config.target(provider, Some(&model), None)?,
                 None => seated.target.clone(),
             };
             target.effort = effort.or_else(|| seated.target.effort.clone());
@@ -227,7 +227,7 @@ impl Engine {
             });
         }
         let mut question = Question {
-            text: self.admit_message("The prompt", prompt)?,
+            text: self.config.admit_message("The prompt", prompt)?,
             guidance: request.guidance.into(),
             ..terms
         };
@@ -237,11 +237,11 @@ impl Engine {
             if let Some(((name, _), id)) = seat.zip(options.resume.as_ref()) {
                 question
                     .resume
-                    .insert((*name).clone(), self.admit("A session id", id, limits::NAME)?);
+                    .insert((*name).clone(), self.config.admit("A session id", id, limits::NAME)?);
             }
         }
         let inline = seats.iter().any(|(_, target)| !target.provider.is_cli());
-        self.attach_files(caller, &mut question, &request.files, inline)?;
+        self.seating.attach_files(caller, &mut question, &request.files, inline)?;
         question
             .left_out
             .iter()

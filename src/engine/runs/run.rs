@@ -1,8 +1,11 @@
 //! The turn loop, for every format: record the intent, call the model, record the outcome.
 
+use std::sync::Arc;
+
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use ulid::Ulid;
 
+use super::Runs;
 use crate::engine::logs::journal::Journal;
 use crate::engine::runs::model_calls::{CallEvent, CallResult, ModelCalls};
 use crate::engine::{Caller, Error, Result, View};
@@ -28,6 +31,7 @@ pub enum Progress<'a> {
 
 /// The right to drive a session, and a run that is open in its log.
 pub struct Run {
+    runs: Arc<Runs>,
     journal: Journal,
     drive_lock: Lock,
     caller: Caller,
@@ -54,6 +58,7 @@ pub struct RunOutcome {
 
 impl Run {
     pub(in crate::engine) fn new(
+        runs: &Arc<Runs>,
         mut journal: Journal,
         drive_lock: Lock,
         caller: &Caller,
@@ -65,6 +70,7 @@ impl Run {
             run: overview.open_run().map(|run| run.id),
             first_message: messages.len(),
             turns_before: overview.turns,
+            runs: runs.clone(),
             journal,
             drive_lock,
             caller: caller.clone(),
@@ -75,11 +81,11 @@ impl Run {
         }
     }
 
-    pub(in crate::engine) fn of_new_session(self) -> Self {
+    pub(super) fn of_new_session(self) -> Self {
         Self { unannounced: true, ..self }
     }
 
-    pub(in crate::engine) fn unwatched(self) -> Self {
+    pub(super) fn unwatched(self) -> Self {
         Self { unwatched: true, ..self }
     }
 
@@ -96,7 +102,7 @@ impl Run {
     pub fn announce(&mut self) -> Result<()> {
         (self.unannounced, self.unwatched) = (false, true);
         let starter = self.run.map(|_| self.caller.actor.address()).into_iter().collect();
-        let handoff = self.journal.engine.plan_handoff(Occasion::RunEnd, starter);
+        let handoff = self.runs.effects.plan_handoff(Occasion::RunEnd, starter);
         self.journal.commit(&self.caller, |_| Ok(handoff.iter().cloned().collect()))
     }
 
@@ -122,8 +128,8 @@ impl Run {
             Ok(halt) => halt,
             Err(cause) => return Err(self.give_up(cause)),
         };
-        self.journal.complete_effects(&self.caller, false);
-        self.journal.engine.watch_floor_timeout(&self.caller, &self.session().overview);
+        self.runs.effects.complete(&self.journal, &self.caller, false);
+        self.runs.watch_floor_timeout(&self.caller, &self.session().overview);
         let Self { mut journal, drive_lock, first_message, work, .. } = self;
         journal.is_driving = false;
         drop(drive_lock);
@@ -134,7 +140,7 @@ impl Run {
 
     /// Records each reply as it arrives. One seat's failure does not cost the others theirs.
     fn take_turns(&mut self, observe: &mut impl FnMut(Progress, &Session)) -> Result<Option<Halt>> {
-        let mut calls = ModelCalls::new(self.journal.engine.clone(), self.id());
+        let mut calls = ModelCalls::new(self.runs.clone(), self.id());
         let mut failure: Option<Error> = None;
         loop {
             if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
@@ -142,7 +148,7 @@ impl Run {
                     Ok(None) => {
                         calls.launch_open_turns(self.session());
                         if !calls.is_empty() && !self.session().overview.waiting.is_empty() {
-                            self.journal.complete_effects(&self.caller, true);
+                            self.runs.effects.complete(&self.journal, &self.caller, true);
                         }
                         // Only live seats were asked, so the run has yet to be closed.
                         if calls.is_empty() && self.session().overview.open_run().is_some() {
@@ -162,7 +168,7 @@ impl Run {
                 failure = Some(error.after(failure));
             }
             if self.session().has_just_heard_signals() {
-                self.journal.complete_effects(&self.caller, true);
+                self.runs.effects.complete(&self.journal, &self.caller, true);
             }
             observe(Progress::Recorded, self.session());
         }
@@ -171,12 +177,14 @@ impl Run {
     /// Logs the next turns as started, or the run as over.
     fn open_turns(&mut self, calls: &mut ModelCalls) -> Result<Option<Halt>> {
         self.keep_drive_lock()?;
-        let (engine, id, run) = (self.journal.engine.clone(), self.id(), self.run);
-        let cancelled = (self.caller.cancelled.is_cancelled() || engine.is_revoked(&self.caller))
-            .then_some(Halt::Cancelled);
-        let unwanted = engine.shutdown.is_cancelled().then_some(Halt::Shutdown).or(cancelled);
+        let (runs, id, run) = (self.runs.clone(), self.id(), self.run);
+        let cancelled = (self.caller.cancelled.is_cancelled()
+            || runs.access.is_revoked(&self.caller))
+        .then_some(Halt::Cancelled);
+        let unwanted =
+            runs.runtime.shutdown().is_cancelled().then_some(Halt::Shutdown).or(cancelled);
         let (caller, unwatched, mut halted) = (self.caller.clone(), self.unwatched, None);
-        let (reached, mut blocked) = (engine.reached_quotas(&caller)?, Vec::new());
+        let (reached, mut blocked) = (runs.spending.reached_quotas(&caller)?, Vec::new());
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
                 || !session.model_turns().all(|open| calls.has_call_for(open.id))
@@ -196,7 +204,7 @@ impl Run {
                     decide::pause_run(reason)
                 }
                 (Next::Ask(asks), None) => {
-                    let launch = engine.start_turns(&caller, session, asks, &reached, !unwatched);
+                    let launch = runs.start_turns(&caller, session, asks, &reached, !unwatched);
                     blocked = launch.blocked;
                     launch.events
                 }
@@ -240,7 +248,7 @@ impl Run {
 
     fn record(&mut self, CallResult { turn, seat, outcome, elapsed_ms }: CallResult) -> Result<()> {
         let id = self.id();
-        let aborted = if self.journal.engine.shutdown.is_cancelled() {
+        let aborted = if self.runs.runtime.shutdown().is_cancelled() {
             Halt::Shutdown
         } else {
             Halt::Stopped
@@ -271,7 +279,7 @@ impl Run {
             .bills
             .iter()
             .skip(billed)
-            .for_each(|bill| self.journal.engine.count_against_quotas(&self.caller, bill));
+            .for_each(|bill| self.runs.spending.count_against_quotas(&self.caller, bill));
         match (outcome, recorded) {
             (Some(Ok(reply)), Err(cause)) => {
                 Err(Error::Unstored { seat, text: reply.text, cause: cause.into() })
@@ -317,7 +325,7 @@ impl Run {
     /// Takes the lock again if `git clean` has deleted its file.
     fn keep_drive_lock(&mut self) -> Result<()> {
         if !self.drive_lock.is_intact() {
-            self.drive_lock = self.journal.engine.take_drive_lock(self.id())?;
+            self.drive_lock = self.runs.logs.take_drive_lock(self.id())?;
         }
         Ok(())
     }
@@ -339,7 +347,7 @@ impl Run {
             && !overview.format.facts().admits_live_seats;
         let recorded = self.journal.commit(&self.caller, |session| {
             Ok(match session.overview.open_run().map(|run| run.id) == self.run {
-                true if abandon => decide::end(session, true)?,
+                true if abandon => decide::abandon(session)?,
                 true => {
                     let pause = matches!(cause, Error::OverQuota(_)) && is_group;
                     pause
@@ -351,7 +359,7 @@ impl Run {
                 false => Vec::new(),
             })
         });
-        self.journal.complete_effects(&self.caller, false);
+        self.runs.effects.complete(&self.journal, &self.caller, false);
         let has_place_to_name = is_group || self.unannounced;
         if (abandon && recorded.is_ok()) || !has_place_to_name {
             cause

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::Runs;
 use crate::base::limits;
+use crate::engine::admit::Admit;
 use crate::engine::logs::journal::Journal;
 use crate::engine::seating::PlannedSeat;
-use crate::engine::{Caller, Engine, Error, ModelChoice, Result, Run};
+use crate::engine::{Caller, Error, ModelChoice, Result, Run};
 use crate::layout::SessionKey;
 use crate::model::Provider;
 use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted};
@@ -44,7 +46,7 @@ pub struct SessionOptions {
 }
 
 /// A session that has passed its checks.
-pub(in crate::engine) struct NewSession {
+pub(super) struct NewSession {
     pub kind: Kind,
     pub format: Format,
     pub options: SessionOptions,
@@ -56,9 +58,9 @@ pub(in crate::engine) struct NewSession {
     pub planned_seats: Vec<PlannedSeat>,
 }
 
-impl Engine {
+impl Runs {
     pub fn start(self: &Arc<Self>, caller: &Caller, start: Start) -> Result<Run> {
-        let work = self.begin_work(caller)?;
+        let work = self.runtime.begin_work(caller)?;
         let (rounds, cap) = (
             start.rounds,
             if start.max_rounds == 0 { DEFAULT_MAX_ROUNDS } else { start.max_rounds },
@@ -79,11 +81,7 @@ impl Engine {
         self.create(caller, NewSession { max_rounds, ..new_session }, vec![run.into()], work)
     }
 
-    pub(in crate::engine) fn new_session(
-        &self,
-        caller: &Caller,
-        mut start: Start,
-    ) -> Result<NewSession> {
+    pub(super) fn new_session(&self, caller: &Caller, mut start: Start) -> Result<NewSession> {
         let format = start.format;
         let topic_name = if format.facts().is_group { "The topic" } else { "The agenda" };
         limits::SEATS.check("The number of agents", start.seats.len())?;
@@ -92,9 +90,9 @@ impl Engine {
         if format.facts().is_group && start.seats.len() < 2 {
             return Err(Error::Invalid("A collaboration needs at least 2 agents. Name another, or hold a meeting with one.".into()));
         }
-        let topic = self.admit_message(topic_name, &start.topic)?;
-        let context = self.admit("The context", &start.context, limits::CONTEXT)?;
-        let files = self.read_files(caller, &start.files, context.len())?;
+        let topic = self.config.admit_message(topic_name, &start.topic)?;
+        let context = self.config.admit("The context", &start.context, limits::CONTEXT)?;
+        let files = self.seating.read_files(caller, &start.files, context.len())?;
 
         let specs =
             start.seats.iter().map(|seat| seat.parse()).collect::<Result<Vec<SeatSpec>, _>>()?;
@@ -108,7 +106,7 @@ impl Engine {
             }
         }
         let planned_seats =
-            self.seat(caller, &specs, &start.models, format.facts().admits_live_seats)?;
+            self.seating.seat(caller, &specs, &start.models, format.facts().admits_live_seats)?;
         Ok(NewSession {
             kind: start.kind,
             format,
@@ -123,7 +121,7 @@ impl Engine {
     }
 
     /// Writes the new session's log, with `first` as the events that open its run.
-    pub(in crate::engine) fn create(
+    pub(super) fn create(
         self: &Arc<Self>,
         caller: &Caller,
         new_session: NewSession,
@@ -142,7 +140,7 @@ impl Engine {
             planned_seats,
         } = new_session;
         let (plan, ticket) =
-            self.bring_ticket(caller, options.ticket.as_deref(), options.create_tickets)?;
+            self.effects.bring_ticket(caller, options.ticket.as_deref(), options.create_tickets)?;
         let context = if ticket.is_empty() {
             context
         } else {
@@ -150,18 +148,18 @@ impl Engine {
         };
         let origin = options
             .origin
-            .map(|origin| self.admit("`origin`", origin.trim(), limits::NAME))
+            .map(|origin| self.config.admit("`origin`", origin.trim(), limits::NAME))
             .transpose()?;
         let budget_micro_usd = decide::budget(options.budget_usd.unwrap_or(self.config.budget_usd))
             .filter(|_| format.facts().is_group);
-        let scope = options.scope.unwrap_or(self.default_scope(caller));
+        let scope = options.scope.unwrap_or(self.access.default_scope(caller));
         planned_seats.iter().try_for_each(|seat| {
-            self.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
+            self.access.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
         })?;
         planned_seats
             .iter()
             .filter(|_| !format.facts().has_independent_seats)
-            .try_for_each(|seat| self.fetch_model(caller, &seat.target))?;
+            .try_for_each(|seat| self.seating.fetch_model(caller, &seat.target))?;
         let names = seat_names(&planned_seats);
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };
@@ -179,7 +177,7 @@ impl Engine {
             seats.push(Seat { name, source, persona, target, briefing });
         }
 
-        let id = SessionId::new(kind, self.new_id());
+        let id = SessionId::new(kind, self.logs.new_id());
         let wording = format.rules().wording(opening).into();
         let started = SessionStarted {
             session: id,
@@ -199,10 +197,10 @@ impl Engine {
         let events: Vec<Event> =
             std::iter::once(started.into()).chain(plan.map(Event::from)).chain(first).collect();
 
-        let drive_lock = self.take_drive_lock(id)?;
-        let journal = Journal::create(self, caller, SessionKey { id, scope }, &[], &events)?;
-        self.warn_of_unpriced(caller, &journal.session().overview);
-        Ok(Run::new(journal, drive_lock, caller, work).of_new_session())
+        let drive_lock = self.logs.take_drive_lock(id)?;
+        let journal = Journal::create(&self.logs, caller, SessionKey { id, scope }, &[], &events)?;
+        self.spending.warn_of_unpriced(caller, &journal.session().overview);
+        Ok(Run::new(self, journal, drive_lock, caller, work).of_new_session())
     }
 }
 

@@ -1,7 +1,8 @@
 //! All that is looked up when turns start: personas, signals, efforts and quotas.
 
+use super::Runs;
+use crate::engine::Caller;
 use crate::engine::spending::quotas;
-use crate::engine::{Caller, Engine};
 use crate::model::Target;
 use crate::os;
 use crate::persona::Frontmatter;
@@ -11,16 +12,16 @@ use crate::session::{Ask, Entry, Session, decide};
 use crate::workspace::quota::SavedRule;
 use crate::workspace::settings::EFFORT;
 
-pub(in crate::engine) struct StartedTurns {
+pub(super) struct StartedTurns {
     pub events: Vec<Event>,
     /// By seat, why a quota forbids its call.
     pub blocked: Vec<(usize, String)>,
 }
 
-impl Engine {
+impl Runs {
     /// The `turn_started` of each, after whatever must reach the log before it. A blocked
     /// panelist's turn starts, and fails; in any other format no turn does.
-    pub(in crate::engine) fn start_turns(
+    pub(super) fn start_turns(
         &self,
         caller: &Caller,
         session: &Session,
@@ -31,9 +32,9 @@ impl Engine {
         let seated = |ask: &Ask| &session.overview.seats[ask.seat].target;
         let (mut events, mut blocked, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for ask in &mut asks {
-            let verdict = self.judge(caller, reached, seated(ask).provider);
+            let verdict = self.spending.judge(caller, reached, seated(ask).provider);
             for saved in &verdict.applied {
-                self.notify_of_quota(caller, saved);
+                self.spending.notify_of_quota(caller, saved);
                 let applied = QuotaApplied {
                     rule: saved.rule.name.clone(),
                     text: saved.rule.explain(os::now()),
@@ -60,7 +61,7 @@ impl Engine {
         let updates: Vec<PersonaUpdate> = asks
             .iter()
             .filter(|ask| !seated(ask).is_live())
-            .filter_map(|ask| self.reload(caller, session, ask.seat))
+            .filter_map(|ask| self.seating.reload(caller, session, ask.seat))
             .collect();
         let start = |(ask, target): (&Ask, Target)| {
             decide::start_turn(
@@ -72,9 +73,14 @@ impl Engine {
         };
         let starts: Vec<Event> = asks.iter().zip(targets).map(start).collect();
         events.extend(decide::update_personas(session, updates));
-        events.extend(asks.iter().flat_map(|ask| self.deliveries(caller, session, ask.seat)));
+        events
+            .extend(asks.iter().flat_map(|ask| self.effects.deliveries(caller, session, ask.seat)));
         events.extend(starts);
-        events.extend(self.plan_floor_signals(session, &asks, is_watched.then_some(caller)));
+        events.extend(self.effects.plan_floor_signals(
+            session,
+            &asks,
+            is_watched.then_some(caller),
+        ));
         StartedTurns { events, blocked }
     }
 
@@ -99,7 +105,7 @@ impl Engine {
         // A persona answers to its declared name and to its file's.
         let names = frontmatter.word("name").into_iter().chain([role.name()]);
         let layers = names
-            .flat_map(|name| self.layers(caller, &EFFORT, Some(name), &frontmatter))
+            .flat_map(|name| self.workspace.layers(caller, &EFFORT, Some(name), &frontmatter))
             .max_by_key(|layers| layers.effective().0);
         Target {
             effort: layers.and_then(|layers| layers.effective().1.as_str().map(Into::into)),

@@ -2,15 +2,17 @@
 
 use camino::Utf8PathBuf;
 
+use super::Seating;
 use crate::base::limits;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::admit::Admit;
+use crate::engine::{Caller, Error, Result};
 use crate::layout::PRIVATE_FOLDERS;
 use crate::os::disk;
 use crate::os::disk::{IoContext, ReadError, Stamp};
 use crate::session::event::{ContextFile, Question};
 use crate::setup::config::{secret_files, slashed};
 
-impl Engine {
+impl Seating {
     /// `context_bytes` is what the context already holds; the files share its limit.
     pub(in crate::engine) fn read_files(
         &self,
@@ -52,7 +54,7 @@ impl Engine {
             (String::new(), String::new(), limits::INLINED.max);
         for given in paths {
             limits::NAME.check("A file's path", given.len())?;
-            let name = self.config.secrets.scrub(self.as_logged(given));
+            let name = self.config.secrets.scrub(self.config.as_logged(given));
             // CLIs run at the project's root, wherever the path was given from.
             listed += &match self.find_project_file(caller, given) {
                 Ok((path, relative)) => {
@@ -110,16 +112,22 @@ impl Engine {
             return Err(refuse("the server was not started in a project folder"));
         }
         let path = places.resolve_in_project(given);
-        self.why_file_is_off_limits(caller, &path, &places.project, self.store.root())
+        self.access
+            .why_file_is_off_limits(caller, &path, &places.project, self.logs.store().root())
             .map_or(Ok(()), |why| Err(refuse(why)))?;
         let path = path.canonicalize_utf8().doing("read", &path)?;
         let project = places.project.canonicalize_utf8().doing("read", &places.project)?;
         let relative =
             path.strip_prefix(&project).map_err(|_| refuse("it is outside the project"))?;
-        let store =
-            self.store.root().canonicalize_utf8().unwrap_or_else(|_| self.store.root().into());
+        let store = self
+            .logs
+            .store()
+            .root()
+            .canonicalize_utf8()
+            .unwrap_or_else(|_| self.logs.store().root().into());
         let is_private = PRIVATE_FOLDERS.iter().any(|folder| path.starts_with(store.join(folder)));
-        self.why_file_is_off_limits(caller, &path, &project, &store)
+        self.access
+            .why_file_is_off_limits(caller, &path, &project, &store)
             .map_or(Ok(()), |why| Err(refuse(why)))?;
         if is_private || secret_files::includes(relative) {
             return Err(refuse(

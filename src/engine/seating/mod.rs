@@ -2,14 +2,23 @@
 
 pub mod files;
 
-use crate::engine::{Caller, Engine, Error, Result};
+use std::sync::Arc;
+
+use crate::engine::access::Access;
+use crate::engine::admit::Admit;
+use crate::engine::inboxes::Inboxes;
+use crate::engine::logs::Logs;
+use crate::engine::runtime::Runtime;
+use crate::engine::workspace::Workspace;
+use crate::engine::{Caller, Error, Result};
 use crate::model::{Provider, Target};
 use crate::persona::Persona;
 use crate::provider;
-use crate::provider::Download;
+use crate::provider::{Download, Providers};
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, PersonaText};
 use crate::session::{Choice, SeatMove, SeatSpec, Session, decide, is_named_after};
+use crate::setup::config::Config;
 
 /// The `provider`, `model` and `base_url` of a call.
 #[derive(Debug, Clone, Default)]
@@ -52,7 +61,38 @@ pub(in crate::engine) fn parse_moves(moves: &[String]) -> Result<Vec<SeatMove>> 
     Ok(moves.iter().map(|text| text.parse()).collect::<Result<_, _>>()?)
 }
 
-impl Engine {
+/// Prepares the seats and files of a session. It checks providers, and asks no model.
+pub struct Seating {
+    config: Arc<Config>,
+    runtime: Arc<Runtime>,
+    logs: Arc<Logs>,
+    access: Arc<Access>,
+    workspace: Arc<Workspace>,
+    inboxes: Arc<Inboxes>,
+    providers: Arc<Providers>,
+}
+
+impl Seating {
+    pub(super) fn new(
+        config: &Arc<Config>,
+        runtime: &Arc<Runtime>,
+        logs: &Arc<Logs>,
+        access: &Arc<Access>,
+        workspace: &Arc<Workspace>,
+        inboxes: &Arc<Inboxes>,
+        providers: &Arc<Providers>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            runtime: runtime.clone(),
+            logs: logs.clone(),
+            access: access.clone(),
+            workspace: workspace.clone(),
+            inboxes: inboxes.clone(),
+            providers: providers.clone(),
+        })
+    }
+
     /// Seats personas by name, and checks that each one's provider can be used.
     pub(in crate::engine) fn seat(
         &self,
@@ -64,7 +104,7 @@ impl Engine {
         let is_live = |spec: &SeatSpec| admits_live && spec.is_live();
         let find = |spec: &SeatSpec| {
             refuse_live(spec)
-                .and_then(|()| Ok((spec.clone(), self.persona(caller, &spec.persona)?)))
+                .and_then(|()| Ok((spec.clone(), self.workspace.persona(caller, &spec.persona)?)))
         };
         let mut seats = self.place(
             caller,
@@ -72,12 +112,13 @@ impl Engine {
             models,
         )?;
         seats.iter().try_for_each(|seat| {
-            self.permit_target(caller, &seat.target)
+            self.access
+                .permit_target(caller, &seat.target)
                 .and_then(|()| Ok(self.providers.check(&seat.target)?))
         })?;
         for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| is_live(spec)) {
-            let address = self.address(caller, &spec.persona)?;
-            self.warn_if_unknown(caller, &Default::default(), &address);
+            let address = self.inboxes.address(caller, &spec.persona)?;
+            self.inboxes.warn_if_unknown(caller, &Default::default(), &address);
             let (text, target) = (
                 PersonaText { frontmatter: String::new(), body: String::new() },
                 Target::new(Provider::LIVE, address),
@@ -126,12 +167,18 @@ impl Engine {
             let (provider, model) =
                 spec.choice.clone().resolve(&models.choice, &frontmatter, default);
             let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
-            let target = self.target(provider, model.as_deref(), models.base_url.as_deref())?;
-            self.with_skills(&persona).1.iter().for_each(|problem| {
+            let target =
+                self.config.target(provider, model.as_deref(), models.base_url.as_deref())?;
+            self.workspace.with_skills(&persona).1.iter().for_each(|problem| {
                 caller.notify(format!("{} goes without a skill. {problem}", spec.persona))
             });
             let (source, text) = self.admit_persona(persona);
-            seats.push(PlannedSeat { name: self.as_logged(&spec.persona), source, text, target });
+            seats.push(PlannedSeat {
+                name: self.config.as_logged(&spec.persona),
+                source,
+                text,
+                target,
+            });
         }
         check_base_url(models.base_url.as_deref(), seats.iter().map(|seat| &seat.target))?;
         Ok(seats)
@@ -139,9 +186,12 @@ impl Engine {
 
     fn detect(&self, caller: &Caller, models: &ModelChoice) -> Result<(Provider, Option<String>)> {
         let provider::Usable { provider, model, reason } =
-            self.block_on(self.providers.first_usable(models.choice.model.as_deref()))?;
-        let target =
-            self.target(provider, models.choice.model.as_deref().or(model.as_deref()), None)?;
+            self.runtime.block_on(self.providers.first_usable(models.choice.model.as_deref()))?;
+        let target = self.config.target(
+            provider,
+            models.choice.model.as_deref().or(model.as_deref()),
+            None,
+        )?;
         caller.notify(if provider.is_embedded() {
  format!("Using {target}. It is a tiny model for trying things out, so do not take its advice. \
                  For a good one, set an API key, log in to the claude CLI or start Ollama: \
@@ -150,23 +200,6 @@ impl Engine {
                  To choose another, write a seat as persona@provider:model.")
 });
         Ok((provider, model))
-    }
-
-    pub(in crate::engine) fn target(
-        &self,
-        provider: Provider,
-        model: Option<&str>,
-        base_url: Option<&str>,
-    ) -> Result<Target> {
-        let scrub = |text: Option<&str>| text.map(|text| self.config.secrets.scrub(text));
-        Ok(provider::target(
-            &self.config.env,
-            provider,
-            scrub(model)
-                .map(|model| if provider.is_embedded() { self.as_logged(&model) } else { model })
-                .as_deref(),
-            scrub(base_url).as_deref(),
-        )?)
     }
 
     /// Before anything is written, so that a download that fails leaves no session behind.
@@ -183,22 +216,17 @@ impl Engine {
                 (total / MEGABYTE) as usize,
             ),
         };
-        let fetched = self
-            .block_on(self.shutdown.run_until_cancelled(self.providers.fetch(target, &progress)));
+        let fetched = self.runtime.block_on(
+            self.runtime.shutdown().run_until_cancelled(self.providers.fetch(target, &progress)),
+        );
         Ok(fetched.ok_or_else(|| {
             Error::Invalid("Interrupted. The download will go on from here next time.".into())
         })??)
     }
 
-    /// As given, except that a log holds no absolute path where a relative one will do.
-    pub(in crate::engine) fn as_logged(&self, given: &str) -> String {
-        let path = camino::Utf8Path::new(given);
-        if path.is_absolute() { self.config.places.portable(path) } else { given.to_owned() }
-    }
-
     /// Its source, and its text as it goes into a log: with its skills, and with no key.
     pub(in crate::engine) fn admit_persona(&self, persona: Persona) -> (String, PersonaText) {
-        let (secrets, (body, _)) = (&self.config.secrets, self.with_skills(&persona));
+        let (secrets, (body, _)) = (&self.config.secrets, self.workspace.with_skills(&persona));
         (
             persona.source,
             PersonaText {
@@ -215,11 +243,8 @@ impl Engine {
         session: &Session,
         seat: usize,
     ) -> Option<PersonaUpdate> {
-        let (source, text) = self.admit_persona(
-            self.personas
-                .reload(&session.roles[seat].source)
-                .filter(|persona| caller.is_invited_by(&persona.frontmatter))?,
-        );
+        let persona = self.workspace.reload_persona(caller, &session.roles[seat].source)?;
+        let (source, text) = self.admit_persona(persona);
         Some(PersonaUpdate { seat, source, text })
     }
 
@@ -247,19 +272,20 @@ impl Engine {
                 let base_url = base_url.or(overview.seats[seat].target.base_url.as_deref());
                 resolved
                     .targets
-                    .push((seat, self.target(provider, choice.model.as_deref(), base_url)?));
+                    .push((seat, self.config.target(provider, choice.model.as_deref(), base_url)?));
             }
             // `cfo-2=cfo@ollama` repeats the seat's own persona, whose file may not be here.
             let is_own = |persona: &&String| is_named_after(session.seat_name(seat), persona);
             if let Some(persona) = persona.as_ref().filter(|persona| !is_own(persona)) {
-                let found = self.persona(caller, persona).map_err(|missing| {
-                    match persona.parse::<Provider>() {
-                        Err(unknown) if choice.provider.is_none() => Error::Invalid(format!(
-                            "{unknown} If it is meant as a persona: {missing}"
-                        )),
-                        _ => missing,
-                    }
-                });
+                let found =
+                    self.workspace.persona(caller, persona).map_err(|missing| {
+                        match persona.parse::<Provider>() {
+                            Err(unknown) if choice.provider.is_none() => Error::Invalid(format!(
+                                "{unknown} If it is meant as a persona: {missing}"
+                            )),
+                            _ => missing,
+                        }
+                    });
                 let (source, text) = self.admit_persona(found?);
                 resolved.updates.push(PersonaUpdate { seat, source, text });
             }

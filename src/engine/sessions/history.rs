@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::Arc;
 
-use crate::base::time::Time;
-use crate::engine::{Caller, Condition, Engine, Error, Result, SessionRef};
+use super::Sessions;
+use crate::engine::admit::parse_since;
+use crate::engine::{Caller, Condition, Error, Result, SessionRef};
 use crate::layout::SessionKey;
 use crate::log::{Log, salvage};
-use crate::os;
 use crate::os::disk::IoContext;
 use crate::projection::search::Snippet;
 use crate::projection::{Folded, catalog, search};
@@ -37,11 +36,11 @@ pub struct Hit {
     pub snippet: Option<(String, Snippet)>,
 }
 
-impl Engine {
+impl Sessions {
     /// A session as it stood after the event `until`, from the store or from a lone file (`-` for
     /// standard input), and the damage that kept it from being read that far. Writes nothing.
     pub fn recall(
-        self: &Arc<Self>,
+        &self,
         caller: &Caller,
         given: &str,
         until: Option<u64>,
@@ -52,7 +51,7 @@ impl Engine {
         let log = if is_file {
             Log::at(path)
         } else {
-            self.store.log(self.locate(caller, SessionRef::any(given))?)
+            self.logs.store().log(self.locate(caller, SessionRef::any(given))?)
         };
         let mut bytes = Vec::new();
         match given {
@@ -77,16 +76,16 @@ impl Engine {
     }
 
     /// One page of hits, the best or else the newest first, and how many there are in all.
-    pub fn search(self: &Arc<Self>, caller: &Caller, query: &Query) -> Result<(Vec<Hit>, usize)> {
+    pub fn search(&self, caller: &Caller, query: &Query) -> Result<(Vec<Hit>, usize)> {
         crate::base::limits::NAME.check("The query", query.text.len())?;
         let keeps = query.filter()?;
         let phrases = search::parse_query(&query.text);
         if phrases.is_empty() && !query.text.trim().is_empty() {
             return Ok((Vec::new(), 0));
         }
-        let all = catalog::list(&self.store, &caller.progress())?;
+        let all = catalog::list(self.logs.store(), &caller.progress())?;
         let ranked = (!phrases.is_empty())
-            .then(|| search::search(&self.store, &all, &phrases, &caller.progress()))
+            .then(|| search::search(self.logs.store(), &all, &phrases, &caller.progress()))
             .transpose()?;
         let mut found = self.visible(caller, query.kind.as_slice(), all);
         found.retain(|(overview, condition)| keeps(overview, condition));
@@ -97,7 +96,7 @@ impl Engine {
         }
         let total = found.len();
         let hit = |(overview, condition): (Box<Overview>, Condition)| {
-            let log = self.store.log(SessionKey { id: overview.id, scope: condition.scope });
+            let log = self.logs.store().log(SessionKey { id: overview.id, scope: condition.scope });
             let session =
                 (!phrases.is_empty()).then(|| Folded::<Session>::load(&log).ok()).flatten();
             Hit {
@@ -132,10 +131,4 @@ impl Query {
                 && self.agent.as_ref().is_none_or(|agent| overview.seats_someone_called(agent))
         })
     }
-}
-
-pub(in crate::engine) fn parse_since(text: &str) -> Result<Time> {
-    Time::parse_since(text.trim(), os::now()).ok_or_else(|| {
-        Error::Invalid("`since` is not a time. Write a date such as 2026-12-01, an ISO time, or a span such as 7d or 12h.".into())
-    })
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::engine::sessions::history::parse_since;
-use crate::engine::{Caller, Engine, Result};
+use super::Spending;
+use crate::engine::admit::parse_since;
+use crate::engine::{Caller, Result};
 use crate::model::Target;
 use crate::model::bills::Bill;
 use crate::model::registry::Billing;
@@ -11,7 +12,7 @@ use crate::projection::bills;
 use crate::provider::Prices;
 use crate::session::{Overview, Scope};
 
-impl Engine {
+impl Spending {
     /// The bills that the caller may see.
     pub fn bills(&self, caller: &Caller, since: Option<&str>) -> Result<Vec<Bill>> {
         let since = since.map(parse_since).transpose()?;
@@ -20,13 +21,13 @@ impl Engine {
         })
     }
 
-    pub(in crate::engine) fn bills_where(
+    pub(super) fn bills_where(
         &self,
         caller: &Caller,
         keep: impl Fn(Scope, &Bill) -> bool,
     ) -> Result<Vec<Bill>> {
-        let mut all = bills::of_sessions(&self.store, &caller.progress())?;
-        for (scope, log) in self.store.usage_logs()? {
+        let mut all = bills::of_sessions(self.logs.store(), &caller.progress())?;
+        for (scope, log) in self.logs.store().usage_logs()? {
             all.push((scope, self.usage.read(caller, &log, |bills| bills.0.clone())?));
         }
         let (mut seen, mut kept) = (HashSet::new(), Vec::new());
@@ -48,7 +49,7 @@ impl Engine {
             months.entry(bill.at.month()).or_default().push((bill.id, bill.clone().into()));
         }
         months.iter().try_for_each(|(month, entries)| {
-            self.usage.commit(self, caller, &self.store.usage(scope, month), |_, _| {
+            self.usage.commit(&self.logs, caller, &self.logs.store().usage(scope, month), |_, _| {
                 Ok((entries.clone(), ()))
             })
         })

@@ -6,15 +6,18 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 use ulid::Ulid;
 
+use super::Spending;
 use crate::base::identity::{Actor, OWNER};
 use crate::base::time::Time;
 use crate::base::{limits, text};
-use crate::engine::{Caller, Engine, Error, Result, locked};
+use crate::engine::admit::Admit;
+use crate::engine::{Caller, Error, Result};
 use crate::model::Provider;
 use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
 use crate::os;
 use crate::os::disk;
+use crate::os::lock::locked;
 use crate::session::Choice;
 use crate::token::Role;
 use crate::workspace::Refusal;
@@ -40,26 +43,28 @@ pub struct NewRule {
 }
 
 /// When this process last counted, and for which rules.
-pub(in crate::engine) type Recount = Option<(Instant, Vec<Ulid>)>;
+pub(super) type Recount = Option<(Instant, Vec<Ulid>)>;
 
-impl Engine {
+impl Spending {
     pub fn save_quota_rule(&self, caller: &Caller, new: NewRule) -> Result<Rule> {
         caller.require(Role::Manager)?;
         let NewRule { name, provider, metric, period, threshold, action, redirect_to } = new;
-        let name =
-            self.admit_message("The name", &self.admit("The name", name.trim(), limits::TOPIC)?)?;
+        let name = self.config.admit_message(
+            "The name",
+            &self.config.admit("The name", name.trim(), limits::TOPIC)?,
+        )?;
         let redirect = match (redirect_to.map(|spec| spec.parse()).transpose()?, action == Action::Redirect) {
-            (Some(Choice { provider: Some(to), model }), true) => Some(self.target(to, model.as_deref(), None)?),
+            (Some(Choice { provider: Some(to), model }), true) => Some(self.config.target(to, model.as_deref(), None)?),
             (None, false) => None,
             _ => return Err(Error::Invalid("The action `redirect`, and no other, needs `redirect_to`, as provider[:model]. Correct it.".into())),
         };
-        redirect.iter().try_for_each(|target| self.permit_target(caller, target))?;
+        redirect.iter().try_for_each(|target| self.access.permit_target(caller, target))?;
         let threshold = match metric {
             Metric::Spend => Money::from_usd(threshold).0,
             Metric::Tokens => threshold.ceil() as u64,
         };
         let rule = Rule { name, provider, metric, period, threshold, action, redirect };
-        self.change_workspace(caller, |workspace, _| {
+        self.workspace.change(caller, |workspace, _| {
             let owners =
                 workspace.rules.get(&rule.name.to_lowercase()).filter(|saved| saved.is_owners);
             if !caller.is_operator()
@@ -68,7 +73,7 @@ impl Engine {
                 return Err(OWNERS_RULE.into());
             }
             Ok((
-                self.with_new_ids([QuotaRuleSaved {
+                self.logs.with_new_ids([QuotaRuleSaved {
                     rule: rule.clone(),
                     is_owners: caller.is_operator() || owners.is_some(),
                 }
@@ -80,7 +85,7 @@ impl Engine {
 
     pub fn delete_quota_rule(&self, caller: &Caller, name: &str) -> Result<String> {
         caller.require(Role::Manager)?;
-        self.change_workspace(caller, |workspace, _| {
+        self.workspace.change(caller, |workspace, _| {
             match workspace.rules.get(&name.trim().to_lowercase()) {
                 None => Err(Error::NotFound {
                     noun: "Quota rule",
@@ -89,7 +94,7 @@ impl Engine {
                 }),
                 Some(saved) if saved.is_owners && !caller.is_operator() => Err(OWNERS_RULE.into()),
                 Some(SavedRule { rule, .. }) => Ok((
-                    self.with_new_ids([QuotaRuleDeleted { name: rule.name.clone() }.into()]),
+                    self.logs.with_new_ids([QuotaRuleDeleted { name: rule.name.clone() }.into()]),
                     rule.name.clone(),
                 )),
             }
@@ -98,15 +103,13 @@ impl Engine {
 
     /// Damage may hide a rule, so it stops all spending until it is repaired.
     fn rules(&self) -> Result<Vec<SavedRule>> {
-        self.workspace
-            .read_whole(&self.store.workspace(), |workspace| {
-                workspace.rules.values().cloned().collect()
-            })
-            .map_err(|error| {
+        self.workspace.read_whole(|workspace| workspace.rules.values().cloned().collect()).map_err(
+            |error| {
                 Error::Invalid(format!(
                     "The quota rules cannot be checked, so no model is called. {error}"
                 ))
-            })
+            },
+        )
     }
 
     /// Each with how much of its threshold is used.
@@ -142,7 +145,7 @@ impl Engine {
     ) -> Verdict<'a> {
         let verdict = crate::workspace::quota::judge(reached, provider);
         verdict.applied.iter().for_each(|saved| caller.notify(saved.rule.explain(os::now())));
-        match verdict.redirect.as_ref().map(|target| self.permit_target(caller, target)) {
+        match verdict.redirect.as_ref().map(|target| self.access.permit_target(caller, target)) {
             Some(Err(denied)) => {
                 caller.notify(denied.to_string());
                 Verdict { is_blocked: true, redirect: None, ..verdict }
@@ -152,7 +155,7 @@ impl Engine {
     }
 
     fn tally(&self, caller: &Caller, rules: Vec<Ulid>, now: Time) -> Result<Tally> {
-        let (log, mut recount) = (self.store.tally(&now.month()), locked(&self.recount));
+        let (log, mut recount) = (self.logs.store().tally(&now.month()), locked(&self.recount));
         let known = self
             .tallies
             .read_whole(&log, Tally::clone)
@@ -182,9 +185,9 @@ impl Engine {
     fn add_to_tally(&self, caller: &Caller, bills: &[Bill], now: Time) -> Result<()> {
         let entries = || bills.iter().map(|bill| (bill.id, bill.clone().into())).collect();
         self.tallies.commit(
-            self,
+            &self.logs,
             &Caller::new(caller.actor.clone(), caller.cancelled.clone()),
-            &self.store.tally(&now.month()),
+            &self.logs.store().tally(&now.month()),
             |_, _| Ok((entries(), ())),
         )
     }
@@ -211,7 +214,7 @@ impl Engine {
                 Ulid::from(half.iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
             });
             let recipient = Actor { user: saved.user.clone(), agent: OWNER.into() }.address();
-            self.send_notice(
+            self.inboxes.send_notice(
                 caller,
                 &SignalPlanned { memory, signal, recipient, text: saved.rule.explain(os::now()) },
             );

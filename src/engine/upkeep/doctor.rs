@@ -1,11 +1,12 @@
 //! Checks the store, the personas and every provider.
 
-use std::sync::Arc;
-
+use camino::Utf8PathBuf;
 use serde::Serialize;
 
+use super::Upkeep;
 use crate::base::text;
-use crate::engine::{Caller, Engine, ModelChoice};
+use crate::engine::{Caller, ModelChoice, Result};
+use crate::model::registry::AgentCli;
 use crate::model::{ChatMessage, MessageRole, Provider};
 use crate::persona::documents::DocumentKind;
 use crate::provider::Usable;
@@ -34,9 +35,9 @@ pub struct Check {
     pub detail: String,
 }
 
-impl Engine {
+impl Upkeep {
     /// Also says whether any provider is usable. Only with `is_live` does it call a model.
-    pub fn doctor(self: &Arc<Self>, caller: &Caller, is_live: bool) -> (Vec<Check>, bool) {
+    pub fn doctor(&self, caller: &Caller, is_live: bool) -> (Vec<Check>, bool) {
         let providers: Vec<Check> = std::thread::scope(|scope| {
             let checks = Provider::ALL.map(|provider| {
                 scope.spawn(move || self.check_provider(caller, provider, is_live))
@@ -49,16 +50,17 @@ impl Engine {
         (checks, is_usable)
     }
 
-    fn check_store(self: &Arc<Self>, caller: &Caller) -> Vec<Check> {
-        let (root, quiet) = (self.store.root(), caller.detached());
+    fn check_store(&self, caller: &Caller) -> Vec<Check> {
+        let (root, quiet) = (self.logs.store().root(), caller.detached());
         let (health, detail) = match self
-            .store
+            .logs
+            .store()
             .check_writable()
             .map_err(Into::into)
-            .and_then(|()| self.list(&quiet, &[]))
+            .and_then(|()| self.sessions.list(&quiet, &[]))
         {
             Err(error) => (Health::Failed, error.to_string()),
-            Ok(_) if !self.store.exists() => (
+            Ok(_) if !self.logs.store().exists() => (
                 Health::Ok,
                 format!("{root} will be made by the first session, or by `roundtable init`."),
             ),
@@ -93,7 +95,7 @@ impl Engine {
                 ),
             ),
         };
-        let personas = self.list_personas(caller).personas;
+        let personas = self.workspace.list_personas(caller).personas;
         let found = check(
             "personas",
             Health::Ok,
@@ -129,11 +131,12 @@ impl Engine {
 
     /// Whatever is wrong with a persona, prompt, skill or setting.
     pub fn load_problems(&self, caller: &Caller) -> Vec<String> {
-        let listing = self.list_personas(caller);
+        let listing = self.workspace.list_personas(caller);
         let mut problems: Vec<String> = listing.problems.iter().map(ToString::to_string).collect();
         for (name, persona) in &listing.personas {
             problems.extend(
-                self.with_skills(persona)
+                self.workspace
+                    .with_skills(persona)
                     .1
                     .iter()
                     .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
@@ -164,12 +167,7 @@ impl Engine {
                 .filter_map(|document| document.content.err())
                 .map(|problem| problem.to_string()),
         );
-        problems.extend(
-            self.workspace
-                .read_whole(&self.store.workspace(), |_| ())
-                .err()
-                .map(|problem| problem.to_string()),
-        );
+        problems.extend(self.workspace.read_whole(|_| ()).err().map(|problem| problem.to_string()));
         problems.extend(crate::provider::Prices::load(&self.config).problem);
         problems.extend(self.config.warnings.clone());
         // They name the server's paths.
@@ -183,7 +181,7 @@ impl Engine {
     }
 
     fn check_provider(&self, caller: &Caller, provider: Provider, is_live: bool) -> Check {
-        let (health, detail) = match self.block_on(self.providers.survey(provider)) {
+        let (health, detail) = match self.runtime.block_on(self.providers.survey(provider)) {
             Err(failure) => (Health::Off, failure.message),
             Ok(_) if provider.is_embedded() => (
                 Health::Ok,
@@ -194,7 +192,7 @@ impl Engine {
                     choice: Choice { provider: Some(provider), model },
                     ..ModelChoice::default()
                 };
-                match self.chat(
+                match self.runs.chat(
                     caller,
                     vec![ChatMessage::new(MessageRole::User, "Answer with the one word: pong")],
                     &models,
@@ -216,5 +214,28 @@ impl Engine {
             ),
         };
         Check { area: provider.name(), health, detail }
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        Ok(self.logs.store().check_writable()?)
+    }
+
+    /// Why a provider cannot be used, if that is known without asking it.
+    pub fn why_unusable(&self, provider: Provider) -> Option<String> {
+        let target = crate::provider::target(&self.config.env, provider, None, None);
+        Some(target.and_then(|target| self.providers.check(&target)).err()?.message)
+    }
+
+    /// The configured URL of a provider, fit to be shown.
+    pub fn provider_url(&self, provider: Provider) -> Option<String> {
+        self.providers.url(provider)
+    }
+
+    pub fn is_ollama_reachable(&self) -> bool {
+        self.runtime.block_on(self.providers.ollama_models(Provider::OLLAMA)).is_ok()
+    }
+
+    pub fn cli_path(&self, cli: AgentCli) -> Result<Utf8PathBuf> {
+        Ok(self.providers.cli_path(cli)?)
     }
 }

@@ -2,8 +2,9 @@
 
 use camino::Utf8PathBuf;
 
+use super::Upkeep;
 use crate::base::limits;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::os::disk;
 use crate::os::disk::{Durability, IoContext, ReadError};
 use crate::persona::Library;
@@ -19,7 +20,7 @@ pub struct Init {
     pub names_store: bool,
 }
 
-impl Engine {
+impl Upkeep {
     fn server_command(&self, caller: &Caller, init: &Init) -> Result<ServerCommand> {
         let command = if which::which(PROGRAM).is_ok() {
             PROGRAM.into()
@@ -29,7 +30,7 @@ impl Engine {
         };
         Ok(ServerCommand {
             command,
-            store: init.names_store.then(|| self.config.places.portable(self.store.root())),
+            store: init.names_store.then(|| self.config.places.portable(self.logs.store().root())),
         })
     }
 
@@ -54,11 +55,12 @@ impl Engine {
             .iter()
             .map(|host| self.edit_host(*host, &self.server_command(caller, init)?))
             .collect::<Result<Vec<_>>>()?;
-        let mut changed =
-            Vec::from_iter((!self.store.exists()).then(|| self.store.root().to_owned()));
-        self.store.prepare()?;
+        let mut changed = Vec::from_iter(
+            (!self.logs.store().exists()).then(|| self.logs.store().root().to_owned()),
+        );
+        self.logs.store().prepare()?;
         if init.keeps_inboxes_out_of_git
-            && let Some(path) = self.store.ignore_collections()?
+            && let Some(path) = self.logs.store().ignore_collections()?
         {
             changed.push(path);
             caller.notify("Collections that git tracks already stay tracked until you `git rm -r --cached` their folder.");

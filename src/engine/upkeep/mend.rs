@@ -2,8 +2,9 @@
 
 use ulid::Ulid;
 
+use super::Upkeep;
 use crate::engine::logs::append::drafts;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::layout::SessionKey;
 use crate::log::{Problem, Record};
 use crate::model::{Provider, Target};
@@ -16,7 +17,7 @@ use crate::session::{Format, Opening, Session, outcome};
 
 const LOST: &str = "(lost to damage)";
 
-pub(in crate::engine) struct Mended {
+pub(super) struct Mended {
     pub records: Vec<Record>,
     pub session: Session,
     /// How many events are known to be missing.
@@ -24,14 +25,14 @@ pub(in crate::engine) struct Mended {
 }
 
 struct Mender<'a> {
-    engine: &'a Engine,
+    upkeep: &'a Upkeep,
     caller: &'a Caller,
     mended: Mended,
 }
 
-impl Engine {
+impl Upkeep {
     /// `unreadable` is the number of lines that held no event.
-    pub(in crate::engine) fn mend(
+    pub(super) fn mend(
         &self,
         caller: &Caller,
         at: SessionKey,
@@ -61,7 +62,7 @@ impl Engine {
             lost: gaps.max(unreadable),
         };
 
-        let mut mender = Mender { engine: self, caller, mended };
+        let mut mender = Mender { upkeep: self, caller, mended };
         survivors.into_iter().try_for_each(|record| mender.add(record))?;
         if mender.mended.lost > 0 {
             mender.insert(&LogRepaired { lost: mender.mended.lost }.into(), None, None)?;
@@ -91,8 +92,9 @@ impl Engine {
         neighbour: Option<&Record>,
         id: Option<Ulid>,
     ) -> Result<Record> {
-        let mut draft =
-            drafts(self, caller, std::slice::from_ref(event))?.pop().ok_or_else(unrepairable)?;
+        let mut draft = drafts(&self.logs, caller, std::slice::from_ref(event))?
+            .pop()
+            .ok_or_else(unrepairable)?;
         (draft.id, draft.at) =
             (id.unwrap_or(draft.id), neighbour.map_or(draft.at, |neighbour| neighbour.at));
         draft.into_record(0).ok_or_else(unrepairable)
@@ -128,7 +130,7 @@ impl Mender<'_> {
             }
             // The reply was paid for, so it gets back the start that it lost.
             Event::TurnCompleted(turn) if session.open_turn_with(turn.turn).is_none() => {
-                let max_tokens = self.engine.config.max_tokens;
+                let max_tokens = self.upkeep.config.max_tokens;
                 let started = TurnStarted {
                     seat: turn.seat.clone(),
                     brief: Default::default(),
@@ -161,7 +163,7 @@ impl Mender<'_> {
         neighbour: Option<&Record>,
         id: Option<Ulid>,
     ) -> Result<()> {
-        let record = self.engine.record(self.caller, event, neighbour, id)?;
+        let record = self.upkeep.record(self.caller, event, neighbour, id)?;
         self.push(record, event);
         Ok(())
     }

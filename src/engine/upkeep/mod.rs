@@ -8,73 +8,126 @@ pub mod verify;
 
 use std::sync::Arc;
 
+use crate::engine::logs::Logs;
 use crate::engine::logs::journal::Journal;
-use crate::engine::{Caller, Engine, Error, Result, SessionRef, View};
+use crate::engine::runs::Runs;
+use crate::engine::runtime::Runtime;
+use crate::engine::sessions::Sessions;
+use crate::engine::spending::Spending;
+use crate::engine::tickets::Tickets;
+use crate::engine::workspace::Workspace;
+use crate::engine::{Caller, Error, Result, SessionRef, View};
 use crate::layout::SessionKey;
 use crate::log::{LogError, salvage};
 use crate::os::disk;
 use crate::os::disk::IoContext;
+use crate::persona::Library;
 use crate::projection::{Folded, bills, catalog, search};
+use crate::provider::Providers;
 use crate::session::event::SessionShared;
 use crate::session::{Scope, Session};
+use crate::setup::config::Config;
 
-impl Engine {
+/// Looks after the store and the set-up as a whole.
+pub struct Upkeep {
+    config: Arc<Config>,
+    runtime: Arc<Runtime>,
+    logs: Arc<Logs>,
+    workspace: Arc<Workspace>,
+    tickets: Arc<Tickets>,
+    spending: Arc<Spending>,
+    sessions: Arc<Sessions>,
+    runs: Arc<Runs>,
+    personas: Arc<Library>,
+    providers: Arc<Providers>,
+}
+
+impl Upkeep {
+    #[expect(clippy::too_many_arguments, reason = "they are all that this part may touch")]
+    pub(super) fn new(
+        config: &Arc<Config>,
+        runtime: &Arc<Runtime>,
+        logs: &Arc<Logs>,
+        workspace: &Arc<Workspace>,
+        tickets: &Arc<Tickets>,
+        spending: &Arc<Spending>,
+        sessions: &Arc<Sessions>,
+        runs: &Arc<Runs>,
+        personas: &Arc<Library>,
+        providers: &Arc<Providers>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            runtime: runtime.clone(),
+            logs: logs.clone(),
+            workspace: workspace.clone(),
+            tickets: tickets.clone(),
+            spending: spending.clone(),
+            sessions: sessions.clone(),
+            runs: runs.clone(),
+            personas: personas.clone(),
+            providers: providers.clone(),
+        })
+    }
+
     /// Makes every projection again from the logs. Returns how many transcripts were written,
     /// and the logs that could not be read whole.
-    pub fn rebuild(self: &Arc<Self>, caller: &Caller) -> Result<(usize, Vec<Error>)> {
-        let sessions = self.store.sessions()?;
-        if sessions.is_empty() && !self.store.exists() {
+    pub fn rebuild(&self, caller: &Caller) -> Result<(usize, Vec<Error>)> {
+        let sessions = self.logs.store().sessions()?;
+        if sessions.is_empty() && !self.logs.store().exists() {
             return Ok((0, Vec::new()));
         }
-        self.store.prepare()?;
+        self.logs.store().prepare()?;
         self.forget_indexes()?;
-        self.refresh_backlog_page(caller);
+        self.tickets.refresh_backlog_page(caller);
         for scope in Scope::ALL {
             for orphan in self.orphan_transcripts(scope)? {
                 let bytes = std::fs::read(&orphan).doing("read", &orphan)?;
-                let kept = salvage::keep(&self.store.salvage(), &orphan, &bytes, "md")?;
+                let kept = salvage::keep(&self.logs.store().salvage(), &orphan, &bytes, "md")?;
                 disk::remove(&orphan)?;
                 caller.notify(format!("{orphan} has no log, and was moved to {kept}."));
             }
         }
         let mut failures = Vec::new();
         for (done, at) in sessions.iter().enumerate() {
-            let _work = self.begin_work(caller)?;
+            let _work = self.runtime.begin_work(caller)?;
             caller.progress()("Writing transcripts", done, sessions.len());
             failures.extend(
-                Journal::open(self, *at).and_then(|mut journal| journal.rewrite_transcript()).err(),
+                Journal::open(&self.logs, *at)
+                    .and_then(|mut journal| journal.rewrite_transcript())
+                    .err(),
             );
         }
-        let listed = catalog::list(&self.store, &caller.progress())?;
-        search::search(&self.store, &listed, &[], &caller.progress())?;
+        let listed = catalog::list(self.logs.store(), &caller.progress())?;
+        search::search(self.logs.store(), &listed, &[], &caller.progress())?;
         Ok((sessions.len() - failures.len(), failures))
     }
 
-    pub fn share(self: &Arc<Self>, caller: &Caller, session: SessionRef) -> Result<View> {
+    pub fn share(&self, caller: &Caller, session: SessionRef) -> Result<View> {
         caller.require_local("share a session")?;
-        let mut journal = self.open(caller, session)?;
+        let mut journal = self.sessions.open(caller, session)?;
         let (from, to) = (journal.at(), SessionKey { scope: Scope::Shared, ..journal.at() });
         if from == to {
             caller.notify(format!("{} was shared already.", from.id));
             return View::of(journal);
         }
-        let drive_lock = self.take_drive_lock(from.id)?;
+        let drive_lock = self.logs.take_drive_lock(from.id)?;
         journal.commit(caller, |_| Ok(vec![SessionShared {}.into()]))?;
-        let log = self.store.log(from);
-        let lock = log.lock(&self.store.append_lock(from.id))?;
-        disk::remove(&self.store.transcript(from))?;
-        disk::rename(log.path(), self.store.log(to).path())?;
+        let log = self.logs.store().log(from);
+        let lock = log.lock(&self.logs.store().append_lock(from.id))?;
+        disk::remove(&self.logs.store().transcript(from))?;
+        disk::rename(log.path(), self.logs.store().log(to).path())?;
         drop((lock, drive_lock));
-        self.read(caller, to.id.into())
+        self.sessions.read(caller, to.id.into())
     }
 
     /// Deletes a session, with its caches and salvage. Forks stay, as do summaries that were handed on.
     /// What it cost stays on record.
-    pub fn remove(self: &Arc<Self>, caller: &Caller, at: SessionKey) -> Result<()> {
+    pub fn remove(&self, caller: &Caller, at: SessionKey) -> Result<()> {
         caller.require_local("delete a session")?;
-        let _drive_lock = self.take_drive_lock(at.id)?;
-        let log = self.store.log(at);
-        let _lock = log.lock(&self.store.append_lock(at.id))?;
+        let _drive_lock = self.logs.take_drive_lock(at.id)?;
+        let log = self.logs.store().log(at);
+        let _lock = log.lock(&self.logs.store().append_lock(at.id))?;
         let (bills, is_whole) = match Folded::<Session>::load(&log) {
             Err(LogError::Disk(error)) => return Err(error.into()),
             Err(_) => (Vec::new(), false),
@@ -86,28 +139,28 @@ impl Engine {
         if !is_whole {
             caller.notify("Its log could not be read to the end, so what it cost from there on is no longer on record.");
         }
-        self.file_bills(caller, at.scope, &bills)?;
+        self.spending.file_bills(caller, at.scope, &bills)?;
         // The log goes last, so that an interrupted removal can be run again.
-        crate::engine::logs::partials::forget(&self.store, at.id);
-        let salvage = self.store.salvage();
+        crate::engine::logs::partials::forget(self.logs.store(), at.id);
+        let salvage = self.logs.store().salvage();
         for name in
             disk::files_in(&salvage)?.flatten().filter(|name| name.starts_with(&at.id.to_string()))
         {
             disk::remove(&salvage.join(name))?;
         }
         let paths = [
-            self.store.transcript(at),
+            self.logs.store().transcript(at),
             log.path().into(),
-            self.store.append_lock(at.id),
-            self.store.drive_lock(at.id),
+            self.logs.store().append_lock(at.id),
+            self.logs.store().drive_lock(at.id),
         ];
         paths.iter().try_for_each(|path| disk::remove(path))?;
         self.forget_indexes()
     }
 
     fn forget_indexes(&self) -> Result<()> {
-        Ok(catalog::forget(&self.store)
-            .and(search::forget(&self.store))
-            .and(bills::forget(&self.store))?)
+        Ok(catalog::forget(&self.logs.store())
+            .and(search::forget(&self.logs.store()))
+            .and(bills::forget(&self.logs.store()))?)
     }
 }

@@ -1,13 +1,12 @@
 //! Rewrites damaged logs from their readable events. The original bytes are always kept.
 
-use std::sync::Arc;
-
 use camino::Utf8PathBuf;
 
+use super::Upkeep;
 use crate::engine::logs::append::drafts;
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
-use crate::engine::{Caller, Engine, Error, Result, SessionRef};
+use crate::engine::{Caller, Error, Result, SessionRef};
 use crate::layout::SessionKey;
 use crate::log::{Ending, Log, LogError, Problem, salvage};
 use crate::os::disk::IoContext;
@@ -24,25 +23,29 @@ pub struct Repaired {
     pub forks: Vec<SessionId>,
 }
 
-impl Engine {
+impl Upkeep {
     /// Repairs one session, or all. Sound logs are left alone and are not in the result.
     pub fn repair(
-        self: &Arc<Self>,
+        &self,
         caller: &Caller,
         only: Option<SessionRef>,
     ) -> Result<Vec<(Utf8PathBuf, Result<Repaired>)>> {
         let sessions = match only {
-            Some(session) => vec![self.locate(caller, session)?],
-            None => self.store.sessions()?,
+            Some(session) => vec![self.sessions.locate(caller, session)?],
+            None => self.logs.store().sessions()?,
         };
         let mut results = Vec::new();
-        for (done, &at) in sessions.iter().enumerate().take_while(|_| !self.is_unwanted(caller)) {
+        for (done, &at) in
+            sessions.iter().enumerate().take_while(|_| !self.runtime.is_unwanted(caller))
+        {
             caller.progress()("Checking", done, sessions.len());
             let result = self
                 .needs_repair(at)
                 .and_then(|needed| needed.then(|| self.repair_one(caller, at)).transpose());
             results.extend(
-                result.transpose().map(|result| (self.store.log(at).path().to_owned(), result)),
+                result
+                    .transpose()
+                    .map(|result| (self.logs.store().log(at).path().to_owned(), result)),
             );
         }
         for ledger in self.ledgers()?.iter().filter(|_| only.is_none()) {
@@ -60,7 +63,7 @@ impl Engine {
         caller: &Caller,
         AnyLedger { log, ending, is_whole }: &AnyLedger,
     ) -> Result<Option<Repaired>> {
-        let _lock = log.lock(&self.store.ledger_lock(log))?;
+        let _lock = log.lock(&self.logs.store().ledger_lock(log))?;
         let is_damaged = match ending(log)? {
             Ending::Clean => return Ok(None),
             Ending::Damaged(fault) if matches!(fault.problem, Problem::Newer(_)) => {
@@ -69,17 +72,17 @@ impl Engine {
             Ending::Torn(_) => false,
             Ending::Damaged(_) => true,
         };
-        self.store.prepare()?;
+        self.logs.store().prepare()?;
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
         let salvage::Remains { branches, faults } =
             refuse_newer(log, salvage::examine_merged(&bytes))?;
-        let revokes_all = is_damaged && log.path() == self.store.tokens().path();
+        let revokes_all = is_damaged && log.path() == self.logs.store().tokens().path();
         if revokes_all {
             caller.notify("A revocation may have been lost, so no token is kept. Issue them again with `roundtable token create`.");
         }
         let (records, broken): (Vec<_>, Vec<_>) =
             branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);
-        let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
+        let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
         log.create(&records, &[])?;
         Ok(Some(Repaired {
             kept: records.len(),
@@ -90,14 +93,15 @@ impl Engine {
     }
 
     fn needs_repair(&self, at: SessionKey) -> Result<bool> {
-        let log = self.store.log(at);
+        let log = self.logs.store().log(at);
         let fault = match Folded::<Session>::load(&log) {
             Ok(folded) if folded.state.overview.id != at.id && folded.fault().is_none() => {
                 return Ok(true);
             }
-            Ok(folded) => {
-                folded.fault().or(folded.torn_tail().filter(|_| !self.is_driven(at.id))).cloned()
-            }
+            Ok(folded) => folded
+                .fault()
+                .or(folded.torn_tail().filter(|_| !self.logs.is_driven(at.id)))
+                .cloned(),
             Err(LogError::Faulty(_, fault)) => Some(fault),
             Err(other) => return Err(other.into()),
         };
@@ -109,10 +113,10 @@ impl Engine {
         }
     }
 
-    fn repair_one(self: &Arc<Self>, caller: &Caller, at: SessionKey) -> Result<Repaired> {
-        let log = self.store.log(at);
-        let _drive_lock = self.take_drive_lock(at.id)?;
-        let lock = log.lock(&self.store.append_lock(at.id))?;
+    fn repair_one(&self, caller: &Caller, at: SessionKey) -> Result<Repaired> {
+        let log = self.logs.store().log(at);
+        let _drive_lock = self.logs.take_drive_lock(at.id)?;
+        let lock = log.lock(&self.logs.store().append_lock(at.id))?;
         let bytes = std::fs::read(log.path()).doing("read", log.path())?;
         let salvage::Remains { branches, faults } = refuse_newer(&log, salvage::examine(&bytes))?;
         // A bad line that left no gap in the numbering cost nothing, unless it was the last.
@@ -125,14 +129,14 @@ impl Engine {
         let others = mended.collect::<Result<Vec<_>, Error>>()?;
 
         // In this order a crash leaves something twice, and never nothing.
-        let original = salvage::keep(&self.store.salvage(), log.path(), &bytes, "jsonl")?;
+        let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
         let mut forks = Vec::new();
         for other in others {
-            let (fork, forked) = self.new_fork(at, &other.records, false);
+            let (fork, forked) = self.logs.new_fork(at, &other.records, false);
             let ended =
                 other.session.overview.ended.then(|| SessionEnded { abandoned: false }.into());
             let events: Vec<Event> = std::iter::once(forked).chain(ended).collect();
-            forks.push(Journal::create(self, caller, fork, &other.records, &events)?.id());
+            forks.push(Journal::create(&self.logs, caller, fork, &other.records, &events)?.id());
         }
         let recorded = main.session.overview.id;
         let renamed = SessionForked {
@@ -142,9 +146,9 @@ impl Engine {
             keeps_run: false,
         };
         let renamed: Vec<Event> = (recorded != at.id).then(|| renamed.into()).into_iter().collect();
-        log.create(&main.records, &drafts(self, caller, &renamed)?)?;
+        log.create(&main.records, &drafts(&self.logs, caller, &renamed)?)?;
         drop(lock);
-        Journal::open(self, at)?.refresh_transcript();
+        Journal::open(&self.logs, at)?.refresh_transcript();
         Ok(Repaired { kept: main.records.len(), lost: main.lost, original, forks })
     }
 }

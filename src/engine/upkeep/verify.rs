@@ -1,13 +1,12 @@
 //! Checks every log and transcript, one session at a time, so that memory stays flat.
 
-use std::sync::Arc;
-
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Upkeep;
 use crate::collection::Collection;
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
-use crate::engine::{Caller, Engine, Result};
+use crate::engine::{Caller, Result};
 use crate::layout;
 use crate::layout::SessionKey;
 use crate::log::{Ending, Fault, LogError, Problem, salvage};
@@ -16,7 +15,7 @@ use crate::os::disk;
 use crate::projection::{Folded, transcript, transcript_file};
 use crate::session::{Scope, Session, SessionId};
 use crate::token::Tokens;
-use crate::workspace::Workspace;
+use crate::workspace::WorkspaceState;
 
 const REPAIR: &str = "Run `roundtable repair`.";
 const REBUILD: &str = "Run `roundtable rebuild`.";
@@ -37,31 +36,29 @@ fn torn_tail(path: &Utf8Path, fault: &Fault) -> Finding {
     finding(path, fault.line, format!("The log ends in an unfinished write. {REPAIR}"))
 }
 
-impl Engine {
+impl Upkeep {
     /// Calls `report` with each fault, and returns how many logs were checked.
-    pub fn verify(
-        self: &Arc<Self>,
-        caller: &Caller,
-        mut report: impl FnMut(Finding),
-    ) -> Result<usize> {
+    pub fn verify(&self, caller: &Caller, mut report: impl FnMut(Finding)) -> Result<usize> {
         let mut total = 0;
         for scope in Scope::ALL {
-            total += disk::files_in(&self.store.logs(scope))?.count();
+            total += disk::files_in(&self.logs.store().logs(scope))?.count();
         }
-        if (total > 0 || self.store.exists()) && layout::format_of(self.store.root()).is_none() {
+        if (total > 0 || self.logs.store().exists())
+            && layout::format_of(self.logs.store().root()).is_none()
+        {
             report(finding(
-                &self.store.root().join("store.json"),
+                &self.logs.store().root().join("store.json"),
                 1,
                 "It is missing or unreadable. Restore it to {\"format\": 1}.",
             ));
         }
         let mut checked = 0;
         for scope in Scope::ALL {
-            let folder = self.store.logs(scope);
+            let folder = self.logs.store().logs(scope);
             for name in disk::files_in(&folder)? {
                 let name = name?;
                 match name.strip_suffix(".jsonl").map(str::parse::<SessionId>) {
-                    _ if self.shutdown.is_cancelled() => {
+                    _ if self.runtime.shutdown().is_cancelled() => {
                         return Err(crate::engine::Error::Invalid("Interrupted.".into()));
                     }
                     None => {}
@@ -92,7 +89,7 @@ impl Engine {
             let mut ending = find_ending(&log)?;
             if ending != Ending::Clean {
                 // What looked wrong may have been a write under way.
-                let _lock = log.lock(&self.store.ledger_lock(&log));
+                let _lock = log.lock(&self.logs.store().ledger_lock(&log));
                 ending = find_ending(&log)?;
             }
             match ending {
@@ -105,44 +102,51 @@ impl Engine {
                 }
             }
         }
-        self.refresh_backlog_page(caller);
+        self.tickets.refresh_backlog_page(caller);
         Ok(checked)
     }
 
     /// Every log that is not a session's.
     pub(in crate::engine) fn ledgers(&self) -> Result<Vec<AnyLedger>> {
         let collections = self
-            .store
+            .logs
+            .store()
             .collections()?
             .into_iter()
-            .map(|name| AnyLedger::of::<Collection>(self.store.collection(&name)));
+            .map(|name| AnyLedger::of::<Collection>(self.logs.store().collection(&name)));
         Ok(collections
-            .chain(self.store.usage_logs()?.into_iter().map(|(_, log)| AnyLedger::of::<Bills>(log)))
+            .chain(
+                self.logs
+                    .store()
+                    .usage_logs()?
+                    .into_iter()
+                    .map(|(_, log)| AnyLedger::of::<Bills>(log)),
+            )
             .chain([
-                AnyLedger::of::<Tokens>(self.store.tokens()),
-                AnyLedger::of::<Workspace>(self.store.workspace()),
+                AnyLedger::of::<Tokens>(self.logs.store().tokens()),
+                AnyLedger::of::<WorkspaceState>(self.logs.store().workspace()),
             ])
             .filter(|it| it.log.path().exists())
             .collect())
     }
 
-    fn verify_session(self: &Arc<Self>, at: SessionKey) -> Vec<Finding> {
+    fn verify_session(&self, at: SessionKey) -> Vec<Finding> {
         let mut findings = self.check(at);
         // What looked wrong may have been a write under way.
         if findings.as_ref().is_none_or(|findings| !findings.is_empty()) {
-            let lock = self.store.log(at).lock(&self.store.append_lock(at.id));
+            let lock = self.logs.store().log(at).lock(&self.logs.store().append_lock(at.id));
             findings = self.check(at);
             drop(lock);
         }
         findings.unwrap_or_else(|| {
-            Journal::open(self, at).iter_mut().for_each(Journal::refresh_transcript);
+            Journal::open(&self.logs, at).iter_mut().for_each(Journal::refresh_transcript);
             Vec::new()
         })
     }
 
     /// `None` if all that is wrong is a transcript that needs refreshing.
     fn check(&self, at: SessionKey) -> Option<Vec<Finding>> {
-        let log = self.store.log(at);
+        let log = self.logs.store().log(at);
         let folded = match Folded::<Session>::load(&log) {
             Ok(folded) => folded,
             Err(LogError::Faulty(_, fault)) => return Some(faults_from(log.path(), &fault)),
@@ -152,11 +156,11 @@ impl Engine {
         if let Some(fault) = folded.fault() {
             return Some(faults_from(log.path(), fault));
         }
-        if let Err(misnamed) = self.store.check_name(at, folded.state.overview.id) {
+        if let Err(misnamed) = self.logs.store().check_name(at, folded.state.overview.id) {
             return Some(vec![finding(log.path(), 1, misnamed.to_string())]);
         }
         let torn = folded.torn_tail().map(|torn| torn_tail(log.path(), torn));
-        let path = self.store.transcript(at);
+        let path = self.logs.store().transcript(at);
         let (present, rendered) =
             (std::fs::read(&path).unwrap_or_default(), transcript::render(&folded.state));
         if present == rendered.as_bytes() {
@@ -170,15 +174,15 @@ impl Engine {
             .filter(|findings| !findings.is_empty())
     }
 
-    pub(in crate::engine) fn orphan_transcripts(&self, scope: Scope) -> Result<Vec<Utf8PathBuf>> {
-        let folder = self.store.transcripts(scope);
+    pub(super) fn orphan_transcripts(&self, scope: Scope) -> Result<Vec<Utf8PathBuf>> {
+        let folder = self.logs.store().transcripts(scope);
         let mut orphans = Vec::new();
         for name in disk::files_in(&folder)? {
             let id = name?.strip_suffix(".md").and_then(|id| id.parse().ok());
             let at = id
                 .map(|id| SessionKey { id, scope })
-                .filter(|at| !self.store.log(*at).path().exists());
-            orphans.extend(at.map(|at| self.store.transcript(at)));
+                .filter(|at| !self.logs.store().log(*at).path().exists());
+            orphans.extend(at.map(|at| self.logs.store().transcript(at)));
         }
         Ok(orphans)
     }

@@ -3,9 +3,11 @@
 use camino::Utf8Path;
 use similar::TextDiff;
 
+use super::Workspace;
 use crate::base::identity::agent_name;
 use crate::base::{limits, text};
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::admit::Admit;
+use crate::engine::{Caller, Error, Result};
 use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::persona::documents::{Document, DocumentKind};
@@ -33,7 +35,7 @@ pub struct SavedDocument {
 const OWN_PERSONA: Refusal =
     Refusal::OwnerOnly("edit its own persona, or a skill of it", "agents save");
 
-impl Engine {
+impl Workspace {
     pub fn document(&self, kind: DocumentKind, name: &str) -> Result<(String, Persona)> {
         let missing = || Error::NotFound {
             noun: kind.noun(),
@@ -45,7 +47,7 @@ impl Engine {
         Ok((name, self.without_keys(content?)))
     }
 
-    pub(in crate::engine) fn without_keys(&self, file: Persona) -> Persona {
+    pub(super) fn without_keys(&self, file: Persona) -> Persona {
         let text = file.text.verbatim();
         let scrubbed = self.config.secrets.scrub(&text);
         if scrubbed == text {
@@ -125,7 +127,7 @@ impl Engine {
     }
 
     fn edited(&self, edit: &Edit, old: Option<&Persona>) -> Result<Persona> {
-        let content = self.admit("The content", &edit.content, limits::PERSONA)?;
+        let content = self.config.admit("The content", &edit.content, limits::PERSONA)?;
         let content = old
             .filter(|_| content.trim().is_empty() && edit.description.is_some())
             .map_or(content, |old| old.text.verbatim());
@@ -138,7 +140,7 @@ impl Engine {
             text.frontmatter = with_field(
                 &text.frontmatter,
                 "description",
-                &self.admit("The description", description, limits::NAME)?,
+                &self.config.admit("The description", description, limits::NAME)?,
             );
         }
         let new = Persona::parse(edit.name.clone(), &text.verbatim())?;

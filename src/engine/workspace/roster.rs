@@ -1,18 +1,20 @@
 //! Throwaway personas, which live in the workspace's log until they are closed.
 
+use super::Workspace;
 use crate::base::identity::agent_name;
 use crate::base::{limits, text};
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::admit::Admit;
+use crate::engine::{Caller, Error, Result};
 use crate::persona::{Frontmatter, Persona};
 use crate::session::event::PersonaText;
-use crate::workspace::Workspace;
+use crate::workspace::WorkspaceState;
 use crate::workspace::event::{AgentClosed, AgentSpawned};
 use crate::workspace::settings::{MOST_SPAWNED, SPAWN_CONSENT};
 
 const SOURCE_PREFIX: &str = "spawned:";
 
-impl Engine {
-    pub(in crate::engine) fn spawned(&self, caller: &Caller) -> Vec<(String, Persona)> {
+impl Workspace {
+    pub(super) fn spawned(&self, caller: &Caller) -> Vec<(String, Persona)> {
         let persona = |AgentSpawned { name, prompt }: &AgentSpawned| {
             let text = PersonaText { frontmatter: String::new(), body: prompt.clone() };
             (
@@ -24,10 +26,8 @@ impl Engine {
                 },
             )
         };
-        self.look_at_workspace(caller, |workspace| {
-            workspace.spawned.values().map(persona).collect()
-        })
-        .unwrap_or_default()
+        self.read(caller, |workspace| workspace.spawned.values().map(persona).collect())
+            .unwrap_or_default()
     }
 
     /// Fails with [`Error::NeedsConsent`] only if nothing else is in the way.
@@ -39,7 +39,7 @@ impl Engine {
         has_consent: bool,
     ) -> Result<String> {
         limits::PERSONA.check("The prompt", prompt.len())?;
-        let (name, prompt) = (agent_name(name)?, self.admit_message("The prompt", prompt)?);
+        let (name, prompt) = (agent_name(name)?, self.config.admit_message("The prompt", prompt)?);
         let agent = Some(caller.actor.agent.as_str());
         let most = self.setting(caller, &MOST_SPAWNED, agent)?.effective().1.as_u64().unwrap_or(0);
         let must_ask = *self.setting(caller, &SPAWN_CONSENT, agent)?.effective().1 != false
@@ -47,7 +47,7 @@ impl Engine {
             && !caller.is_operator();
         let is_taken =
             self.personas.find(&name).is_ok() || name.eq_ignore_ascii_case(&caller.actor.agent);
-        self.change_workspace(caller, |workspace: &Workspace, _| {
+        self.change(caller, |workspace: &WorkspaceState, _| {
             if is_taken || workspace.spawned.contains_key(&name.to_lowercase()) {
                 Err(Error::Invalid(format!(
                     "There is an agent called {name} already. Choose another name."
@@ -64,7 +64,7 @@ impl Engine {
                 )))
             } else {
                 Ok((
-                    self.with_new_ids([AgentSpawned {
+                    self.logs.with_new_ids([AgentSpawned {
                         name: name.clone(),
                         prompt: prompt.clone(),
                     }
@@ -77,10 +77,10 @@ impl Engine {
 
     /// Sessions that seat it keep its text.
     pub fn close_agent(&self, caller: &Caller, name: &str) -> Result<String> {
-        self.change_workspace(caller, |workspace, _| {
+        self.change(caller, |workspace, _| {
             match workspace.spawned.get(&name.trim().to_lowercase()) {
                 Some(agent) => Ok((
-                    self.with_new_ids([AgentClosed { name: agent.name.clone() }.into()]),
+                    self.logs.with_new_ids([AgentClosed { name: agent.name.clone() }.into()]),
                     agent.name.clone(),
                 )),
                 None => Err(Error::NotFound {

@@ -2,32 +2,33 @@
 
 use serde_json::Value;
 
+use super::Workspace;
 use crate::base::identity::{Address, OWNER, agent_name};
 use crate::base::time::Time;
 use crate::engine::logs::ledger::Entries;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::log::Log;
 use crate::persona::Frontmatter;
 use crate::token::Role;
 use crate::workspace::event::SettingChanged;
 use crate::workspace::settings::{EFFORT, Held, Layers, MESSAGING, Setting, Source};
-use crate::workspace::{Refusal, Workspace, settings};
+use crate::workspace::{Refusal, WorkspaceState, settings};
 
-impl Engine {
-    pub(in crate::engine) fn look_at_workspace<T>(
+impl Workspace {
+    pub(in crate::engine) fn read<T>(
         &self,
         caller: &Caller,
-        look: impl FnOnce(&Workspace) -> T,
+        look: impl FnOnce(&WorkspaceState) -> T,
     ) -> Result<T> {
-        self.workspace.read(caller, &self.store.workspace(), look)
+        self.ledgers.read(caller, &self.logs.store().workspace(), look)
     }
 
-    pub(in crate::engine) fn change_workspace<T>(
+    pub(in crate::engine) fn change<T>(
         &self,
         caller: &Caller,
-        decide: impl FnMut(&Workspace, Time) -> Result<(Entries<Workspace>, T)>,
+        decide: impl FnMut(&WorkspaceState, Time) -> Result<(Entries<WorkspaceState>, T)>,
     ) -> Result<T> {
-        self.workspace.commit(self, caller, &self.store.workspace(), decide)
+        self.ledgers.commit(&self.logs, caller, &self.logs.store().workspace(), decide)
     }
 
     fn global_settings(&self) -> Option<Log> {
@@ -67,9 +68,9 @@ impl Engine {
         };
         let global = self
             .global_settings()
-            .map(|log| self.workspace.read(caller, &log, |it| it.settings.get(setting, None)))
+            .map(|log| self.ledgers.read(caller, &log, |it| it.settings.get(setting, None)))
             .transpose()?;
-        let (project, own) = self.look_at_workspace(caller, |it| {
+        let (project, own) = self.read(caller, |it| {
             (it.settings.get(setting, None), agent.and_then(|_| it.settings.get(setting, agent)))
         })?;
         Ok(Layers::new(
@@ -123,7 +124,7 @@ impl Engine {
             let log = if scope == Source::Global {
                 self.global_settings()
             } else {
-                Some(self.store.workspace())
+                Some(self.logs.store().workspace())
             };
             let log = log.ok_or_else(|| {
                 Error::Invalid(
@@ -137,8 +138,8 @@ impl Engine {
                 value,
                 is_owners: caller.is_operator(),
             };
-            self.workspace.commit(self, caller, &log, |_, _| {
-                Ok((self.with_new_ids([changed.clone().into()]), ()))
+            self.ledgers.commit(&self.logs, caller, &log, |_, _| {
+                Ok((self.logs.with_new_ids([changed.clone().into()]), ()))
             })?;
         }
         if before.effective().0 == Source::Environment {
@@ -165,5 +166,13 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// As [`Self::read`], but a log that cannot be read to its end is an error.
+    pub(in crate::engine) fn read_whole<T>(
+        &self,
+        look: impl FnOnce(&WorkspaceState) -> T,
+    ) -> Result<T> {
+        self.ledgers.read_whole(&self.logs.store().workspace(), look)
     }
 }

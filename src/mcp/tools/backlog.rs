@@ -26,7 +26,7 @@ pub const TOOLS: &[Tool] = &[
         description: "List {tickets}, the most urgent first. Free. For one's text use backlog_get.",
         params: &[STATUS, text("assignee"), FROM],
         effect: Effect::Reads,
-        run: |call| list(call, &call.engine.backlog(&call.caller)?),
+        run: |call| list(call, &call.engine.tickets.backlog(&call.caller)?),
     },
     Tool {
         name: "backlog_get",
@@ -34,7 +34,7 @@ pub const TOOLS: &[Tool] = &[
         params: &[ID, FROM],
         effect: Effect::Reads,
         run: |call| {
-            let backlog = call.engine.backlog(&call.caller)?;
+            let backlog = call.engine.tickets.backlog(&call.caller)?;
             whole(call, &backlog, backlog.find(&call.args.text(ID.name)?)?)
         },
     },
@@ -50,7 +50,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Appends,
         run: |call| {
             Ok(report::pretty(workspace::changed_ticket(
-                &call.engine.create_ticket(&call.caller, fields(call)?)?,
+                &call.engine.tickets.create_ticket(&call.caller, fields(call)?)?,
                 &call.caller.actor,
             )))
         },
@@ -83,7 +83,13 @@ pub const TOOLS: &[Tool] = &[
         params: &[Param::required("ticket_ids", Shape::List, "")],
         effect: Effect::Sets,
         run: |call| {
-            list(call, &call.engine.reorder_backlog(&call.caller, &call.args.list("ticket_ids")?)?)
+            list(
+                call,
+                &call
+                    .engine
+                    .tickets
+                    .reorder_backlog(&call.caller, &call.args.list("ticket_ids")?)?,
+            )
         },
     },
     Tool {
@@ -151,7 +157,7 @@ fn fields(Call { args, .. }: &Call) -> Result<TicketFields> {
 
 fn change(call: &Call, change: TicketChange) -> Result<String> {
     Ok(report::pretty(workspace::changed_ticket(
-        &call.engine.change_ticket(&call.caller, &call.args.text(ID.name)?, change)?,
+        &call.engine.tickets.change_ticket(&call.caller, &call.args.text(ID.name)?, change)?,
         &call.caller.actor,
     )))
 }
@@ -186,7 +192,7 @@ fn whole(call: &Call, backlog: &Backlog, ticket: &Ticket) -> Result<String> {
 }
 
 fn start_next(call: &Call) -> Result<String> {
-    let (backlog, claimed) = call.engine.start_next_ticket(&call.caller)?;
+    let (backlog, claimed) = call.engine.tickets.start_next_ticket(&call.caller)?;
     claimed.and_then(|id| backlog.get(id)).map_or_else(
         || Ok(report::pretty(json!({"ticket_id": null}))),
         |ticket| whole(call, &backlog, ticket),

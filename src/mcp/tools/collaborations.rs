@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::engine::{Engine, Result};
+use crate::engine::Result;
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page::Piece;
@@ -121,7 +121,7 @@ fn start(call: &Call) -> Result<String> {
         let chosen = Discussion::ALL.iter().find(|discussion| discussion.name == name);
         start.format = chosen.map_or(start.format, |discussion| discussion.format);
     }
-    let outcome = call.drive_or_detach(call.engine.start(&call.caller, start)?)?;
+    let outcome = call.drive_or_detach(call.engine.runs.start(&call.caller, start)?)?;
     let overview = &outcome.view.session().overview;
     let result = json!({"collaborationId": overview.id, "messages": [], "status": overview.status(), "summary": runs::closing(&outcome)});
     Ok(runs::result(call, &outcome, result, "messages", None))
@@ -129,7 +129,7 @@ fn start(call: &Call) -> Result<String> {
 
 fn resume(call: &Call) -> Result<String> {
     let resume = call.resume(Goal::Rounds(call.args.count("rounds")?.unwrap_or(1)))?;
-    let run = call.on(ID, KINDS, |engine, caller, id| engine.resume(caller, id, resume))?;
+    let run = call.on(ID, KINDS, |engine, caller, id| engine.runs.resume(caller, id, resume))?;
     let id = run.id();
     if run.session().overview.status() == Status::Completed {
         call.caller.notify("All its rounds are done. To go on, pass a higher max_rounds.");
@@ -149,15 +149,16 @@ fn resume(call: &Call) -> Result<String> {
 
 fn nudge(call: &Call) -> Result<String> {
     let message = call.args.text("message")?;
-    let view =
-        call.on(ID, &Kind::GROUPS, |engine, caller, id| engine.nudge(caller, id, &message))?;
+    let view = call
+        .on(ID, &Kind::GROUPS, |engine, caller, id| engine.sessions.nudge(caller, id, &message))?;
     let echo = crate::base::text::clip(&call.engine.config.secrets.scrub(message), ECHO_CHARS)
         .into_owned();
     Ok(format!("Injected orchestrator message into {}:\n\n{echo}", view.session().overview.id))
 }
 
 fn pause(call: &Call) -> Result<String> {
-    let view = call.on(ID, &Kind::GROUPS, Engine::pause)?;
+    let view =
+        call.on(ID, &Kind::GROUPS, |engine, caller, id| engine.sessions.pause(caller, id))?;
     let overview = &view.session().overview;
     let Some(cap) = overview.max_rounds else {
         return Ok(format!(
@@ -192,7 +193,7 @@ fn end(call: &Call) -> Result<String> {
 }
 
 fn transcript(call: &Call) -> Result<String> {
-    let view = call.on(ID, &Kind::GROUPS, Engine::read)?;
+    let view = call.read(ID, &Kind::GROUPS)?;
     let (text, next) = as_markdown(
         view.session(),
         page::pieces(view.session()).skip(call.from()?),
@@ -232,7 +233,7 @@ fn as_markdown<'a>(
 }
 
 fn list(call: &Call) -> Result<String> {
-    let mut collaborations = call.engine.list(&call.caller, KINDS)?;
+    let mut collaborations = call.engine.sessions.list(&call.caller, KINDS)?;
     collaborations.retain(|(overview, _)| !overview.ended);
     if collaborations.is_empty() {
         return Ok("No active collaborations.".into());

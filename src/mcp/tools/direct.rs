@@ -50,7 +50,7 @@ fn chat_completion(call: &Call) -> Result<String> {
     let (max_tokens, temperature) =
         (call.args.count("max_tokens")?, call.args.number("temperature")?);
     let (target, reply) =
-        call.engine.chat(&call.caller, messages, &call.models()?, max_tokens, temperature)?;
+        call.engine.runs.chat(&call.caller, messages, &call.models()?, max_tokens, temperature)?;
     let result = |content: &str| {
         report::pretty(report::object(json!({
             "content": content,
@@ -64,7 +64,7 @@ fn chat_completion(call: &Call) -> Result<String> {
     // If it cannot be kept, the whole of it is better off with the caller than lost.
     if page::size(&whole) > page::RESULT_CHARS
         && !call.caller.is_remote()
-        && let Ok(path) = call.engine.keep_overflow(&reply.text)
+        && let Ok(path) = call.engine.runs.keep_overflow(&reply.text)
     {
         call.caller
             .notify(format!("The content was shortened to fit. The whole of it is in {path}."));
@@ -94,13 +94,14 @@ fn debug_env(call: &Call) -> Result<String> {
     call.caller.require(crate::token::Role::Manager)?;
     let (engine, config) = (&call.engine, &call.engine.config);
     let key = |name| describe_key(config.env.get(name));
-    let url = |provider| engine.providers.url(provider).unwrap_or_else(|| "NOT SET".into());
+    let url = |provider| engine.upkeep.provider_url(provider).unwrap_or_else(|| "NOT SET".into());
     let default_models: Object = Provider::ALL
         .iter()
         .map(|&provider| (provider.name().into(), default_model(&config.env, provider).into()))
         .collect();
     // This is the tool for when things are wrong, so a broken store must not fail it.
     let sessions = engine
+        .sessions
         .list(&call.caller, &[])
         .inspect_err(|error| call.caller.notify(error.to_string()))
         .unwrap_or_default();
@@ -115,15 +116,15 @@ fn debug_env(call: &Call) -> Result<String> {
         "together_api_key": key("TOGETHER_API_KEY"),
         "replicate_api_token": key("REPLICATE_API_TOKEN"),
         "openai_compatible": {"base_url": url(Provider::OPENAI_COMPATIBLE), "api_key": key("OPENAI_COMPATIBLE_API_KEY")},
-        "ollama": {"url": url(Provider::OLLAMA), "reachable": engine.block_on(engine.providers.ollama_models(Provider::OLLAMA)).is_ok()},
+        "ollama": {"url": url(Provider::OLLAMA), "reachable": engine.upkeep.is_ollama_reachable()},
         "default_provider": config.provider.unwrap_or(Provider::ANTHROPIC),
         "default_models": default_models,
         "max_tokens": config.max_tokens,
         "llm_timeout_ms": config.timeout.as_millis() as u64,
         "agents_dir": config.agents_folder,
-        "store_dir": engine.store.root(),
+        "store_dir": engine.config.places.store,
         "env_file": config.env.file,
-        "local_meetings": engine.providers.cli_path(AgentCli::Claude).map_or_else(|missing| missing.to_string(), |path| format!("available ({path})")),
+        "local_meetings": engine.upkeep.cli_path(AgentCli::Claude).map_or_else(|missing| missing.to_string(), |path| format!("available ({path})")),
         "active_local_meetings": active(Kind::Local),
         "active_api_meetings": active(Kind::Meeting),
         "active_collaborations": active(Kind::Collab),

@@ -1,7 +1,7 @@
 //! The tools that look back: search, fork and compare.
 
 use super::sessions::{ID, SESSION_ID};
-use crate::engine::{Engine, Fork, Query, Result};
+use crate::engine::{Fork, Query, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
@@ -67,7 +67,7 @@ fn search(call: &Call) -> Result<String> {
         skip: call.from()?,
         limit: call.args.count("limit")?.map(|limit| (limit as usize).min(MOST_HITS)),
     };
-    let (hits, total) = call.engine.search(&call.caller, &query)?;
+    let (hits, total) = call.engine.sessions.search(&call.caller, &query)?;
     Ok(page::rows(&call.caller, hits.iter().map(report::hit), query.skip, total))
 }
 
@@ -79,12 +79,12 @@ fn fork(call: &Call) -> Result<String> {
         nudge: call.args.word("nudge")?,
     };
     Ok(report::pretty(report::session(
-        &call.on(ID, &[], |engine, caller, id| engine.fork(caller, id, fork))?,
+        &call.on(ID, &[], |engine, caller, id| engine.sessions.fork(caller, id, fork))?,
     )))
 }
 
 fn diff(call: &Call) -> Result<String> {
-    let (a, b) = (call.on("a", &[], Engine::read)?, call.on("b", &[], Engine::read)?);
+    let (a, b) = (call.read("a", &[])?, call.read("b", &[])?);
     let comparison = a.compare(&b);
     let rows = comparison
         .rows

@@ -28,7 +28,9 @@ pub const TOOLS: &[Tool] = &[
         description: "List the personas and throwaway {agents}. Free. For who is connected use agents_list_live.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| list(call, "agents", call.engine.list_personas(&call.caller).personas),
+        run: |call| {
+            list(call, "agents", call.engine.workspace.list_personas(&call.caller).personas)
+        },
     },
     Tool {
         name: "agents_get",
@@ -37,7 +39,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         run: |call| {
             let name = call.args.text("name")?;
-            get(call, (name.clone(), call.engine.persona(&call.caller, &name)?))
+            get(call, (name.clone(), call.engine.workspace.persona(&call.caller, &name)?))
         },
     },
     Tool {
@@ -45,7 +47,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Create or overwrite a persona's file, never your own; running sessions follow it. Returns the {diff}. For a short-lived one use agents_spawn.",
         params: SAVE,
         effect: Effect::Discards,
-        run: |call| save(call, |edit| call.engine.save_persona(&call.caller, edit)),
+        run: |call| save(call, |edit| call.engine.workspace.save_persona(&call.caller, edit)),
     },
     Tool {
         name: "agents_spawn",
@@ -54,7 +56,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Appends,
         run: |call| {
             Ok(report::pretty(
-                json!({"name": call.engine.spawn_agent(&call.caller, &call.args.text("name")?, &call.args.text("prompt")?, call.has_consent)?}),
+                json!({"name": call.engine.workspace.spawn_agent(&call.caller, &call.args.text("name")?, &call.args.text("prompt")?, call.has_consent)?}),
             ))
         },
     },
@@ -65,7 +67,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Discards,
         run: |call| {
             Ok(report::pretty(
-                json!({"closed": call.engine.close_agent(&call.caller, &call.args.text("name")?)?}),
+                json!({"closed": call.engine.workspace.close_agent(&call.caller, &call.args.text("name")?)?}),
             ))
         },
     },
@@ -75,7 +77,11 @@ pub const TOOLS: &[Tool] = &[
         params: &[FROM],
         effect: Effect::Reads,
         run: |call| {
-            list(call, "prompts", call.engine.documents(&call.caller, DocumentKind::Prompts))
+            list(
+                call,
+                "prompts",
+                call.engine.workspace.documents(&call.caller, DocumentKind::Prompts),
+            )
         },
     },
     Tool {
@@ -84,7 +90,10 @@ pub const TOOLS: &[Tool] = &[
         params: &[NAME, FROM],
         effect: Effect::Reads,
         run: |call| {
-            get(call, call.engine.document(DocumentKind::Prompts, &call.args.text("name")?)?)
+            get(
+                call,
+                call.engine.workspace.document(DocumentKind::Prompts, &call.args.text("name")?)?,
+            )
         },
     },
     Tool {
@@ -93,7 +102,9 @@ pub const TOOLS: &[Tool] = &[
         params: SAVE,
         effect: Effect::Discards,
         run: |call| {
-            save(call, |edit| call.engine.save_document(&call.caller, DocumentKind::Prompts, edit))
+            save(call, |edit| {
+                call.engine.workspace.save_document(&call.caller, DocumentKind::Prompts, edit)
+            })
         },
     },
     Tool {
@@ -101,7 +112,13 @@ pub const TOOLS: &[Tool] = &[
         description: "List the {skills}. Free.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| list(call, "skills", call.engine.documents(&call.caller, DocumentKind::Skills)),
+        run: |call| {
+            list(
+                call,
+                "skills",
+                call.engine.workspace.documents(&call.caller, DocumentKind::Skills),
+            )
+        },
     },
     Tool {
         name: "skills_get",
@@ -109,7 +126,10 @@ pub const TOOLS: &[Tool] = &[
         params: &[NAME, FROM],
         effect: Effect::Reads,
         run: |call| {
-            get(call, call.engine.document(DocumentKind::Skills, &call.args.text("name")?)?)
+            get(
+                call,
+                call.engine.workspace.document(DocumentKind::Skills, &call.args.text("name")?)?,
+            )
         },
     },
     Tool {
@@ -118,7 +138,9 @@ pub const TOOLS: &[Tool] = &[
         params: SAVE,
         effect: Effect::Discards,
         run: |call| {
-            save(call, |edit| call.engine.save_document(&call.caller, DocumentKind::Skills, edit))
+            save(call, |edit| {
+                call.engine.workspace.save_document(&call.caller, DocumentKind::Skills, edit)
+            })
         },
     },
 ];

@@ -40,7 +40,7 @@ pub const TOOLS: &[Tool] = &[
         params: &[MESSAGE_ID, BODY],
         effect: Effect::Appends,
         run: |call| {
-            let id = call.engine.reply_to_mail(
+            let id = call.engine.inboxes.reply_to_mail(
                 &call.caller,
                 &call.args.text(ID)?,
                 &call.args.text("body")?,
@@ -76,7 +76,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Sets,
         run: |call| {
             let (status, note) = (call.args.text("status")?, call.args.word("note")?);
-            call.engine.report_status(&call.caller, &status, note.as_deref())?;
+            call.engine.inboxes.report_status(&call.caller, &status, note.as_deref())?;
             Ok(report::pretty(json!({"agent": call.caller.actor.agent, "status": status})))
         },
     },
@@ -94,7 +94,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Spends,
         run: |call| {
             let (id, pushed) =
-                call.engine.notify_user(&call.caller, &call.args.text("message")?)?;
+                call.engine.inboxes.notify_user(&call.caller, &call.args.text("message")?)?;
             Ok(report::pretty(json!({"message_id": IdKind::Message.show(id), "pushed": pushed})))
         },
     },
@@ -102,7 +102,7 @@ pub const TOOLS: &[Tool] = &[
 
 fn send(call: &Call) -> Result<String> {
     let args = &call.args;
-    let (id, to) = call.engine.send_mail(
+    let (id, to) = call.engine.inboxes.send_mail(
         &call.caller,
         &args.list("to")?,
         &args.text("subject")?,
@@ -114,11 +114,11 @@ fn send(call: &Call) -> Result<String> {
 
 fn read(call: &Call) -> Result<String> {
     let mail = match call.args.word(ID)? {
-        Some(id) => vec![call.engine.mail(&call.caller, &id)?],
-        None => call.engine.inbox(&call.caller, None, false)?.mail,
+        Some(id) => vec![call.engine.inboxes.mail(&call.caller, &id)?],
+        None => call.engine.inboxes.inbox(&call.caller, None)?.mail,
     };
     let (rows, ids) = inbox::messages(&call.caller, &mail, page::RESULT_CHARS);
-    call.engine.mark_read(&call.caller, &ids)?;
+    call.engine.inboxes.mark_read(&call.caller, &ids)?;
     call.connection.mark_told(mail.iter().map(|mail| mail.id));
     Ok(report::pretty(json!({"messages": rows})))
 }
@@ -129,7 +129,7 @@ fn ack(call: &Call) -> Result<String> {
     } else {
         Receipt::Rejected
     };
-    call.engine.answer_mail(
+    call.engine.inboxes.answer_mail(
         &call.caller,
         &call.args.text(ID)?,
         receipt,
@@ -139,7 +139,7 @@ fn ack(call: &Call) -> Result<String> {
 }
 
 fn status(call: &Call) -> Result<String> {
-    let mail = call.engine.mail(&call.caller, &call.args.text(ID)?)?;
+    let mail = call.engine.inboxes.mail(&call.caller, &call.args.text(ID)?)?;
     let recipients = mail.copies.iter().map(|copy| {
         let name = copy.recipient.as_seen_by(&call.caller.actor);
         report::object(json!({"recipient": name, "status": copy.receipt, "reason": copy.reason, "at": copy.at}))
@@ -150,7 +150,7 @@ fn status(call: &Call) -> Result<String> {
 }
 
 fn list_live(call: &Call) -> Result<String> {
-    let (mut all, own) = (call.engine.present(), call.connection.as_present());
+    let (mut all, own) = (call.engine.inboxes.present(), call.connection.as_present());
     if !all.contains(&own) {
         all.push(own.clone());
     }
@@ -158,6 +158,7 @@ fn list_live(call: &Call) -> Result<String> {
     for present in &all {
         let status = call
             .engine
+            .inboxes
             .status_of(&call.caller, &present.actor)?
             .filter(|(at, _)| *at >= present.since);
         rows.push(report::object(json!({
@@ -167,7 +168,7 @@ fn list_live(call: &Call) -> Result<String> {
             "you": (*present == own).then_some(true),
             "status": status.as_ref().map(|(_, reported)| &reported.status),
             "note": status.as_ref().and_then(|(_, reported)| reported.note.as_ref()),
-            "unread": call.engine.unread_of(&call.caller, &present.actor)?,
+            "unread": call.engine.inboxes.unread_of(&call.caller, &present.actor)?,
         })));
     }
     Ok(report::pretty(json!({"agents": page::first_rows(&call.caller, rows)})))

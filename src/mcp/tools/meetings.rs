@@ -93,15 +93,16 @@ pub const TOOLS: &[Tool] = &[
 
 fn start(call: &Call, kind: Kind) -> Result<String> {
     let start = call.start(kind, vec![call.args.text("agent")?], call.args.text("agenda")?)?;
-    let outcome = call.drive(call.engine.start(&call.caller, start)?)?;
+    let outcome = call.drive(call.engine.runs.start(&call.caller, start)?)?;
     let id = outcome.view.session().overview.id;
     reply(call, &outcome, |text| report::pretty(json!({"meetingId": id, "response": text})))
 }
 
 fn say(call: &Call, kind: Kind) -> Result<String> {
     let goal = Goal::Answer(call.args.text("message")?);
-    let run = call
-        .on("meeting_id", &[kind], |engine, caller, id| engine.resume(caller, id, goal.into()))?;
+    let run = call.on("meeting_id", &[kind], |engine, caller, id| {
+        engine.runs.resume(caller, id, goal.into())
+    })?;
     reply(call, &call.drive(run)?, str::to_owned)
 }
 
@@ -123,7 +124,7 @@ fn reply(call: &Call, outcome: &RunOutcome, wrap: impl Fn(&str) -> String) -> Re
 }
 
 fn list(call: &Call, kind: Kind) -> Result<String> {
-    let mut meetings = call.engine.list(&call.caller, &[kind])?;
+    let mut meetings = call.engine.sessions.list(&call.caller, &[kind])?;
     meetings.retain(|(overview, _)| !overview.ended);
     if meetings.is_empty() {
         return Ok(format!("No active {}s.", kind.noun().to_lowercase()));

@@ -99,7 +99,7 @@ fn add(call: &Call) -> Result<String> {
         expires_hours: None,
     };
     let collection = new.collection.clone();
-    let (id, sent) = call.engine.add_memory(&call.caller, new)?;
+    let (id, sent) = call.engine.inboxes.add_memory(&call.caller, new)?;
     let mut result =
         report::object(json!({"memory_id": IdKind::Memory.show(id), "collection": collection}));
     result.extend(sent.iter().flat_map(|sent| describe_sent(call, sent)));
@@ -111,7 +111,7 @@ fn edit(call: &Call) -> Result<String> {
     let content = args.optional_text("content")?;
     let topics = args.has("topics").then(|| args.list("topics")).transpose()?;
     let (id, signal) = (args.text("memory_id")?, args.word("signal")?);
-    let (found, sent) = call.engine.edit_memory(
+    let (found, sent) = call.engine.inboxes.edit_memory(
         &call.caller,
         &id,
         content.as_deref(),
@@ -128,7 +128,7 @@ fn search(call: &Call) -> Result<String> {
     let rows = if ids.is_empty() {
         let query = call.args.text("query")?;
         let (found, phrases) = (
-            call.engine.search_memories(&call.caller, &query, only.as_ref())?,
+            call.engine.inboxes.search_memories(&call.caller, &query, only.as_ref())?,
             parse_query(&query),
         );
         let (rows, _) =
@@ -156,7 +156,7 @@ fn search(call: &Call) -> Result<String> {
     } else {
         let found = ids
             .iter()
-            .map(|id| call.engine.memory(&call.caller, id, only.as_ref()))
+            .map(|id| call.engine.inboxes.memory(&call.caller, id, only.as_ref()))
             .collect::<Result<Vec<_>>>()?;
         let (rows, rest) = page::fit(found.iter(), page::RESULT_CHARS, |found| {
             page::row(whole(call, found, from))
@@ -200,13 +200,17 @@ fn collection(call: &Call) -> Result<String> {
     let name: Option<Name> =
         if action == "list" { None } else { Some(call.args.needed("name")?.parse()?) };
     match &name {
-        Some(name) if action == "create" => engine.create_collection(caller, name)?,
-        Some(name) => {
-            engine.set_member(caller, name, &call.args.needed("member")?, action == "add_member")?
-        }
+        Some(name) if action == "create" => engine.inboxes.create_collection(caller, name)?,
+        Some(name) => engine.inboxes.set_member(
+            caller,
+            name,
+            &call.args.needed("member")?,
+            action == "add_member",
+        )?,
         None => {}
     }
     let all = engine
+        .inboxes
         .collections(caller)?
         .into_iter()
         .filter(|(it, ..)| name.as_ref().is_none_or(|name| it == name));

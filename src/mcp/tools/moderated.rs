@@ -65,7 +65,7 @@ fn start(call: &Call) -> Result<String> {
     };
     Ok(result(
         call,
-        &call.drive_or_detach(call.engine.start_moderated(
+        &call.drive_or_detach(call.engine.runs.start_moderated(
             &call.caller,
             start,
             moderator_options,
@@ -77,10 +77,11 @@ fn start(call: &Call) -> Result<String> {
 fn speak(call: &Call) -> Result<String> {
     let (message, next) = (call.args.text("message")?, call.args.words("next")?);
     let spoken = call.on(ID, &[Kind::Forum], |engine, caller, id| {
-        engine.speak(caller, id, &message, next.as_deref())
+        engine.runs.speak(caller, id, &message, next.as_deref())
     })?;
     let driven = call
         .engine
+        .runs
         .carry_on(&call.caller, spoken.id)
         .and_then(|run| run.map(|run| call.drive(run)).transpose());
     let driven = driven.inspect_err(|_| {
@@ -89,7 +90,7 @@ fn speak(call: &Call) -> Result<String> {
     })?;
     let (view, halt) = match driven {
         Some(RunOutcome { view, halt, .. }) => (view, halt),
-        None => (call.engine.read(&call.caller, spoken.id.into())?, None),
+        None => (call.engine.sessions.read(&call.caller, spoken.id.into())?, None),
     };
     Ok(result(
         call,

@@ -116,7 +116,7 @@ fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> 
         options: call.options()?,
         ..PanelRequest::default()
     };
-    let outcome = call.drive_or_detach(call.engine.ask_panel(&call.caller, &ask)?)?;
+    let outcome = call.drive_or_detach(call.engine.runs.ask_panel(&call.caller, &ask)?)?;
     if outcome.halt.is_some() {
         call.caller.notify(
             "The run ended early. To finish it, call again with its panel_id and an empty prompt.",

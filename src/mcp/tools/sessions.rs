@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::engine::{Engine, Result, View};
+use crate::engine::{Result, View};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::params::{BACKGROUND, BUDGET, FROM, SEATS, WAIT};
@@ -31,7 +31,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Read any session, ended ones too. Free. Returns {status, busy, messages}, and `next` to pass as `from` if there is more. To wait for a run use session_wait.",
         params: &[SESSION_ID, FROM],
         effect: Effect::Reads,
-        run: |call| read(call, &call.on(ID, &[], Engine::read)?),
+        run: |call| read(call, &call.read(ID, &[])?),
     },
     Tool {
         name: "session_wait",
@@ -68,7 +68,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         run: |call| {
             Ok(report::pretty(report::usage::overview(
-                &call.engine.bills(&call.caller, call.args.word("since")?.as_deref())?,
+                &call.engine.spending.bills(&call.caller, call.args.word("since")?.as_deref())?,
                 MOST_USAGE_ROWS,
             )))
         },
@@ -83,7 +83,7 @@ pub const TOOLS: &[Tool] = &[
 ];
 
 fn list_personas(call: &Call) -> Result<String> {
-    let listing = call.engine.list_personas(&call.caller);
+    let listing = call.engine.workspace.list_personas(&call.caller);
     listing.problems.iter().for_each(|problem| call.caller.notify(problem.to_string()));
     let rows = listing.personas.iter().map(|(name, persona)| report::persona(name, persona));
     Ok(page::list(&call.caller, rows, call.from()?))
@@ -96,12 +96,12 @@ fn read(call: &Call, view: &View) -> Result<String> {
 
 fn wait(call: &Call) -> Result<String> {
     let timeout = call.patience()?;
-    read(call, &call.on(ID, &[], |engine, caller, id| engine.wait(caller, id, timeout))?)
+    read(call, &call.on(ID, &[], |engine, caller, id| engine.sessions.wait(caller, id, timeout))?)
 }
 
 fn resume(call: &Call) -> Result<String> {
     let resume = call.resume(Goal::Owed)?;
-    let run = call.on(ID, &[], |engine, caller, id| engine.resume(caller, id, resume))?;
+    let run = call.on(ID, &[], |engine, caller, id| engine.runs.resume(caller, id, resume))?;
     if run.session().overview.status() == Status::Completed {
         call.caller.notify("It has nothing left to do. Raise a collaboration's max_rounds with continue_collaboration, or put a new question to a panel.");
     }
@@ -112,7 +112,8 @@ fn resume(call: &Call) -> Result<String> {
 }
 
 fn stop(call: &Call) -> Result<String> {
-    let (view, stopped) = call.on(ID, &[], Engine::stop)?;
+    let (view, stopped) =
+        call.on(ID, &[], |engine, caller, id| engine.sessions.stop(caller, id))?;
     let overview = &view.session().overview;
     Ok(report::pretty(json!({
         "sessionId": overview.id,

@@ -55,7 +55,11 @@ pub const TOOLS: &[Tool] = &[
                 &call.caller,
                 report::Object::new(),
                 "rules",
-                call.engine.quota_rules(&call.caller)?.iter().map(workspace::rule_in_force),
+                call.engine
+                    .spending
+                    .quota_rules(&call.caller)?
+                    .iter()
+                    .map(workspace::rule_in_force),
                 call.from()?,
             ))
         },
@@ -82,7 +86,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Discards,
         run: |call| {
             Ok(report::pretty(
-                json!({"deleted": call.engine.delete_quota_rule(&call.caller, &call.args.text("name")?)?}),
+                json!({"deleted": call.engine.spending.delete_quota_rule(&call.caller, &call.args.text("name")?)?}),
             ))
         },
     },
@@ -96,12 +100,15 @@ fn place(call: &Call) -> Result<(Source, Option<String>)> {
 fn get(call: &Call, setting: &'static Setting) -> Result<Value> {
     let (scope, agent) = place(call)?;
     let agent = agent.or((scope == Source::Agent).then(|| call.caller.actor.agent.clone()));
-    Ok(workspace::setting(&call.engine.setting(&call.caller, setting, agent.as_deref())?, scope))
+    Ok(workspace::setting(
+        &call.engine.workspace.setting(&call.caller, setting, agent.as_deref())?,
+        scope,
+    ))
 }
 
 fn set(call: &Call) -> Result<String> {
     let ((scope, agent), value) = (place(call)?, call.args.text_or_null("value")?);
-    let layers = call.engine.change_setting(
+    let layers = call.engine.workspace.change_setting(
         &call.caller,
         &call.args.text("key")?,
         value.as_deref(),
@@ -124,5 +131,5 @@ fn save_rule(Call { engine, caller, args, .. }: &Call) -> Result<String> {
         action: args.variant("action")?,
         redirect_to: args.word("redirect_to")?,
     };
-    Ok(report::pretty(workspace::rule(&engine.save_quota_rule(caller, new)?)))
+    Ok(report::pretty(workspace::rule(&engine.spending.save_quota_rule(caller, new)?)))
 }

@@ -59,7 +59,7 @@ fn signal(call: &Call) -> Result<String> {
             let (recipient, memories) = (args.needed("recipient")?, args.list("memory_ids")?);
             describe_sent(
                 call,
-                &engine.send_signal(
+                &engine.inboxes.send_signal(
                     caller,
                     &only.unwrap_or_default(),
                     &recipient,
@@ -68,9 +68,11 @@ fn signal(call: &Call) -> Result<String> {
                 )?,
             )
         }
-        "ack" => report::inbox::acked(&engine.ack_signals(caller, &args.list("signal_ids")?)?),
+        "ack" => {
+            report::inbox::acked(&engine.inboxes.ack_signals(caller, &args.list("signal_ids")?)?)
+        }
         _ => {
-            let inbox = engine.inbox(caller, only.as_ref(), false)?;
+            let inbox = engine.inboxes.inbox(caller, only.as_ref())?;
             call.connection
                 .mark_told(inbox.signals.iter().chain(&inbox.expired).map(|item| item.signal.id));
             inbox::signals(caller, &inbox, page::RESULT_CHARS)
@@ -79,7 +81,7 @@ fn signal(call: &Call) -> Result<String> {
 }
 
 fn wait(call: &Call) -> Result<String> {
-    let inbox = call.engine.await_inbox(&call.caller, call.patience()?)?;
+    let inbox = call.engine.inboxes.await_inbox(&call.caller, call.patience()?)?;
     call.connection.mark_told(inbox.clone().reviving_expired().pending());
     let (result, shown) = inbox::with_mail(&call.caller, &inbox);
     if call.connection.has_toolset("mail") {
@@ -88,9 +90,9 @@ fn wait(call: &Call) -> Result<String> {
                 "Mail stays unread until you call agents_read_inbox, agents_ack or agents_reply.",
             )
         });
-    } else if !call.engine.is_unwanted(&call.caller) {
+    } else if !call.engine.runtime.is_unwanted(&call.caller) {
         // This client has no other way to read it, and it would end every later wait.
-        call.engine.mark_read(&call.caller, &shown)?;
+        call.engine.inboxes.mark_read(&call.caller, &shown)?;
     }
     Ok(result)
 }

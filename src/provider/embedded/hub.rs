@@ -285,7 +285,7 @@ fn sha256(path: &Utf8Path) -> std::io::Result<String> {
     while let read @ 1.. = std::io::Read::read(&mut file, &mut buffer)? {
         hash.update(&buffer[..read]);
     }
-    Ok(crate::crate::base::text::hex(&hash.finalize()))
+    Ok(crate::base::text::hex(&hash.finalize()))
 }
 
 fn link(blob: &Utf8Path, path: &Utf8Path) -> std::io::Result<()> {

@@ -1,0 +1,58 @@
+//! Starts a log as a copy of another's first events.
+
+use ulid::Ulid;
+
+use super::Logs;
+use crate::engine::logs::journal::Journal;
+use crate::engine::{Caller, Result};
+use crate::layout::SessionKey;
+use crate::log::Record;
+use crate::os::lock::Lock;
+use crate::session::SessionId;
+use crate::session::event::{Event, SessionForked};
+
+impl Logs {
+    /// A fork of a personal session is personal too.
+    pub(in crate::engine) fn new_fork(
+        &self,
+        parent: SessionKey,
+        inherited: &[Record],
+        keeps_run: bool,
+    ) -> (SessionKey, Event) {
+        let id = SessionId::new(parent.id.kind, self.new_id());
+        let at = inherited.last().map_or(0, |record| record.seq);
+        (
+            SessionKey { id, ..parent },
+            SessionForked { session: id, parent: parent.id, at, keeps_run }.into(),
+        )
+    }
+}
+
+impl Journal {
+    /// Saves what a driver knows as a fork in which its `run` and its `turn` are still open.
+    /// `None` if another process has the run and there is no reply to save.
+    pub fn rescue(
+        &self,
+        caller: &Caller,
+        turn: Option<Ulid>,
+        run: Option<Ulid>,
+    ) -> Result<Option<(Self, Lock)>> {
+        let (session, records) = (self.session(), self.records());
+        let is_still_ours = session.overview.open_run().map(|open| open.id) == run
+            && turn.is_none_or(|turn| session.open_turn_with(turn).is_some());
+        let inherited = match records.iter().rposition(|record| Some(record.id) == turn) {
+            _ if is_still_ours => records,
+            Some(started) => {
+                &records[..started
+                    + records[started..].iter().take_while(|record| record.more).count()
+                    + 1]
+            }
+            None => return Ok(None),
+        };
+        let (at, forked) = self.logs.new_fork(self.at(), inherited, true);
+        let drive_lock = self.logs.take_drive_lock(at.id)?;
+        let mut journal = Self::create(&self.logs, caller, at, inherited, &[forked])?;
+        journal.is_driving = true;
+        Ok(Some((journal, drive_lock)))
+    }
+}

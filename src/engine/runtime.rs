@@ -1,0 +1,64 @@
+//! The async runtime, and the work that must finish before the process exits.
+
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{Caller, Error, Result};
+use crate::token::Role;
+
+/// How the engine's blocking code reaches async code, and learns that it is time to stop.
+pub struct Runtime {
+    handle: Handle,
+    shutdown: CancellationToken,
+    /// Runs, and whatever else must finish before the process exits.
+    work: TaskTracker,
+}
+
+impl Runtime {
+    pub(super) fn new(handle: Handle, work: TaskTracker) -> Self {
+        Self { handle, shutdown: CancellationToken::new(), work }
+    }
+
+    /// Cancel it to abort every model call; each run then records why it ended.
+    pub fn shutdown(&self) -> &CancellationToken {
+        &self.shutdown
+    }
+
+    /// Completes when no run is left and every abandoned call has been cleaned up.
+    pub async fn drained(&self) {
+        self.work.close();
+        self.work.wait().await;
+    }
+
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.handle.block_on(future)
+    }
+
+    /// The process does not exit while the token lives.
+    pub(super) fn begin_work(&self, caller: &Caller) -> Result<TaskTrackerToken> {
+        caller.require(Role::Editor)?;
+        let token = self.work.token();
+        if self.shutdown.is_cancelled() { Err(Error::ShuttingDown) } else { Ok(token) }
+    }
+
+    pub fn is_unwanted(&self, caller: &Caller) -> bool {
+        caller.cancelled.is_cancelled() || self.shutdown.is_cancelled()
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.handle.spawn(task)
+    }
+
+    pub(super) fn spawn_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.handle.spawn_blocking(work)
+    }
+}
