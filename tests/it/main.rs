@@ -17,6 +17,7 @@ mod forks;
 mod git;
 mod handoffs;
 mod hub;
+mod layers;
 mod live;
 mod live_clis;
 mod mail;
