@@ -148,7 +148,7 @@ impl Shell {
         }
         if outcome.halt.is_some() {
             let id = session.overview.id;
-            return Err(Error::Invalid(format!(
+            return Err(Error::Interrupted(format!(
                 "{} Finish it with: roundtable ask --panel-id {id}",
                 session.overview.pause_reason.as_deref().unwrap_or("Interrupted.")
             )));

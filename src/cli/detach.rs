@@ -17,7 +17,7 @@ pub fn is_child() -> bool {
 
 pub fn spawn(shell: &mut Shell) -> Result<()> {
     let failed = |error: std::io::Error| {
-        Error::Invalid(format!("Cannot start a detached process: {error}. Leave out --detach."))
+        Error::Setup(format!("Cannot start a detached process: {error}. Leave out --detach."))
     };
     let mut child = crate::child::spawn_self(CHILD_VARIABLE).map_err(failed)?;
 
@@ -37,7 +37,7 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
             .map_err(failed)?;
         child.wait().map_err(failed)?;
         let said = anstream::adapter::strip_str(&said).to_string();
-        return Err(Error::Invalid(
+        return Err(Error::Detached(
             said.split_once("error: ").map_or(&*said, |(_, error)| error).trim().into(),
         ));
     };

@@ -53,7 +53,7 @@ impl Shell {
         let id = self.attend(run.id(), Some(run), unattended)?;
         let is_over = self.engine.sessions.read(&self.caller, id.into())?.session().overview.ended;
         if unattended && !is_over {
-            return Err(Error::Invalid(format!(
+            return Err(Error::Interrupted(format!(
                 "The meeting did not conclude. Go on with: roundtable continue {id}"
             )));
         }

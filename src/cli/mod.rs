@@ -111,7 +111,7 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
     };
     let result = tokio::select! {
         result = run(engine.clone(), cli) => result,
-        () = out_of_patience => Err(Error::Invalid("Interrupted.".into())),
+        () = out_of_patience => Err(Error::Interrupted("Interrupted.".into())),
     };
     shutdown.cancel();
     let _ = tokio::time::timeout(EXIT_PATIENCE, engine.runtime.drained()).await;
@@ -153,7 +153,7 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
             shell
                 .out
                 .finish()
-                .map_err(|error| Error::Invalid(format!("Cannot write the output: {error}."))),
+                .map_err(|error| Error::Setup(format!("Cannot write the output: {error}."))),
         )
     });
     running.await

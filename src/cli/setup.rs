@@ -59,9 +59,7 @@ impl Shell {
         if is_usable {
             Ok(())
         } else {
-            Err(Error::Invalid(
-                "No provider is usable. Any one of the fixes above is enough.".into(),
-            ))
+            Err(Error::Setup("No provider is usable. Any one of the fixes above is enough.".into()))
         }
     }
 

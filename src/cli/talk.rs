@@ -194,7 +194,7 @@ impl Shell {
     pub(super) fn conclude(&mut self, view: &View, halt: Option<Halt>) -> Result<()> {
         self.report(view);
         if halt == Some(Halt::Shutdown) {
-            return Err(Error::Invalid("Interrupted. Every finished turn is saved.".into()));
+            return Err(Error::Interrupted("Interrupted. Every finished turn is saved.".into()));
         }
         Ok(())
     }

@@ -124,6 +124,6 @@ fn fail_if_any(faults: usize, tail: &str) -> Result<()> {
     if faults == 0 {
         Ok(())
     } else {
-        Err(Error::Invalid(format!("{} {tail}.", counted(faults, "fault"))))
+        Err(Error::Damaged(format!("{} {tail}.", counted(faults, "fault"))))
     }
 }

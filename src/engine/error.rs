@@ -14,14 +14,64 @@ use crate::session::{SeatError, SessionId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What a caller can do about an error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Correct the request.
+    Invalid,
+    /// Name something that exists.
+    NotFound,
+    /// Ask someone who may.
+    Denied,
+    /// Ask the user, and call again.
+    NeedsConsent,
+    /// The request is sound, but what it is about is in no state for it.
+    Conflict,
+    /// Wait, and try again.
+    Busy,
+    /// Wait for the next period, or see to the rules.
+    Quota,
+    /// A model call failed. Its own kind says whether to try again.
+    Provider,
+    /// Work was begun and not finished. What it had done is kept, so go on with it.
+    Unfinished,
+    /// Change this machine's configuration.
+    Setup,
+    /// See to the disk, or repair the store.
+    Storage,
+    /// Report a bug.
+    Internal,
+}
+
+/// Where a variant is only a message, the place that fails knows the remedy best.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A bad argument, and nothing else.
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
     Denied(String),
+    /// Something that exists is in the way.
+    #[error("{0}")]
+    Conflict(String),
+    /// A signal, a pause or a stop ended the work early.
+    #[error("{0}")]
+    Interrupted(String),
+    /// Something outside the store is missing or unusable, such as a port or a home folder.
+    #[error("{0}")]
+    Setup(String),
+    /// The store has faults that this command could not mend.
+    #[error("{0}")]
+    Damaged(String),
+    /// What a process that was to run detached said as it failed.
+    #[error("{0}")]
+    Detached(String),
     #[error("{0}")]
     OverQuota(String),
+    #[error("The quota rules cannot be checked, so no model is called. {0}")]
+    QuotasUnreadable(Box<Error>),
+    #[error("{cause} To move its seat instead, continue with `{seat}=provider:model`.")]
+    SeatUnusable { seat: String, cause: Failure },
     /// With the question for the user.
     #[error(
         "This needs the user's confirmation, and this host cannot ask for it (it has no MCP elicitation). The user can allow it with: roundtable settings set ask_before_agent_spawn false"
@@ -84,6 +134,63 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Invalid(_)
+            | Self::Unattachable { .. }
+            | Self::Name(_)
+            | Self::Cut(_)
+            | Self::Seat(_)
+            | Self::UnknownProvider(_)
+            | Self::Read(_)
+            | Self::TooLarge(_) => ErrorKind::Invalid,
+            Self::NotFound { .. } | Self::Persona(_) => ErrorKind::NotFound,
+            Self::Denied(_) => ErrorKind::Denied,
+            Self::NeedsConsent(_) => ErrorKind::NeedsConsent,
+            Self::Conflict(_) | Self::Refused(_) | Self::Collection(_) | Self::Workspace(_) => {
+                ErrorKind::Conflict
+            }
+            Self::Busy(_) => ErrorKind::Busy,
+            Self::OverQuota(_) | Self::QuotasUnreadable(_) => ErrorKind::Quota,
+            Self::Provider(_) | Self::SeatUnusable { .. } => ErrorKind::Provider,
+            Self::Interrupted(_)
+            | Self::Detached(_)
+            | Self::ShuttingDown
+            | Self::Displaced(_)
+            | Self::RunFailed { .. }
+            | Self::Unstored { .. }
+            | Self::Unanswered { .. } => ErrorKind::Unfinished,
+            Self::Setup(_) | Self::Store(_) | Self::Search(_) => ErrorKind::Setup,
+            Self::Damaged(_) | Self::Disk(_) | Self::Log(_) => ErrorKind::Storage,
+            Self::Internal(_) => ErrorKind::Internal,
+        }
+    }
+
+    /// For a trace. A full message may quote a prompt, a reply or a damaged line, so only those
+    /// that cannot are given whole.
+    pub fn without_text(&self) -> String {
+        match self {
+            Self::RunFailed { cause, .. } | Self::QuotasUnreadable(cause) => cause.without_text(),
+            Self::Unstored { cause, .. } => {
+                format!("A reply was not stored. {}", cause.without_text())
+            }
+            Self::Provider(cause) | Self::SeatUnusable { cause, .. } => {
+                format!("The model call failed ({:?}).", cause.kind)
+            }
+            Self::Log(LogError::Faulty(path, fault)) => {
+                format!("{path}:{} cannot be read.", fault.line)
+            }
+            Self::Disk(_)
+            | Self::Store(_)
+            | Self::Log(_)
+            | Self::Busy(_)
+            | Self::Displaced(_)
+            | Self::OverQuota(_)
+            | Self::ShuttingDown => self.to_string(),
+            other => format!("{:?}", other.kind()),
+        }
+    }
+
     /// Whether a log is gone, replaced or spoiled, while the disk itself is fine.
     pub(super) fn is_displacement(&self) -> bool {
         match self {

@@ -28,7 +28,7 @@ use access::Access;
 pub use access::tokens::new_secret;
 pub use caller::Caller;
 use effects::Effects;
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 use inboxes::Inboxes;
 pub use inboxes::collections::{Found, NewMemory, Sent};
 pub use inboxes::presence::{Presence, Present, Window};

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use super::connection::Connection;
 use super::subscriptions::{Change, Interests, Watched};
 use super::{calls, prompts, resources, subscriptions};
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Engine, Error, ErrorKind, Result};
 use crate::os::lock::locked;
 
 const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
@@ -80,14 +80,13 @@ impl Server {
         let caller = self.caller(context);
         self.engine.blocking(move |engine| act(engine, &caller)).await.map_err(|error| {
             let message = self.engine.explain(&error);
-            match error {
-                Error::NotFound { noun: "Resource" | "Session", .. } => {
+            match error.kind() {
+                _ if matches!(error, Error::NotFound { noun: "Resource" | "Session", .. }) => {
                     ErrorData::resource_not_found(message, None)
                 }
-                Error::Invalid(_)
-                | Error::NotFound { .. }
-                | Error::Persona(_)
-                | Error::Denied(_) => ErrorData::invalid_params(message, None),
+                ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Denied => {
+                    ErrorData::invalid_params(message, None)
+                }
                 _ => ErrorData::internal_error(message, None),
             }
         })

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::gate::Pass;
 use super::{Site, refuse};
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, InboxSignal, Result};
+use crate::engine::{Caller, Engine, Error, ErrorKind, InboxSignal, Result};
 use crate::model::bills;
 use crate::projection::html::markdown;
 use crate::token::Role;
@@ -48,13 +48,11 @@ impl Visit {
     ) -> Result<T, Box<Response>> {
         let caller = self.caller.clone();
         self.engine.blocking(move |engine| work(engine, &caller)).await.map_err(|error| {
-            let status = match error {
-                Error::Denied(_) => StatusCode::FORBIDDEN,
-                Error::NotFound { .. } | Error::Persona(_) => StatusCode::NOT_FOUND,
-                Error::Busy(_) => StatusCode::CONFLICT,
-                Error::Internal(_) | Error::Disk(_) | Error::Log(_) => {
-                    StatusCode::INTERNAL_SERVER_ERROR
-                }
+            let status = match error.kind() {
+                ErrorKind::Denied => StatusCode::FORBIDDEN,
+                ErrorKind::NotFound => StatusCode::NOT_FOUND,
+                ErrorKind::Busy => StatusCode::CONFLICT,
+                ErrorKind::Storage | ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
                 _ => StatusCode::BAD_REQUEST,
             };
             refuse(status, &self.engine.explain(&error)).into()

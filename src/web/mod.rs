@@ -49,7 +49,7 @@ pub async fn serve(
     warn: impl Fn(&str),
 ) -> Result<()> {
     let failed = |error| {
-        Error::Invalid(format!(
+        Error::Setup(format!(
             "Cannot listen on {address}: {error}. Give a free port, or host:port; port 0 picks one."
         ))
     };

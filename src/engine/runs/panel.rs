@@ -65,7 +65,7 @@ impl Runs {
     pub fn ask_panel(self: &Arc<Self>, caller: &Caller, request: &PanelRequest) -> Result<Run> {
         let work = self.runtime.begin_work(caller)?;
         if crate::child::is_run_by_a_seat() {
-            return Err(Error::Invalid(
+            return Err(Error::Denied(
                 "A panelist cannot start a panel of its own. Answer the request yourself.".into(),
             ));
         }

@@ -106,11 +106,9 @@ impl Runs {
         for seat in decide::seats_due(session, run) {
             let moved = moves.targets.iter().rfind(|(moved, _)| *moved == seat);
             let target = moved.map_or(&session.overview.seats[seat].target, |(_, target)| target);
-            self.providers.check(target).map_err(|cause| {
-                let name = session.seat_name(seat);
-                Error::Invalid(format!(
-                    "{cause} To move its seat instead, continue with `{name}=provider:model`."
-                ))
+            self.providers.check(target).map_err(|cause| Error::SeatUnusable {
+                seat: session.seat_name(seat).into(),
+                cause,
             })?;
         }
         Ok(())

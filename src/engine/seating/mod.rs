@@ -220,7 +220,7 @@ impl Seating {
             self.runtime.shutdown().run_until_cancelled(self.providers.fetch(target, &progress)),
         );
         Ok(fetched.ok_or_else(|| {
-            Error::Invalid("Interrupted. The download will go on from here next time.".into())
+            Error::Interrupted("Interrupted. The download will go on from here next time.".into())
         })??)
     }
 

@@ -103,13 +103,9 @@ impl Spending {
 
     /// Damage may hide a rule, so it stops all spending until it is repaired.
     fn rules(&self) -> Result<Vec<SavedRule>> {
-        self.workspace.read_whole(|workspace| workspace.rules.values().cloned().collect()).map_err(
-            |error| {
-                Error::Invalid(format!(
-                    "The quota rules cannot be checked, so no model is called. {error}"
-                ))
-            },
-        )
+        self.workspace
+            .read_whole(|workspace| workspace.rules.values().cloned().collect())
+            .map_err(|error| Error::QuotasUnreadable(error.into()))
     }
 
     /// Each with how much of its threshold is used.

@@ -96,7 +96,7 @@ impl Upkeep {
             old => old?,
         };
         let new = host.register(&old, server_command).map_err(|why| {
-            Error::Invalid(format!(
+            Error::Setup(format!(
                 "{path} was left alone, because {why}. Add the entry yourself: --print shows it."
             ))
         })?;

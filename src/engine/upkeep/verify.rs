@@ -59,7 +59,7 @@ impl Upkeep {
                 let name = name?;
                 match name.strip_suffix(".jsonl").map(str::parse::<SessionId>) {
                     _ if self.runtime.shutdown().is_cancelled() => {
-                        return Err(crate::engine::Error::Invalid("Interrupted.".into()));
+                        return Err(crate::engine::Error::Interrupted("Interrupted.".into()));
                     }
                     None => {}
                     Some(Err(_)) => report(finding(

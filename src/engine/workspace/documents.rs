@@ -160,7 +160,7 @@ impl Workspace {
     ) -> Result<SavedDocument> {
         let is_new = !path.exists();
         if !is_new && old.is_none() {
-            return Err(Error::Invalid(format!(
+            return Err(Error::Conflict(format!(
                 "{path} is there but cannot be read, and saving would destroy it. Mend or remove the file first."
             )));
         }

@@ -49,11 +49,11 @@ impl Workspace {
             self.personas.find(&name).is_ok() || name.eq_ignore_ascii_case(&caller.actor.agent);
         self.change(caller, |workspace: &WorkspaceState, _| {
             if is_taken || workspace.spawned.contains_key(&name.to_lowercase()) {
-                Err(Error::Invalid(format!(
+                Err(Error::Conflict(format!(
                     "There is an agent called {name} already. Choose another name."
                 )))
             } else if workspace.spawned.len() as u64 >= most {
-                Err(Error::Invalid(format!(
+                Err(Error::Conflict(format!(
                     "There is no room for another throwaway agent: the setting {} is {most}. Close one first.", MOST_SPAWNED.key
                 )))
             } else if must_ask {

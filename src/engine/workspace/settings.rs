@@ -127,7 +127,7 @@ impl Workspace {
                 Some(self.logs.store().workspace())
             };
             let log = log.ok_or_else(|| {
-                Error::Invalid(
+                Error::Setup(
                     "Global settings need a home folder. Set HOME, or use the scope `project`."
                         .into(),
                 )
