@@ -1,6 +1,7 @@
 //! A child in a process group of its own, which dies with us.
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use tracing::warn;
 
 use super::{CALL_MARK as MARK, Child, Command, Stdio};
 
@@ -44,12 +45,14 @@ fn guard(script: &str, argument: Option<&std::ffi::OsStr>, group: i32) -> Option
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
+        .inspect_err(|error| warn!(%error, "no watchdog, so a child could outlive us"))
         .ok()
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
+            // It fails only if nothing is left to kill.
             let _ = kill_process_group(leader, Signal::KILL);
         }
     }

@@ -12,6 +12,7 @@ pub use nesting::is_run_by_a_seat;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::Instant;
+use tracing::{debug, warn};
 
 use crate::base::limits;
 use crate::model::Provider;
@@ -96,7 +97,12 @@ pub async fn run(
     deadline: Instant,
 ) -> std::io::Result<Finished> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let (mut child, group) = group::spawn(command, scratch)?;
+    // Its arguments may hold a persona.
+    let program = command.as_std().get_program().to_owned();
+    let (mut child, group) = group::spawn(command, scratch)
+        .inspect_err(|error| debug!(?program, %error, "child not started"))?;
+    let pid = child.id();
+    debug!(?program, pid, "child started");
     let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
     let feed = async {
@@ -119,12 +125,14 @@ pub async fn run(
             }
         };
         drop(group);
+        // It has usually exited already.
         let _ = child.start_kill();
-        if !is_drained {
-            let _ = tokio::time::timeout(PIPE_GRACE, pipes).await;
+        if !is_drained && tokio::time::timeout(PIPE_GRACE, pipes).await.is_err() {
+            debug!(pid, "a process that the child left holds its pipes");
         }
         (child.wait().await?, is_late)
     };
+    debug!(pid, %status, is_late, "child ended");
     Ok(Finished { status, is_late, stdout, stderr })
 }
 
@@ -140,12 +148,17 @@ pub fn git_email(config: &Config) -> Option<String> {
 
 /// What a system program prints, if it is quick about it. It blocks, and needs no runtime.
 fn ask(command: &mut std::process::Command) -> Option<String> {
+    let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let program = command.get_program();
     let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        spawned.inspect_err(|error| debug!(?program, %error, "child not started")).ok()?;
+    debug!(?program, pid = child.id(), "child started");
     let (stdout, (answer, answered)) = (child.stdout.take()?, std::sync::mpsc::channel());
     std::thread::spawn(move || answer.send(std::io::read_to_string(stdout)));
     let said = answered.recv_timeout(QUESTION_PATIENCE);
-    let _ = child.kill().and_then(|()| child.wait());
+    if let Err(error) = child.kill().and_then(|()| child.wait()) {
+        warn!(%error, "child not ended");
+    }
     Some(said.ok()?.ok()?.trim().into())
 }
 
@@ -158,5 +171,8 @@ pub fn spawn_self(mark: &str) -> std::io::Result<std::process::Child> {
         const DETACHED_PROCESS: u32 = 0x8;
         std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
     }
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    let child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    debug!(pid = child.id(), "detached child started");
+    Ok(child)
 }

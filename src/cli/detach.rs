@@ -60,10 +60,12 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
 }
 
 pub fn drive(shell: &mut Shell, mut run: Run) -> Result<()> {
+    // It fails only for a process that leads a group, and so has left its parent's.
     #[cfg(unix)]
     let _ = rustix::process::setsid();
     run.announce()?;
     let has_work = run.session().overview.open_run().is_some();
     shell.out.json_line(serde_json::json!([run.id(), has_work, shell.caller.take_notices()]));
-    run.drive(|_, _| {}).map(drop)
+    run.drive_unwatched();
+    Ok(())
 }

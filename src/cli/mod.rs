@@ -30,6 +30,7 @@ use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use terminal::Out;
 use tokio_util::sync::CancellationToken;
+use tracing::warn;
 
 use crate::base::identity::{Actor, OWNER};
 use crate::base::limits;
@@ -57,6 +58,7 @@ struct Shell {
 pub fn run_cli() -> ExitCode {
     let cli = Cli::parse_from(arguments());
     if cli.command.is_none() && std::io::stdin().is_terminal() {
+        // With no terminal left, there is nobody to tell.
         let _ = Cli::command().print_help();
         return ExitCode::SUCCESS;
     }
@@ -77,7 +79,8 @@ pub fn run_cli() -> ExitCode {
             return ExitCode::FAILURE;
         }
     };
-    let config = Config::load(cli.store.as_deref());
+    let mut config = Config::load(cli.store.as_deref());
+    config.warnings.extend(crate::setup::trace::start(&config).err());
     config.warnings.iter().for_each(|warning| terminal::warn(&config.secrets.scrub(warning)));
     let engine = Engine::new(config, runtime.handle().clone());
     let result = runtime.block_on(run_until_signalled(&engine, cli));
@@ -114,7 +117,9 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
         () = out_of_patience => Err(Error::Interrupted("Interrupted.".into())),
     };
     shutdown.cancel();
-    let _ = tokio::time::timeout(EXIT_PATIENCE, engine.runtime.drained()).await;
+    if tokio::time::timeout(EXIT_PATIENCE, engine.runtime.drained()).await.is_err() {
+        warn!("exiting with work unfinished");
+    }
     result
 }
 
@@ -235,10 +240,10 @@ impl Shell {
     fn read_line(&self) -> Result<Option<String>> {
         let line = self.interruptibly(|| {
             let mut line = Vec::new();
-            let _ = std::io::stdin()
-                .lock()
-                .take(limits::MESSAGE.max as u64 + 1)
-                .read_until(b'\n', &mut line);
+            let mut input = std::io::stdin().lock().take(limits::MESSAGE.max as u64 + 1);
+            if let Err(error) = input.read_until(b'\n', &mut line) {
+                warn!(%error, "standard input not read");
+            }
             line
         });
         let line = line.filter(|line| !line.is_empty());

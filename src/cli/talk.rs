@@ -1,6 +1,6 @@
 //! The commands that call models.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 
 use super::args::{Chat, Continue, Discuss, Setup};
 use super::narrator::Narrator;
@@ -122,7 +122,7 @@ impl Shell {
             return Ok(None);
         }
         if prompt {
-            let _ = write!(std::io::stderr(), "\n> ");
+            terminal::prompt("\n> ");
         }
         self.read_line()
     }

@@ -139,12 +139,12 @@ pub fn has_colour() -> bool {
 /// Progress and hints, on standard error.
 pub fn tell(text: &str) {
     hide_progress();
-    let _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", text::printable(text));
+    to_stderr(format_args!("{DIM}{}{DIM:#}\n", text::printable(text)));
 }
 
 /// As [`tell`], for what the user needs to see.
 pub fn say(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{}", text::printable(text));
+    to_stderr(format_args!("{}\n", text::printable(text)));
 }
 
 pub fn note(text: &str) {
@@ -162,7 +162,7 @@ pub fn error(text: &str) {
 fn labelled(style: Style, label: &str, text: &str) {
     hide_progress();
     let style = style.bold();
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::printable(text));
+    to_stderr(format_args!("{style}{label}:{style:#} {}\n", text::printable(text)));
 }
 
 /// Pads every column but the last to its widest cell.
@@ -192,4 +192,14 @@ pub fn table(out: &mut Out, header: &[&str], rows: &[Vec<(Style, String)>]) {
         }
     }
     out.emit(&text);
+}
+
+/// Leaves the cursor after it, for the answer.
+pub fn prompt(text: &str) {
+    to_stderr(format_args!("{text}"));
+}
+
+fn to_stderr(text: std::fmt::Arguments) {
+    // This is where a failure would be reported.
+    let _ = anstream::stderr().write_fmt(text);
 }

@@ -1,7 +1,5 @@
 //! `verify`, `rebuild`, `repair`, `share` and `rm`.
 
-use std::io::Write;
-
 use serde_json::json;
 
 use super::terminal::{PLAIN, tell};
@@ -99,7 +97,7 @@ impl Shell {
                     counted(overview.messages, "message")
                 ));
             }
-            let _ = write!(std::io::stderr(), "Delete {} for good? [y/N] ", at.id);
+            terminal::prompt(&format!("Delete {} for good? [y/N] ", at.id));
             if !self
                 .read_line()?
                 .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))

@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
+use tracing::warn;
 use ulid::Ulid;
 
+use crate::base::event::Meta;
 use crate::base::limits;
 use crate::collection::Name;
 use crate::engine::access::Access;
 use crate::engine::admit::Admit;
 use crate::engine::inboxes::Inboxes;
+use crate::engine::inboxes::signals::expiry;
 use crate::engine::logs::Logs;
 use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Error, Result};
 use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::setup::config::Config;
+use crate::token::Role;
 use crate::workspace::backlog::{Backlog, Status};
 use crate::workspace::event::*;
 use crate::workspace::workflow::{Decision, Workflow};
@@ -273,21 +277,25 @@ impl Tickets {
 
     /// Those of this user that are recent enough not to have expired.
     fn send_planned_signals(&self, caller: &Caller) {
-        let is_due = |meta: &crate::base::event::Meta| {
-            meta.by.has_user(&caller.actor.user)
-                && crate::engine::inboxes::signals::expiry(meta.at, None) > os::now()
-        };
+        let is_due =
+            |meta: &Meta| meta.by.has_user(&caller.actor.user) && expiry(meta.at, None) > os::now();
         let planned = self.workspace.read(caller, |it| {
             it.signals.iter().filter(|(meta, _)| is_due(meta)).cloned().collect::<Vec<_>>()
         });
-        let mut planned = planned.unwrap_or_default();
-        let _ = self.inboxes.look_in(caller, &Name::project(), |it| {
-            planned.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal))
+        let unsent = planned.and_then(|mut planned| {
+            self.inboxes.look_in(caller, &Name::project(), |it| {
+                planned.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal));
+                planned
+            })
         });
-        for (meta, plan) in
-            planned.into_iter().filter(|_| caller.require(crate::token::Role::Editor).is_ok())
-        {
-            self.inboxes.send_notice(&Caller::like(caller, meta.by), &plan);
+        match unsent {
+            Ok(_) if caller.require(Role::Editor).is_err() => {}
+            Ok(unsent) => {
+                for (meta, plan) in unsent {
+                    self.inboxes.send_notice(&Caller::like(caller, meta.by), &plan);
+                }
+            }
+            Err(error) => warn!(error = error.without_text(), "the backlog's signals must wait"),
         }
     }
 }

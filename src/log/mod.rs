@@ -18,6 +18,7 @@ pub use record::{Draft, Record, VERSION, json_problem};
 use scan::Order;
 pub use scan::{Ending, Fault, Position, Problem, Sink};
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 
 use crate::base::limits;
 use crate::base::limits::OverLimit;
@@ -182,7 +183,9 @@ impl Log {
         });
         if written.is_err() {
             // If this fails too, the next writer finds a torn tail and deals with it.
-            let _ = self.truncate(end);
+            if let Err(error) = self.truncate(end) {
+                warn!(%error, "a failed append was not taken back");
+            }
         }
         written.doing("write", path)?;
         Ok(salvaged)

@@ -135,6 +135,7 @@ impl Call {
                     session.open_turns.iter().map(|asked| session.seat_name(asked.seat)).collect();
                 let message =
                     format!("Waiting for {} in {}", speakers.join(", "), session.overview.id);
+                // The client asked for no progress, or has gone.
                 let _ = self.progress_updates.send(CallProgress {
                     done: session.overview.turns.saturating_sub(before),
                     total,

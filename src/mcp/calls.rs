@@ -161,6 +161,6 @@ async fn send_progress(
         let mut notification =
             ProgressNotificationParam::new(token.clone(), progress).with_message(&latest.message);
         notification.total = latest.total.map(f64::from);
-        let _ = context.peer.notify_progress(notification).await;
+        super::trace_unsent(context.peer.notify_progress(notification).await);
     }
 }

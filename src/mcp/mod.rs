@@ -39,13 +39,19 @@ pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl 
     let (transport, output) = Stdio::open(shutdown.clone());
     let connection = Arc::new(Connection::new(engine.clone(), toolsets, agent));
     match Server::new(engine, connection.clone()).serve(transport).await {
-        Ok(service) => _ = service.waiting().await,
+        Ok(service) => {
+            if let Err(error) = service.waiting().await {
+                tracing::warn!(%error, "the MCP service broke down");
+            }
+        }
         // Input that ends before the first request is a host probing, not a failure.
         Err(_) if shutdown.is_cancelled() => {}
         Err(error) => warn(&format!("The MCP handshake failed: {error}")),
     }
     connection.leave();
-    let _ = tokio::time::timeout(FLUSH_PATIENCE, output.flushed()).await;
+    if tokio::time::timeout(FLUSH_PATIENCE, output.flushed()).await.is_err() {
+        tracing::warn!("the client did not read the last results");
+    }
 }
 
 /// What a server with this configuration would answer to `capabilities_get`.
@@ -62,4 +68,11 @@ pub fn toolset_problems(engine: &Engine) -> Vec<String> {
     let mut problems = Vec::new();
     tool::enabled(tools::TOOLSETS, &engine.config.env, |problem| problems.push(problem.to_owned()));
     problems
+}
+
+/// A notification is only a hint, and its client may have gone.
+fn trace_unsent<T, E: std::fmt::Display>(sent: Result<T, E>) {
+    if let Err(error) = sent {
+        tracing::debug!(%error, "notification not sent");
+    }
 }

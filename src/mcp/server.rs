@@ -11,6 +11,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, model};
 use tokio::sync::watch;
+use tracing::warn;
 
 use super::connection::Connection;
 use super::subscriptions::{Change, Interests, Watched};
@@ -55,7 +56,7 @@ impl Server {
             tokio::spawn(async move {
                 while hints.changed().await.is_ok() && !peer.is_transport_closed() {
                     for change in subscriptions::changes(&shared).await {
-                        let _ = match change {
+                        super::trace_unsent(match change {
                             Change::List => peer.notify_resource_list_changed().await,
                             Change::Updated(uri) => {
                                 peer.notify_resource_updated(
@@ -63,7 +64,7 @@ impl Server {
                                 )
                                 .await
                             }
-                        };
+                        });
                     }
                 }
             });
@@ -116,7 +117,11 @@ impl Server {
                 (Arc::downgrade(&self.connection), self.engine.runtime.shutdown().clone());
             tokio::spawn(shutdown.run_until_cancelled_owned(async move {
                 while let Some(connection) = connection.upgrade() {
-                    let _ = tokio::task::spawn_blocking(move || connection.stay_present()).await;
+                    if let Err(error) =
+                        tokio::task::spawn_blocking(move || connection.stay_present()).await
+                    {
+                        warn!(%error, "presence not renewed");
+                    }
                     tokio::time::sleep(PRESENCE_PERIOD).await;
                 }
             }));
@@ -159,7 +164,7 @@ impl ServerHandler for Server {
             while !context.peer.is_transport_closed() {
                 if let Ok(Ok(())) = tokio::time::timeout(DEPARTURE_PERIOD, changes.changed()).await
                 {
-                    let _ = context.peer.notify_prompt_list_changed().await;
+                    super::trace_unsent(context.peer.notify_prompt_list_changed().await);
                 }
             }
         });
@@ -190,13 +195,13 @@ impl ServerHandler for Server {
             tokio::select! {
                 () = context.cancelled() => return Ok(()),
                 () = self.engine.runtime.shutdown().cancelled() => return Ok(()),
-                Ok(()) = personas.changed() => drop(sink.notify_prompt_list_changed().await),
+                Ok(()) = personas.changed() => super::trace_unsent(sink.notify_prompt_list_changed().await),
                 Some(()) = async { hints.as_mut()?.changed().await.ok() } => {
                     for change in subscriptions::changes(&interests).await {
-                        let _ = match change {
+                        super::trace_unsent(match change {
                             Change::List => sink.notify_resource_list_changed().await,
                             Change::Updated(uri) => sink.notify_resource_updated(uri).await,
-                        };
+                        });
                     }
                 }
             }

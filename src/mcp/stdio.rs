@@ -47,6 +47,7 @@ impl Output {
     pub async fn flushed(&self) {
         let (done, flushed) = oneshot::channel();
         if self.0.send(Outgoing::Flushed(done)).is_ok() {
+            // A writer that has gone has nothing left to flush.
             let _ = flushed.await;
         }
     }
@@ -75,6 +76,7 @@ impl Stdio {
             let mut stdin = io::stdin().lock();
             while let Ok(Some(line)) = read_message(&mut stdin) {
                 match line {
+                    // These fail only once the server has stopped.
                     Line::Message(message) => _ = requests.blocking_send(*message),
                     Line::Refused(answer) => _ = errors.send(&answer),
                     Line::Ignored => {}

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use tracing::debug;
 
 use crate::os::disk::{DiskError, Durability, IoContext};
 use crate::os::{disk, machine};
@@ -41,13 +42,16 @@ impl Lock {
         open: fn(&Utf8Path) -> Result<File, DiskError>,
     ) -> Result<Option<Self>, DiskError> {
         let deadline = machine::instant() + patience;
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut waited) = (FIRST_PAUSE, Duration::ZERO);
         loop {
             let file = open(path)?;
             match machine::try_lock(&file) {
                 Ok(()) => {
                     let lock = Self { file, path: path.to_owned() };
                     if lock.is_intact() {
+                        if !waited.is_zero() {
+                            debug!(%path, ?waited, "took a lock");
+                        }
                         return Ok(Some(lock));
                     }
                 }
@@ -55,11 +59,16 @@ impl Lock {
                 // If a shared lock can be had, the obstacle was only an `is_held` passing by.
                 Err(TryLockError::WouldBlock) => {
                     if machine::instant() >= deadline && is_locked(&file) {
+                        debug!(%path, ?waited, "gave up on a lock");
                         return Ok(None);
                     }
                 }
             }
+            if waited.is_zero() {
+                debug!(%path, "waiting for a lock");
+            }
             machine::sleep(pause);
+            waited += pause;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
@@ -81,12 +90,14 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough while a child between fork and exec shares the handle.
+        // If this fails, the lock goes with the last handle.
         let _ = self.file.unlock();
     }
 }
 
 fn is_locked(file: &File) -> bool {
     let locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    // Closing the file unlocks it too, a moment later.
     let _ = file.unlock();
     locked
 }

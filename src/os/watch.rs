@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tracing::{debug, warn};
 
 const RESCAN_PERIOD: Duration = Duration::from_secs(2);
 
@@ -43,18 +44,24 @@ pub fn spawn(
 /// themselves, whose watch may have died.
 fn watcher(folders: Vec<Utf8PathBuf>, hint: Sender<bool>) -> Option<RecommendedWatcher> {
     let handler = move |event: notify::Result<notify::Event>| {
-        let Ok(event) = event else { return };
+        let Ok(event) = event.inspect_err(|error| debug!(%error, "a change may have been missed"))
+        else {
+            return;
+        };
         let pairs =
             || event.paths.iter().flat_map(|path| folders.iter().map(move |folder| (path, folder)));
         let is_about_folder =
             event.need_rescan() || pairs().any(|(path, folder)| folder.starts_with(path));
         if is_about_folder || pairs().any(|(path, folder)| path.starts_with(folder)) {
+            // Nobody is watching any more.
             let _ = hint.send(is_about_folder);
         }
     };
     // The default mask reports opens, so reading a file would wake the watcher.
     let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-    RecommendedWatcher::new(handler, config).ok()
+    RecommendedWatcher::new(handler, config)
+        .inspect_err(|error| warn!(%error, "folders are polled, as there is no watcher"))
+        .ok()
 }
 
 /// Watches each folder, or the nearest one above it while it does not exist.
@@ -72,6 +79,7 @@ fn rearm(
         return;
     }
     for anchor in anchors.iter() {
+        // A watch may have died with its folder.
         let _ = watcher.unwatch(anchor.as_std_path());
     }
     for anchor in &wanted {
@@ -80,7 +88,9 @@ fn rearm(
         } else {
             RecursiveMode::NonRecursive
         };
-        let _ = watcher.watch(anchor.as_std_path(), mode);
+        if let Err(error) = watcher.watch(anchor.as_std_path(), mode) {
+            warn!(%error, "a folder is polled, as it cannot be watched");
+        }
     }
     *anchors = wanted;
 }

@@ -6,7 +6,7 @@ use super::{Folded, OnProgress};
 use crate::layout::Store;
 use crate::model::bills::Bill;
 use crate::os::disk;
-use crate::os::disk::{DiskError, Durability, Stamp};
+use crate::os::disk::{DiskError, Stamp};
 use crate::session::{Scope, Session, SessionId};
 
 /// The number changes whenever [`Bill`] or its folding does.
@@ -41,8 +41,7 @@ pub fn of_sessions(
         );
     }
     if (changed || !cached.is_empty()) && store.is_of_our_format() {
-        let _ = postcard::to_stdvec(&current)
-            .map(|bytes| disk::replace(&path, &bytes, Durability::Buffered));
+        super::cache::save(&path, &current);
     }
     Ok(sessions.iter().filter_map(|(at, _)| Some((at.scope, current.remove(&at.id)?.1))).collect())
 }

@@ -5,7 +5,7 @@ use super::{Folded, OnProgress};
 use crate::layout::{SessionKey, Store};
 use crate::log::{Cursor, LogError};
 use crate::os::disk;
-use crate::os::disk::{DiskError, Durability};
+use crate::os::disk::DiskError;
 use crate::session::Overview;
 
 /// The number changes whenever [`Overview`] or its folding does. The file is binary, because
@@ -62,9 +62,7 @@ pub fn list(store: &Store, on_progress: OnProgress) -> Result<Vec<Listed>, DiskE
         let sound = listing.iter().filter(|listed| listed.problem.is_none());
         let sound: Vec<_> =
             sound.filter_map(|listed| Some((listed.overview.as_ref()?, listed.cursor))).collect();
-        // A store that cannot be written can still be listed.
-        let _ = postcard::to_stdvec(&sound)
-            .map(|bytes| disk::replace(&path, &bytes, Durability::Buffered));
+        super::cache::save(&path, &sound);
     }
     Ok(listing)
 }

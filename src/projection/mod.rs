@@ -2,6 +2,7 @@
 
 pub mod backlog;
 pub mod bills;
+mod cache;
 pub mod catalog;
 pub mod compare;
 mod fold;

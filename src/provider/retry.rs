@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use tracing::debug;
 
 use super::{Failure, Listener, StreamEvent};
 
@@ -17,12 +18,14 @@ pub struct Attempts<'a> {
 
 impl<'a> Attempts<'a> {
     pub fn new(deadline: Instant, listener: &'a Listener) -> Self {
+        debug!(attempt = 1, "attempt started");
         Self { deadline, made: 0, listener }
     }
 
     /// Returns when it is time for the next attempt, or gives the failure back if there is none.
     pub async fn after(&mut self, mut failure: Failure) -> Result<(), Failure> {
         self.made += 1;
+        debug!(attempt = self.made, kind = ?failure.kind, status = failure.status, "attempt failed");
         let Some(asked) = failure.retry else { return Err(failure) };
         if self.made == MAX_ATTEMPTS {
             failure.message += &format!(" (Tried {MAX_ATTEMPTS} times.)");
@@ -38,6 +41,7 @@ impl<'a> Attempts<'a> {
         }
         (self.listener)(StreamEvent::Retrying { cause: failure.message, wait });
         tokio::time::sleep(wait).await;
+        debug!(attempt = self.made + 1, waited = ?wait, "attempt started");
         Ok(())
     }
 }

@@ -3,3 +3,4 @@
 pub mod config;
 pub mod hosts;
 pub mod manual;
+pub mod trace;

@@ -19,6 +19,7 @@ use axum::serve::ListenerExt;
 use axum::{Extension, Router, middleware};
 use gate::{OpenRequests, Pass};
 use tokio::net::TcpListener;
+use tracing::{debug, warn};
 
 use crate::base::limits;
 use crate::engine::{Engine, Error, Result, new_secret};
@@ -71,8 +72,7 @@ pub async fn serve(
         ),
         bound,
     );
-    let serving =
-        axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes(site));
+    let serving = axum::serve(listener.tap_io(send_at_once), routes(site));
     engine
         .runtime
         .shutdown()
@@ -98,10 +98,13 @@ fn allow_many_files() {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let limit = getrlimit(Resource::Nofile);
         let wanted = limit.maximum.unwrap_or(u64::MAX).min(8 * limits::STREAMS.max as u64);
-        let _ = setrlimit(
+        let raised = setrlimit(
             Resource::Nofile,
             Rlimit { current: limit.current.map(|now| now.max(wanted)), ..limit },
         );
+        if let Err(error) = raised {
+            warn!(%error, "the limit on open files stays low");
+        }
     }
 }
 
@@ -147,4 +150,10 @@ async fn health(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {
 
 fn refuse(status: StatusCode, message: &str) -> Response {
     (status, axum::Json(serde_json::json!({"error": message}))).into_response()
+}
+
+fn send_at_once(stream: &mut tokio::net::TcpStream) {
+    if let Err(error) = stream.set_nodelay(true) {
+        debug!(%error, "small responses may be delayed");
+    }
 }

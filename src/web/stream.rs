@@ -11,6 +11,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tracing::warn;
 
 use super::api::Visit;
 use super::{origin, view};
@@ -66,7 +67,11 @@ impl Follower {
             self.hints.mark_unchanged();
             let update;
             (self, update) = tokio::task::spawn_blocking(move || {
-                self.view = self.view.refresh().ok()?;
+                self.view = self
+                    .view
+                    .refresh()
+                    .inspect_err(|error| warn!(error = error.without_text(), "a stream ends"))
+                    .ok()?;
                 let update = self.update();
                 Some((self, update))
             })

@@ -199,3 +199,20 @@ fn every_file_says_what_its_job_is() {
         }
     }
 }
+
+#[test]
+fn a_dropped_result_has_its_reason_above_it() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for (path, text) in Sandbox::files(&root) {
+        if path.starts_with(root.join("simulation")) {
+            continue;
+        }
+        let lines: Vec<&str> =
+            text.lines().map(str::trim).filter(|it| !it.starts_with("#[")).collect();
+        for pair in lines.windows(2).filter(|pair| pair[1].starts_with("let _ =")) {
+            // Writing to a string cannot fail.
+            let is_evident = pair[0].starts_with("//") || pair[1].starts_with("let _ = write");
+            assert!(is_evident, "{path:?}: trace the error of `{}`, or say why not", pair[1]);
+        }
+    }
+}

@@ -35,5 +35,6 @@ mod signals;
 mod stress;
 mod support;
 mod terminal;
+mod tracing;
 mod upkeep;
 mod workspace;

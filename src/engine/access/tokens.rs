@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use tracing::warn;
+
 use super::Access;
 use crate::base::identity::{Actor, Address, OWNER, agent_name};
 use crate::base::text;
 use crate::engine::{Caller, Error, Result};
 use crate::token;
-use crate::token::{Role, Token, TokenCreated, TokenRevoked};
+use crate::token::{Role, Token, TokenCreated, TokenRevoked, Tokens};
 
 pub fn new_secret() -> Result<String> {
     let mut bytes = [0; 24];
@@ -86,12 +88,7 @@ impl Access {
     /// So that a run does not go on spending for someone who has been shut out.
     pub(in crate::engine) fn is_revoked(&self, caller: &Caller) -> bool {
         caller.token.is_some_and(|id| {
-            !self
-                .tokens
-                .read_whole(&self.logs.store().tokens(), |tokens| {
-                    tokens.0.values().any(|token| token.id == id)
-                })
-                .unwrap_or(false)
+            self.find_token(|tokens| tokens.0.values().find(|token| token.id == id)).is_none()
         })
     }
 
@@ -122,11 +119,17 @@ impl Access {
         }
     }
 
+    pub fn authenticate(&self, hash: &str) -> Option<Token> {
+        self.find_token(|tokens| tokens.0.get(hash))
+    }
+
     /// The log is looked at each time, so a revocation holds at once. A damaged log may hide one,
     /// and so admits nobody.
-    pub fn authenticate(&self, hash: &str) -> Option<Token> {
-        self.tokens
-            .read_whole(&self.logs.store().tokens(), |tokens| tokens.0.get(hash).cloned())
+    fn find_token(&self, find: impl FnOnce(&Tokens) -> Option<&Token>) -> Option<Token> {
+        let found =
+            self.tokens.read_whole(&self.logs.store().tokens(), |tokens| find(tokens).cloned());
+        found
+            .inspect_err(|error| warn!(error = error.without_text(), "no token is admitted"))
             .ok()?
     }
 }

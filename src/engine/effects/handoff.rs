@@ -1,6 +1,7 @@
 //! Where sessions and collections meet. A session's log records each effect on a collection with
 //! the id that it is to have, so the effect can be completed after a crash, and happens once.
 
+use tracing::warn;
 use ulid::Ulid;
 
 use super::Effects;
@@ -120,7 +121,10 @@ impl Effects {
                 .map(deliver)
                 .collect()
         });
-        found.unwrap_or_default()
+        found.unwrap_or_else(|error| {
+            warn!(error = error.without_text(), "a seat goes without its signals");
+            Vec::new()
+        })
     }
 
     /// Completes the effects that are due. `is_running` says that a run is still under way.
@@ -131,6 +135,7 @@ impl Effects {
         let session = journal.session();
         let id = session.overview.id.to_string();
         let postpone = |error: Error| {
+            warn!(session = id, error = error.without_text(), "effects postponed");
             caller.notify(format!("What follows from {id} is not all written yet; reading the session tries again. {error}"))
         };
         if session.handoffs.is_empty() && session.deliveries.is_empty() && session.work.is_none() {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 use ulid::Ulid;
 
 use super::Inboxes;
@@ -16,7 +17,7 @@ use crate::collection::Name;
 use crate::collection::event::{AgentJoined, StatusReported};
 use crate::engine::{Caller, Inbox, Result};
 use crate::os::disk;
-use crate::os::disk::Durability;
+use crate::os::disk::{Durability, IoContext};
 use crate::os::lock::Lock;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,7 +45,9 @@ impl Drop for Presence {
 }
 
 fn forget(entry: &Utf8PathBuf) {
-    let _ = disk::remove(entry).and(disk::remove(&entry.with_extension("lock")));
+    if let Err(error) = disk::remove(entry).and(disk::remove(&entry.with_extension("lock"))) {
+        warn!(%error, "presence not removed");
+    }
 }
 
 /// One conversation in a host that says which it is.
@@ -79,7 +82,11 @@ impl Inboxes {
             .for_each(|window| self.name_window(window, &present.client, &present.actor.agent));
         write(&self.keyed("clients", &present.client.to_lowercase()), &present.client);
         let path = self.logs.store().local(&format!("live/{}.json", self.logs.new_id()));
-        let lock = Lock::acquire(&path.with_extension("lock"), Duration::ZERO).ok().flatten();
+        let lock =
+            Lock::acquire(&path.with_extension("lock"), Duration::ZERO).unwrap_or_else(|error| {
+                warn!(%error, "this connection is not listed as present");
+                None
+            });
         *presence = lock.map(|lock| Presence { lock, path, present });
         presence.iter().for_each(|it| write(&it.path, &it.present));
     }
@@ -208,5 +215,8 @@ fn read<T: DeserializeOwned>(path: &Utf8PathBuf) -> Option<T> {
 
 /// Nothing here is worth failing a call for.
 fn write(path: &Utf8PathBuf, value: &impl Serialize) {
-    let _ = serde_json::to_vec(value).map(|json| disk::replace(path, &json, Durability::Buffered));
+    let json = serde_json::to_vec(value).map_err(std::io::Error::from).doing("encode", path);
+    if let Err(error) = json.and_then(|json| disk::replace(path, &json, Durability::Buffered)) {
+        warn!(%error, "presence not written");
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tracing::warn;
 use ulid::Ulid;
 
 use super::Inboxes;
@@ -362,8 +363,9 @@ impl Inboxes {
             };
             Ok((vec![(*memory, added.clone().into()), (*signal, sent.into())], ()))
         });
-        sent.err().into_iter().for_each(|error| {
-            sender.notify(format!("The signal to {recipient} is not written yet. {error}"))
-        });
+        if let Err(error) = sent {
+            warn!(error = error.without_text(), "a notice must wait");
+            sender.notify(format!("The signal to {recipient} is not written yet. {error}"));
+        }
     }
 }

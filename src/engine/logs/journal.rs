@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use tracing::warn;
+
 use super::Logs;
 use crate::engine::logs::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
 use crate::engine::{Caller, Error, Result};
@@ -187,6 +189,7 @@ impl Journal {
             if durability == Durability::Synced
                 && let Err(error) = self.write_transcript()
             {
+                warn!(error = error.without_text(), "transcript not extended");
                 caller.notify(format!("The log is safe, but its transcript is behind. {error}"));
             }
             return Ok(());
@@ -205,7 +208,9 @@ impl Journal {
         {
             return;
         }
-        let _ = self.rewrite_transcript();
+        if let Err(error) = self.rewrite_transcript() {
+            warn!(error = error.without_text(), "transcript not refreshed");
+        }
     }
 
     pub fn rewrite_transcript(&mut self) -> Result<()> {

@@ -6,6 +6,7 @@ use std::fs;
 use std::io::Write;
 
 use camino::Utf8PathBuf;
+use tracing::warn;
 use ulid::Ulid;
 
 use crate::layout::Store;
@@ -24,7 +25,7 @@ pub fn read(store: &Store, session: SessionId, turn: Ulid) -> String {
 }
 
 pub fn forget(store: &Store, session: SessionId) {
-    let _ = fs::remove_dir_all(folder(store, session));
+    trace_leftover(fs::remove_dir_all(folder(store, session)));
 }
 
 /// Text is only written at each flush, so a quick turn touches no file.
@@ -49,7 +50,7 @@ impl Partials {
     pub fn discard(&mut self, turn: Ulid) {
         self.unwritten.remove(&turn);
         if self.has_written {
-            let _ = fs::remove_file(self.folder.join(turn.to_string()));
+            trace_leftover(fs::remove_file(self.folder.join(turn.to_string())));
         }
     }
 
@@ -62,7 +63,9 @@ impl Partials {
                     .append(true)
                     .open(self.folder.join(turn.to_string()))
             });
-            let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
+            if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
+                warn!(%error, "text in flight not written");
+            }
         }
     }
 }
@@ -70,7 +73,15 @@ impl Partials {
 impl Drop for Partials {
     fn drop(&mut self) {
         if self.has_written {
-            let _ = fs::remove_dir_all(&self.folder);
+            trace_leftover(fs::remove_dir_all(&self.folder));
         }
+    }
+}
+
+fn trace_leftover(removed: std::io::Result<()>) {
+    if let Err(error) = removed
+        && error.kind() != std::io::ErrorKind::NotFound
+    {
+        warn!(%error, "text in flight not removed");
     }
 }

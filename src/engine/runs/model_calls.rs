@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, debug, debug_span};
 use ulid::Ulid;
 
 use super::Runs;
@@ -75,19 +76,16 @@ impl ModelCalls {
         }
     }
 
-    /// Lands a turn as failed without making its call.
+    /// Fails a turn without making its call.
     pub fn refuse(&mut self, session: &Session, asked: &Asked, why: String) {
         self.aborts.insert(asked.id, CancellationToken::new());
         let outcome = Some(Err(Failure::new(FailureKind::Rejected, why)));
-        let _ = self.channel.0.send(CallEvent::Finished(
-            CallResult {
-                turn: asked.id,
-                seat: session.seat_name(asked.seat).into(),
-                outcome,
-                elapsed_ms: 0,
-            }
-            .into(),
-        ));
+        let seat = session.seat_name(asked.seat).to_owned();
+        debug!(seat, "turn refused by a quota");
+        report(
+            &self.channel.0,
+            CallEvent::Finished(CallResult { turn: asked.id, seat, outcome, elapsed_ms: 0 }.into()),
+        );
     }
 
     fn launch(&mut self, session: &Session, asked: &Asked) {
@@ -97,10 +95,13 @@ impl ModelCalls {
         let abort =
             self.aborts.entry(turn).or_insert(runs.runtime.shutdown().child_token()).clone();
         let (live, finished) = (self.channel.0.clone(), self.channel.0.clone());
-        let call = self.runs.runtime.spawn(async move {
-            let listener = move |news| drop(live.send(CallEvent::Streamed { turn, seat, news }));
+        let span = debug_span!("turn", seat = name, id = %turn);
+        debug!(parent: &span, model = %asked.target, "turn started");
+        let call = async move {
+            let listener = move |news| report(&live, CallEvent::Streamed { turn, seat, news });
             abort.run_until_cancelled(runs.providers.complete(&request, &listener)).await
-        });
+        };
+        let call = self.runs.runtime.spawn(call.instrument(span.clone()));
         self.runs.runtime.spawn(async move {
             let outcome = call.await.unwrap_or_else(|panic| {
                 Some(Err(Failure::new(
@@ -109,9 +110,17 @@ impl ModelCalls {
                 )))
             });
             let elapsed_ms = (machine::instant() - began).as_millis() as u64;
-            let _ = finished.send(CallEvent::Finished(
-                CallResult { turn, seat: name, outcome, elapsed_ms }.into(),
-            ));
+            match &outcome {
+                Some(Ok(reply)) => {
+                    debug!(parent: &span, elapsed_ms, bytes = reply.text.len(), "turn answered")
+                }
+                Some(Err(failure)) => {
+                    debug!(parent: &span, elapsed_ms, kind = ?failure.kind, "turn failed")
+                }
+                None => debug!(parent: &span, elapsed_ms, "turn aborted"),
+            }
+            let result = CallResult { turn, seat: name, outcome, elapsed_ms };
+            report(&finished, CallEvent::Finished(result.into()));
         });
     }
 
@@ -138,4 +147,9 @@ impl Drop for ModelCalls {
     fn drop(&mut self) {
         self.abort();
     }
+}
+
+fn report(run: &Sender<CallEvent>, event: CallEvent) {
+    // A run waits for every call that it has not aborted.
+    let _ = run.send(event);
 }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracing::warn;
+
 use super::Runs;
 use crate::base::limits;
 use crate::engine::admit::Admit;
@@ -13,7 +15,7 @@ use crate::session::decide::Goal;
 use crate::session::event::Event;
 use crate::session::format::moderated;
 use crate::session::format::moderated::floor::MODERATOR;
-use crate::session::{Overview, Scope, SeatSpec, SessionId, decide, live};
+use crate::session::{Overview, Scope, SeatSpec, SessionId, Waiting, decide, live};
 
 const DEFAULT_MAX_TURNS: u32 = 30;
 const DEFAULT_MODERATOR: &str = "moderator";
@@ -176,16 +178,25 @@ impl Runs {
         self.runtime.spawn(self.runtime.shutdown().clone().run_until_cancelled_owned(async move {
             tokio::time::sleep(patience).await;
             tokio::task::spawn_blocking(move || {
-                let view = runs.sessions.read(&caller, id.into())?;
-                let is_silent =
-                    view.session().overview.waiting.iter().any(|still| waiting.contains(still));
-                drop(view);
-                if is_silent && let Some(run) = runs.carry_on(&caller, id)? {
-                    run.unwatched().drive(|_, _| {})?;
-                }
-                Ok::<_, Error>(())
-            });
+if let Err(error) = runs.pass_over_silent(&caller, id, &waiting) { warn!(session = %id, error = error.without_text(), "a silent seat was not skipped"); }
+});
         }));
+    }
+
+    /// Runs what follows, if any of `waiting` still has the floor.
+    fn pass_over_silent(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: SessionId,
+        waiting: &[Waiting],
+    ) -> Result<()> {
+        let view = self.sessions.read(caller, id.into())?;
+        let is_silent = view.session().overview.waiting.iter().any(|still| waiting.contains(still));
+        drop(view);
+        if is_silent && let Some(run) = self.carry_on(caller, id)? {
+            run.drive_unwatched();
+        }
+        Ok(())
     }
 }
 

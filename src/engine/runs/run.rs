@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use tokio_util::task::task_tracker::TaskTrackerToken;
+use tracing::{debug, debug_span, warn};
 use ulid::Ulid;
 
 use super::Runs;
 use crate::engine::logs::journal::Journal;
 use crate::engine::runs::model_calls::{CallEvent, CallResult, ModelCalls};
 use crate::engine::{Caller, Error, Result, View};
+use crate::log::salvage;
 use crate::os::lock::Lock;
 use crate::provider::StreamEvent;
 use crate::session::decide::Next;
@@ -85,10 +87,6 @@ impl Run {
         Self { unannounced: true, ..self }
     }
 
-    pub(super) fn unwatched(self) -> Self {
-        Self { unwatched: true, ..self }
-    }
-
     pub fn session(&self) -> &Session {
         self.journal.session()
     }
@@ -114,20 +112,43 @@ impl Run {
 
     /// As [`Self::detach`], for a caller who is watching the log and needs no signal at the end.
     pub fn spawn(mut self) -> Result<()> {
-        self.unwatched = true;
         self.caller = self.caller.detached();
         let thread = std::thread::Builder::new().name("run".into());
         thread
-            .spawn(|| drop(self.drive(|_, _| {})))
+            .spawn(|| self.drive_unwatched())
             .map(drop)
             .map_err(|error| Error::Internal(error.to_string()))
     }
 
+    /// Drives it for nobody, so an error can only be traced. A reply that was paid for and that the
+    /// log would not take goes to the store's salvage folder.
+    pub fn drive_unwatched(mut self) {
+        self.unwatched = true;
+        let (session, log) = (self.id(), self.journal.log.path().to_owned());
+        let salvage_folder = self.runs.logs.store().salvage();
+        // The process must not exit before that is written.
+        let _work = self.work.clone();
+        let Err(error) = self.drive(|_, _| {}) else { return };
+        warn!(%session, error = error.without_text(), "a background run failed");
+        if error.holds_a_reply() {
+            match salvage::keep(&salvage_folder, &log, error.to_string().as_bytes(), "md") {
+                Ok(path) => warn!(%session, %path, "its reply was kept"),
+                Err(error) => warn!(%session, %error, "its reply is lost"),
+            }
+        }
+    }
+
     pub fn drive(mut self, mut observe: impl FnMut(Progress, &Session)) -> Result<RunOutcome> {
+        let _span = debug_span!("run", session = %self.id()).entered();
+        debug!(turns = self.turns_before, "run started");
         let halt = match self.take_turns(&mut observe) {
             Ok(halt) => halt,
-            Err(cause) => return Err(self.give_up(cause)),
+            Err(cause) => {
+                debug!(error = cause.without_text(), "run failed");
+                return Err(self.give_up(cause));
+            }
         };
+        debug!(?halt, "run ended");
         self.runs.effects.complete(&self.journal, &self.caller, false);
         self.runs.watch_floor_timeout(&self.caller, &self.session().overview);
         let Self { mut journal, drive_lock, first_message, work, .. } = self;
@@ -235,8 +256,11 @@ impl Run {
                 }
                 CallEvent::Tick => {
                     // Trouble with the lock or the log must not cost the reply; recording it will tell.
-                    let _ =
-                        self.keep_drive_lock().and_then(|()| self.journal.catch_up_under_lock());
+                    if let Err(error) =
+                        self.keep_drive_lock().and_then(|()| self.journal.catch_up_under_lock())
+                    {
+                        debug!(error = error.without_text(), "cannot look for a stop");
+                    }
                     if self.session().overview.open_run().is_some_and(|run| run.stop_requested) {
                         calls.abort();
                     }
@@ -359,6 +383,9 @@ impl Run {
                 false => Vec::new(),
             })
         });
+        if let Err(error) = &recorded {
+            warn!(error = error.without_text(), "the run's failure is not in its log");
+        }
         self.runs.effects.complete(&self.journal, &self.caller, false);
         let has_place_to_name = is_group || self.unannounced;
         if (abandon && recorded.is_ok()) || !has_place_to_name {

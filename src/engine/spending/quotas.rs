@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
+use tracing::warn;
 use ulid::Ulid;
 
 use super::Spending;
@@ -190,15 +191,20 @@ impl Spending {
 
     /// Tells other processes of a bill at once, and the owner of any rule that it reaches.
     pub(in crate::engine) fn count_against_quotas(&self, caller: &Caller, bill: &Bill) {
-        if self.rules().is_ok_and(|rules| !rules.is_empty()) {
-            let reached = self
-                .add_to_tally(caller, std::slice::from_ref(bill), bill.at)
-                .and_then(|()| self.reached_quotas(caller));
-            reached
-                .iter()
-                .flatten()
-                .filter(|saved| saved.rule.provider == bill.provider)
-                .for_each(|saved| self.notify_of_quota(caller, saved));
+        let reached = self.rules().and_then(|rules| {
+            if rules.is_empty() {
+                return Ok(rules);
+            }
+            self.add_to_tally(caller, std::slice::from_ref(bill), bill.at)?;
+            self.reached_quotas(caller)
+        });
+        match reached {
+            Ok(reached) => {
+                for saved in reached.iter().filter(|saved| saved.rule.provider == bill.provider) {
+                    self.notify_of_quota(caller, saved);
+                }
+            }
+            Err(error) => warn!(error = error.without_text(), "a bill waits for the next recount"),
         }
     }
 

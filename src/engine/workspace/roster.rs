@@ -1,5 +1,7 @@
 //! Throwaway personas, which live in the workspace's log until they are closed.
 
+use tracing::warn;
+
 use super::Workspace;
 use crate::base::identity::agent_name;
 use crate::base::{limits, text};
@@ -27,7 +29,10 @@ impl Workspace {
             )
         };
         self.read(caller, |workspace| workspace.spawned.values().map(persona).collect())
-            .unwrap_or_default()
+            .unwrap_or_else(|error| {
+                warn!(error = error.without_text(), "throwaway agents not read");
+                Vec::new()
+            })
     }
 
     /// Fails with [`Error::NeedsConsent`] only if nothing else is in the way.

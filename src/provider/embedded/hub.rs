@@ -289,6 +289,7 @@ fn sha256(path: &Utf8Path) -> std::io::Result<String> {
 }
 
 fn link(blob: &Utf8Path, path: &Utf8Path) -> std::io::Result<()> {
+    // There is usually none. If one stays, the next step fails and says so.
     let _ = fs::remove_file(path);
     #[cfg(unix)]
     return std::os::unix::fs::symlink(

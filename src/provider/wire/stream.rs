@@ -96,6 +96,7 @@ async fn read_body(
             listener(StreamEvent::Text(text));
         }
     }
+    // The answer is whole, whatever comes of this.
     let _ = tokio::time::timeout(DRAIN_WAIT, response.chunk()).await;
     Ok(())
 }
