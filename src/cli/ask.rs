@@ -6,18 +6,17 @@ use std::time::Duration;
 use clap::Args;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
+use super::{Shell, terminal};
 use crate::base::{limits, text};
 use crate::engine::{
     CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, SessionOptions,
 };
 use crate::model::Provider;
-use crate::report::panel;
+use crate::report::panel::{AnswerStatus, PanelMeta, PanelResult, Panelist, Standing};
 use crate::session::Session;
 use crate::session::format::panel::poll::Poll;
-use crate::session::format::panel::ranking;
 
 #[derive(Debug, Args)]
 pub struct Ask {
@@ -142,9 +141,12 @@ impl Shell {
             }
         })?;
         let session = outcome.view.session();
-        match spinners.map(drop).and(Poll::latest(session)) {
-            Some(poll) => self.print_poll(session, &poll),
-            None => self.out.json(panel::result(session)),
+        let is_on_screen = spinners.map(drop).is_some();
+        match PanelResult::of(session) {
+            PanelResult { panelists, meta: Some(meta) } if is_on_screen => {
+                self.print_panel(session, &panelists.0, &meta)
+            }
+            result => self.out.json(result),
         }
         if outcome.halt.is_some() {
             let id = session.overview.id;
@@ -156,53 +158,41 @@ impl Shell {
         Ok(())
     }
 
-    fn print_poll(&mut self, session: &Session, poll: &Poll) {
-        let (result, mut narrator) = (panel::result(session), Narrator::from_the_start());
-        for (index, seat) in session.overview.seats.iter().enumerate() {
-            let field = |name: &str| result[&seat.name][name].as_str().unwrap_or("");
-            let seconds = poll.answers[index].map_or(0, |it| it.elapsed_ms()) as f64 / 1000.0;
-            self.out.put(
-                super::terminal::seat_style(index),
-                &format!("\n{}", text::one_line(&seat.name, 200)),
-            );
-            self.out.put(DIM, &format!(" ({}, {seconds:.1} s)", field("model")));
-            self.out.line(
-                ALERT,
-                &if field("status") == "ok" {
-                    String::new()
-                } else {
-                    format!(" {}", field("status"))
-                },
-            );
-            let response = Some(field("response")).filter(|text| !text.is_empty());
-            narrator.indented(
-                &mut self.out,
-                format!("{}\n{}", response.unwrap_or(field("stderr")), field("error")).trim_end(),
-            );
+    fn print_panel(
+        &mut self,
+        session: &Session,
+        panelists: &[(String, Panelist)],
+        meta: &PanelMeta,
+    ) {
+        let mut narrator = Narrator::from_the_start();
+        for (index, (name, panelist)) in panelists.iter().enumerate() {
+            let Panelist { response, stderr, error, model, status, elapsed_ms, .. } = *panelist;
+            self.out.put(terminal::seat_style(index), &format!("\n{}", text::one_line(name, 200)));
+            self.out.put(DIM, &format!(" ({model}, {:.1} s)", elapsed_ms as f64 / 1000.0));
+            let alert = match status {
+                AnswerStatus::Ok => String::new(),
+                other => format!(" {}", <&str>::from(other)),
+            };
+            self.out.line(ALERT, &alert);
+            let said = if response.is_empty() { stderr } else { response };
+            narrator.indented(&mut self.out, format!("{said}\n{}", error.unwrap_or("")).trim_end());
             narrator.end_line(&mut self.out);
         }
-        if poll.question.rank {
+        if let Some(ranking) = &meta.ranking {
             self.out.line(BOLD, "\nRanking");
-            let ballots = ranking::ballots(session, poll);
-            for (name, places) in ranking::standings(&ballots) {
-                self.out.line(PLAIN, &format!("  {name}: mean place {}", ranking::mean(&places)));
+            for Standing { agent, mean_place, .. } in &ranking.standings {
+                self.out.line(PLAIN, &format!("  {agent}: mean place {mean_place}"));
             }
-            for (judge, error) in
-                ballots.iter().filter_map(|it| Some((it.judge, it.order.as_ref().err()?)))
-            {
-                self.out.line(ALERT, &format!("  The ballot of {judge}: {error}"));
+            for ballot in &ranking.ballots {
+                if let Some(error) = ballot.error {
+                    self.out.line(ALERT, &format!("  The ballot of {}: {error}", ballot.judge));
+                }
             }
-            self.out.line(
-                DIM,
-                &format!("  {}", result[panel::META]["ranking"]["note"].as_str().unwrap_or("")),
-            );
+            self.out.line(DIM, &format!("  {}", ranking.note));
         }
-        if let Some(synthesis) = poll.synthesis() {
-            self.out.line(
-                BOLD,
-                &format!("\nSynthesis, by {}", text::one_line(&synthesis.speaker, 200)),
-            );
-            narrator.indented(&mut self.out, synthesis.text());
+        if let Some((synthesis, writer)) = meta.synthesis.zip(meta.synthesis_by) {
+            self.out.line(BOLD, &format!("\nSynthesis, by {}", text::one_line(writer, 200)));
+            narrator.indented(&mut self.out, synthesis);
             narrator.end_line(&mut self.out);
         }
         tell(&format!(
@@ -232,7 +222,7 @@ impl Spinners {
                     "{spinner} {prefix:12} {msg} {elapsed:.dim}",
                     open.brief.cue.as_deref().unwrap_or("thinking"),
                 ),
-                None => ("  {prefix:12} {msg}", panel::status(poll.answers[seat])),
+                None => ("  {prefix:12} {msg}", AnswerStatus::of(poll.answers[seat]).into()),
             };
             spinner.set_style(
                 ProgressStyle::with_template(template)

@@ -1,7 +1,6 @@
 //! `backlog`: tickets.
 
 use clap::{Args, Subcommand};
-use serde_json::json;
 
 use super::terminal::{ALERT, DIM, PLAIN, tell};
 use super::{Shell, terminal};
@@ -9,7 +8,7 @@ use crate::base::identity::Address;
 use crate::base::text;
 use crate::engine::{Result, TicketChange, TicketFields};
 use crate::projection;
-use crate::report::workspace;
+use crate::report::workspace::{ChangedTicket, NoTicket, TicketDetails, TicketRow};
 use crate::workspace::backlog::{Backlog, Status, Ticket, show_id};
 
 #[derive(Debug, Subcommand)]
@@ -144,10 +143,7 @@ impl Shell {
                     &caller,
                     TicketFields { title: Some(title), ..details.into() },
                 )?;
-                self.answer_with(
-                    workspace::changed_ticket(&created, &caller.actor),
-                    &show_id(created.1),
-                );
+                self.answer_with(ChangedTicket::of(&created, &caller.actor), &show_id(created.1));
                 return Ok(());
             }
             BacklogCommand::Update { id, title, append, status, details } => {
@@ -166,7 +162,7 @@ impl Shell {
         let standing =
             changed.0.get(changed.1).map_or("deleted".into(), |ticket| state(&changed.0, ticket));
         self.answer_with(
-            workspace::changed_ticket(&changed, &caller.actor),
+            ChangedTicket::of(&changed, &caller.actor),
             &format!("{} is {standing}.", show_id(changed.1)),
         );
         Ok(())
@@ -189,7 +185,7 @@ impl Shell {
             self.out.json(
                 tickets
                     .iter()
-                    .map(|it| workspace::ticket_row(backlog, it, &self.caller.actor))
+                    .map(|it| TicketRow::of(backlog, it, &self.caller.actor))
                     .collect::<Vec<_>>(),
             );
         } else if tickets.is_empty() {
@@ -207,14 +203,14 @@ impl Shell {
     fn show_ticket(&mut self, backlog: &Backlog, ticket: Option<&Ticket>) {
         match ticket {
             Some(it) => self.answer_with(
-                workspace::ticket(backlog, it, &self.caller.actor),
+                TicketDetails::of(backlog, it, &self.caller.actor),
                 &format!(
                     "{}\nStatus: {}",
                     projection::backlog::ticket(backlog, it),
                     state(backlog, it)
                 ),
             ),
-            None => self.answer_with(json!({"ticket_id": null}), "No ticket is ready."),
+            None => self.answer_with(NoTicket::default(), "No ticket is ready."),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::io::Read;
 use super::Shell;
 use super::terminal::{PLAIN, tell};
 use crate::engine::{Error, Result, Run, SessionRef};
+use crate::report::session::SessionDetails;
 
 const CHILD_VARIABLE: &str = "ROUNDTABLE_DETACHED";
 
@@ -47,11 +48,10 @@ pub fn spawn(shell: &mut Shell) -> Result<()> {
         let view = shell.engine.sessions.read(&shell.caller, SessionRef::any(&id))?;
         shell.report(&view);
     } else if shell.json {
-        let mut report = crate::report::session(
-            &shell.engine.sessions.read(&shell.caller, SessionRef::any(&id))?,
-        );
-        report.insert("pid".into(), child.id().into());
-        shell.out.json(report);
+        let view = shell.engine.sessions.read(&shell.caller, SessionRef::any(&id))?;
+        let mut details = SessionDetails::of(&view);
+        details.pid = Some(child.id());
+        shell.out.json(details);
     } else {
         shell.out.line(PLAIN, &id);
         tell(&format!("Running in process {}. Follow it with: roundtable watch {id}", child.id()));
@@ -65,7 +65,7 @@ pub fn drive(shell: &mut Shell, mut run: Run) -> Result<()> {
     let _ = rustix::process::setsid();
     run.announce()?;
     let has_work = run.session().overview.open_run().is_some();
-    shell.out.json_line(serde_json::json!([run.id(), has_work, shell.caller.take_notices()]));
+    shell.out.json_line((run.id(), has_work, shell.caller.take_notices()));
     run.drive_unwatched();
     Ok(())
 }

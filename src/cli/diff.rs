@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::engine::{Result, SessionRef};
 use crate::projection::compare::{Side, word_changes};
 use crate::projection::transcript;
-use crate::report;
+use crate::report::compare::{Diff, Parting, TurnPair};
 use crate::session::Message;
 
 const PIPED_WIDTH: usize = 160;
@@ -27,10 +27,8 @@ impl Shell {
         let comparison = a.compare(&b);
         if self.json {
             let turns: Vec<_> =
-                comparison.rows.iter().map(|row| report::compared(row, |text| text)).collect();
-            let mut result = report::comparison([&a, &b], &comparison);
-            result.insert("turns".into(), turns.into());
-            self.out.json(result);
+                comparison.rows.iter().map(|row| TurnPair::of(row, |text| text)).collect();
+            self.out.json(Diff { parting: Parting::of([&a, &b], &comparison), turns });
             return Ok(());
         }
         let shared = text::counted(comparison.shared_messages, "message");

@@ -11,6 +11,7 @@ use crate::engine::{Error, Fork, Hit, Query, Result, SessionRef};
 use crate::os::disk::IoContext;
 use crate::projection::{html, transcript};
 use crate::report;
+use crate::report::session::{Export, SearchHit};
 use crate::session::fork::Cut;
 
 impl Shell {
@@ -37,7 +38,7 @@ impl Shell {
         };
         let (hits, total) = self.engine.sessions.search(&self.caller, &query)?;
         if self.json {
-            self.out.json(hits.iter().map(report::hit).collect::<Vec<_>>());
+            self.out.json(hits.iter().map(SearchHit::of).collect::<Vec<_>>());
         } else {
             hits.iter().for_each(|hit| self.print_hit(hit));
         }
@@ -100,7 +101,7 @@ impl Shell {
             ExportFormat::Md => transcript::render(view.session()),
             ExportFormat::Html => html::render(view.session()),
             ExportFormat::Json => {
-                super::terminal::inert_json(report::pretty(report::export(&view))) + "\n"
+                super::terminal::inert_json(report::pretty(Export::of(&view))) + "\n"
             }
         };
         match output {

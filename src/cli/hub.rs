@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use clap::Subcommand;
-use serde_json::json;
 
 use super::terminal::{DIM, PLAIN, tell};
 use super::{Shell, terminal};
 use crate::engine::{Engine, Error, Result};
-use crate::token::{Role, Token};
+use crate::report::upkeep::{NewToken, TokenRow};
+use crate::token::Role;
 use crate::web;
 use crate::web::Mode;
 
@@ -53,10 +53,6 @@ pub async fn serve(engine: Arc<Engine>, address: &str, mode: Mode) -> Result<()>
     web::serve(engine, address, mode, announce, terminal::warn).await
 }
 
-fn row(token: &Token) -> serde_json::Value {
-    json!({"id": token.id.to_string().to_lowercase(), "user": token.actor.user, "agent": token.actor.agent, "role": token.role, "created_at": token.created_at})
-}
-
 impl Shell {
     pub fn token(&mut self, command: TokenCommand) -> Result<()> {
         match command {
@@ -68,42 +64,35 @@ impl Shell {
                     )
                 })?;
                 let secret = self.engine.access.create_token(&self.caller, &user, agent, role)?;
-                if self.json {
-                    self.out.json(json!({"token": secret}))
-                } else {
-                    self.out.line(PLAIN, &secret)
-                }
+                self.answer_with(NewToken { token: &secret }, &secret);
                 tell("Only its hash is kept, so it cannot be shown again.");
             }
             TokenCommand::List => {
                 let tokens = self.engine.access.tokens(&self.caller)?;
-                let cells = |token: &Token| {
+                let rows: Vec<_> = tokens.iter().map(TokenRow::of).collect();
+                let cells = |row: &TokenRow| {
                     vec![
-                        (DIM, token.id.to_string().to_lowercase()),
-                        (PLAIN, token.actor.user.clone()),
-                        (PLAIN, token.actor.agent.clone()),
-                        (PLAIN, token.role.to_string()),
-                        (PLAIN, token.created_at.to_minute()),
+                        (DIM, row.id.clone()),
+                        (PLAIN, row.user.into()),
+                        (PLAIN, row.agent.into()),
+                        (PLAIN, row.role.to_string()),
+                        (PLAIN, row.created_at.to_minute()),
                     ]
                 };
                 if self.json {
-                    self.out.json(tokens.iter().map(row).collect::<Vec<_>>());
+                    self.out.json(rows);
                 } else {
                     terminal::table(
                         &mut self.out,
                         &["ID", "USER", "AGENT", "ROLE", "CREATED"],
-                        &tokens.iter().map(cells).collect::<Vec<_>>(),
+                        &rows.iter().map(cells).collect::<Vec<_>>(),
                     );
                 }
             }
             TokenCommand::Revoke { id } => {
                 let token = self.engine.access.revoke_token(&self.caller, &id)?;
-                if self.json {
-                    self.out.json(row(&token))
-                } else {
-                    self.out
-                        .line(PLAIN, &format!("Revoked the token of {}.", token.actor.address()))
-                }
+                let sentence = format!("Revoked the token of {}.", token.actor.address());
+                self.answer_with(TokenRow::of(&token), &sentence);
             }
         }
         Ok(())

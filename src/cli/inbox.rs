@@ -13,6 +13,7 @@ use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::base::text;
 use crate::collection::{IdKind, Name};
 use crate::engine::{Inbox, InboxSignal, NewMemory, Result, Window};
+use crate::report::inbox::{Acked, InboxContents, MailRow, SignalReceipt, SignalRow};
 use crate::{os, report};
 
 /// A host writes its hook's input at once; a pipe that stays silent is not from one.
@@ -77,7 +78,7 @@ impl Shell {
     pub fn signal(&mut self, command: SignalCommand) -> Result<()> {
         self.act_for_named_user();
         let (engine, caller) = (&self.engine, &self.caller);
-        let (json, line) = match command {
+        match command {
             SignalCommand::Send { recipient, text, memory_ids, collection, expires_hours } => {
                 let sent = match text {
                     None => Some(engine.inboxes.send_signal(
@@ -99,17 +100,13 @@ impl Shell {
                     }
                 };
                 let Some(sent) = sent else { return Ok(()) };
-                (report::inbox::sent(&sent, &caller.actor), IdKind::Signal.show(sent.signal.id))
+                let receipt = SignalReceipt::of(&sent, &caller.actor);
+                self.answer_with(receipt, &IdKind::Signal.show(sent.signal.id));
             }
             SignalCommand::Ack { ids } => {
                 let delivered = engine.inboxes.ack(caller, &ids)?;
-                (report::inbox::acked(&delivered), format!("Acked {}.", ids.join(", ")))
+                self.answer_with(Acked::of(&delivered), &format!("Acked {}.", ids.join(", ")));
             }
-        };
-        if self.json {
-            self.out.json(json)
-        } else {
-            self.out.line(PLAIN, &line)
         }
         Ok(())
     }
@@ -133,15 +130,7 @@ impl Shell {
             return self.follow(inbox);
         }
         if self.json {
-            let reader = &self.caller.actor;
-            let signals: Vec<_> =
-                inbox.signals.iter().map(|it| report::inbox::signal(it, reader)).collect();
-            let mut result = report::inbox::check(&inbox, signals, reader);
-            result.insert(
-                "messages".into(),
-                inbox.mail.iter().map(|it| Value::from(report::inbox::mail(it, reader))).collect(),
-            );
-            self.out.json(result);
+            self.out.json(InboxContents::of(&inbox, &self.caller.actor));
             return Ok(());
         }
         self.print_inbox(&inbox);
@@ -187,10 +176,13 @@ impl Shell {
     fn print_inbox(&mut self, inbox: &Inbox) {
         let reader = self.caller.actor.clone();
         if self.json {
-            let signals = inbox.signals.iter().map(|it| report::inbox::signal(it, &reader));
-            return signals
-                .chain(inbox.mail.iter().map(|it| report::inbox::mail(it, &reader)))
-                .for_each(|row| self.out.json_line(row));
+            for item in &inbox.signals {
+                self.out.json_line(SignalRow::of(item, &reader));
+            }
+            for mail in &inbox.mail {
+                self.out.json_line(MailRow::of(mail, &reader));
+            }
+            return;
         }
         for item @ InboxSignal { collection, signal, .. } in &inbox.signals {
             let state = match signal.delivered_at {

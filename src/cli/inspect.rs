@@ -7,7 +7,7 @@ use super::terminal::{ALERT, DIM, PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
 use crate::engine::{Condition, Hit, Result, SessionRef, View};
-use crate::report;
+use crate::report::session::{MessageRow, SessionDetails, SessionRow};
 use crate::session::{Overview, Status};
 
 const WATCH_POLL: Duration = Duration::from_millis(50);
@@ -29,7 +29,7 @@ impl Shell {
         if self.json {
             let rows = sessions
                 .iter()
-                .map(|(overview, condition)| report::Row::listed(overview, condition));
+                .map(|(overview, condition)| SessionRow::listed(overview, condition));
             self.out.json(rows.collect::<Vec<_>>());
         } else if sessions.is_empty() {
             let hint = match ended {
@@ -65,7 +65,7 @@ impl Shell {
     pub fn show(&mut self, id: &str) -> Result<()> {
         let view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
         if self.json {
-            self.out.json(report::whole_session(&view));
+            self.out.json(SessionDetails::whole(&view));
             return Ok(());
         }
         Narrator::header(&mut self.out, view.session());
@@ -88,7 +88,7 @@ impl Shell {
             let session = view.session();
             if self.json {
                 for message in session.messages.iter().skip(printed) {
-                    self.out.json_line(report::message(message, message.text()));
+                    self.out.json_line(MessageRow::of(message));
                 }
                 printed = session.messages.len();
             } else {
@@ -142,7 +142,7 @@ impl Shell {
     }
 
     pub(super) fn confirm(&mut self, view: &View, sentence: &str) {
-        self.answer_with(report::session(view), sentence);
+        self.answer_with(SessionDetails::of(view), sentence);
     }
 }
 

@@ -1,7 +1,6 @@
 //! `agents`, `prompts` and `skills`: Markdown files by name.
 
 use clap::Subcommand;
-use serde_json::json;
 
 use super::terminal::{BOLD, DIM, PLAIN};
 use super::{Shell, terminal};
@@ -9,7 +8,7 @@ use crate::base::{limits, text};
 use crate::engine::{Edit, Result};
 use crate::persona::Persona;
 use crate::persona::documents::DocumentKind;
-use crate::report;
+use crate::report::workspace::{Closed, DocumentRow, DocumentSaved, Spawned};
 
 #[derive(Debug, Subcommand)]
 pub enum FileCommand {
@@ -60,24 +59,23 @@ pub enum AgentCommand {
 impl Shell {
     pub fn agents(&mut self, command: Option<AgentCommand>) -> Result<()> {
         match command.unwrap_or(AgentCommand::File(FileCommand::List)) {
-            AgentCommand::File(command) => self.files(None, Some(command)),
+            AgentCommand::File(command) => self.files(None, Some(command))?,
             AgentCommand::Spawn { name, prompt } => {
-                self.engine.workspace.spawn_agent(&self.caller, &name, &prompt, false).map(|name| {
-                    self.answer_with(
-                        json!({"name": name}),
-                        &format!("{name} can be seated until it is closed."),
-                    )
-                })
+                let name =
+                    self.engine.workspace.spawn_agent(&self.caller, &name, &prompt, false)?;
+                let sentence = format!("{name} can be seated until it is closed.");
+                self.answer_with(Spawned { name }, &sentence);
             }
             AgentCommand::Close { name } => {
-                self.engine.workspace.close_agent(&self.caller, &name).map(|name| {
-                    self.answer_with(json!({"closed": name}), &format!("Closed {name}."))
-                })
+                let closed = self.engine.workspace.close_agent(&self.caller, &name)?;
+                let sentence = format!("Closed {closed}.");
+                self.answer_with(Closed { closed }, &sentence);
             }
         }
+        Ok(())
     }
 
-    /// With no shelf, the personas.
+    /// With no kind, the personas.
     pub fn files(
         &mut self,
         kind: Option<DocumentKind>,
@@ -98,10 +96,11 @@ impl Shell {
                     || Ok((name.clone(), engine.workspace.persona(&caller, &name)?)),
                     |kind| engine.workspace.document(kind, &name),
                 )?;
-                let (mut entries, content) =
-                    (report::persona(&name, &found), found.text.verbatim());
-                entries.insert("content".into(), content.as_str().into());
-                self.answer_with(entries, content.trim_end());
+                let content = found.text.verbatim();
+                self.answer_with(
+                    DocumentRow::of(&name, &found).with_content(&content),
+                    content.trim_end(),
+                );
             }
             (FileCommand::Save { name, content, file, description, dry_run }, _) => {
                 let content = file
@@ -115,7 +114,7 @@ impl Shell {
                     |kind| engine.workspace.save_document(&caller, kind, &edit),
                 )?;
                 self.answer_with(
-                    report::workspace::saved(&saved, dry_run),
+                    DocumentSaved::of(&saved, &edit),
                     Some(saved.diff.trim_end())
                         .filter(|diff| !diff.is_empty())
                         .unwrap_or("Nothing changes."),
@@ -127,9 +126,7 @@ impl Shell {
 
     fn list_files(&mut self, all: &[(String, Persona)]) {
         if self.json {
-            return self
-                .out
-                .json(all.iter().map(|(name, it)| report::persona(name, it)).collect::<Vec<_>>());
+            return self.out.json(DocumentRow::all(all));
         }
         let row = |(name, it): &(String, Persona)| {
             vec![

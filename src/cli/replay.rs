@@ -3,17 +3,14 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::Shell;
 use super::args::Replay;
 use super::narrator::Narrator;
 use super::terminal::tell;
 use crate::base::time::Time;
 use crate::engine::Result;
-use crate::model::split_system;
-use crate::report;
-use crate::session::{Entry, Message, Session};
+use crate::report::session::ReplayedTurn;
+use crate::session::Entry;
 
 /// A session that was left overnight should not keep its audience waiting.
 const LONGEST_RECORDED_GAP: Duration = Duration::from_secs(60);
@@ -49,12 +46,14 @@ impl Shell {
             if self.engine.runtime.is_unwanted(&self.caller) {
                 return Ok(());
             }
-            match message
-                .and_then(|message| turn_as_json(&session, message, args.prompts && self.json))
+            if !self.json {
+                narrator.entry(&mut self.out, &session, entry);
+            } else if let Some(message) = message
+                && let Some(turn) = message.turn()
             {
-                Some(line) if self.json => self.out.json_line(line),
-                _ if self.json => {}
-                _ => narrator.entry(&mut self.out, &session, entry),
+                let has_prompt = args.prompts && !turn.asked.target.is_live();
+                let request = has_prompt.then(|| session.request(&turn.asked).messages);
+                self.out.json_line(ReplayedTurn::of(message, request.as_deref()));
             }
         }
         damage.map_or(Ok(()), Err)
@@ -87,21 +86,6 @@ fn pause(previous: Time, next: Time, speed: f64) -> Duration {
         Duration::from_millis((next.millis() - previous.millis()).try_into().unwrap_or(0));
     Duration::try_from_secs_f64(recorded.min(LONGEST_RECORDED_GAP).as_secs_f64() / speed)
         .unwrap_or(Duration::MAX)
-}
-
-fn turn_as_json(session: &Session, message: &Message, with_prompt: bool) -> Option<report::Object> {
-    let turn = message.turn()?;
-    let mut line = report::object(
-        json!({"seq": message.seq, "seat": message.speaker, "reply": message.text()}),
-    );
-    if with_prompt && !turn.asked.target.is_live() {
-        let request = session.request(&turn.asked);
-        let (system, messages) = split_system(&request.messages);
-        line.extend(report::object(
-            json!({"system": system, "messages": report::prompt(messages)}),
-        ));
-    }
-    Some(line)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! `settings`, `quota` and `capabilities`.
 
 use clap::Subcommand;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::terminal::{ALERT, BOLD, DIM, PLAIN};
 use super::{Shell, terminal};
@@ -10,7 +10,8 @@ use crate::engine::{Caller, NewRule, Result};
 use crate::model::Provider;
 use crate::model::cost::Dollars;
 use crate::os;
-use crate::report::workspace;
+use crate::report::setup::Capabilities;
+use crate::report::workspace::{RuleDeleted, RuleInForce, RuleRow, SettingRow};
 use crate::workspace::quota::{Action, Metric, Period, SavedRule};
 use crate::workspace::settings;
 use crate::workspace::settings::Source;
@@ -88,22 +89,20 @@ impl Shell {
                 true,
             ),
         };
-        let rows: Vec<Value> = all.iter().map(|layers| workspace::setting(layers, scope)).collect();
+        let rows: Vec<_> = all.iter().map(|layers| SettingRow::of(layers, scope)).collect();
         let cell = |value: &Value| match value {
             Value::Null => "-".into(),
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
-        let cells = |row: &Value| {
-            [
-                (BOLD, "key"),
-                (PLAIN, "effective"),
-                (DIM, "source"),
-                (PLAIN, "inherited"),
-                (DIM, "about"),
+        let cells = |row: &SettingRow| {
+            vec![
+                (BOLD, row.key.into()),
+                (PLAIN, cell(row.effective)),
+                (DIM, <&str>::from(row.source).into()),
+                (PLAIN, cell(row.inherited)),
+                (DIM, row.about.into()),
             ]
-            .map(|(style, key)| (style, cell(&row[key])))
-            .into()
         };
         match (self.json, is_one) {
             (true, true) => self.out.json(&rows[0]),
@@ -124,7 +123,7 @@ impl Shell {
                     .spending
                     .quota_rules(&self.caller)?
                     .iter()
-                    .map(workspace::rule_in_force)
+                    .map(RuleInForce::of)
                     .collect::<Vec<_>>(),
             ),
             QuotaCommand::List => {
@@ -162,7 +161,7 @@ impl Shell {
                     NewRule { name, provider, metric, period, threshold, action, redirect_to },
                 )?;
                 self.answer_with(
-                    workspace::rule(&rule),
+                    RuleRow::of(&rule),
                     &format!(
                         "Once {provider} reaches {}, {}.",
                         rule.amount(rule.threshold),
@@ -172,20 +171,21 @@ impl Shell {
             }
             QuotaCommand::Delete { name } => {
                 let name = self.engine.spending.delete_quota_rule(&self.caller, &name)?;
-                self.answer_with(json!({"deleted": name}), &format!("Deleted {name}."));
+                let sentence = format!("Deleted {name}.");
+                self.answer_with(RuleDeleted { deleted: name }, &sentence);
             }
         }
         Ok(())
     }
 
     pub fn capabilities(&mut self, topic: &str) -> Result<()> {
-        let described = crate::mcp::capabilities(&self.engine, &self.caller, topic)?;
-        match described["sections"].as_array().filter(|_| !self.json) {
-            Some(sections) => sections
-                .iter()
-                .filter_map(|section| section["text"].as_str())
-                .for_each(|text| self.out.line(PLAIN, &format!("{text}\n"))),
-            None => self.out.json(&described),
+        match crate::mcp::capabilities(&self.engine, &self.caller, topic)? {
+            Capabilities::Manual { sections } if !self.json => {
+                for section in sections {
+                    self.out.line(PLAIN, &format!("{}\n", section.text));
+                }
+            }
+            described => self.out.json(described),
         }
         Ok(())
     }

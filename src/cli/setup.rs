@@ -1,13 +1,13 @@
 //! `doctor`, `init` and `completions`.
 
 use clap::{Args, CommandFactory};
-use serde_json::json;
 
 use super::args::Cli;
 use super::terminal::{ADDED, ALERT, BOLD, DIM, PLAIN, REMOVED, tell};
 use super::{Shell, terminal};
 use crate::base::text;
 use crate::engine::{Check, Error, Health, Init, Result};
+use crate::report::upkeep::{Diagnosis, Initialised};
 use crate::setup::hosts::Host;
 
 #[derive(Debug, Args)]
@@ -45,7 +45,7 @@ impl Shell {
             ]
         };
         if self.json {
-            self.out.json(json!({"ok": is_usable, "checks": checks}));
+            self.out.json(Diagnosis { ok: is_usable, checks: &checks });
         } else {
             terminal::table(
                 &mut self.out,
@@ -80,7 +80,7 @@ impl Shell {
         let changed: Vec<_> = changed.iter().map(|path| self.short(path)).collect();
         let lines: Vec<String> = changed.iter().map(|path| format!("Wrote {path}")).collect();
         self.answer_with(
-            json!({"changed": changed}),
+            Initialised { changed: &changed },
             &if lines.is_empty() { "All is set up already.".into() } else { lines.join("\n") },
         );
         init.hosts.iter().for_each(|host| tell(host.next_step()));

@@ -11,6 +11,7 @@ use crate::engine::{
     EndOutcome, EndRequest, Error, ModelChoice, Result, Resume, Run, RunOutcome, SessionRef, Start,
     SummaryDelivery, View,
 };
+use crate::report::session::SessionDetails;
 use crate::session::decide::Goal;
 use crate::session::event::Halt;
 use crate::session::{Choice, Format, Kind, Status};
@@ -202,7 +203,7 @@ impl Shell {
     /// Where the session stands after a run, and how to go on.
     pub(super) fn report(&mut self, view: &View) {
         if self.json {
-            self.out.json(crate::report::whole_session(view));
+            self.out.json(SessionDetails::whole(view));
         }
         let overview = &view.session().overview;
         let id = overview.id;

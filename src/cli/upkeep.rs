@@ -1,12 +1,11 @@
 //! `verify`, `rebuild`, `repair`, `share` and `rm`.
 
-use serde_json::json;
-
 use super::terminal::{PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
 use crate::base::text::counted;
 use crate::engine::{Error, Result, SessionRef};
+use crate::report::upkeep::{FaultRow, Rebuilt, Removed, RepairRow, Verified};
 
 impl Shell {
     pub fn verify(&mut self) -> Result<()> {
@@ -14,9 +13,15 @@ impl Shell {
         let checked = self.engine.upkeep.verify(&self.caller, |finding| faults.push(finding))?;
         faults.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         if self.json {
-            let faults = faults.iter().map(|fault| json!({"file": self.short(&fault.path), "line": fault.line, "message": fault.message}));
-            let faults: Vec<_> = faults.collect();
-            self.out.json(json!({"ok": faults.is_empty(), "checked": checked, "faults": faults}));
+            let rows = faults
+                .iter()
+                .map(|it| FaultRow {
+                    file: self.short(&it.path),
+                    line: it.line,
+                    message: &it.message,
+                })
+                .collect();
+            self.out.json(Verified { ok: faults.is_empty(), checked, faults: rows });
         } else if faults.is_empty() {
             self.out.line(PLAIN, &format!("Checked {}: no faults.", counted(checked, "log")));
         } else {
@@ -33,36 +38,38 @@ impl Shell {
     pub fn rebuild(&mut self) -> Result<()> {
         let (written, failures) = self.engine.upkeep.rebuild(&self.caller)?;
         failures.iter().for_each(|failure| terminal::warn(&failure.to_string()));
-        if self.json {
-            self.out.json(json!({"transcripts": written, "failed": failures.len()}));
-        } else {
-            self.out.line(
-                PLAIN,
-                &format!("Rebuilt {} and the indexes.", counted(written, "transcript")),
-            );
-        }
+        let sentence = format!("Rebuilt {} and the indexes.", counted(written, "transcript"));
+        self.answer_with(Rebuilt { transcripts: written, failed: failures.len() }, &sentence);
         fail_if_any(failures.len(), "kept a transcript from being rebuilt")
     }
 
     pub fn repair(&mut self, id: Option<&str>) -> Result<()> {
         let (mut rows, mut failures) = (Vec::new(), 0);
-        for (path, result) in self.engine.upkeep.repair(&self.caller, id.map(SessionRef::any))? {
-            let path = self.short(&path);
+        let results = self.engine.upkeep.repair(&self.caller, id.map(SessionRef::any))?;
+        for (path, result) in &results {
+            let path = self.short(path);
             let Ok(repaired) = result
+                .as_ref()
                 .inspect_err(|error| terminal::warn(&format!("{path} was not repaired. {error}")))
             else {
                 failures += 1;
                 continue;
             };
             let original = self.short(&repaired.original);
-            rows.push(json!({"file": path, "kept": repaired.kept, "lost": repaired.lost, "original": original, "forks": repaired.forks}));
+            rows.push(RepairRow {
+                file: path,
+                kept: repaired.kept,
+                lost: repaired.lost,
+                original,
+                forks: &repaired.forks,
+            });
             if !self.json {
                 let (kept, lost) = (counted(repaired.kept, "event"), repaired.lost);
                 self.out.line(
                     PLAIN,
                     &format!("{path}: kept {kept}, lost {lost}. The original is in {original}."),
                 );
-                for fork in repaired.forks {
+                for fork in &repaired.forks {
                     self.out.line(PLAIN, &format!("  The second side of the conflict is now the fork {fork}. Go on with `git add`."));
                 }
             }
@@ -106,14 +113,9 @@ impl Shell {
             }
         }
         self.engine.upkeep.remove(&self.caller, at)?;
-        if self.json {
-            self.out.json(json!({"removed": at.id}));
-        } else {
-            self.out.line(
-                PLAIN,
-                &format!("Deleted {}. Its forks, and any copy in git's history, remain.", at.id),
-            );
-        }
+        let sentence =
+            format!("Deleted {}. Its forks, and any copy in git's history, remain.", at.id);
+        self.answer_with(Removed { removed: at.id }, &sentence);
         Ok(())
     }
 }

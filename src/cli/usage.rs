@@ -7,13 +7,13 @@ use crate::engine::Result;
 use crate::model::bills;
 use crate::model::bills::DIMENSIONS;
 use crate::model::cost::Spend;
-use crate::report;
+use crate::report::usage::UsageOverview;
 
 impl Shell {
     pub fn usage(&mut self, since: Option<&str>) -> Result<()> {
         let bills = self.engine.spending.bills(&self.caller, since)?;
         if self.json {
-            self.out.json(report::usage::overview(&bills, usize::MAX));
+            self.out.json(UsageOverview::of(&bills, usize::MAX));
         } else if bills.is_empty() {
             tell("No model call is on record for that time.");
         } else {

@@ -78,7 +78,16 @@ pub fn schema(params: &[Param]) -> Map<String, Value> {
     let required: Vec<_> =
         params.iter().filter(|param| param.required).map(|param| param.name).collect();
     let required = Some(required).filter(|required| !required.is_empty());
-    crate::report::object(json!({"type": "object", "properties": properties, "required": required}))
+    let entries = [
+        ("type", json!("object")),
+        ("properties", json!(properties)),
+        ("required", json!(required)),
+    ];
+    entries
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.into(), value))
+        .collect()
 }
 
 /// Unknown arguments are ignored, and null counts as absent.

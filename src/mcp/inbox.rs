@@ -1,35 +1,36 @@
 //! An inbox as one result, however much is in it.
 
-use serde_json::Value;
 use ulid::Ulid;
 
 use super::page;
 use crate::collection::mail::Mail;
 use crate::engine::{Caller, Inbox};
 use crate::report;
-use crate::report::Object;
+use crate::report::List;
+use crate::report::inbox::{InboxContents, MailRow, SignalRow};
 
 /// The signals that fit in `budget`, and how many do not.
-pub fn signals(caller: &Caller, inbox: &Inbox, budget: usize) -> Object {
-    let frame = page::row(report::inbox::check(inbox, [(); 0], &caller.actor)).1;
-    let (rows, _) = page::fit(inbox.signals.iter(), budget.saturating_sub(frame), |item| {
-        page::row(report::inbox::signal(item, &caller.actor))
-    });
-    let more = inbox.signals.len() - rows.len();
-    let mut result = report::inbox::check(inbox, rows, &caller.actor);
-    if more > 0 {
-        result.insert("more".into(), more.into());
+pub fn signals<'a>(caller: &Caller, inbox: &'a Inbox, budget: usize) -> InboxContents<'a> {
+    let (mut result, spent) = page::row(InboxContents::expired_of(inbox, &caller.actor));
+    let rows = inbox.signals.iter().map(|item| SignalRow::of(item, &caller.actor));
+    result.signals = page::fit_rows(rows, budget.saturating_sub(spent));
+    result.more = inbox.signals.len() - result.signals.len();
+    if result.more > 0 {
         caller.notify(format!(
-            "{more} later signals did not fit. Ack some of these, and check again."
+            "{} later signals did not fit. Ack some of these, and check again.",
+            result.more
         ));
     }
     result
 }
 
 /// The messages that fit in `budget`, with their ids.
-pub fn messages(caller: &Caller, mail: &[Mail], budget: usize) -> (Vec<Value>, Vec<Ulid>) {
-    let (rows, _) =
-        page::fit(mail.iter(), budget, |mail| page::row(report::inbox::mail(mail, &caller.actor)));
+pub fn messages<'a>(
+    caller: &Caller,
+    mail: &'a [Mail],
+    budget: usize,
+) -> (Vec<MailRow<'a>>, Vec<Ulid>) {
+    let rows = page::fit_rows(mail.iter().map(|mail| MailRow::of(mail, &caller.actor)), budget);
     if rows.len() < mail.len() {
         caller.notify(format!(
             "{} later messages did not fit, and stay unread.",
@@ -43,8 +44,8 @@ pub fn messages(caller: &Caller, mail: &[Mail], budget: usize) -> (Vec<Value>, V
 /// Signals and unread mail, and the ids of the messages that are in it.
 pub fn with_mail(caller: &Caller, inbox: &Inbox) -> (String, Vec<Ulid>) {
     let (rows, ids) = messages(caller, &inbox.mail, page::RESULT_CHARS / 2);
-    let spent = page::row(report::object(serde_json::json!({"messages": rows}))).1;
+    let spent = page::row(List::Messages(rows.clone())).1;
     let mut result = signals(caller, inbox, page::RESULT_CHARS.saturating_sub(spent));
-    result.insert("messages".into(), rows.into());
+    result.messages = Some(rows);
     (report::pretty(result), ids)
 }

@@ -28,6 +28,7 @@ use server::Server;
 use stdio::Stdio;
 
 use crate::engine::{Caller, Engine, Result};
+use crate::report::setup::Capabilities;
 
 /// For a client that has stopped reading.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
@@ -55,7 +56,7 @@ pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl 
 }
 
 /// What a server with this configuration would answer to `capabilities_get`.
-pub fn capabilities(engine: &Engine, caller: &Caller, topic: &str) -> Result<serde_json::Value> {
+pub fn capabilities(engine: &Engine, caller: &Caller, topic: &str) -> Result<Capabilities> {
     capabilities::describe(
         engine,
         caller,

@@ -3,11 +3,12 @@
 //! Pages are made of pieces. A piece is a message, or one part of a message that is too long for
 //! a page. Sessions only grow, so the number of a piece never changes.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_with::skip_serializing_none;
 
-use crate::engine::Caller;
+use crate::engine::{Caller, View};
 use crate::report;
-use crate::report::Object;
+use crate::report::session::{MessageRow, SessionDetails};
 use crate::session::{Message, Session};
 
 /// Hosts cut near 40,000; this leaves room within 36,000 for a notice.
@@ -91,36 +92,58 @@ pub fn fit<T, R>(
 }
 
 /// A row of a pretty-printed array, and what it adds to the text.
-pub fn row(entries: Object) -> (Value, usize) {
+pub fn row<R: Serialize>(row: R) -> (R, usize) {
     const INDENT: usize = 4;
-    let value = Value::Object(entries);
-    let text = format!("{value:#}");
-    (value, size(&text) + (INDENT + 1) * text.lines().count())
+    let text = report::pretty(&row);
+    (row, size(&text) + (INDENT + 1) * text.lines().count())
 }
 
-/// `result` with as many messages under `key` as fit, and `next` if there are more.
-pub fn with_messages<'a>(
+/// A result, and where its next page starts.
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Paged<R> {
+    #[serde(flatten)]
+    result: R,
+    next: Option<usize>,
+}
+
+/// How much room is left beside `empty`, a result with nothing in its list.
+fn room_beside(empty: impl Serialize) -> usize {
+    RESULT_CHARS.saturating_sub(row(empty).1)
+}
+
+/// The `result` of as many messages as fit.
+pub fn with_messages<'a, R: Serialize>(
     caller: &Caller,
     session: &Session,
-    mut result: Object,
-    key: &str,
     pieces: impl Iterator<Item = Piece<'a>>,
+    result: impl Fn(Vec<MessageRow<'a>>) -> R,
 ) -> String {
-    result.insert(key.into(), Value::Array(Vec::new()));
-    let budget = RESULT_CHARS.saturating_sub(row(result.clone()).1);
-    let (messages, next) = fit(pieces, budget, |piece| {
-        let mut entries = report::message(piece.message, piece.text);
-        if let Some((part, parts)) = piece.part {
-            entries.extend([("part".into(), part.into()), ("parts".into(), parts.into())]);
-        }
-        row(entries)
+    let (messages, next) = fit(pieces, room_beside(result(Vec::new())), |piece| {
+        let mut message = MessageRow::of(piece.message);
+        message.content = piece.text;
+        (message.part, message.parts) = piece.part.unzip();
+        row(message)
     });
-    result.insert(key.into(), messages.into());
+    let next = next.map(|piece| piece.number);
     if let Some(next) = next {
-        result.insert("next".into(), next.number.into());
-        point_to_rest(caller, session, next.number);
+        point_to_rest(caller, session, next);
     }
-    report::pretty(result)
+    report::pretty(Paged { result: result(messages), next })
+}
+
+/// A session with its messages from the piece `from` on.
+pub fn session(caller: &Caller, view: &View, from: usize) -> String {
+    with_messages(caller, view.session(), pieces(view.session()).skip(from), |messages| {
+        let mut details = SessionDetails::of(view);
+        details.messages = Some(messages);
+        details
+    })
+}
+
+/// The first of `rows` that fit in `budget`.
+pub fn fit_rows<R: Serialize + Clone>(rows: impl IntoIterator<Item = R>, budget: usize) -> Vec<R> {
+    fit(rows.into_iter(), budget, |it| row(it.clone())).0
 }
 
 /// The text of one message if `wrap` makes a result that fits, else its first part.
@@ -148,19 +171,23 @@ pub fn point_to_rest(caller: &Caller, session: &Session, from: usize) {
 }
 
 /// A JSON array of the rows that fit, starting at `from`.
-pub fn list(caller: &Caller, all: impl ExactSizeIterator<Item = Object>, from: usize) -> String {
+pub fn list<R: Serialize + Clone>(
+    caller: &Caller,
+    all: impl ExactSizeIterator<Item = R>,
+    from: usize,
+) -> String {
     let total = all.len();
     rows(caller, all.skip(from), from, total)
 }
 
 /// As [`list`], for rows that already start at `from`.
-pub fn rows(
+pub fn rows<R: Serialize + Clone>(
     caller: &Caller,
-    rows: impl Iterator<Item = Object>,
+    rows: impl Iterator<Item = R>,
     from: usize,
     total: usize,
 ) -> String {
-    let (page, _) = fit(rows, RESULT_CHARS, |entries| row(entries.clone()));
+    let page = fit_rows(rows, RESULT_CHARS);
     let next = from + page.len();
     if next < total {
         caller.notify(format!(
@@ -171,60 +198,44 @@ pub fn rows(
     report::pretty(page)
 }
 
-/// `result` with the rows from `from` on that fit under `key`, and `next` if there are more.
-pub fn under(
+/// The `result` of the rows from `from` on that fit. `more` says how to ask for the rest.
+pub fn under<T: Serialize + Clone, R: Serialize>(
     caller: &Caller,
-    result: Object,
-    key: &str,
-    all: impl IntoIterator<Item = Object>,
+    all: impl IntoIterator<Item = T>,
     from: usize,
+    more: &str,
+    result: impl Fn(Vec<T>) -> R,
 ) -> String {
-    under_via(caller, result, key, all, from, "again")
-}
-
-/// As [`under`], where the rest is had from another tool.
-pub fn under_via(
-    caller: &Caller,
-    mut result: Object,
-    key: &str,
-    all: impl IntoIterator<Item = Object>,
-    from: usize,
-    tool: &str,
-) -> String {
-    result.insert(key.into(), Value::Array(Vec::new()));
-    let budget = RESULT_CHARS.saturating_sub(row(result.clone()).1);
-    let (page, rest) =
-        fit((from..).zip(all.into_iter().skip(from)), budget, |(_, entries)| row(entries.clone()));
-    result.insert(key.into(), page.into());
-    if let Some((next, _)) = rest {
-        result.insert("next".into(), next.into());
-        caller.notify(format!("For more {key}, call {tool} with from {next}."));
+    let numbered = (from..).zip(all.into_iter().skip(from));
+    let (page, rest) = fit(numbered, room_beside(result(Vec::new())), |(_, it)| row(it.clone()));
+    let next = rest.map(|(number, _)| number);
+    if let Some(next) = next {
+        caller.notify(format!("{more} with from {next}."));
     }
-    report::pretty(result)
+    report::pretty(Paged { result: result(page), next })
 }
 
-/// `result` with as much of `text` from the byte `from` on as fits under `key`.
-pub fn with_text(
+/// The `result` of as much of `text` from the byte `from` on as fits. `noun` is what the text is.
+pub fn with_text<'a, R: Serialize>(
     caller: &Caller,
-    mut result: Object,
-    key: &str,
-    text: &str,
+    noun: &str,
+    text: &'a str,
     from: usize,
+    result: impl FnOnce(&'a str) -> R,
 ) -> String {
     let from = text.floor_char_boundary(from);
     let shown = head(&text[from..], PIECE_CHARS);
-    result.insert(key.into(), shown.into());
-    if from + shown.len() < text.len() {
-        result.insert("next".into(), (from + shown.len()).into());
-        caller.notify(format!("The {key} was shortened to fit."));
+    let next = Some(from + shown.len()).filter(|next| *next < text.len());
+    if next.is_some() {
+        caller.notify(format!("The {noun} was shortened to fit."));
     }
-    report::pretty(result)
+    report::pretty(Paged { result: result(shown), next })
 }
 
 /// The rows that fit, for a list that is never long unless something is wrong.
-pub fn first_rows(caller: &Caller, all: Vec<Object>) -> Vec<Value> {
+pub fn first_rows<R: Serialize + Clone>(caller: &Caller, all: Vec<R>) -> Vec<R> {
     let total = all.len();
-    let (page, _) = fit(all.into_iter(), RESULT_CHARS - 200, |entries| row(entries.clone()));
+    let page = fit_rows(all, RESULT_CHARS - 200);
     if page.len() < total {
         caller.notify(format!("Only the first {} of {total} fit.", page.len()));
     }

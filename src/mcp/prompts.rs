@@ -4,7 +4,7 @@ use rmcp::model::{GetPromptResult, Prompt, PromptMessage, Role};
 
 use crate::engine::{Caller, Engine, Result};
 use crate::persona::documents::DocumentKind;
-use crate::report;
+use crate::report::workspace;
 
 /// Goes before the name of a saved prompt that a persona has too.
 const PREFIX: &str = "prompt:";
@@ -15,7 +15,7 @@ pub fn list(engine: &Engine, caller: &Caller) -> Vec<Prompt> {
         let is_taken = engine.workspace.persona(caller, &name).is_ok();
         all.push((if is_taken { format!("{PREFIX}{name}") } else { name }, prompt));
     }
-    all.iter().map(|(name, it)| Prompt::new(name, report::description(it), None)).collect()
+    all.iter().map(|(name, it)| Prompt::new(name, workspace::description(it), None)).collect()
 }
 
 pub fn get(engine: &Engine, caller: &Caller, name: &str) -> Result<GetPromptResult> {
@@ -29,6 +29,6 @@ pub fn get(engine: &Engine, caller: &Caller, name: &str) -> Result<GetPromptResu
     let found = engine.workspace.persona(caller, name).or_else(saved)?;
     let mut result =
         GetPromptResult::new(vec![PromptMessage::new_text(Role::User, found.prompt())]);
-    result.description = report::description(&found);
+    result.description = workspace::description(&found);
     Ok(result)
 }

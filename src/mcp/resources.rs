@@ -10,7 +10,6 @@ use super::subscriptions::Watched;
 use crate::base::text;
 use crate::engine::{Caller, Engine, Error, Result, SessionRef};
 use crate::projection::transcript;
-use crate::report;
 use crate::session::SessionId;
 
 const SESSIONS: &str = "roundtable://sessions/";
@@ -93,13 +92,7 @@ pub fn read(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<Resource
     let view = engine.sessions.read(caller, session)?;
     let session = view.session();
     if as_json {
-        let json = page::with_messages(
-            caller,
-            session,
-            report::session(&view),
-            "messages",
-            page::pieces(session).skip(from),
-        );
+        let json = page::session(caller, &view, from);
         return Ok(ResourceContents::text(json, uri).with_mime_type(JSON));
     }
     // A transcript only grows, so an offset into it stays good.

@@ -1,22 +1,31 @@
 //! The result of a call that ran turns.
 
-use serde_json::Value;
+use serde::Serialize;
 
 use super::call::Call;
 use super::page;
 use super::page::Piece;
 use crate::engine::RunOutcome;
-use crate::report;
+use crate::report::run::WithRunFacts;
+use crate::report::session::MessageRow;
 use crate::session::event::Halt;
 
-/// `result` with the run's cost and its messages under `key`, but for those that `skip` names.
-pub fn result(
+/// The `result` of the run's messages but for the one at `skip`, with what the run has cost.
+pub fn result<'a, R: Serialize>(
     call: &Call,
-    outcome: &RunOutcome,
-    result: Value,
-    key: &str,
+    outcome: &'a RunOutcome,
     skip: Option<usize>,
+    result: impl Fn(Vec<MessageRow<'a>>) -> R,
 ) -> String {
+    tell_how_it_went(call, outcome);
+    let session = outcome.view.session();
+    let is_new = |piece: &Piece| piece.index >= outcome.first_message && Some(piece.index) != skip;
+    page::with_messages(&call.caller, session, page::pieces(session).filter(is_new), |messages| {
+        WithRunFacts::new(session, result(messages))
+    })
+}
+
+fn tell_how_it_went(call: &Call, outcome: &RunOutcome) {
     let session = outcome.view.session();
     let overview = &session.overview;
     let cause = outcome.halt.map(|halt| match halt {
@@ -25,13 +34,22 @@ pub fn result(
         Halt::Displaced => "it had to move to a fork",
         _ => "it was stopped",
     });
-    let notice = match (&overview.pause_reason, cause, call.engine.sessions.floor_instructions(&call.caller, session)) {
-        (Some(reason), ..) => Some(format!("{} is paused. {reason}", overview.id)),
-        (_, Some(cause), _) => Some(format!("The run ended early, because {cause}. Continuing the session goes on from here.")),
-        (.., Some(floor_instructions)) => Some(format!("You have the floor. {floor_instructions}")),
-        _ => overview.waiting_for().map(|seats| format!("It waits for {seats}. A live seat is signalled when it has the floor, and with the summary: wait with inbox_wait.")),
-    };
-    notice.into_iter().for_each(|notice| call.caller.notify(notice));
+    if let Some(reason) = &overview.pause_reason {
+        call.caller.notify(format!("{} is paused. {reason}", overview.id));
+    } else if let Some(cause) = cause {
+        call.caller.notify(format!(
+            "The run ended early, because {cause}. Continuing the session goes on from here."
+        ));
+    } else if let Some(instructions) =
+        call.engine.sessions.floor_instructions(&call.caller, session)
+    {
+        call.caller.notify(format!("You have the floor. {instructions}"));
+    } else if let Some(seats) = overview.waiting_for() {
+        call.caller.notify(format!(
+            "It waits for {seats}. A live seat is signalled when it has the floor, \
+             and with the summary: wait with inbox_wait."
+        ));
+    }
     // Otherwise a meeting that lost every participant would look like a success.
     for failed in session.failures.iter().filter(|failed| {
         failed.asked.seen >= outcome.first_message
@@ -44,10 +62,6 @@ pub fn result(
             crate::base::text::clip(failed.how.error.as_deref().unwrap_or(""), 200)
         ));
     }
-    let mut result = report::object(result);
-    result.extend(report::run_facts(session));
-    let is_new = |piece: &Piece| piece.index >= outcome.first_message && Some(piece.index) != skip;
-    page::with_messages(&call.caller, session, result, key, page::pieces(session).filter(is_new))
 }
 
 /// The closing summary or record, short enough to leave room for the messages.

@@ -1,94 +1,254 @@
-//! Signals, mail and memories as JSON. `reader` decides whose names need their user.
+//! Signals and mail, and who is there. `reader` decides whose names need their user.
 
-use serde_json::json;
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+use ulid::Ulid;
 
-use super::{Object, object};
-use crate::base::identity::Actor;
+use crate::base::event::is_default;
+use crate::base::identity::{Actor, Address};
 use crate::base::text;
 use crate::base::time::Time;
-use crate::collection::IdKind;
+use crate::collection::event::Receipt;
 use crate::collection::mail::Mail;
-use crate::engine::{Found, Inbox, InboxSignal, Sent};
+use crate::collection::{IdKind, Name};
+use crate::engine::{Inbox, InboxSignal, Sent};
 
 /// How many expired signals are shown, beside their count.
 const LATEST_EXPIRED: usize = 10;
+/// For all the previews of one of them.
+const EXPIRED_PREVIEW_CHARS: usize = 200;
 
-pub fn signal(
-    InboxSignal { collection, signal, previews }: &InboxSignal,
-    reader: &Actor,
-) -> Object {
-    let memories: Vec<String> = signal.memories.iter().map(|id| IdKind::Memory.show(*id)).collect();
-    object(json!({
-        "signal_id": IdKind::Signal.show(signal.id),
-        "sender": signal.sender.as_seen_by(reader),
-        "recipient": signal.recipient.as_seen_by(reader),
-        "collection": collection,
-        "memory_ids": memories,
-        "previews": previews,
-        "sent_at": signal.sent_at,
-        "expires_at": signal.expires_at,
-        "delivered_at": signal.delivered_at,
-    }))
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct SignalRow<'a> {
+    pub signal_id: String,
+    pub sender: String,
+    recipient: String,
+    collection: &'a Name,
+    memory_ids: Vec<String>,
+    previews: Vec<String>,
+    sent_at: Time,
+    expires_at: Time,
+    delivered_at: Option<Time>,
 }
 
-/// What `check` returns, with these rows as its `signals`.
-pub fn check(inbox: &Inbox, signals: impl serde::Serialize, reader: &Actor) -> Object {
-    let latest = &inbox.expired[inbox.expired.len().saturating_sub(LATEST_EXPIRED)..];
-    let brief = |item: &InboxSignal| {
-        let previews = item
-            .previews
-            .iter()
-            .map(|it| text::clip(it, 200 / item.previews.len()).into())
-            .collect();
-        signal(&InboxSignal { previews, ..item.clone() }, reader)
-    };
-    object(
-        json!({"signals": signals, "expired_unacked": inbox.expired.len(), "expired": latest.iter().map(brief).collect::<Vec<_>>()}),
-    )
+impl<'a> SignalRow<'a> {
+    pub fn of(
+        InboxSignal { collection, signal, previews }: &'a InboxSignal,
+        reader: &Actor,
+    ) -> Self {
+        Self {
+            signal_id: IdKind::Signal.show(signal.id),
+            sender: signal.sender.as_seen_by(reader),
+            recipient: signal.recipient.as_seen_by(reader),
+            collection,
+            memory_ids: signal.memories.iter().map(|id| IdKind::Memory.show(*id)).collect(),
+            previews: previews.clone(),
+            sent_at: signal.sent_at,
+            expires_at: signal.expires_at,
+            delivered_at: signal.delivered_at,
+        }
+    }
 }
 
-pub fn sent(Sent { collection, signal, is_repeat, warning }: &Sent, reader: &Actor) -> Object {
-    object(json!({
-        "signal_id": IdKind::Signal.show(signal.id),
-        "recipient": signal.recipient.as_seen_by(reader),
-        "collection": collection,
-        "expires_at": signal.expires_at,
-        "already_open": is_repeat.then_some(true),
-        "warning": warning,
-    }))
+/// What is waiting for someone.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct InboxContents<'a> {
+    pub signals: Vec<SignalRow<'a>>,
+    expired_unacked: usize,
+    expired: Vec<SignalRow<'a>>,
+    /// How many signals did not fit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more: usize,
+    pub messages: Option<Vec<MailRow<'a>>>,
 }
 
-pub fn acked(delivered: &[(ulid::Ulid, Time)]) -> Object {
-    let rows = delivered
-        .iter()
-        .map(|(id, at)| json!({"signal_id": IdKind::Signal.show(*id), "delivered_at": at}));
-    object(json!({"acked": rows.collect::<Vec<_>>()}))
+impl<'a> InboxContents<'a> {
+    /// With only what has expired, for a caller that has limited room for the rest.
+    pub fn expired_of(inbox: &'a Inbox, reader: &Actor) -> Self {
+        let latest = &inbox.expired[inbox.expired.len().saturating_sub(LATEST_EXPIRED)..];
+        let brief = |item: &'a InboxSignal| {
+            let clip = |preview: &String| {
+                text::clip(preview, EXPIRED_PREVIEW_CHARS / item.previews.len()).into()
+            };
+            SignalRow {
+                previews: item.previews.iter().map(clip).collect(),
+                ..SignalRow::of(item, reader)
+            }
+        };
+        Self {
+            signals: Vec::new(),
+            expired_unacked: inbox.expired.len(),
+            expired: latest.iter().map(brief).collect(),
+            more: 0,
+            messages: None,
+        }
+    }
+
+    pub fn of(inbox: &'a Inbox, reader: &Actor) -> Self {
+        Self {
+            signals: inbox.signals.iter().map(|item| SignalRow::of(item, reader)).collect(),
+            messages: Some(inbox.mail.iter().map(|mail| MailRow::of(mail, reader)).collect()),
+            ..Self::expired_of(inbox, reader)
+        }
+    }
 }
 
-pub fn mail(mail: &Mail, reader: &Actor) -> Object {
-    object(json!({
-        "message_id": IdKind::Message.show(mail.id),
-        "from": mail.sender.as_seen_by(reader),
-        "to": mail.copies.iter().map(|copy| copy.recipient.as_seen_by(reader)).collect::<Vec<_>>(),
-        "subject": Some(&mail.subject).filter(|subject| !subject.is_empty()),
-        "body": mail.body,
-        "sent_at": mail.sent_at,
-        "reply_to": mail.reply_to.map(|id| IdKind::Message.show(id)),
-    }))
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct SignalReceipt<'a> {
+    signal_id: String,
+    recipient: String,
+    collection: Option<&'a Name>,
+    expires_at: Time,
+    #[serde(skip_serializing_if = "is_default")]
+    already_open: bool,
+    warning: Option<&'a str>,
 }
 
-/// All but its text.
-pub fn memory(Found { collection, memory }: &Found, reader: &Actor) -> Object {
-    object(json!({
-        "memory_id": IdKind::Memory.show(memory.id),
-        "collection": collection,
-        "type": memory.kind,
-        "topics": memory.current.topics,
-        "author": memory.author.as_seen_by(reader),
-        "updated_at": memory.current.at,
-        "version": memory.earlier.len() + 1,
-        "session_id": memory.session,
-    }))
+impl<'a> SignalReceipt<'a> {
+    pub fn of(sent: &'a Sent, reader: &Actor) -> Self {
+        Self { collection: Some(&sent.collection), ..Self::with_memory(sent, reader) }
+    }
+
+    /// For beside its memory, which names the collection.
+    pub(super) fn with_memory(
+        Sent { signal, is_repeat, warning, .. }: &'a Sent,
+        reader: &Actor,
+    ) -> Self {
+        Self {
+            signal_id: IdKind::Signal.show(signal.id),
+            recipient: signal.recipient.as_seen_by(reader),
+            collection: None,
+            expires_at: signal.expires_at,
+            already_open: *is_repeat,
+            warning: warning.as_deref(),
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Acked {
+    acked: Vec<Delivery>,
+}
+
+#[derive(Clone, Serialize)]
+struct Delivery {
+    signal_id: String,
+    delivered_at: Time,
+}
+
+impl Acked {
+    pub fn of(delivered: &[(Ulid, Time)]) -> Self {
+        let row =
+            |&(id, delivered_at)| Delivery { signal_id: IdKind::Signal.show(id), delivered_at };
+        Self { acked: delivered.iter().map(row).collect() }
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct MailRow<'a> {
+    pub message_id: String,
+    pub from: String,
+    to: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    subject: &'a str,
+    body: &'a str,
+    sent_at: Time,
+    reply_to: Option<String>,
+}
+
+impl<'a> MailRow<'a> {
+    pub fn of(mail: &'a Mail, reader: &Actor) -> Self {
+        Self {
+            message_id: IdKind::Message.show(mail.id),
+            from: mail.sender.as_seen_by(reader),
+            to: mail.copies.iter().map(|copy| copy.recipient.as_seen_by(reader)).collect(),
+            subject: &mail.subject,
+            body: &mail.body,
+            sent_at: mail.sent_at,
+            reply_to: mail.reply_to.map(|id| IdKind::Message.show(id)),
+        }
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct MailPosted {
+    message_id: String,
+    /// Only where the caller may have named them loosely.
+    to: Option<Vec<String>>,
+    /// Only for a notification.
+    pub pushed: Option<bool>,
+}
+
+impl MailPosted {
+    pub fn of(id: Ulid) -> Self {
+        Self { message_id: IdKind::Message.show(id), to: None, pushed: None }
+    }
+
+    pub fn to(id: Ulid, recipients: &[Address], reader: &Actor) -> Self {
+        Self {
+            to: Some(recipients.iter().map(|it| it.as_seen_by(reader)).collect()),
+            ..Self::of(id)
+        }
+    }
+}
+
+/// What each recipient has done with a message.
+#[derive(Clone, Serialize)]
+pub struct MailStatus<'a> {
+    message_id: String,
+    pub recipients: Vec<RecipientStatus<'a>>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct RecipientStatus<'a> {
+    recipient: String,
+    status: Receipt,
+    reason: Option<&'a str>,
+    at: Time,
+}
+
+impl<'a> MailStatus<'a> {
+    pub fn of(mail: &'a Mail, reader: &Actor) -> Self {
+        let recipients = mail.copies.iter().map(|copy| RecipientStatus {
+            recipient: copy.recipient.as_seen_by(reader),
+            status: copy.receipt,
+            reason: copy.reason.as_deref(),
+            at: copy.at,
+        });
+        Self { message_id: IdKind::Message.show(mail.id), recipients: recipients.collect() }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Joined<'a> {
+    pub agent: &'a str,
+    pub user: &'a str,
+}
+
+#[derive(Clone, Serialize)]
+pub struct AgentStatus<'a> {
+    pub agent: &'a str,
+    pub status: &'a str,
+}
+
+/// An agent that is connected now.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct LiveAgent<'a> {
+    pub name: String,
+    pub client: &'a str,
+    pub since: Time,
+    #[serde(skip_serializing_if = "is_default")]
+    pub you: bool,
+    pub status: Option<String>,
+    pub note: Option<String>,
+    pub unread: usize,
 }
 
 /// Such as `2 signals and 1 message, from qa`.

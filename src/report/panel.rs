@@ -1,136 +1,269 @@
-//! A panel's result: a key for each panelist, and `meta`.
+//! A panel's answers to its latest question.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_with::skip_serializing_none;
 
-use super::{Object, object};
-use crate::model::{CliRun, FailureKind};
-use crate::session::Session;
+use super::Keyed;
+use crate::base::event::is_default;
+use crate::model::FailureKind;
 use crate::session::format::panel::poll::{FEWEST_TO_RANK, Poll, SeatOutcome};
 use crate::session::format::panel::ranking;
+use crate::session::{Session, SessionId};
 
-pub const META: &str = "meta";
+/// A key for each panelist, and `meta`.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct PanelResult<'a> {
+    #[serde(flatten)]
+    pub panelists: Keyed<Panelist<'a>>,
+    /// Absent only if the log has lost its question.
+    pub meta: Option<PanelMeta<'a>>,
+}
 
-/// For the latest question.
-pub fn result(session: &Session) -> Object {
-    let Some(poll) = Poll::latest(session) else { return Object::new() };
-    let seats = session.overview.seats.iter().zip(&poll.answers);
-    let mut result: Object = seats
-        .map(|(seat, outcome)| {
-            (
-                seat.name.clone(),
-                panelist(&outcome.map_or(&seat.target, |it| &it.asked().target).model, *outcome),
-            )
+impl<'a> PanelResult<'a> {
+    pub fn of(session: &'a Session) -> Self {
+        let Some(poll) = Poll::latest(session) else {
+            return Self { panelists: Keyed(Vec::new()), meta: None };
+        };
+        let seats = session.overview.seats.iter().zip(&poll.answers);
+        let panelists = seats.map(|(seat, outcome)| {
+            let target = outcome.map_or(&seat.target, |it| &it.asked().target);
+            (&seat.name, Panelist::of(&target.model, *outcome))
+        });
+        Self { panelists: panelists.collect(), meta: Some(PanelMeta::of(session, &poll)) }
+    }
+}
+
+/// How a panelist's answer went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
+pub enum AnswerStatus {
+    Pending,
+    Ok,
+    Error,
+    Timeout,
+    /// Its CLI is not installed.
+    NotFound,
+    /// Its CLI cannot even print its version.
+    ProbeFailed,
+}
+
+impl AnswerStatus {
+    pub fn of(outcome: Option<SeatOutcome>) -> Self {
+        match outcome {
+            None => Self::Pending,
+            Some(outcome) if outcome.answer().is_some() => Self::Ok,
+            Some(SeatOutcome::Said(..)) => Self::Error,
+            Some(SeatOutcome::Failed(failed)) => match failed.how.kind {
+                Some(FailureKind::TimedOut) => Self::Timeout,
+                Some(FailureKind::NotFound) => Self::NotFound,
+                Some(FailureKind::Broken) => Self::ProbeFailed,
+                _ => Self::Error,
+            },
+        }
+    }
+}
+
+impl From<AnswerStatus> for &str {
+    fn from(status: AnswerStatus) -> Self {
+        match status {
+            AnswerStatus::Pending => "pending",
+            AnswerStatus::Ok => "ok",
+            AnswerStatus::Error => "error",
+            AnswerStatus::Timeout => "timeout",
+            AnswerStatus::NotFound => "not_found",
+            AnswerStatus::ProbeFailed => "probe_failed",
+        }
+    }
+}
+
+/// Nulls are kept, since callers index into it.
+#[derive(Clone, Serialize)]
+pub struct Panelist<'a> {
+    pub response: &'a str,
+    pub status: AnswerStatus,
+    /// The CLI's own id for the conversation.
+    session_id: Option<&'a str>,
+    pub model: &'a str,
+    exit_code: Option<i32>,
+    pub stderr: &'a str,
+    pub elapsed_ms: u64,
+    parse_error: Option<&'a str>,
+    pub truncated: bool,
+    /// Only if `response` has what it printed, and so has no room for this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub error: Option<&'a str>,
+}
+
+impl<'a> Panelist<'a> {
+    fn of(requested_model: &'a str, outcome: Option<SeatOutcome<'a>>) -> Self {
+        let (reply, error, run) = match outcome {
+            Some(SeatOutcome::Said(_, turn)) => {
+                (Some(&turn.reply), None, turn.reply.cli.as_deref())
+            }
+            Some(SeatOutcome::Failed(failed)) => {
+                (None, failed.how.error.as_deref(), failed.how.cli.as_deref())
+            }
+            None => (None, None, None),
+        };
+        let mut panelist = Self {
+            response: reply
+                .map(|reply| &reply.text)
+                .or(run.map(|run| &run.output))
+                .map_or("", |text| text),
+            status: AnswerStatus::of(outcome),
+            session_id: run.and_then(|run| run.conversation.as_deref()),
+            model: reply.and_then(|reply| reply.model.as_deref()).unwrap_or(requested_model),
+            exit_code: run.and_then(|run| run.exit_code),
+            stderr: run.map_or("", |run| &run.stderr),
+            elapsed_ms: outcome.map_or(0, SeatOutcome::elapsed_ms),
+            parse_error: run.and_then(|run| run.parse_error.as_deref()),
+            truncated: run.is_some_and(|run| run.overflowed)
+                || reply.is_some_and(|reply| reply.truncated),
+            error: None,
+        };
+        if matches!(panelist.status, AnswerStatus::NotFound | AnswerStatus::ProbeFailed) {
+            (panelist.stderr, panelist.elapsed_ms) = (error.unwrap_or(panelist.stderr), 0);
+        } else if panelist.response.is_empty() {
+            panelist.response = error.unwrap_or("");
+        } else {
+            panelist.error = error;
+        }
+        panelist
+    }
+}
+
+/// What is about the panel as a whole.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct PanelMeta<'a> {
+    /// Each as `<seat>_role`.
+    #[serde(flatten)]
+    roles: Keyed<&'a str>,
+    files_referenced: &'a [String],
+    #[serde(skip_serializing_if = "is_default")]
+    files_left_out: &'a [String],
+    total_elapsed_ms: u64,
+    panel_id: SessionId,
+    cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    unknown_cost_calls: u64,
+    pause_reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    unavailable: Vec<&'a str>,
+    pub synthesis: Option<&'a str>,
+    pub synthesis_by: Option<&'a str>,
+    synthesis_error: Option<&'a str>,
+    pub ranking: Option<Ranking<'a>>,
+    /// The synthesis was shortened to fit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub truncated: bool,
+}
+
+impl<'a> PanelMeta<'a> {
+    fn of(session: &'a Session, poll: &Poll<'a>) -> Self {
+        let overview = &session.overview;
+        let roles = overview.seats.iter().zip(&session.roles);
+        let times = |stage: &[Option<SeatOutcome>]| -> Vec<u64> {
+            stage.iter().flatten().map(|it| it.elapsed_ms()).collect()
+        };
+        let slowest = |stage| times(stage).into_iter().max().unwrap_or(0);
+        let synthesis = poll.synthesis();
+        let last_error = poll.syntheses.iter().flatten().rev().find_map(|it| match it {
+            SeatOutcome::Failed(failed) => failed.how.error.as_deref(),
+            SeatOutcome::Said(..) => None,
+        });
+        Self {
+            roles: roles.map(|(seat, role)| (format!("{}_role", seat.name), role.name())).collect(),
+            files_referenced: &poll.question.files,
+            files_left_out: &poll.question.left_out,
+            total_elapsed_ms: slowest(&poll.answers)
+                + slowest(&poll.ballots)
+                + times(&poll.syntheses).iter().sum::<u64>(),
+            panel_id: overview.id,
+            cost_usd: overview.spend.usd(),
+            unknown_cost_calls: overview.spend.unknown_calls,
+            pause_reason: overview.pause_reason.as_deref(),
+            unavailable: poll.unavailable().map(|seat| session.seat_name(seat)).collect(),
+            synthesis: synthesis.map(|said| said.text()),
+            synthesis_by: synthesis.map(|said| said.speaker.as_str()),
+            synthesis_error: if synthesis.is_none() { last_error } else { None },
+            ranking: Ranking::of(session, poll),
+            truncated: false,
+        }
+    }
+}
+
+/// How the panelists placed one another's answers.
+#[derive(Clone, Serialize)]
+pub struct Ranking<'a> {
+    pub standings: Vec<Standing<'a>>,
+    pub ballots: Vec<BallotRow<'a>>,
+    pub note: String,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Standing<'a> {
+    pub agent: &'a str,
+    pub mean_place: f64,
+    places: Vec<usize>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct BallotRow<'a> {
+    pub judge: &'a str,
+    shown: Vec<&'a str>,
+    order: Option<Vec<&'a str>>,
+    pub error: Option<&'a str>,
+}
+
+impl<'a> Ranking<'a> {
+    /// `None` unless one was asked for, and every seat has been heard.
+    pub fn of(session: &'a Session, poll: &Poll<'a>) -> Option<Self> {
+        if !poll.question.rank || poll.unanswered().next().is_some() {
+            return None;
+        }
+        let ballots = ranking::ballots(session, poll);
+        let standings = ranking::standings(&ballots).into_iter().map(|(agent, places)| Standing {
+            agent,
+            mean_place: ranking::mean(&places),
+            places,
+        });
+        let row = |ranking::Ballot { judge, shown, order }| BallotRow {
+            judge,
+            shown,
+            error: order.as_ref().err().copied(),
+            order: order.ok(),
+        };
+        let note = if poll.answered().count() < FEWEST_TO_RANK {
+            format!("A ranking needs {FEWEST_TO_RANK} answers.")
+        } else {
+            "These are the panelists' preferences, and no measure of what is right.".into()
+        };
+        Some(Self {
+            standings: standings.collect(),
+            ballots: ballots.into_iter().map(row).collect(),
+            note,
         })
-        .collect();
-    result.insert(META.into(), meta(session, &poll).into());
-    result
+    }
 }
 
 /// What the messages of a panel do not tell.
-pub fn outline(session: &Session) -> Option<Object> {
-    let poll = Poll::latest(session)?;
-    let names = session.overview.seat_names().into_iter().map(String::from);
-    let statuses: Object =
-        names.zip(&poll.answers).map(|(name, it)| (name, status(*it).into())).collect();
-    Some(object(
-        json!({"statuses": statuses, "standings": ranking(session, &poll).map(|mut it| it["standings"].take())}),
-    ))
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct Outline<'a> {
+    statuses: Keyed<AnswerStatus>,
+    standings: Option<Vec<Standing<'a>>>,
 }
 
-pub fn status(outcome: Option<SeatOutcome>) -> &'static str {
-    match outcome {
-        None => "pending",
-        Some(outcome) if outcome.answer().is_some() => "ok",
-        Some(SeatOutcome::Said(..)) => "error",
-        Some(SeatOutcome::Failed(failed)) => match failed.how.kind {
-            Some(FailureKind::TimedOut) => "timeout",
-            Some(FailureKind::NotFound) => "not_found",
-            Some(FailureKind::Broken) => "probe_failed",
-            _ => "error",
-        },
+impl<'a> Outline<'a> {
+    pub fn of(session: &'a Session) -> Option<Self> {
+        let poll = Poll::latest(session)?;
+        let statuses = poll.answers.iter().map(|outcome| AnswerStatus::of(*outcome));
+        Some(Self {
+            statuses: session.overview.seat_names().into_iter().zip(statuses).collect(),
+            standings: Ranking::of(session, &poll).map(|ranking| ranking.standings),
+        })
     }
-}
-
-fn panelist(requested_model: &str, outcome: Option<SeatOutcome>) -> Value {
-    let (reply, error, run) = match outcome {
-        Some(SeatOutcome::Said(_, turn)) => (Some(&turn.reply), None, turn.reply.cli.as_deref()),
-        Some(SeatOutcome::Failed(failed)) => {
-            (None, failed.how.error.as_ref(), failed.how.cli.as_deref())
-        }
-        None => (None, None, None),
-    };
-    let CliRun { conversation, exit_code, stderr, output, parse_error, overflowed, .. } =
-        run.cloned().unwrap_or_default();
-    let status = status(outcome);
-    let has_run = !["not_found", "probe_failed"].contains(&status);
-    let response = match (reply, error) {
-        (Some(reply), _) => reply.text.as_str(),
-        (_, Some(error)) if has_run && output.is_empty() => error,
-        _ => &output,
-    };
-    let mut entries = json!({
-        "response": response,
-        "status": status,
-        "session_id": conversation,
-        "model": reply.and_then(|reply| reply.model.as_deref()).unwrap_or(requested_model),
-        "exit_code": exit_code,
-        "stderr": error.filter(|_| !has_run).unwrap_or(&stderr),
-        "elapsed_ms": outcome.filter(|_| has_run).map_or(0, SeatOutcome::elapsed_ms),
-        "parse_error": parse_error,
-        "truncated": overflowed || reply.is_some_and(|reply| reply.truncated),
-    });
-    if let Some(error) = error.filter(|_| has_run && !output.is_empty()) {
-        entries["error"] = error.as_str().into();
-    }
-    entries
-}
-
-fn meta(session: &Session, poll: &Poll) -> Object {
-    let roles = session.overview.seats.iter().zip(&session.roles);
-    let mut meta: Object =
-        roles.map(|(seat, role)| (format!("{}_role", seat.name), role.name().into())).collect();
-    let times = |stage: &[Option<SeatOutcome>]| -> Vec<u64> {
-        stage.iter().flatten().map(|it| it.elapsed_ms()).collect()
-    };
-    let slowest = |stage| times(stage).into_iter().max().unwrap_or(0);
-    let (synthesis, left_out) = (poll.synthesis(), &poll.question.left_out);
-    let unavailable: Vec<&str> = poll.unavailable().map(|seat| session.seat_name(seat)).collect();
-    meta.extend(object(json!({
-        "files_referenced": poll.question.files,
-        "files_left_out": (!left_out.is_empty()).then_some(left_out),
-        "total_elapsed_ms": slowest(&poll.answers) + slowest(&poll.ballots) + times(&poll.syntheses).iter().sum::<u64>(),
-        "panel_id": session.overview.id,
-        "cost_usd": session.overview.spend.usd(),
-        "unknown_cost_calls": Some(session.overview.spend.unknown_calls).filter(|calls| *calls > 0),
-        "pause_reason": session.overview.pause_reason,
-        "unavailable": (!unavailable.is_empty()).then_some(unavailable),
-        "synthesis": synthesis.map(|said| said.text()),
-        "synthesis_by": synthesis.map(|said| &said.speaker),
-        "synthesis_error": poll.syntheses.iter().flatten().rev().filter(|_| synthesis.is_none()).find_map(|it| match it {
-            SeatOutcome::Failed(failed) => failed.how.error.as_ref(),
-            SeatOutcome::Said(..) => None,
-        }),
-        "ranking": ranking(session, poll),
-    })));
-    meta
-}
-
-pub fn ranking(session: &Session, poll: &Poll) -> Option<Value> {
-    if !poll.question.rank || poll.unanswered().next().is_some() {
-        return None;
-    }
-    let ballots = ranking::ballots(session, poll);
-    let standings = ranking::standings(&ballots).into_iter();
-    let standings = standings.map(|(agent, places)| json!({"agent": agent, "mean_place": ranking::mean(&places), "places": places}));
-    let ballots = ballots.iter().map(|ballot| {
-        object(json!({"judge": ballot.judge, "shown": ballot.shown, "order": ballot.order.as_ref().ok(), "error": ballot.order.as_ref().err()}))
-    });
-    let note = if poll.answered().count() < FEWEST_TO_RANK {
-        format!("A ranking needs {FEWEST_TO_RANK} answers.")
-    } else {
-        "These are the panelists' preferences, and no measure of what is right.".into()
-    };
-    Some(
-        json!({"standings": standings.collect::<Vec<_>>(), "ballots": ballots.collect::<Vec<_>>(), "note": note}),
-    )
 }

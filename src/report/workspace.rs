@@ -1,80 +1,262 @@
-//! Tickets, files, settings and quota rules as JSON.
+//! Tickets, personas and other documents, settings and quota rules.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
+use serde_with::skip_serializing_none;
+use ulid::Ulid;
 
-use super::{Object, object};
 use crate::base::identity::{Actor, Address};
-use crate::engine::SavedDocument;
-use crate::workspace::backlog::{Backlog, Ticket, show_id};
-use crate::workspace::quota;
+use crate::base::text;
+use crate::base::time::Time;
+use crate::engine::{Edit, SavedDocument};
+use crate::model::Provider;
+use crate::persona::Persona;
+use crate::workspace::backlog::{Backlog, Status, Ticket, show_id};
+use crate::workspace::quota::{Action, Metric, Period, Rule, SavedRule};
 use crate::workspace::settings::{Layers, Source};
 
-/// All but its texts.
-pub fn ticket_row(backlog: &Backlog, ticket: &Ticket, reader: &Actor) -> Object {
-    let name = |who: &Option<Address>| who.as_ref().map(|who| who.as_seen_by(reader));
-    object(json!({
-        "ticket_id": show_id(ticket.id),
-        "title": ticket.title,
-        "status": ticket.status,
-        "assignee": name(&ticket.assignee),
-        "reviewer": name(&ticket.reviewer),
-        "blocked": backlog.is_blocked(ticket),
-        "blocked_by": ticket.blocked_by.iter().map(|id| show_id(*id)).collect::<Vec<_>>(),
-        "session_id": ticket.session,
-        "description_room": ticket.room(),
-    }))
+/// Claude Code's descriptions run to pages of examples.
+const DESCRIPTION_CHARS: usize = 300;
+
+/// All of a ticket but its texts.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct TicketRow<'a> {
+    ticket_id: String,
+    title: &'a str,
+    status: Status,
+    assignee: Option<String>,
+    reviewer: Option<String>,
+    blocked: bool,
+    blocked_by: Vec<String>,
+    session_id: Option<&'a str>,
+    description_room: usize,
 }
 
-pub fn ticket(backlog: &Backlog, ticket: &Ticket, reader: &Actor) -> Object {
-    let comments = ticket.comments.iter().map(|it| object(json!({"by": it.by.as_seen_by(reader), "at": it.at, "text": it.text, "session_id": it.session})));
-    let mut entries = ticket_row(backlog, ticket, reader);
-    entries.extend(object(json!({"creator": ticket.creator.as_seen_by(reader), "created_at": ticket.created_at, "description": ticket.description, "comments": comments.collect::<Vec<_>>()})));
-    entries
+impl<'a> TicketRow<'a> {
+    pub fn of(backlog: &Backlog, ticket: &'a Ticket, reader: &Actor) -> Self {
+        let name = |who: &Option<Address>| who.as_ref().map(|who| who.as_seen_by(reader));
+        Self {
+            ticket_id: show_id(ticket.id),
+            title: &ticket.title,
+            status: ticket.status,
+            assignee: name(&ticket.assignee),
+            reviewer: name(&ticket.reviewer),
+            blocked: backlog.is_blocked(ticket),
+            blocked_by: ticket.blocked_by.iter().map(|id| show_id(*id)).collect(),
+            session_id: ticket.session.as_deref(),
+            description_room: ticket.room(),
+        }
+    }
 }
 
-/// After a change. A ticket that is gone was deleted.
-pub fn changed_ticket((backlog, id): &(Backlog, ulid::Ulid), reader: &Actor) -> Object {
-    backlog.get(*id).map_or_else(
-        || object(json!({"ticket_id": show_id(*id), "deleted": true})),
-        |it| ticket_row(backlog, it, reader),
-    )
+#[derive(Clone, Serialize)]
+pub struct TicketDetails<'a> {
+    #[serde(flatten)]
+    pub row: TicketRow<'a>,
+    pub creator: String,
+    pub created_at: Time,
+    pub description: &'a str,
+    pub comments: Vec<CommentRow<'a>>,
 }
 
-pub fn saved(saved: &SavedDocument, dry_run: bool) -> Object {
-    object(
-        json!({"name": saved.name, "source": saved.source, "created": saved.is_new, "saved": !dry_run, "diff": saved.diff}),
-    )
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct CommentRow<'a> {
+    by: String,
+    at: Time,
+    text: &'a str,
+    session_id: Option<&'a str>,
 }
 
-/// Nulls are kept: they say that nothing is set.
-pub fn setting(layers: &Layers, scope: Source) -> Value {
-    let (source, effective) = layers.effective();
-    json!({
-        "key": layers.setting.key,
-        "scope": scope,
-        "value": layers.held.get(&scope).map(|held| &held.value),
-        "inherited": layers.inherited(scope),
-        "effective": effective,
-        "source": source,
-        "allowed": layers.setting.allowed(),
-        "about": layers.setting.about,
-    })
+impl<'a> TicketDetails<'a> {
+    pub fn of(backlog: &Backlog, ticket: &'a Ticket, reader: &Actor) -> Self {
+        let comments = ticket.comments.iter().map(|it| CommentRow {
+            by: it.by.as_seen_by(reader),
+            at: it.at,
+            text: &it.text,
+            session_id: it.session.as_deref(),
+        });
+        Self {
+            row: TicketRow::of(backlog, ticket, reader),
+            creator: ticket.creator.as_seen_by(reader),
+            created_at: ticket.created_at,
+            description: &ticket.description,
+            comments: comments.collect(),
+        }
+    }
 }
 
-pub fn rule(rule: &quota::Rule) -> Object {
-    object(json!({
-        "name": rule.name,
-        "provider": rule.provider,
-        "metric": rule.metric,
-        "period": rule.period,
-        "threshold": rule.number(rule.threshold),
-        "action": rule.action,
-        "redirect_to": rule.redirect.as_ref().map(ToString::to_string),
-    }))
+/// No ticket was ready to be claimed.
+#[derive(Default, Serialize)]
+pub struct NoTicket {
+    ticket_id: (),
 }
 
-pub fn rule_in_force((saved, used): &(quota::SavedRule, u64)) -> Object {
-    let mut entries = rule(&saved.rule);
-    entries.extend(object(json!({"used": saved.rule.number(*used), "reached": *used >= saved.rule.threshold, "set_by_owner": saved.is_owners})));
-    entries
+/// A ticket after a change.
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub enum ChangedTicket<'a> {
+    Kept(TicketRow<'a>),
+    Deleted { ticket_id: String, deleted: bool },
+}
+
+impl<'a> ChangedTicket<'a> {
+    pub fn of((backlog, id): &'a (Backlog, Ulid), reader: &Actor) -> Self {
+        match backlog.get(*id) {
+            Some(ticket) => Self::Kept(TicketRow::of(backlog, ticket, reader)),
+            None => Self::Deleted { ticket_id: show_id(*id), deleted: true },
+        }
+    }
+}
+
+/// A persona, prompt or skill.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct DocumentRow<'a> {
+    name: &'a str,
+    description: Option<String>,
+    source: &'a str,
+    provider: Option<Provider>,
+    model: Option<String>,
+    content: Option<&'a str>,
+}
+
+impl<'a> DocumentRow<'a> {
+    pub fn of(name: &'a str, document: &'a Persona) -> Self {
+        let choice = document.choice().unwrap_or_default();
+        Self {
+            name,
+            description: description(document),
+            source: &document.source,
+            provider: choice.provider,
+            model: choice.model,
+            content: None,
+        }
+    }
+
+    pub fn all(documents: &'a [(String, Persona)]) -> Vec<Self> {
+        documents.iter().map(|(name, document)| Self::of(name, document)).collect()
+    }
+
+    pub fn with_content(self, content: &'a str) -> Self {
+        Self { content: Some(content), ..self }
+    }
+}
+
+pub fn description(document: &Persona) -> Option<String> {
+    document.description().map(|description| text::clip(description, DESCRIPTION_CHARS).into())
+}
+
+#[derive(Clone, Serialize)]
+pub struct DocumentSaved<'a> {
+    name: &'a str,
+    source: &'a str,
+    created: bool,
+    saved: bool,
+    pub diff: &'a str,
+}
+
+impl<'a> DocumentSaved<'a> {
+    pub fn of(saved: &'a SavedDocument, edit: &Edit) -> Self {
+        Self {
+            name: &saved.name,
+            source: &saved.source,
+            created: saved.is_new,
+            saved: !edit.dry_run,
+            diff: &saved.diff,
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Spawned {
+    pub name: String,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Closed {
+    pub closed: String,
+}
+
+/// A setting as seen from one scope. Nulls are kept: they say that nothing is set.
+#[derive(Clone, Serialize)]
+pub struct SettingRow<'a> {
+    pub key: &'static str,
+    scope: Source,
+    value: Option<&'a Value>,
+    pub inherited: &'a Value,
+    pub effective: &'a Value,
+    pub source: Source,
+    allowed: String,
+    pub about: &'static str,
+}
+
+impl<'a> SettingRow<'a> {
+    pub fn of(layers: &'a Layers, scope: Source) -> Self {
+        let (source, effective) = layers.effective();
+        Self {
+            key: layers.setting.key,
+            scope,
+            value: layers.held.get(&scope).map(|held| &held.value),
+            inherited: layers.inherited(scope),
+            effective,
+            source,
+            allowed: layers.setting.allowed(),
+            about: layers.setting.about,
+        }
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct RuleRow<'a> {
+    name: &'a str,
+    provider: Provider,
+    metric: Metric,
+    period: Period,
+    /// Dollars or whole tokens.
+    threshold: Value,
+    action: Action,
+    redirect_to: Option<String>,
+}
+
+impl<'a> RuleRow<'a> {
+    pub fn of(rule: &'a Rule) -> Self {
+        Self {
+            name: &rule.name,
+            provider: rule.provider,
+            metric: rule.metric,
+            period: rule.period,
+            threshold: rule.number(rule.threshold),
+            action: rule.action,
+            redirect_to: rule.redirect.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+/// A rule, and how much of it is used.
+#[derive(Clone, Serialize)]
+pub struct RuleInForce<'a> {
+    #[serde(flatten)]
+    rule: RuleRow<'a>,
+    used: Value,
+    reached: bool,
+    set_by_owner: bool,
+}
+
+impl<'a> RuleInForce<'a> {
+    pub fn of((SavedRule { rule, is_owners, .. }, used): &'a (SavedRule, u64)) -> Self {
+        Self {
+            rule: RuleRow::of(rule),
+            used: rule.number(*used),
+            reached: *used >= rule.threshold,
+            set_by_owner: *is_owners,
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct RuleDeleted {
+    pub deleted: String,
 }

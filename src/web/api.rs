@@ -1,71 +1,33 @@
-//! The dashboard's JSON for all but single sessions, and how each such request is run.
+//! The dashboard's JSON for all but single sessions.
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Path, Query};
-use axum::http::StatusCode;
-use axum::http::request::Parts;
+use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
-use super::gate::Pass;
-use super::{Site, refuse};
+use super::Site;
+use super::visit::{Visit, json};
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, ErrorKind, InboxSignal, Result};
+use crate::base::time::Time;
+use crate::engine;
+use crate::engine::{Caller, Engine, Error, Result};
 use crate::model::bills;
 use crate::projection::html::markdown;
+use crate::report::inbox::{Acked, MailRow, SignalRow};
+use crate::report::session::SessionRow;
+use crate::report::setup::Identity;
+use crate::report::usage::UsageOverview;
+use crate::report::workspace::{DocumentRow, TicketRow};
 use crate::token::Role;
-use crate::{engine, report};
 
 const HISTORY_PAGE: usize = 30;
 const INBOX_ITEMS: usize = 100;
 const USAGE_ROWS: usize = 50;
 const ITEM_CHARS: usize = 20_000;
-
-/// A request that has passed the gate.
-pub struct Visit {
-    pub engine: Arc<Engine>,
-    pub caller: Caller,
-}
-
-impl FromRequestParts<Arc<Site>> for Visit {
-    type Rejection = StatusCode;
-
-    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self, StatusCode> {
-        let pass = parts.extensions.get::<Pass>().ok_or(StatusCode::UNAUTHORIZED)?;
-        Ok(Self { engine: site.engine.clone(), caller: site.caller(pass) })
-    }
-}
-
-impl Visit {
-    /// On a thread that may block.
-    pub async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Arc<Engine>, &Caller) -> Result<T> + Send + 'static,
-    ) -> Result<T, Box<Response>> {
-        let caller = self.caller.clone();
-        self.engine.blocking(move |engine| work(engine, &caller)).await.map_err(|error| {
-            let status = match error.kind() {
-                ErrorKind::Denied => StatusCode::FORBIDDEN,
-                ErrorKind::NotFound => StatusCode::NOT_FOUND,
-                ErrorKind::Busy => StatusCode::CONFLICT,
-                ErrorKind::Storage | ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-                _ => StatusCode::BAD_REQUEST,
-            };
-            refuse(status, &self.engine.explain(&error)).into()
-        })
-    }
-
-    pub async fn json(
-        self,
-        work: impl FnOnce(&Arc<Engine>, &Caller) -> Result<Value> + Send + 'static,
-    ) -> Response {
-        self.run(work).await.map_or_else(|refusal| *refusal, |value| Json(value).into_response())
-    }
-}
 
 pub fn routes() -> Router<Arc<Site>> {
     Router::new()
@@ -80,11 +42,22 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/backlog/{id}", get(ticket))
 }
 
-async fn me(Visit { caller, engine }: Visit) -> Json<Value> {
-    let project = engine.config.places.project.file_name();
-    Json(
-        json!({"user": caller.actor.user, "agent": caller.actor.agent, "role": caller.role, "canWrite": caller.require(Role::Editor).is_ok(), "project": project}),
-    )
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Me<'a> {
+    #[serde(flatten)]
+    identity: Identity,
+    can_write: bool,
+    project: Option<&'a str>,
+}
+
+async fn me(Visit { caller, engine }: Visit) -> Response {
+    Json(Me {
+        identity: Identity::of(&caller),
+        can_write: caller.require(Role::Editor).is_ok(),
+        project: engine.config.places.project.file_name(),
+    })
+    .into_response()
 }
 
 #[derive(Default, Deserialize)]
@@ -98,80 +71,136 @@ struct Filters {
     from: usize,
 }
 
-async fn history(
-    visit: Visit,
-    Query(Filters { query, agent, kind, status, since, from }): Query<Filters>,
-) -> Response {
-    visit.json(move |engine, caller| {
-        let kind = kind.map(|kind| kind.parse()).transpose().map_err(Error::Invalid)?;
-        let (hits, total) = engine.sessions.search(caller, &engine::Query { text: query, agent, kind, status, since, skip: from, limit: Some(HISTORY_PAGE) })?;
-        let row = |hit: &engine::Hit| {
-            let mut row = report::overview(&hit.overview, &hit.condition);
-            row.extend(report::object(json!({"cost": hit.overview.spend.brief(), "snippet": hit.snippet.as_ref().map(|(_, snippet)| &snippet.pieces)})));
-            row
-        };
-        Ok(json!({"sessions": hits.iter().map(row).collect::<Vec<_>>(), "total": total, "pageSize": HISTORY_PAGE}))
-    }).await
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct History<'a> {
+    sessions: Vec<HistoryRow<'a>>,
+    total: usize,
+    page_size: usize,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+struct HistoryRow<'a> {
+    #[serde(flatten)]
+    session: SessionRow<'a>,
+    cost: String,
+    /// Runs of text, each with whether it matches.
+    snippet: Option<&'a [(String, bool)]>,
+}
+
+async fn history(visit: Visit, Query(filters): Query<Filters>) -> Response {
+    let Filters { query, agent, kind, status, since, from } = filters;
+    visit
+        .respond(move |engine, caller| {
+            let kind = kind.map(|kind| kind.parse()).transpose().map_err(Error::Invalid)?;
+            let query = engine::Query {
+                text: query,
+                agent,
+                kind,
+                status,
+                since,
+                skip: from,
+                limit: Some(HISTORY_PAGE),
+            };
+            let (hits, total) = engine.sessions.search(caller, &query)?;
+            let rows = hits.iter().map(|hit| HistoryRow {
+                session: SessionRow::of(&hit.overview, &hit.condition),
+                cost: hit.overview.spend.brief(),
+                snippet: hit.snippet.as_ref().map(|(_, snippet)| &snippet.pieces[..]),
+            });
+            json(History { sessions: rows.collect(), total, page_size: HISTORY_PAGE })
+        })
+        .await
 }
 
 async fn personas(visit: Visit) -> Response {
     visit
-        .json(|engine, caller| {
-            Ok(engine
-                .workspace
-                .list_personas(caller)
-                .personas
-                .iter()
-                .map(|(name, persona)| report::persona(name, persona))
-                .collect())
+        .respond(|engine, caller| {
+            json(DocumentRow::all(&engine.workspace.list_personas(caller).personas))
         })
         .await
+}
+
+/// A document or ticket, with its text as sanitised HTML.
+#[derive(Clone, Serialize)]
+struct Rendered<'a> {
+    #[serde(flatten)]
+    document: Option<DocumentRow<'a>>,
+    html: String,
 }
 
 async fn persona(visit: Visit, Path(name): Path<String>) -> Response {
     visit
-        .json(move |engine, caller| {
+        .respond(move |engine, caller| {
             let persona = engine.workspace.persona(caller, &name)?;
-            let mut entries = report::persona(&name, &persona);
-            entries.insert("html".into(), markdown(persona.prompt()).into());
-            Ok(entries.into())
+            json(Rendered {
+                document: Some(DocumentRow::of(&name, &persona)),
+                html: markdown(persona.prompt()),
+            })
         })
         .await
+}
+
+#[derive(Clone, Serialize)]
+struct AgentInbox {
+    agent: String,
+    total: usize,
+    items: Vec<InboxItem>,
+}
+
+/// A signal or a message.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+struct InboxItem {
+    id: String,
+    from: String,
+    at: Time,
+    /// Its collection, or its subject.
+    about: String,
+    expired: Option<bool>,
+    html: String,
 }
 
 async fn inboxes(visit: Visit) -> Response {
     visit
-        .json(|engine, caller| {
-            engine
-                .inboxes
-                .inbox_readers(caller)?
-                .iter()
-                .map(|reader| inbox(engine, reader))
-                .collect()
+        .respond(|engine, caller| {
+            let readers = engine.inboxes.inbox_readers(caller)?;
+            json(readers.iter().map(|reader| inbox(engine, reader)).collect::<Result<Vec<_>>>()?)
         })
         .await
 }
 
-fn inbox(engine: &Engine, reader: &Caller) -> Result<Value> {
+fn inbox(engine: &Engine, reader: &Caller) -> Result<AgentInbox> {
     let (inbox, actor) = (engine.inboxes.inbox(reader, None)?, &reader.actor);
     let html = |text: &str| markdown(&text::clip(text, ITEM_CHARS));
-    let signal = |item: &InboxSignal, is_expired: bool| {
-        let row = report::inbox::signal(item, actor);
-        json!({"id": row["signal_id"], "from": row["sender"], "at": row["sent_at"], "about": item.collection, "expired": is_expired, "html": html(&engine.inboxes.text_of(reader, item))})
-    };
-    let signals = inbox
-        .signals
-        .iter()
-        .map(|it| signal(it, false))
-        .chain(inbox.expired.iter().map(|it| signal(it, true)));
-    let mail = inbox.mail.iter().map(|mail| {
-        let row = report::inbox::mail(mail, actor);
-        json!({"id": row["message_id"], "from": row["from"], "at": mail.sent_at, "about": mail.subject, "html": html(&mail.body)})
+    let signals = inbox.signals.iter().chain(&inbox.expired).enumerate().map(|(index, item)| {
+        let SignalRow { signal_id, sender, .. } = SignalRow::of(item, actor);
+        InboxItem {
+            id: signal_id,
+            from: sender,
+            at: item.signal.sent_at,
+            about: item.collection.to_string(),
+            expired: Some(index >= inbox.signals.len()),
+            html: html(&engine.inboxes.text_of(reader, item)),
+        }
     });
-    let total = inbox.signals.len() + inbox.expired.len() + inbox.mail.len();
-    Ok(
-        json!({"agent": actor.agent, "total": total, "items": signals.chain(mail).take(INBOX_ITEMS).collect::<Vec<_>>()}),
-    )
+    let mail = inbox.mail.iter().map(|mail| {
+        let MailRow { message_id, from, .. } = MailRow::of(mail, actor);
+        InboxItem {
+            id: message_id,
+            from,
+            at: mail.sent_at,
+            about: mail.subject.clone(),
+            expired: None,
+            html: html(&mail.body),
+        }
+    });
+    Ok(AgentInbox {
+        agent: actor.agent.clone(),
+        total: inbox.signals.len() + inbox.expired.len() + inbox.mail.len(),
+        items: signals.chain(mail).take(INBOX_ITEMS).collect(),
+    })
 }
 
 #[derive(Deserialize)]
@@ -182,45 +211,68 @@ struct Ack {
 
 async fn ack(visit: Visit, Json(Ack { agent, id }): Json<Ack>) -> Response {
     visit
-        .json(move |engine, caller| {
-            let reader = engine
-                .inboxes
-                .inbox_readers(caller)?
-                .into_iter()
-                .find(|reader| reader.actor.agent == agent);
-            Ok(report::inbox::acked(&engine.inboxes.ack(reader.as_ref().unwrap_or(caller), &[id])?)
-                .into())
+        .respond(move |engine, caller| {
+            let readers = engine.inboxes.inbox_readers(caller)?;
+            let reader = readers.iter().find(|reader| reader.actor.agent == agent);
+            json(Acked::of(&engine.inboxes.ack(reader.unwrap_or(caller), &[id])?))
         })
         .await
 }
 
+#[derive(Clone, Serialize)]
+struct UsagePage {
+    #[serde(flatten)]
+    overview: UsageOverview,
+    cells: Vec<ChartCell>,
+}
+
+/// One model's part of one day's bar.
+#[derive(Clone, Serialize)]
+struct ChartCell {
+    day: String,
+    model: String,
+    usd: f64,
+    tokens: u64,
+}
+
 async fn spend(visit: Visit, Query(filters): Query<Filters>) -> Response {
-    visit.json(move |engine, caller| {
-        let bills = engine.spending.bills(caller, filters.since.as_deref())?;
-        let cells = bills::group(&bills, |bill| (bill.at.day(), format!("{}:{}", bill.provider, bill.model)));
-        let cells = cells.iter().map(|((day, model), sum)| json!({"day": day, "model": model, "usd": sum.micro_usd.usd(), "tokens": sum.input_tokens.saturating_add(sum.output_tokens)}));
-        let mut result = report::usage::overview(&bills, USAGE_ROWS);
-        result.insert("cells".into(), cells.collect());
-        Ok(result.into())
-    }).await
+    visit
+        .respond(move |engine, caller| {
+            let bills = engine.spending.bills(caller, filters.since.as_deref())?;
+            let sums = bills::group(&bills, |bill| {
+                (bill.at.day(), format!("{}:{}", bill.provider, bill.model))
+            });
+            let cells = sums.into_iter().map(|((day, model), sum)| ChartCell {
+                day,
+                model,
+                usd: sum.micro_usd.usd(),
+                tokens: sum.input_tokens.saturating_add(sum.output_tokens),
+            });
+            json(UsagePage {
+                overview: UsageOverview::of(&bills, USAGE_ROWS),
+                cells: cells.collect(),
+            })
+        })
+        .await
 }
 
 async fn backlog(visit: Visit) -> Response {
     visit
-        .json(|engine, caller| {
+        .respond(|engine, caller| {
             let backlog = engine.tickets.backlog(caller)?;
-            Ok(backlog
-                .0
-                .iter()
-                .map(|it| report::workspace::ticket_row(&backlog, it, &caller.actor))
-                .collect())
+            json(Vec::from_iter(
+                backlog.0.iter().map(|it| TicketRow::of(&backlog, it, &caller.actor)),
+            ))
         })
         .await
 }
 
 async fn ticket(visit: Visit, Path(id): Path<String>) -> Response {
-    visit.json(move |engine, caller| {
-   let backlog = engine.tickets.backlog(caller)?;
-   Ok(json!({"html": markdown(&crate::projection::backlog::ticket(&backlog, backlog.find(&id)?))}))
- }).await
+    visit
+        .respond(move |engine, caller| {
+            let backlog = engine.tickets.backlog(caller)?;
+            let page = crate::projection::backlog::ticket(&backlog, backlog.find(&id)?);
+            json(Rendered { document: None, html: markdown(&page) })
+        })
+        .await
 }

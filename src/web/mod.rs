@@ -7,6 +7,7 @@ mod origin;
 mod sessions;
 mod stream;
 mod view;
+mod visit;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -149,11 +150,16 @@ async fn health(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {
 }
 
 fn refuse(status: StatusCode, message: &str) -> Response {
-    (status, axum::Json(serde_json::json!({"error": message}))).into_response()
+    (status, axum::Json(Refusal { error: message })).into_response()
 }
 
 fn send_at_once(stream: &mut tokio::net::TcpStream) {
     if let Err(error) = stream.set_nodelay(true) {
         debug!(%error, "small responses may be delayed");
     }
+}
+
+#[derive(serde::Serialize)]
+struct Refusal<'a> {
+    error: &'a str,
 }

@@ -7,16 +7,18 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::api::Visit;
+use super::visit::{Visit, json};
 use super::{Site, stream, view};
+use crate::base::time::Time;
 use crate::engine::{
     Caller, EndOutcome, EndRequest, Engine, Error, Fork, Result, Resume, SessionRef, View,
 };
 use crate::projection::transcript;
 use crate::report;
+use crate::report::compare::Parting;
+use crate::session::SessionId;
 use crate::session::decide::Goal;
 use crate::session::fork::Cut;
 
@@ -33,10 +35,10 @@ pub fn routes() -> Router<Arc<Site>> {
 async fn with_view(
     visit: Visit,
     id: String,
-    look: impl FnOnce(&View) -> Result<Value> + Send + 'static,
+    look: impl FnOnce(&View) -> Result<Response> + Send + 'static,
 ) -> Response {
     visit
-        .json(move |engine, caller| look(&engine.sessions.read(caller, SessionRef::any(&id))?))
+        .respond(move |engine, caller| look(&engine.sessions.read(caller, SessionRef::any(&id))?))
         .await
 }
 
@@ -49,17 +51,34 @@ struct Position {
     from: Option<usize>,
 }
 
+/// A session as it is, or as it was after some event.
+#[derive(Clone, Serialize)]
+struct Moment<'a> {
+    state: view::State<'a>,
+    page: view::Page,
+    event: Option<LatestEvent<'a>>,
+}
+
+#[derive(Clone, Serialize)]
+struct LatestEvent<'a> {
+    r#type: &'a str,
+    at: Time,
+}
+
 async fn at(visit: Visit, Path(id): Path<String>, Query(position): Query<Position>) -> Response {
     with_view(visit, id, move |view| {
         let past = position.at.map(|seq| view.rewound(seq)).transpose()?;
         let session = past.as_ref().unwrap_or(view.session());
         let record =
             view.records().iter().rfind(|record| position.at.is_none_or(|seq| record.seq <= seq));
-        Ok(json!({
-            "state": view::state(session, past.is_none().then_some(view)),
-            "page": view::page(session, 0..position.before.unwrap_or(usize::MAX)),
-            "event": record.map(|record| json!({"type": record.kind, "at": record.at})),
-        }))
+        json(Moment {
+            state: match &past {
+                Some(past) => view::State::of_past(past),
+                None => view::State::of(view),
+            },
+            page: view::Page::of(session, 0..position.before.unwrap_or(usize::MAX)),
+            event: record.map(|record| LatestEvent { r#type: &record.kind, at: record.at }),
+        })
     })
     .await
 }
@@ -73,9 +92,18 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
         };
         let (_, turn) =
             view.session().turns().find(|(said, _)| said.seq == seq).ok_or_else(missing)?;
-        Ok(json!(report::prompt(&view.session().request(&turn.asked).messages)))
+        json(report::session::prompt(&view.session().request(&turn.asked).messages))
     })
     .await
+}
+
+#[derive(Clone, Serialize)]
+struct ComparisonPage<'a> {
+    #[serde(flatten)]
+    parting: Parting,
+    topic: &'a str,
+    rows: Vec<[Option<view::ComparedSide>; 2]>,
+    total: usize,
 }
 
 async fn compare(
@@ -83,14 +111,20 @@ async fn compare(
     Path((id, other)): Path<(String, String)>,
     Query(position): Query<Position>,
 ) -> Response {
-    visit.json(move |engine, caller| {
-        let (a, b) = (engine.sessions.read(caller, SessionRef::any(&id))?, engine.sessions.read(caller, SessionRef::any(&other))?);
-        let comparison = a.compare(&b);
-        let rows: Vec<Value> = comparison.rows.iter().skip(position.from.unwrap_or(0)).take(view::PAGE).map(view::compared).collect();
-        let mut result = report::comparison([&a, &b], &comparison);
-        result.extend(report::object(json!({"topic": a.session().overview.topic, "rows": rows, "total": comparison.rows.len()})));
-        Ok(result.into())
-    }).await
+    visit
+        .respond(move |engine, caller| {
+            let read = |id| engine.sessions.read(caller, SessionRef::any(id));
+            let (a, b) = (read(&id)?, read(&other)?);
+            let comparison = a.compare(&b);
+            let rows = comparison.rows.iter().skip(position.from.unwrap_or(0)).take(view::PAGE);
+            json(ComparisonPage {
+                parting: Parting::of([&a, &b], &comparison),
+                topic: &a.session().overview.topic,
+                rows: rows.map(view::compared).collect(),
+                total: comparison.rows.len(),
+            })
+        })
+        .await
 }
 
 async fn export(visit: Visit, Path(id): Path<String>) -> Response {
@@ -115,19 +149,25 @@ struct ForkRequest {
     seats: Vec<String>,
 }
 
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Forked {
+    session_id: SessionId,
+}
+
 async fn fork(
     visit: Visit,
     Path(id): Path<String>,
     Json(ForkRequest { at, nudge, seats }): Json<ForkRequest>,
 ) -> Response {
     visit
-        .json(move |engine, caller| {
+        .respond(move |engine, caller| {
             let view = engine.sessions.fork(
                 caller,
                 SessionRef::any(&id),
                 Fork { cut: Cut::new(at, None)?, moves: seats, base_url: None, nudge },
             )?;
-            Ok(json!({"sessionId": view.session().overview.id}))
+            json(Forked { session_id: view.session().overview.id })
         })
         .await
 }
@@ -158,11 +198,16 @@ enum Action {
     },
 }
 
+#[derive(Clone, Serialize)]
+struct Acted {
+    notices: Vec<String>,
+}
+
 async fn act(visit: Visit, Path(id): Path<String>, Json(action): Json<Action>) -> Response {
     visit
-        .json(move |engine, caller| {
-            perform(engine, caller, SessionRef::any(&id), action)
-                .map(|()| json!({"notices": caller.take_notices()}))
+        .respond(move |engine, caller| {
+            perform(engine, caller, SessionRef::any(&id), action)?;
+            json(Acted { notices: caller.take_notices() })
         })
         .await
 }

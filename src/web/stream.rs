@@ -9,11 +9,12 @@ use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::watch;
 use tracing::warn;
 
-use super::api::Visit;
+use super::visit::Visit;
 use super::{origin, view};
 use crate::engine::{Caller, Engine, SessionRef, View};
 
@@ -27,7 +28,17 @@ struct Follower {
     hints: watch::Receiver<()>,
     /// How many entries the viewer has, and the id of the last event that they came from.
     known: Option<(usize, String)>,
-    state: Value,
+    /// As it was last sent.
+    state: Option<Value>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Update<'a> {
+    state: &'a Value,
+    page: view::Page,
+    /// The page replaces what the viewer has.
+    is_fresh: bool,
 }
 
 pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) -> Response {
@@ -42,14 +53,8 @@ pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) ->
     let known = origin::text(&headers, "last-event-id")
         .and_then(|mark| mark.split_once(':'))
         .and_then(|(count, id)| Some((count.parse().ok()?, id.into())));
-    let follower = Follower {
-        engine: visit.engine,
-        caller: visit.caller,
-        view,
-        hints,
-        known,
-        state: Value::Null,
-    };
+    let follower =
+        Follower { engine: visit.engine, caller: visit.caller, view, hints, known, state: None };
     Sse::new(futures_util::stream::unfold(follower, Follower::next))
         .keep_alive(KeepAlive::default())
         .into_response()
@@ -58,7 +63,7 @@ pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) ->
 impl Follower {
     async fn next(mut self) -> Option<(Result<Event, Infallible>, Self)> {
         loop {
-            if !self.state.is_null() {
+            if self.state.is_some() {
                 if !self.view.condition.busy {
                     self.hints.changed().await.ok()?;
                 }
@@ -86,23 +91,25 @@ impl Follower {
     /// A page that does not start where the viewer's entries end replaces them.
     fn update(&mut self) -> Option<Event> {
         let (session, records) = (self.view.session(), self.view.records());
-        let mut state = view::state(session, Some(&self.view));
-        state["hasFloor"] =
-            self.engine.sessions.floor_instructions(&self.caller, session).is_some().into();
+        let mut state = view::State::of(&self.view);
+        state.has_floor =
+            Some(self.engine.sessions.floor_instructions(&self.caller, session).is_some());
+        let state = serde_json::to_value(state).ok()?;
         let now = (session.timeline.len(), records.last()?.id.to_string());
-        if state == self.state && self.known.as_ref() == Some(&now) {
+        if Some(&state) == self.state.as_ref() && self.known.as_ref() == Some(&now) {
             return None;
         }
         let is_same_log = |(_, id): &(usize, String)| {
             id.parse().is_ok_and(|id| records.iter().rev().any(|record| record.id == id))
         };
         let start = self.known.take().filter(is_same_log).map(|(count, _)| count);
-        let update = json!({"state": state, "page": view::page(session, start.unwrap_or(0)..now.0), "isFresh": start.is_none()});
+        let page = view::Page::of(session, start.unwrap_or(0)..now.0);
+        let update = Update { state: &state, page, is_fresh: start.is_none() };
         let event = Event::default()
             .id(format!("{}:{}", now.0, now.1))
             .retry(Duration::from_millis(500))
-            .data(update.to_string());
-        (self.state, self.known) = (state, Some(now));
+            .data(serde_json::to_string(&update).ok()?);
+        (self.state, self.known) = (Some(state), Some(now));
         Some(event)
     }
 }

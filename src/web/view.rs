@@ -3,118 +3,240 @@
 
 use std::ops::Range;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use crate::base::text;
+use crate::base::time::Time;
 use crate::engine::View;
 use crate::projection::compare::{Side, word_changes};
 use crate::projection::html::markdown;
 use crate::projection::transcript;
-use crate::report;
+use crate::report::panel::Ranking;
+use crate::report::session::SessionRow;
 use crate::session::format::panel::poll::Poll;
-use crate::session::{Asked, Entry, Message, Session};
+use crate::session::{Asked, Entry, Message, Session, Status, decide};
 
 /// How many entries of the timeline are sent at once.
 pub const PAGE: usize = 60;
 /// A longer text would stall the page. The export has all of it.
 const SHOWN_CHARS: usize = 200_000;
 
-/// `view` adds what only the locks and the present can tell.
-pub fn state(session: &Session, view: Option<&View>) -> Value {
-    let overview = &session.overview;
-    let is_at_work = view.is_none_or(|view| view.condition.busy);
-    let is_speaking = |asked: &&Asked| is_at_work || asked.target.is_live();
-    let absent = session.rules().absent(session);
-    let seats = overview.seats.iter().enumerate().map(|(index, seat)| json!({
-        "name": seat.name,
-        "persona": (!seat.target.is_live()).then(|| session.roles[index].name()),
-        "model": seat.target.to_string(),
-        "speaking": session.open_turns.iter().filter(is_speaking).any(|asked| asked.seat == index),
-        "left": absent.contains(&index),
-    }));
-    let partials = session.model_turns().filter(is_speaking).map(|asked| {
-        let written = view.map(|view| view.partial(asked.id)).unwrap_or_default();
-        let end = overview.format.rules().certain_len(&written);
-        json!({"seat": asked.seat, "speaker": session.seat_name(asked.seat), "model": asked.target.to_string(), "html": html(&written[..end])})
-    });
-    let cap = overview
-        .max_turns
-        .or(overview.max_rounds.map(|rounds| rounds.saturating_mul(overview.turns_per_round())));
-    let mut state =
-        view.map(|view| report::overview(overview, &view.condition)).unwrap_or_default();
-    state.extend(report::object(json!({
-        "noun": overview.format.facts().noun.unwrap_or(overview.id.kind.noun()),
-        "status": overview.status(),
-        "isGroup": overview.format.facts().is_group,
-        "isOverBudget": overview.shortfall(overview.budget).is_some(),
-        "owesSummary": crate::session::decide::owes_summary(session),
-        "seats": seats.collect::<Vec<_>>(),
-        "partials": partials.collect::<Vec<_>>(),
-        "round": overview.max_rounds.map(|cap| overview.turns.div_ceil(overview.turns_per_round()).max(overview.finished_rounds() + u32::from(session.model_turns().next().is_some())).min(cap)),
-        "maxRounds": overview.max_rounds,
-        "turns": overview.turns,
-        "turnsLeft": cap.map(|cap| if overview.ended || overview.concluded { 0 } else { cap.saturating_sub(overview.turns) }),
-        "cost": overview.spend.brief(),
-        "budget": overview.budget.map(|budget| budget.to_string()),
-        "events": view.map(|view| view.records().len()),
-        "ranking": Poll::latest(session).and_then(|poll| report::panel::ranking(session, &poll)),
-    })));
-    state.into()
+/// All that is shown around a session's timeline.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State<'a> {
+    /// Only the present has one. It brings `status` and `maxRounds` with it.
+    #[serde(flatten)]
+    row: Option<SessionRow<'a>>,
+    noun: &'static str,
+    status: Option<Status>,
+    is_group: bool,
+    is_over_budget: bool,
+    owes_summary: bool,
+    seats: Vec<SeatState<'a>>,
+    partials: Vec<Partial<'a>>,
+    round: Option<u32>,
+    max_rounds: Option<u32>,
+    turns: u32,
+    turns_left: Option<u32>,
+    cost: String,
+    budget: Option<String>,
+    events: Option<usize>,
+    ranking: Option<Ranking<'a>>,
+    /// Whether the viewer is to speak. Only a stream says.
+    pub has_floor: Option<bool>,
+}
+
+#[derive(Clone, Serialize)]
+struct SeatState<'a> {
+    name: &'a str,
+    persona: Option<&'a str>,
+    model: String,
+    speaking: bool,
+    left: bool,
+}
+
+/// What a turn in flight has written so far.
+#[derive(Clone, Serialize)]
+struct Partial<'a> {
+    seat: usize,
+    speaker: &'a str,
+    model: String,
+    html: String,
+}
+
+impl<'a> State<'a> {
+    pub fn of(view: &'a View) -> Self {
+        Self {
+            row: Some(SessionRow::of(&view.session().overview, &view.condition)),
+            status: None,
+            max_rounds: None,
+            events: Some(view.records().len()),
+            ..Self::new(view.session(), Some(view))
+        }
+    }
+
+    pub fn of_past(session: &'a Session) -> Self {
+        Self::new(session, None)
+    }
+
+    /// `view` adds what only the locks and the present can tell.
+    fn new(session: &'a Session, view: Option<&View>) -> Self {
+        let (overview, rules) = (&session.overview, session.rules());
+        let is_at_work = view.is_none_or(|view| view.condition.busy);
+        let is_speaking = |asked: &&Asked| is_at_work || asked.target.is_live();
+        let absent = rules.absent(session);
+        let seats = overview.seats.iter().enumerate().map(|(index, seat)| SeatState {
+            name: &seat.name,
+            persona: if seat.target.is_live() { None } else { Some(session.roles[index].name()) },
+            model: seat.target.to_string(),
+            speaking: session
+                .open_turns
+                .iter()
+                .filter(is_speaking)
+                .any(|asked| asked.seat == index),
+            left: absent.contains(&index),
+        });
+        let partials = session.model_turns().filter(is_speaking).map(|asked| {
+            let written = view.map(|view| view.partial(asked.id)).unwrap_or_default();
+            Partial {
+                seat: asked.seat,
+                speaker: session.seat_name(asked.seat),
+                model: asked.target.to_string(),
+                html: html(&written[..rules.certain_len(&written)]),
+            }
+        });
+        let per_round = overview.turns_per_round();
+        let in_flight = u32::from(session.model_turns().next().is_some());
+        let round = overview.turns.div_ceil(per_round).max(overview.finished_rounds() + in_flight);
+        let most_turns = overview
+            .max_turns
+            .or(overview.max_rounds.map(|rounds| rounds.saturating_mul(per_round)));
+        let is_over = overview.ended || overview.concluded;
+        Self {
+            row: None,
+            noun: rules.facts().noun.unwrap_or(overview.id.kind.noun()),
+            status: Some(overview.status()),
+            is_group: rules.facts().is_group,
+            is_over_budget: overview.shortfall(overview.budget).is_some(),
+            owes_summary: decide::owes_summary(session),
+            seats: seats.collect(),
+            partials: partials.collect(),
+            round: overview.max_rounds.map(|cap| round.min(cap)),
+            max_rounds: overview.max_rounds,
+            turns: overview.turns,
+            turns_left: most_turns
+                .map(|most| if is_over { 0 } else { most.saturating_sub(overview.turns) }),
+            cost: overview.spend.brief(),
+            budget: overview.budget.map(|budget| budget.to_string()),
+            events: None,
+            ranking: Poll::latest(session).and_then(|poll| Ranking::of(session, &poll)),
+            has_floor: None,
+        }
+    }
 }
 
 fn html(text: &str) -> String {
     markdown(&text::clip(text, SHOWN_CHARS))
 }
 
-/// The last page of the timeline before `end`, or less if that would start before `start`.
-pub fn page(session: &Session, Range { start, end }: Range<usize>) -> Value {
-    let end = end.min(session.timeline.len());
-    let from = start.max(end.saturating_sub(PAGE)).min(end);
-    json!({"from": from, "entries": session.timeline[from..end].iter().map(|it| entry(session, it)).collect::<Vec<_>>()})
+/// A part of the timeline.
+#[derive(Clone, Serialize)]
+pub struct Page {
+    from: usize,
+    entries: Vec<EntryRow>,
 }
 
-fn entry(session: &Session, entry: &Entry) -> Value {
-    let notes = transcript::notes(session, entry);
-    let (message, asked) = match entry {
-        Entry::Message(index) => (
-            Some(&session.messages[*index]),
-            session.messages[*index].turn().map(|turn| &turn.asked),
-        ),
-        // The failure stands where the seat's answer would.
-        Entry::TurnFailed(index) if session.rules().facts().has_independent_seats => {
-            (None, Some(&session.failures[*index].asked))
+impl Page {
+    /// The last page before `end`, or less if that would start before `start`.
+    pub fn of(session: &Session, Range { start, end }: Range<usize>) -> Self {
+        let end = end.min(session.timeline.len());
+        let from = start.max(end.saturating_sub(PAGE)).min(end);
+        Self {
+            from,
+            entries: session.timeline[from..end]
+                .iter()
+                .map(|it| EntryRow::of(session, it))
+                .collect(),
         }
-        _ => (None, None),
-    };
-
-    report::object(json!({
-        "seq": message.map(|said| said.seq),
-        "speaker": message.map(transcript::heading).or(asked.map(|asked| session.seat_name(asked.seat).into())),
-        "seat": asked.map(|asked| asked.seat),
-        "model": asked.map(|asked| asked.target.to_string()),
-        "at": message.map(|said| said.at),
-        "html": message.map(|said| html(said.text())),
-        "section": message.and_then(transcript::section),
-        "isSummary": message.is_some_and(Message::is_summary),
-        "hasPrompt": message.is_some() && asked.is_some_and(|asked| !asked.target.is_live()),
-        "isColumn": asked.is_some_and(|asked| session.rules().is_side_by_side(asked)),
-        "bill": message.and_then(Message::turn).and_then(transcript::bill),
-        "notes": notes,
-        "diff": transcript::persona_diff(session, entry),
-    })).into()
+    }
 }
 
-/// Each side as runs of text, with whether only that side has it.
-pub fn compared(row: &[Option<&Message>; 2]) -> Value {
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EntryRow {
+    seq: Option<u64>,
+    speaker: Option<String>,
+    seat: Option<usize>,
+    model: Option<String>,
+    at: Option<Time>,
+    html: Option<String>,
+    section: Option<String>,
+    is_summary: bool,
+    has_prompt: bool,
+    is_column: bool,
+    bill: Option<String>,
+    notes: Vec<String>,
+    diff: Option<String>,
+}
+
+impl EntryRow {
+    fn of(session: &Session, entry: &Entry) -> Self {
+        let (message, asked) = match entry {
+            Entry::Message(index) => {
+                let message = &session.messages[*index];
+                (Some(message), message.turn().map(|turn| &turn.asked))
+            }
+            // The failure stands where the seat's answer would.
+            Entry::TurnFailed(index) if session.rules().facts().has_independent_seats => {
+                (None, Some(&session.failures[*index].asked))
+            }
+            _ => (None, None),
+        };
+        Self {
+            seq: message.map(|said| said.seq),
+            speaker: message
+                .map(transcript::heading)
+                .or(asked.map(|asked| session.seat_name(asked.seat).into())),
+            seat: asked.map(|asked| asked.seat),
+            model: asked.map(|asked| asked.target.to_string()),
+            at: message.map(|said| said.at),
+            html: message.map(|said| html(said.text())),
+            section: message.and_then(transcript::section),
+            is_summary: message.is_some_and(Message::is_summary),
+            has_prompt: message.is_some() && asked.is_some_and(|asked| !asked.target.is_live()),
+            is_column: asked.is_some_and(|asked| session.rules().is_side_by_side(asked)),
+            bill: message.and_then(Message::turn).and_then(transcript::bill),
+            notes: transcript::notes(session, entry),
+            diff: transcript::persona_diff(session, entry),
+        }
+    }
+}
+
+/// One session's side of a row of a comparison.
+#[derive(Clone, Serialize)]
+pub struct ComparedSide {
+    speaker: String,
+    seat: Option<usize>,
+    model: Option<String>,
+    /// Runs of text, each with whether only this side has it.
+    runs: Vec<(String, bool)>,
+}
+
+pub fn compared(row: &[Option<&Message>; 2]) -> [Option<ComparedSide>; 2] {
     let [left, right] = row.map(|said| text::clip(said.map_or("", Message::text), SHOWN_CHARS));
     let runs = word_changes(&left, &right);
-    let side = |(said, own): (&Option<&Message>, Side)| {
-        said.map(|said| json!({
-        "speaker": transcript::heading(said),
-        "seat": said.turn().map(|turn| turn.asked.seat),
-        "model": said.turn().map(|turn| turn.asked.target.to_string()),
-        "runs": runs.iter().filter(|(side, _)| [own, Side::Both].contains(side)).map(|(side, text)| json!([text, *side == own])).collect::<Vec<_>>(),
-    }))
-    };
-    row.iter().zip([Side::Left, Side::Right]).map(side).collect()
+    [(row[0], Side::Left), (row[1], Side::Right)].map(|(said, own)| {
+        let said = said?;
+        let runs = runs.iter().filter(|(side, _)| [own, Side::Both].contains(side));
+        Some(ComparedSide {
+            speaker: transcript::heading(said),
+            seat: said.turn().map(|turn| turn.asked.seat),
+            model: said.turn().map(|turn| turn.asked.target.to_string()),
+            runs: runs.map(|(side, text)| (text.to_string(), *side == own)).collect(),
+        })
+    })
 }

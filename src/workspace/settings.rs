@@ -121,7 +121,7 @@ impl Setting {
 
 /// Each wins over those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(into = "&str")]
 pub enum Source {
     Default,
     Global,
@@ -137,6 +137,19 @@ impl Source {
     /// The scope that is meant when none is named.
     pub fn usual_for(agent: Option<&str>) -> Self {
         if agent.is_some() { Self::Agent } else { Self::Project }
+    }
+}
+
+impl From<Source> for &str {
+    fn from(source: Source) -> Self {
+        match source {
+            Source::Default => "default",
+            Source::Global => "global",
+            Source::Project => "project",
+            Source::Frontmatter => "frontmatter",
+            Source::Agent => "agent",
+            Source::Environment => "environment",
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! Tickets.
 
-use serde_json::{Value, json};
-
 use crate::engine::{Result, TicketChange, TicketFields};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -9,7 +7,8 @@ use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
-use crate::report::workspace;
+use crate::report::List;
+use crate::report::workspace::{ChangedTicket, NoTicket, TicketDetails, TicketRow};
 use crate::workspace::backlog::{Backlog, Status, Ticket};
 
 const fn text(name: &'static str) -> Param {
@@ -49,7 +48,7 @@ pub const TOOLS: &[Tool] = &[
         ],
         effect: Effect::Appends,
         run: |call| {
-            Ok(report::pretty(workspace::changed_ticket(
+            Ok(report::pretty(ChangedTicket::of(
                 &call.engine.tickets.create_ticket(&call.caller, fields(call)?)?,
                 &call.caller.actor,
             )))
@@ -156,7 +155,7 @@ fn fields(Call { args, .. }: &Call) -> Result<TicketFields> {
 }
 
 fn change(call: &Call, change: TicketChange) -> Result<String> {
-    Ok(report::pretty(workspace::changed_ticket(
+    Ok(report::pretty(ChangedTicket::of(
         &call.engine.tickets.change_ticket(&call.caller, &call.args.text(ID.name)?, change)?,
         &call.caller.actor,
     )))
@@ -166,35 +165,30 @@ fn list(call: &Call, backlog: &Backlog) -> Result<String> {
     let (status, assignee) = (call.args.parsed("status")?, call.args.word("assignee")?);
     let rows = backlog
         .select(status, assignee.as_deref())
-        .map(|ticket| workspace::ticket_row(backlog, ticket, &call.caller.actor));
-    Ok(page::under_via(
+        .map(|ticket| TicketRow::of(backlog, ticket, &call.caller.actor));
+    Ok(page::under(
         &call.caller,
-        report::Object::new(),
-        "tickets",
         rows,
         call.from()?,
-        "backlog_list",
+        "For more tickets, call backlog_list",
+        List::Tickets,
     ))
 }
 
 fn whole(call: &Call, backlog: &Backlog, ticket: &Ticket) -> Result<String> {
-    let mut result = workspace::ticket(backlog, ticket, &call.caller.actor);
-    let comments =
-        if let Value::Array(comments) = result["comments"].take() { comments } else { Vec::new() };
-    Ok(page::under_via(
-        &call.caller,
-        result,
-        "comments",
-        comments.into_iter().map(report::object),
-        call.from()?,
-        "backlog_get",
-    ))
+    let mut details = TicketDetails::of(backlog, ticket, &call.caller.actor);
+    let (all, more) =
+        (std::mem::take(&mut details.comments), "For more comments, call backlog_get");
+    Ok(page::under(&call.caller, all, call.from()?, more, |comments| TicketDetails {
+        comments,
+        ..details.clone()
+    }))
 }
 
 fn start_next(call: &Call) -> Result<String> {
     let (backlog, claimed) = call.engine.tickets.start_next_ticket(&call.caller)?;
     claimed.and_then(|id| backlog.get(id)).map_or_else(
-        || Ok(report::pretty(json!({"ticket_id": null}))),
+        || Ok(report::pretty(NoTicket::default())),
         |ticket| whole(call, &backlog, ticket),
     )
 }

@@ -1,7 +1,5 @@
 //! Discussions among several personas.
 
-use serde_json::json;
-
 use crate::engine::Result;
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -13,7 +11,8 @@ use crate::mcp::params::{
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
 use crate::projection::markdown;
-use crate::report;
+use crate::report::run::{CollaborationContinued, CollaborationStarted};
+use crate::report::session::CollaborationRow;
 use crate::session::decide::Goal;
 use crate::session::format::Discussion;
 use crate::session::{Kind, ORCHESTRATOR, Session, Status};
@@ -123,8 +122,12 @@ fn start(call: &Call) -> Result<String> {
     }
     let outcome = call.drive_or_detach(call.engine.runs.start(&call.caller, start)?)?;
     let overview = &outcome.view.session().overview;
-    let result = json!({"collaborationId": overview.id, "messages": [], "status": overview.status(), "summary": runs::closing(&outcome)});
-    Ok(runs::result(call, &outcome, result, "messages", None))
+    Ok(runs::result(call, &outcome, None, |messages| CollaborationStarted {
+        collaboration_id: overview.id,
+        messages,
+        status: overview.status(),
+        summary: runs::closing(&outcome),
+    }))
 }
 
 fn resume(call: &Call) -> Result<String> {
@@ -136,15 +139,15 @@ fn resume(call: &Call) -> Result<String> {
     }
     let outcome = call.drive_or_detach(run)?;
     let overview = &outcome.view.session().overview;
-    let result = json!({
-        "collaborationId": (call.args.flag("background")? || overview.id != id).then_some(overview.id),
-        "newMessages": [],
-        "status": overview.status(),
-        "currentRound": overview.finished_rounds(),
-        "maxRounds": overview.max_rounds,
-        "summary": runs::closing(&outcome),
-    });
-    Ok(runs::result(call, &outcome, result, "newMessages", None))
+    let needs_id = call.args.flag("background")? || overview.id != id;
+    Ok(runs::result(call, &outcome, None, |new_messages| CollaborationContinued {
+        collaboration_id: needs_id.then_some(overview.id),
+        new_messages,
+        status: overview.status(),
+        current_round: overview.finished_rounds(),
+        max_rounds: overview.max_rounds,
+        summary: runs::closing(&outcome),
+    }))
 }
 
 fn nudge(call: &Call) -> Result<String> {
@@ -238,25 +241,8 @@ fn list(call: &Call) -> Result<String> {
     if collaborations.is_empty() {
         return Ok("No active collaborations.".into());
     }
-    let rows = collaborations.iter().map(|(overview, condition)| {
-        let mut row = report::object(json!({
-            "id": overview.id,
-            "agents": overview.seat_names(),
-            "topic": overview.topic,
-            "messageCount": overview.messages,
-            "currentRound": overview.finished_rounds(),
-            "maxRounds": overview.max_rounds,
-            "status": overview.status(),
-            "startedAt": overview.started_at,
-        }));
-        row.extend(
-            overview.seats.first().into_iter().flat_map(|seat| report::target(&seat.target)),
-        );
-        if overview.seats.windows(2).any(|pair| pair[0].target != pair[1].target) {
-            row.insert("seats".into(), report::seats(overview).into());
-        }
-        row.extend(report::alerts(overview, condition));
-        row
-    });
+    let rows = collaborations
+        .iter()
+        .map(|(overview, condition)| CollaborationRow::of(overview, condition));
     Ok(page::list(&call.caller, rows, call.from()?))
 }

@@ -8,6 +8,8 @@ use crate::mcp::page;
 use crate::mcp::params::{FROM, SEATS};
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
+use crate::report::compare::{Diff, Parting, TurnPair};
+use crate::report::session::{SearchHit, SessionDetails};
 use crate::session::fork::Cut;
 
 /// A row holds both texts and their changes, and must fit a page.
@@ -68,7 +70,7 @@ fn search(call: &Call) -> Result<String> {
         limit: call.args.count("limit")?.map(|limit| (limit as usize).min(MOST_HITS)),
     };
     let (hits, total) = call.engine.sessions.search(&call.caller, &query)?;
-    Ok(page::rows(&call.caller, hits.iter().map(report::hit), query.skip, total))
+    Ok(page::rows(&call.caller, hits.iter().map(SearchHit::of), query.skip, total))
 }
 
 fn fork(call: &Call) -> Result<String> {
@@ -78,9 +80,8 @@ fn fork(call: &Call) -> Result<String> {
         base_url: None,
         nudge: call.args.word("nudge")?,
     };
-    Ok(report::pretty(report::session(
-        &call.on(ID, &[], |engine, caller, id| engine.sessions.fork(caller, id, fork))?,
-    )))
+    let view = call.on(ID, &[], |engine, caller, id| engine.sessions.fork(caller, id, fork))?;
+    Ok(report::pretty(SessionDetails::of(&view)))
 }
 
 fn diff(call: &Call) -> Result<String> {
@@ -89,12 +90,9 @@ fn diff(call: &Call) -> Result<String> {
     let rows = comparison
         .rows
         .iter()
-        .map(|row| report::compared(row, |text| page::head(text, COMPARED_CHARS)));
-    Ok(page::under(
-        &call.caller,
-        report::comparison([&a, &b], &comparison),
-        "turns",
-        rows,
-        call.from()?,
-    ))
+        .map(|row| TurnPair::of(row, |text| page::head(text, COMPARED_CHARS)));
+    Ok(page::under(&call.caller, rows, call.from()?, "For more turns, call again", |turns| Diff {
+        parting: Parting::of([&a, &b], &comparison),
+        turns,
+    }))
 }

@@ -1,7 +1,5 @@
 //! Personas, throwaway agents, prompts and skills.
 
-use serde_json::json;
-
 use crate::engine::{Edit, Result, SavedDocument};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -11,6 +9,8 @@ use crate::mcp::tool::{Effect, Tool};
 use crate::persona::Persona;
 use crate::persona::documents::DocumentKind;
 use crate::report;
+use crate::report::List;
+use crate::report::workspace::{Closed, DocumentRow, DocumentSaved, Spawned};
 
 const NAME: Param = Param::required("name", Shape::Text, "");
 const SAVE: &[Param] = &[
@@ -28,9 +28,7 @@ pub const TOOLS: &[Tool] = &[
         description: "List the personas and throwaway {agents}. Free. For who is connected use agents_list_live.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| {
-            list(call, "agents", call.engine.workspace.list_personas(&call.caller).personas)
-        },
+        run: |call| list(call, None),
     },
     Tool {
         name: "agents_get",
@@ -55,9 +53,14 @@ pub const TOOLS: &[Tool] = &[
         params: &[NAME, Param::required("prompt", Shape::Text, "")],
         effect: Effect::Appends,
         run: |call| {
-            Ok(report::pretty(
-                json!({"name": call.engine.workspace.spawn_agent(&call.caller, &call.args.text("name")?, &call.args.text("prompt")?, call.has_consent)?}),
-            ))
+            let (name, prompt) = (call.args.text("name")?, call.args.text("prompt")?);
+            let name = call.engine.workspace.spawn_agent(
+                &call.caller,
+                &name,
+                &prompt,
+                call.has_consent,
+            )?;
+            Ok(report::pretty(Spawned { name }))
         },
     },
     Tool {
@@ -66,9 +69,9 @@ pub const TOOLS: &[Tool] = &[
         params: &[NAME],
         effect: Effect::Discards,
         run: |call| {
-            Ok(report::pretty(
-                json!({"closed": call.engine.workspace.close_agent(&call.caller, &call.args.text("name")?)?}),
-            ))
+            let closed =
+                call.engine.workspace.close_agent(&call.caller, &call.args.text("name")?)?;
+            Ok(report::pretty(Closed { closed }))
         },
     },
     Tool {
@@ -76,13 +79,7 @@ pub const TOOLS: &[Tool] = &[
         description: "List the saved {prompts}. Free.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| {
-            list(
-                call,
-                "prompts",
-                call.engine.workspace.documents(&call.caller, DocumentKind::Prompts),
-            )
-        },
+        run: |call| list(call, Some(DocumentKind::Prompts)),
     },
     Tool {
         name: "prompts_get",
@@ -112,13 +109,7 @@ pub const TOOLS: &[Tool] = &[
         description: "List the {skills}. Free.",
         params: &[FROM],
         effect: Effect::Reads,
-        run: |call| {
-            list(
-                call,
-                "skills",
-                call.engine.workspace.documents(&call.caller, DocumentKind::Skills),
-            )
-        },
+        run: |call| list(call, Some(DocumentKind::Skills)),
     },
     Tool {
         name: "skills_get",
@@ -145,24 +136,26 @@ pub const TOOLS: &[Tool] = &[
     },
 ];
 
-fn list(call: &Call, key: &str, all: Vec<(String, Persona)>) -> Result<String> {
-    Ok(page::under(
-        &call.caller,
-        report::Object::new(),
-        key,
-        all.iter().map(|(name, it)| report::persona(name, it)),
-        call.from()?,
-    ))
+/// With no kind, the personas.
+fn list(call: &Call, kind: Option<DocumentKind>) -> Result<String> {
+    let all = match kind {
+        Some(kind) => call.engine.workspace.documents(&call.caller, kind),
+        None => call.engine.workspace.list_personas(&call.caller).personas,
+    };
+    let (noun, list): (_, fn(_) -> _) = match kind {
+        Some(DocumentKind::Prompts) => ("prompts", List::Prompts),
+        Some(DocumentKind::Skills) => ("skills", List::Skills),
+        None => ("agents", List::Agents),
+    };
+    let more = format!("For more {noun}, call again");
+    Ok(page::under(&call.caller, DocumentRow::all(&all), call.from()?, &more, list))
 }
 
 fn get(call: &Call, (name, document): (String, Persona)) -> Result<String> {
-    Ok(page::with_text(
-        &call.caller,
-        report::persona(&name, &document),
-        "content",
-        &document.text.verbatim(),
-        call.from()?,
-    ))
+    let (row, text) = (DocumentRow::of(&name, &document), document.text.verbatim());
+    Ok(page::with_text(&call.caller, "content", &text, call.from()?, |shown| {
+        row.with_content(shown)
+    }))
 }
 
 fn save(call: &Call, write: impl FnOnce(&Edit) -> Result<SavedDocument>) -> Result<String> {
@@ -175,11 +168,9 @@ fn save(call: &Call, write: impl FnOnce(&Edit) -> Result<SavedDocument>) -> Resu
         dry_run: args.flag("dry_run")?,
     };
     let saved = write(&edit)?;
-    Ok(page::with_text(
-        &call.caller,
-        report::workspace::saved(&saved, edit.dry_run),
-        "diff",
-        &saved.diff,
-        0,
-    ))
+    Ok(page::with_text(&call.caller, "diff", &saved.diff, 0, |diff| {
+        let mut result = DocumentSaved::of(&saved, &edit);
+        result.diff = diff;
+        result
+    }))
 }

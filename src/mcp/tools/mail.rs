@@ -1,8 +1,5 @@
 //! Mail between agents, and who is there to get it.
 
-use serde_json::json;
-
-use crate::collection::IdKind;
 use crate::collection::event::Receipt;
 use crate::engine::Result;
 use crate::mcp::args::{Param, Shape};
@@ -10,6 +7,8 @@ use crate::mcp::call::Call;
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{inbox, page};
 use crate::report;
+use crate::report::List;
+use crate::report::inbox::{AgentStatus, LiveAgent, MailPosted, MailStatus};
 
 const ID: &str = "message_id";
 const MESSAGE_ID: Param = Param::required(ID, Shape::Text, "");
@@ -45,7 +44,7 @@ pub const TOOLS: &[Tool] = &[
                 &call.args.text(ID)?,
                 &call.args.text("body")?,
             )?;
-            Ok(report::pretty(json!({"message_id": IdKind::Message.show(id)})))
+            Ok(report::pretty(MailPosted::of(id)))
         },
     },
     Tool {
@@ -77,7 +76,7 @@ pub const TOOLS: &[Tool] = &[
         run: |call| {
             let (status, note) = (call.args.text("status")?, call.args.word("note")?);
             call.engine.inboxes.report_status(&call.caller, &status, note.as_deref())?;
-            Ok(report::pretty(json!({"agent": call.caller.actor.agent, "status": status})))
+            Ok(report::pretty(AgentStatus { agent: &call.caller.actor.agent, status: &status }))
         },
     },
     Tool {
@@ -95,7 +94,9 @@ pub const TOOLS: &[Tool] = &[
         run: |call| {
             let (id, pushed) =
                 call.engine.inboxes.notify_user(&call.caller, &call.args.text("message")?)?;
-            Ok(report::pretty(json!({"message_id": IdKind::Message.show(id), "pushed": pushed})))
+            let mut result = MailPosted::of(id);
+            result.pushed = Some(pushed);
+            Ok(report::pretty(result))
         },
     },
 ];
@@ -108,8 +109,7 @@ fn send(call: &Call) -> Result<String> {
         &args.text("subject")?,
         &args.text("body")?,
     )?;
-    let to: Vec<String> = to.iter().map(|address| address.as_seen_by(&call.caller.actor)).collect();
-    Ok(report::pretty(json!({"message_id": IdKind::Message.show(id), "to": to})))
+    Ok(report::pretty(MailPosted::to(id, &to, &call.caller.actor)))
 }
 
 fn read(call: &Call) -> Result<String> {
@@ -120,7 +120,7 @@ fn read(call: &Call) -> Result<String> {
     let (rows, ids) = inbox::messages(&call.caller, &mail, page::RESULT_CHARS);
     call.engine.inboxes.mark_read(&call.caller, &ids)?;
     call.connection.mark_told(mail.iter().map(|mail| mail.id));
-    Ok(report::pretty(json!({"messages": rows})))
+    Ok(report::pretty(List::Messages(rows)))
 }
 
 fn ack(call: &Call) -> Result<String> {
@@ -140,13 +140,9 @@ fn ack(call: &Call) -> Result<String> {
 
 fn status(call: &Call) -> Result<String> {
     let mail = call.engine.inboxes.mail(&call.caller, &call.args.text(ID)?)?;
-    let recipients = mail.copies.iter().map(|copy| {
-        let name = copy.recipient.as_seen_by(&call.caller.actor);
-        report::object(json!({"recipient": name, "status": copy.receipt, "reason": copy.reason, "at": copy.at}))
-    });
-    Ok(report::pretty(
-        json!({"message_id": IdKind::Message.show(mail.id), "recipients": page::first_rows(&call.caller, recipients.collect())}),
-    ))
+    let mut status = MailStatus::of(&mail, &call.caller.actor);
+    status.recipients = page::first_rows(&call.caller, status.recipients);
+    Ok(report::pretty(status))
 }
 
 fn list_live(call: &Call) -> Result<String> {
@@ -161,15 +157,16 @@ fn list_live(call: &Call) -> Result<String> {
             .inboxes
             .status_of(&call.caller, &present.actor)?
             .filter(|(at, _)| *at >= present.since);
-        rows.push(report::object(json!({
-            "name": present.actor.as_seen_by(&call.caller.actor),
-            "client": present.client,
-            "since": present.since,
-            "you": (*present == own).then_some(true),
-            "status": status.as_ref().map(|(_, reported)| &reported.status),
-            "note": status.as_ref().and_then(|(_, reported)| reported.note.as_ref()),
-            "unread": call.engine.inboxes.unread_of(&call.caller, &present.actor)?,
-        })));
+        let (status, note) = status.map(|(_, reported)| (reported.status, reported.note)).unzip();
+        rows.push(LiveAgent {
+            name: present.actor.as_seen_by(&call.caller.actor),
+            client: &present.client,
+            since: present.since,
+            you: *present == own,
+            status,
+            note: note.flatten(),
+            unread: call.engine.inboxes.unread_of(&call.caller, &present.actor)?,
+        });
     }
-    Ok(report::pretty(json!({"agents": page::first_rows(&call.caller, rows)})))
+    Ok(report::pretty(List::Agents(page::first_rows(&call.caller, rows))))
 }

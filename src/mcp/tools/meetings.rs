@@ -1,7 +1,5 @@
 //! Meetings with one persona, over an API or on the claude CLI.
 
-use serde_json::json;
-
 use crate::engine::{Result, RunOutcome};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -12,6 +10,8 @@ use crate::mcp::params::{
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
+use crate::report::run::MeetingStarted;
+use crate::report::session::MeetingRow;
 use crate::session::Kind;
 use crate::session::decide::Goal;
 
@@ -94,8 +94,8 @@ pub const TOOLS: &[Tool] = &[
 fn start(call: &Call, kind: Kind) -> Result<String> {
     let start = call.start(kind, vec![call.args.text("agent")?], call.args.text("agenda")?)?;
     let outcome = call.drive(call.engine.runs.start(&call.caller, start)?)?;
-    let id = outcome.view.session().overview.id;
-    reply(call, &outcome, |text| report::pretty(json!({"meetingId": id, "response": text})))
+    let meeting_id = outcome.view.session().overview.id;
+    reply(call, &outcome, |response| report::pretty(MeetingStarted { meeting_id, response }))
 }
 
 fn say(call: &Call, kind: Kind) -> Result<String> {
@@ -129,22 +129,6 @@ fn list(call: &Call, kind: Kind) -> Result<String> {
     if meetings.is_empty() {
         return Ok(format!("No active {}s.", kind.noun().to_lowercase()));
     }
-    let rows = meetings.iter().map(|(overview, condition)| {
-        let seat = overview.seats.first();
-        let mut row = report::object(json!({
-            "id": overview.id,
-            "agent": seat.map(|seat| &seat.name),
-            "messageCount": overview.messages,
-            "startedAt": overview.started_at,
-            "type": (kind == Kind::Local).then_some("local"),
-        }));
-        row.extend(
-            seat.filter(|_| kind != Kind::Local)
-                .into_iter()
-                .flat_map(|seat| report::target(&seat.target)),
-        );
-        row.extend(report::alerts(overview, condition));
-        row
-    });
+    let rows = meetings.iter().map(|(overview, condition)| MeetingRow::of(overview, condition));
     Ok(page::list(&call.caller, rows, call.from()?))
 }

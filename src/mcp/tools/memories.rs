@@ -1,7 +1,5 @@
 //! Memories, and the collections that hold them.
 
-use serde_json::{Value, json};
-
 use crate::base::text;
 use crate::base::words::{Snippet, parse_query};
 use crate::collection::{IdKind, Name};
@@ -12,7 +10,11 @@ use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
-use crate::report::Object;
+use crate::report::List;
+use crate::report::memory::{
+    CollectionRow, EarlierVersion, MemoryChanged, MemoryCreated, MemoryPreview, MemoryRow,
+    MemoryText,
+};
 
 pub const COLLECTION: Param = Param::optional("collection", Shape::Text, "Default project");
 const TOPICS: Param = Param::optional("topics", Shape::List, "");
@@ -84,9 +86,8 @@ pub fn named_collection(call: &Call) -> Result<Option<Name>> {
 }
 
 /// A signal to oneself is for the next session, so this one is not told of it.
-pub fn describe_sent(call: &Call, sent: &Sent) -> Object {
-    call.connection.mark_told([sent.signal.id]);
-    report::inbox::sent(sent, &call.caller.actor)
+pub fn mark_sent(call: &Call, sent: Option<&Sent>) {
+    call.connection.mark_told(sent.map(|sent| sent.signal.id));
 }
 
 fn add(call: &Call) -> Result<String> {
@@ -100,16 +101,14 @@ fn add(call: &Call) -> Result<String> {
     };
     let collection = new.collection.clone();
     let (id, sent) = call.engine.inboxes.add_memory(&call.caller, new)?;
-    let mut result =
-        report::object(json!({"memory_id": IdKind::Memory.show(id), "collection": collection}));
-    result.extend(sent.iter().flat_map(|sent| describe_sent(call, sent)));
-    Ok(report::pretty(result))
+    mark_sent(call, sent.as_ref());
+    Ok(report::pretty(MemoryCreated::of(id, &collection, sent.as_ref(), &call.caller.actor)))
 }
 
 fn edit(call: &Call) -> Result<String> {
     let args = &call.args;
     let content = args.optional_text("content")?;
-    let topics = args.has("topics").then(|| args.list("topics")).transpose()?;
+    let topics = if args.has("topics") { Some(args.list("topics")?) } else { None };
     let (id, signal) = (args.text("memory_id")?, args.word("signal")?);
     let (found, sent) = call.engine.inboxes.edit_memory(
         &call.caller,
@@ -118,60 +117,57 @@ fn edit(call: &Call) -> Result<String> {
         topics.as_deref(),
         signal.as_deref(),
     )?;
-    let mut result = report::inbox::memory(&found, &call.caller.actor);
-    result.extend(sent.iter().flat_map(|sent| describe_sent(call, sent)));
-    Ok(report::pretty(result))
+    mark_sent(call, sent.as_ref());
+    Ok(report::pretty(MemoryChanged::of(&found, sent.as_ref(), &call.caller.actor)))
 }
 
 fn search(call: &Call) -> Result<String> {
     let (ids, only, from) = (call.args.list("memory_ids")?, named_collection(call)?, call.from()?);
-    let rows = if ids.is_empty() {
-        let query = call.args.text("query")?;
-        let (found, phrases) = (
-            call.engine.inboxes.search_memories(&call.caller, &query, only.as_ref())?,
-            parse_query(&query),
-        );
-        let (rows, _) =
-            page::fit(found.iter().skip(from).take(MOST_PREVIEWS), page::RESULT_CHARS, |found| {
-                let content = &found.memory.current.content;
-                let snippet =
-                    Snippet::find(content, &phrases).filter(|_| content.len() > PREVIEW_CHARS);
-                let preview =
-                    snippet.map_or_else(|| text::one_line(content, PREVIEW_CHARS), |it| it.text());
-                let mut row = report::inbox::memory(found, &call.caller.actor);
-                row.extend(report::object(
-                    json!({"complete": preview == *content, "preview": preview}),
-                ));
-                page::row(row)
-            });
-        if from + rows.len() < found.len() {
-            call.caller.notify(format!(
-                "These are {} of {}. For more, call again with from {}.",
-                rows.len(),
-                found.len(),
-                from + rows.len()
-            ));
+    if ids.is_empty() {
+        return previews(call, only.as_ref(), from);
+    }
+    let found = ids
+        .iter()
+        .map(|id| call.engine.inboxes.memory(&call.caller, id, only.as_ref()))
+        .collect::<Result<Vec<_>>>()?;
+    let rows =
+        page::fit_rows(found.iter().map(|found| whole(call, found, from)), page::RESULT_CHARS);
+    if rows.len() < found.len() {
+        call.caller
+            .notify(format!("Only the first {} fit. Call again for the others.", rows.len()));
+    }
+    Ok(report::pretty(List::Memories(rows)))
+}
+
+fn previews(call: &Call, only: Option<&Name>, from: usize) -> Result<String> {
+    let query = call.args.text("query")?;
+    let found = call.engine.inboxes.search_memories(&call.caller, &query, only)?;
+    let phrases = parse_query(&query);
+    let previews = found.iter().skip(from).take(MOST_PREVIEWS).map(|found| {
+        let content = &found.memory.current.content;
+        let preview = match Snippet::find(content, &phrases) {
+            Some(snippet) if content.len() > PREVIEW_CHARS => snippet.text(),
+            _ => text::one_line(content, PREVIEW_CHARS),
+        };
+        MemoryPreview {
+            memory: MemoryRow::of(found, &call.caller.actor),
+            complete: preview == *content,
+            preview,
         }
-        rows
-    } else {
-        let found = ids
-            .iter()
-            .map(|id| call.engine.inboxes.memory(&call.caller, id, only.as_ref()))
-            .collect::<Result<Vec<_>>>()?;
-        let (rows, rest) = page::fit(found.iter(), page::RESULT_CHARS, |found| {
-            page::row(whole(call, found, from))
-        });
-        if rest.is_some() {
-            call.caller
-                .notify(format!("Only the first {} fit. Call again for the others.", rows.len()));
-        }
-        rows
-    };
-    Ok(report::pretty(json!({"memories": rows})))
+    });
+    let rows = page::fit_rows(previews, page::RESULT_CHARS);
+    let (shown, total) = (rows.len(), found.len());
+    if from + shown < total {
+        call.caller.notify(format!(
+            "These are {shown} of {total}. For more, call again with from {}.",
+            from + shown
+        ));
+    }
+    Ok(report::pretty(List::Memories(rows)))
 }
 
 /// Its text from the byte `from` on, and the latest of its earlier versions.
-fn whole(call: &Call, found: &Found, from: usize) -> Object {
+fn whole<'a>(call: &Call, found: &'a Found, from: usize) -> MemoryText<'a> {
     let (memory, reader) = (&found.memory, &call.caller.actor);
     let from = memory.current.content.floor_char_boundary(from);
     let content = page::head(&memory.current.content[from..], CONTENT_CHARS);
@@ -182,17 +178,18 @@ fn whole(call: &Call, found: &Found, from: usize) -> Object {
             IdKind::Memory.show(memory.id)
         ));
     }
-    let (mut history, _) = page::fit(memory.earlier.iter().rev(), HISTORY_CHARS, |version| {
+    let versions = memory.earlier.iter().rev().map(|version| {
         let content = page::head(&version.content, HISTORY_CHARS / 2);
-        let shortened = (content.len() < version.content.len()).then_some(true);
-        page::row(report::object(
-            json!({"at": version.at, "by": version.by.as_seen_by(reader), "content": content, "shortened": shortened}),
-        ))
+        EarlierVersion {
+            at: version.at,
+            by: version.by.as_seen_by(reader),
+            content,
+            shortened: content.len() < version.content.len(),
+        }
     });
+    let mut history = page::fit_rows(versions, HISTORY_CHARS);
     history.reverse();
-    let mut row = report::inbox::memory(found, reader);
-    row.extend(report::object(json!({"content": content, "next": next, "history": (!history.is_empty()).then_some(history)})));
-    row
+    MemoryText { memory: MemoryRow::of(found, reader), content, next, history }
 }
 
 fn collection(call: &Call) -> Result<String> {
@@ -214,10 +211,6 @@ fn collection(call: &Call) -> Result<String> {
         .collections(caller)?
         .into_iter()
         .filter(|(it, ..)| name.as_ref().is_none_or(|name| it == name));
-    let rows = all.map(|(name, members, memories)| {
-        let members: Value =
-            members.iter().map(|member| member.as_seen_by(&caller.actor)).collect();
-        report::object(json!({"name": name, "members": (!name.is_built_in()).then_some(members), "memories": memories}))
-    });
-    Ok(report::pretty(json!({"collections": page::first_rows(caller, rows.collect())})))
+    let rows = all.map(|collection| CollectionRow::of(collection, &caller.actor)).collect();
+    Ok(report::pretty(List::Collections(page::first_rows(caller, rows))))
 }

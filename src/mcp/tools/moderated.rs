@@ -1,7 +1,5 @@
 //! Meetings that a moderator leads, and that live agents can sit in.
 
-use serde_json::json;
-
 use super::sessions::{ID, SESSION_ID};
 use crate::engine::{ModeratorOptions, Result, RunOutcome};
 use crate::mcp::args::{Param, Shape};
@@ -12,6 +10,7 @@ use crate::mcp::params::{
 };
 use crate::mcp::runs;
 use crate::mcp::tool::{Effect, Tool};
+use crate::report::run::ModeratedTurns;
 use crate::session::Kind;
 
 pub const TOOLS: &[Tool] = &[
@@ -101,6 +100,10 @@ fn speak(call: &Call) -> Result<String> {
 
 fn result(call: &Call, outcome: &RunOutcome, own: Option<usize>) -> String {
     let overview = &outcome.view.session().overview;
-    let result = json!({"meetingId": overview.id, "status": overview.status(), "messages": [], "summary": runs::closing(outcome)});
-    runs::result(call, outcome, result, "messages", own)
+    runs::result(call, outcome, own, |messages| ModeratedTurns {
+        meeting_id: overview.id,
+        status: overview.status(),
+        messages,
+        summary: runs::closing(outcome),
+    })
 }

@@ -1,7 +1,5 @@
 //! One question to several models at once.
 
-use serde_json::Value;
-
 use crate::engine::{CliOptions, PanelRequest, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -10,7 +8,7 @@ use crate::mcp::params::{BACKGROUND, BUDGET, CREATE_TICKETS, SCOPE, TICKET};
 use crate::mcp::tool::{Effect, Tool};
 use crate::model::Provider;
 use crate::report;
-use crate::report::Object;
+use crate::report::panel::PanelResult;
 use crate::session::{Origin, Session};
 
 const fn text(name: &'static str, about: &'static str) -> Param {
@@ -127,10 +125,10 @@ fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> 
 
 /// Shortens the longest texts until the result fits.
 fn fitted(call: &Call, session: &Session) -> String {
-    let mut result = report::panel::result(session);
+    let mut result = PanelResult::of(session);
     let mut budget = page::RESULT_CHARS;
     loop {
-        let text = report::pretty(result.clone());
+        let text = report::pretty(&result);
         if page::size(&text) <= page::RESULT_CHARS || budget == 0 {
             return text;
         }
@@ -143,24 +141,25 @@ fn fitted(call: &Call, session: &Session) -> String {
     }
 }
 
-fn shorten(result: &mut Object, budget: usize) {
-    let cut = |text: Option<&mut Value>, budget| match text {
-        Some(Value::String(text)) => {
-            let (whole, kept) = (text.len(), page::head(text, budget).len());
-            text.truncate(kept);
-            kept < whole
-        }
-        _ => false,
-    };
-    for entries in result.values_mut() {
-        cut(entries.get_mut("stderr"), budget / 8);
-        // The synthesis is what most callers want, so it keeps more.
-        if cut(entries.get_mut("response"), budget) || cut(entries.get_mut("synthesis"), budget * 2)
-        {
-            entries["truncated"] = true.into();
-        }
-        if let Some(ballots) = entries.pointer_mut("/ranking/ballots").filter(|_| budget < 1000) {
-            *ballots = Value::Array(Vec::new());
-        }
+fn shorten(result: &mut PanelResult, budget: usize) {
+    /// Returns whether anything was cut off.
+    fn cut(text: &mut &str, budget: usize) -> bool {
+        let whole = text.len();
+        *text = page::head(text, budget);
+        text.len() < whole
+    }
+    for (_, panelist) in &mut result.panelists.0 {
+        cut(&mut panelist.stderr, budget / 8);
+        panelist.truncated |= cut(&mut panelist.response, budget);
+    }
+    let Some(meta) = &mut result.meta else { return };
+    if let Some(synthesis) = &mut meta.synthesis {
+        // It is what most callers want, so it keeps more.
+        meta.truncated |= cut(synthesis, budget * 2);
+    }
+    if budget < 1000
+        && let Some(ranking) = &mut meta.ranking
+    {
+        ranking.ballots.clear();
     }
 }

@@ -1,7 +1,5 @@
 //! The tools that work on every kind of session.
 
-use serde_json::json;
-
 use crate::engine::{Result, View};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -9,6 +7,9 @@ use crate::mcp::params::{BACKGROUND, BUDGET, FROM, SEATS, WAIT};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
 use crate::report;
+use crate::report::run::{SessionContinued, Stopped};
+use crate::report::usage::UsageOverview;
+use crate::report::workspace::DocumentRow;
 use crate::session::Status;
 use crate::session::decide::Goal;
 
@@ -67,7 +68,7 @@ pub const TOOLS: &[Tool] = &[
         params: &[Param::optional("since", Shape::Text, "A date, or a span such as 7d")],
         effect: Effect::Reads,
         run: |call| {
-            Ok(report::pretty(report::usage::overview(
+            Ok(report::pretty(UsageOverview::of(
                 &call.engine.spending.bills(&call.caller, call.args.word("since")?.as_deref())?,
                 MOST_USAGE_ROWS,
             )))
@@ -85,13 +86,12 @@ pub const TOOLS: &[Tool] = &[
 fn list_personas(call: &Call) -> Result<String> {
     let listing = call.engine.workspace.list_personas(&call.caller);
     listing.problems.iter().for_each(|problem| call.caller.notify(problem.to_string()));
-    let rows = listing.personas.iter().map(|(name, persona)| report::persona(name, persona));
+    let rows = listing.personas.iter().map(|(name, persona)| DocumentRow::of(name, persona));
     Ok(page::list(&call.caller, rows, call.from()?))
 }
 
 fn read(call: &Call, view: &View) -> Result<String> {
-    let pieces = page::pieces(view.session()).skip(call.from()?);
-    Ok(page::with_messages(&call.caller, view.session(), report::session(view), "messages", pieces))
+    Ok(page::session(&call.caller, view, call.from()?))
 }
 
 fn wait(call: &Call) -> Result<String> {
@@ -107,18 +107,15 @@ fn resume(call: &Call) -> Result<String> {
     }
     let outcome = call.drive_or_detach(run)?;
     let overview = &outcome.view.session().overview;
-    let result = json!({"sessionId": overview.id, "status": overview.status(), "messages": [], "summary": runs::closing(&outcome)});
-    Ok(runs::result(call, &outcome, result, "messages", None))
+    Ok(runs::result(call, &outcome, None, |messages| SessionContinued {
+        session_id: overview.id,
+        status: overview.status(),
+        messages,
+        summary: runs::closing(&outcome),
+    }))
 }
 
 fn stop(call: &Call) -> Result<String> {
-    let (view, stopped) =
-        call.on(ID, &[], |engine, caller, id| engine.sessions.stop(caller, id))?;
-    let overview = &view.session().overview;
-    Ok(report::pretty(json!({
-        "sessionId": overview.id,
-        "stopped": stopped,
-        "status": overview.status(),
-        "busy": view.condition.busy,
-    })))
+    let stopped = call.on(ID, &[], |engine, caller, id| engine.sessions.stop(caller, id))?;
+    Ok(report::pretty(Stopped::of(&stopped)))
 }

@@ -1,7 +1,5 @@
 //! Settings and quota rules.
 
-use serde_json::{Value, json};
-
 use crate::engine::{NewRule, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -10,9 +8,10 @@ use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
 use crate::model::Provider;
 use crate::report;
-use crate::report::workspace;
+use crate::report::List;
+use crate::report::workspace::{RuleDeleted, RuleInForce, RuleRow, SettingRow};
 use crate::workspace::settings;
-use crate::workspace::settings::{Setting, Source};
+use crate::workspace::settings::{Layers, Setting, Source};
 
 const KEY: Param = Param::required("key", Shape::Text, "");
 const SCOPE: Param = Param::optional("scope", Shape::OneOf(&Source::SCOPES), "Default project");
@@ -26,9 +25,14 @@ pub const TOOLS: &[Tool] = &[
         params: &[SCOPE, AGENT],
         effect: Effect::Reads,
         run: |call| {
-            Ok(report::pretty(
-                json!({"settings": settings::ALL.into_iter().map(|setting| get(call, setting)).collect::<Result<Vec<_>>>()?}),
-            ))
+            let (scope, _) = place(call)?;
+            let all = settings::ALL
+                .into_iter()
+                .map(|setting| layers(call, setting))
+                .collect::<Result<Vec<_>>>()?;
+            Ok(report::pretty(List::Settings(
+                all.iter().map(|it| SettingRow::of(it, scope)).collect(),
+            )))
         },
     },
     Tool {
@@ -36,7 +40,10 @@ pub const TOOLS: &[Tool] = &[
         description: "Return one row of settings_list. Free.",
         params: &[KEY, SCOPE, AGENT],
         effect: Effect::Reads,
-        run: |call| Ok(report::pretty(get(call, settings::find(&call.args.text("key")?)?)?)),
+        run: |call| {
+            let layers = layers(call, settings::find(&call.args.text("key")?)?)?;
+            Ok(report::pretty(SettingRow::of(&layers, place(call)?.0)))
+        },
     },
     Tool {
         name: "settings_set",
@@ -51,17 +58,9 @@ pub const TOOLS: &[Tool] = &[
         params: &[FROM],
         effect: Effect::Reads,
         run: |call| {
-            Ok(page::under(
-                &call.caller,
-                report::Object::new(),
-                "rules",
-                call.engine
-                    .spending
-                    .quota_rules(&call.caller)?
-                    .iter()
-                    .map(workspace::rule_in_force),
-                call.from()?,
-            ))
+            let rules = call.engine.spending.quota_rules(&call.caller)?;
+            let (rows, more) = (rules.iter().map(RuleInForce::of), "For more rules, call again");
+            Ok(page::under(&call.caller, rows, call.from()?, more, List::Rules))
         },
     },
     Tool {
@@ -85,9 +84,9 @@ pub const TOOLS: &[Tool] = &[
         params: &[NAME],
         effect: Effect::Discards,
         run: |call| {
-            Ok(report::pretty(
-                json!({"deleted": call.engine.spending.delete_quota_rule(&call.caller, &call.args.text("name")?)?}),
-            ))
+            let deleted =
+                call.engine.spending.delete_quota_rule(&call.caller, &call.args.text("name")?)?;
+            Ok(report::pretty(RuleDeleted { deleted }))
         },
     },
 ];
@@ -97,13 +96,12 @@ fn place(call: &Call) -> Result<(Source, Option<String>)> {
     Ok((call.args.parsed(SCOPE.name)?.unwrap_or(Source::usual_for(agent.as_deref())), agent))
 }
 
-fn get(call: &Call, setting: &'static Setting) -> Result<Value> {
-    let (scope, agent) = place(call)?;
-    let agent = agent.or((scope == Source::Agent).then(|| call.caller.actor.agent.clone()));
-    Ok(workspace::setting(
-        &call.engine.workspace.setting(&call.caller, setting, agent.as_deref())?,
-        scope,
-    ))
+fn layers(call: &Call, setting: &'static Setting) -> Result<Layers> {
+    let agent = match place(call)? {
+        (Source::Agent, None) => Some(call.caller.actor.agent.clone()),
+        (_, agent) => agent,
+    };
+    call.engine.workspace.setting(&call.caller, setting, agent.as_deref())
 }
 
 fn set(call: &Call) -> Result<String> {
@@ -115,7 +113,7 @@ fn set(call: &Call) -> Result<String> {
         scope,
         agent.as_deref(),
     )?;
-    Ok(report::pretty(workspace::setting(&layers, scope)))
+    Ok(report::pretty(SettingRow::of(&layers, scope)))
 }
 
 fn save_rule(Call { engine, caller, args, .. }: &Call) -> Result<String> {
@@ -131,5 +129,5 @@ fn save_rule(Call { engine, caller, args, .. }: &Call) -> Result<String> {
         action: args.variant("action")?,
         redirect_to: args.word("redirect_to")?,
     };
-    Ok(report::pretty(workspace::rule(&engine.spending.save_quota_rule(caller, new)?)))
+    Ok(report::pretty(RuleRow::of(&engine.spending.save_quota_rule(caller, new)?)))
 }

@@ -1,8 +1,6 @@
 //! Signals, and the inbox that they arrive in.
 
-use serde_json::json;
-
-use super::memories::{COLLECTION, MEMORY_IDS, describe_sent, named_collection};
+use super::memories::{COLLECTION, MEMORY_IDS, mark_sent, named_collection};
 use crate::engine::Result;
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
@@ -10,6 +8,7 @@ use crate::mcp::params::WAIT;
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{inbox, page};
 use crate::report;
+use crate::report::inbox::{Acked, Joined, SignalReceipt};
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -48,36 +47,30 @@ pub const TOOLS: &[Tool] = &[
 
 fn join(call: &Call) -> Result<String> {
     let actor = call.connection.join(&call.caller, &call.args.text("name")?)?;
-    Ok(report::pretty(json!({"agent": actor.agent, "user": actor.user})))
+    Ok(report::pretty(Joined { agent: &actor.agent, user: &actor.user }))
 }
 
 fn signal(call: &Call) -> Result<String> {
-    let (engine, caller, args, only) =
-        (&call.engine, &call.caller, &call.args, named_collection(call)?);
-    Ok(report::pretty(match args.choice("action")? {
+    let (inboxes, caller, args, only) =
+        (&call.engine.inboxes, &call.caller, &call.args, named_collection(call)?);
+    match args.choice("action")? {
         "send" => {
             let (recipient, memories) = (args.needed("recipient")?, args.list("memory_ids")?);
-            describe_sent(
-                call,
-                &engine.inboxes.send_signal(
-                    caller,
-                    &only.unwrap_or_default(),
-                    &recipient,
-                    &memories,
-                    args.number("expires_hours")?,
-                )?,
-            )
+            let (collection, hours) = (only.unwrap_or_default(), args.number("expires_hours")?);
+            let sent = inboxes.send_signal(caller, &collection, &recipient, &memories, hours)?;
+            mark_sent(call, Some(&sent));
+            Ok(report::pretty(SignalReceipt::of(&sent, &caller.actor)))
         }
         "ack" => {
-            report::inbox::acked(&engine.inboxes.ack_signals(caller, &args.list("signal_ids")?)?)
+            Ok(report::pretty(Acked::of(&inboxes.ack_signals(caller, &args.list("signal_ids")?)?)))
         }
         _ => {
-            let inbox = engine.inboxes.inbox(caller, only.as_ref())?;
+            let inbox = inboxes.inbox(caller, only.as_ref())?;
             call.connection
                 .mark_told(inbox.signals.iter().chain(&inbox.expired).map(|item| item.signal.id));
-            inbox::signals(caller, &inbox, page::RESULT_CHARS)
+            Ok(report::pretty(inbox::signals(caller, &inbox, page::RESULT_CHARS)))
         }
-    }))
+    }
 }
 
 fn wait(call: &Call) -> Result<String> {
@@ -85,11 +78,11 @@ fn wait(call: &Call) -> Result<String> {
     call.connection.mark_told(inbox.clone().reviving_expired().pending());
     let (result, shown) = inbox::with_mail(&call.caller, &inbox);
     if call.connection.has_toolset("mail") {
-        shown.first().into_iter().for_each(|_| {
+        if !shown.is_empty() {
             call.caller.notify(
                 "Mail stays unread until you call agents_read_inbox, agents_ack or agents_reply.",
-            )
-        });
+            );
+        }
     } else if !call.engine.runtime.is_unwanted(&call.caller) {
         // This client has no other way to read it, and it would end every later wait.
         call.engine.inboxes.mark_read(&call.caller, &shown)?;

@@ -1,0 +1,61 @@
+//! How a request of the dashboard is run, and how its error becomes a status.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::gate::Pass;
+use super::{Site, refuse};
+use crate::engine::{Caller, Engine, ErrorKind, Result};
+
+/// A request that has passed the gate.
+pub struct Visit {
+    pub engine: Arc<Engine>,
+    pub caller: Caller,
+}
+
+impl FromRequestParts<Arc<Site>> for Visit {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self, StatusCode> {
+        let pass = parts.extensions.get::<Pass>().ok_or(StatusCode::UNAUTHORIZED)?;
+        Ok(Self { engine: site.engine.clone(), caller: site.caller(pass) })
+    }
+}
+
+impl Visit {
+    /// On a thread that may block.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Arc<Engine>, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T, Box<Response>> {
+        let caller = self.caller.clone();
+        self.engine.blocking(move |engine| work(engine, &caller)).await.map_err(|error| {
+            let status = match error.kind() {
+                ErrorKind::Denied => StatusCode::FORBIDDEN,
+                ErrorKind::NotFound => StatusCode::NOT_FOUND,
+                ErrorKind::Busy => StatusCode::CONFLICT,
+                ErrorKind::Storage | ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+                _ => StatusCode::BAD_REQUEST,
+            };
+            refuse(status, &self.engine.explain(&error)).into()
+        })
+    }
+
+    pub async fn respond(
+        self,
+        work: impl FnOnce(&Arc<Engine>, &Caller) -> Result<Response> + Send + 'static,
+    ) -> Response {
+        self.run(work).await.unwrap_or_else(|refusal| *refusal)
+    }
+}
+
+/// Serialises at once, so the result may borrow from what the request has read.
+pub fn json(result: impl Serialize) -> Result<Response> {
+    Ok(Json(result).into_response())
+}
