@@ -124,9 +124,10 @@ impl Address {
     }
 
     pub fn as_seen_by(&self, reader: &Actor) -> String {
-        self.agent()
-            .filter(|_| self.is_of_user(&reader.user))
-            .map_or_else(|| self.to_string(), Into::into)
+        match self.agent() {
+            Some(agent) if self.is_of_user(&reader.user) => agent.into(),
+            _ => self.to_string(),
+        }
     }
 }
 
@@ -187,9 +188,11 @@ pub fn agent_name(given: &str) -> Result<String, NameError> {
         && name.len() <= LONGEST_NAME
         && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         && !name.eq_ignore_ascii_case(OWNER);
-    is_valid
-        .then(|| name.to_owned())
-        .ok_or_else(|| NameError::NotAName(crate::base::text::one_line(given, 60)))
+    if is_valid {
+        Ok(name.to_owned())
+    } else {
+        Err(NameError::NotAName(crate::base::text::one_line(given, 60)))
+    }
 }
 
 #[cfg(test)]

@@ -169,14 +169,18 @@ impl Snippet {
                 .filter(|phrase| phrase.starts(&words[at..]))
                 .map(|phrase| phrase.words.len())
                 .max();
-            if let Some(length) = length.filter(|_| words[at].1.start >= done) {
+            if let Some(length) = length
+                && words[at].1.start >= done
+            {
                 push(done..words[at].1.start, false);
                 done = words[at + length - 1].1.end;
                 push(words[at].1.start..done, true);
             }
         }
         push(done..words.get(end).map_or(text.len(), |(_, place)| place.start).max(done), false);
-        pieces.extend((end < words.len()).then(|| ("…".to_owned(), false)));
+        if end < words.len() {
+            pieces.push(("…".to_owned(), false));
+        }
         Some(Self { pieces, phrases_found: firsts.len() })
     }
 

@@ -30,9 +30,12 @@ pub fn spawn(
     let watchdog = leader.and_then(|leader| {
         guard(WATCHDOG, scratch.map(AsRef::as_ref), leader.as_raw_nonzero().get())
     });
-    let sweeper = cfg!(target_os = "linux")
-        .then(|| guard(SWEEPER, Some(format!("{MARK}={call}").as_ref()), 0));
-    Ok((child, Group { leader, _guards: [watchdog, sweeper.flatten()] }))
+    let sweeper = if cfg!(target_os = "linux") {
+        guard(SWEEPER, Some(format!("{MARK}={call}").as_ref()), 0)
+    } else {
+        None
+    };
+    Ok((child, Group { leader, _guards: [watchdog, sweeper] }))
 }
 
 fn guard(script: &str, argument: Option<&std::ffi::OsStr>, group: i32) -> Option<Child> {

@@ -120,22 +120,13 @@ pub enum Command {
     },
     /// List sessions, newest first; with --agent, all that it took part in
     #[command(after_help = "Example:\n  roundtable list --all")]
-    List {
-        /// Include ended sessions
-        #[arg(long)]
-        all: bool,
-    },
+    List(List),
     /// Print a session
     #[command(after_help = "Example:\n  roundtable show last")]
     Show { id: String },
     /// Follow a session that another process is running, until that run is over
     #[command(after_help = "Example:\n  roundtable watch last")]
-    Watch {
-        id: String,
-        /// Stay for later runs too, until the session ends
-        #[arg(long, short)]
-        follow: bool,
-    },
+    Watch(Watch),
     /// Read your signals and mail, or with --agent another's
     #[command(after_help = "Example:\n  roundtable inbox --agent qa --follow")]
     Inbox(super::inbox::InboxArgs),
@@ -260,12 +251,7 @@ pub enum Command {
     Share { id: String },
     /// Delete a session from the store and its indexes
     #[command(after_help = "Example:\n  roundtable rm last --yes")]
-    Rm {
-        id: String,
-        /// Do not ask first
-        #[arg(long, short)]
-        yes: bool,
-    },
+    Rm(Rm),
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -274,6 +260,29 @@ pub enum ExportFormat {
     Md,
     Html,
     Json,
+}
+
+#[derive(Debug, Args)]
+pub struct List {
+    /// Include ended sessions
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Watch {
+    pub id: String,
+    /// Stay for later runs too, until the session ends
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Rm {
+    pub id: String,
+    /// Do not ask first
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Debug, Args)]

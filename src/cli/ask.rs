@@ -133,15 +133,15 @@ impl Shell {
         };
         let run = self.engine.runs.ask_panel(&self.caller, &request)?;
         self.flush_notices();
-        let spinners =
-            (!self.json && std::io::stdout().is_terminal()).then(|| Spinners::new(run.session()));
+        let is_on_screen = !self.json && std::io::stdout().is_terminal();
+        let spinners = if is_on_screen { Some(Spinners::new(run.session())) } else { None };
         let outcome = run.drive(|progress, session| {
             if let (Progress::Recorded, Some(spinners)) = (progress, &spinners) {
                 spinners.update(session);
             }
         })?;
         let session = outcome.view.session();
-        let is_on_screen = spinners.map(drop).is_some();
+        drop(spinners);
         match PanelResult::of(session) {
             PanelResult { panelists, meta: Some(meta) } if is_on_screen => {
                 self.print_panel(session, &panelists.0, &meta)

@@ -107,21 +107,20 @@ fn wrap(runs: &Runs, width: usize) -> Vec<String> {
                     lines.push(String::new());
                     used = 0;
                 }
-                lines
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|line| *line += &format!("{style}{piece}{style:#}"));
+                if let Some(line) = lines.last_mut() {
+                    *line += &format!("{style}{piece}{style:#}");
+                }
                 used += measure_text_width(piece);
             }
             if word.ends_with('\n') {
                 lines.push(String::new());
                 used = 0;
             } else if word.ends_with(' ') {
-                lines
-                    .last_mut()
-                    .filter(|_| used < width)
-                    .into_iter()
-                    .for_each(|line| line.push(' '));
+                if used < width
+                    && let Some(line) = lines.last_mut()
+                {
+                    line.push(' ');
+                }
                 used += 1;
             }
         }

@@ -63,10 +63,9 @@ impl Shell {
                 overview.spend.brief()
             ),
         );
-        overview
-            .origin
-            .iter()
-            .for_each(|origin| self.out.line(DIM, &format!("  {}", text::one_line(origin, 1024))));
+        if let Some(origin) = &overview.origin {
+            self.out.line(DIM, &format!("  {}", text::one_line(origin, 1024)));
+        }
         if let Some((source, snippet)) = snippet {
             self.out.put(DIM, &format!("  {}: ", text::one_line(source, 60)));
             snippet.pieces.iter().for_each(|(piece, is_match)| {

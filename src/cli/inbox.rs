@@ -11,6 +11,7 @@ use super::Shell;
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use crate::base::text;
+use crate::cli::{Actor, OWNER};
 use crate::collection::{IdKind, Name};
 use crate::engine::{Inbox, InboxSignal, NewMemory, Result, Window};
 use crate::report::inbox::{Acked, InboxContents, MailRow, SignalReceipt, SignalRow};
@@ -67,11 +68,11 @@ impl Shell {
     /// Here `--agent` may be any address.
     fn act_for_named_user(&mut self) {
         let given = self.caller.actor.agent.clone();
-        if let Some((user, agent)) = given
-            .split_once('/')
-            .or(given.contains('@').then_some((&given, crate::base::identity::OWNER)))
-        {
-            (self.caller.actor.user, self.caller.actor.agent) = (user.into(), agent.into());
+        let Actor { user, agent } = &mut self.caller.actor;
+        if let Some((named_user, named_agent)) = given.split_once('/') {
+            (*user, *agent) = (named_user.into(), named_agent.into());
+        } else if given.contains('@') {
+            (*user, *agent) = (given, OWNER.into());
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::narrator::Narrator;
 use super::terminal::{ALERT, DIM, PLAIN, tell};
-use super::{Shell, terminal};
+use super::{Shell, args, terminal};
 use crate::base::text;
 use crate::engine::{Condition, Hit, Result, SessionRef, View};
 use crate::report::session::{MessageRow, SessionDetails, SessionRow};
@@ -13,7 +13,7 @@ use crate::session::{Overview, Status};
 const WATCH_POLL: Duration = Duration::from_millis(50);
 
 impl Shell {
-    pub fn list(&mut self, all: bool) -> Result<()> {
+    pub fn list(&mut self, args::List { all }: args::List) -> Result<()> {
         let mut sessions = self.engine.sessions.list(&self.caller, &[])?;
         if let Some(agent) = self.named_agent.clone() {
             sessions.retain(|(overview, _)| overview.seats_someone_called(&agent));
@@ -76,7 +76,7 @@ impl Shell {
     }
 
     /// An idle session that can still go on is waited for, so that `watch` may start first.
-    pub fn watch(&mut self, id: &str, follow: bool) -> Result<()> {
+    pub fn watch(&mut self, args::Watch { id, follow }: &args::Watch) -> Result<()> {
         let mut view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
         let mut narrator = Narrator::from_the_start();
         if !self.json {

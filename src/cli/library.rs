@@ -61,8 +61,7 @@ impl Shell {
         match command.unwrap_or(AgentCommand::File(FileCommand::List)) {
             AgentCommand::File(command) => self.files(None, Some(command))?,
             AgentCommand::Spawn { name, prompt } => {
-                let name =
-                    self.engine.workspace.spawn_agent(&self.caller, &name, &prompt, false)?;
+                let name = self.engine.workspace.spawn_agent(&self.caller, &name, &prompt)?;
                 let sentence = format!("{name} can be seated until it is closed.");
                 self.answer_with(Spawned { name }, &sentence);
             }

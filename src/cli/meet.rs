@@ -37,6 +37,13 @@ pub struct Meet {
     setup: Setup,
 }
 
+/// Who is there while a meeting runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attendance {
+    Caller,
+    Nobody,
+}
+
 impl Shell {
     pub fn meet(
         &mut self,
@@ -50,7 +57,8 @@ impl Shell {
             start,
             ModeratorOptions { moderator, max_turns, unattended },
         )?;
-        let id = self.attend(run.id(), Some(run), unattended)?;
+        let attendance = if unattended { Attendance::Nobody } else { Attendance::Caller };
+        let id = self.attend(run.id(), Some(run), attendance)?;
         let is_over = self.engine.sessions.read(&self.caller, id.into())?.session().overview.ended;
         if unattended && !is_over {
             return Err(Error::Interrupted(format!(
@@ -67,7 +75,12 @@ impl Shell {
             message,
             next,
         )?;
-        self.attend(spoken.id, self.engine.runs.carry_on(&self.caller, spoken.id)?, false).map(drop)
+        self.attend(
+            spoken.id,
+            self.engine.runs.carry_on(&self.caller, spoken.id)?,
+            Attendance::Caller,
+        )
+        .map(drop)
     }
 
     /// Runs the personas' turns. A person at a terminal is asked for theirs, and an unattended
@@ -76,8 +89,9 @@ impl Shell {
         &mut self,
         mut id: SessionId,
         mut run: Option<Run>,
-        unattended: bool,
+        attendance: Attendance,
     ) -> Result<SessionId> {
+        let unattended = attendance == Attendance::Nobody;
         let is_interactive = !unattended && !self.json && std::io::stdin().is_terminal();
         loop {
             let (view, halt) = match run.take().map(|run| self.drive(run)).transpose()? {
@@ -103,7 +117,7 @@ impl Shell {
         tell(
             "\nYou have the floor. End your line with NEXT: and names, all or end; Ctrl-D leaves it for later.",
         );
-        while let Some(line) = self.next_message(true)? {
+        while let Some(line) = self.next_message()? {
             match self.engine.runs.speak(&self.caller, id.into(), &line, None) {
                 Ok(_) => return Ok(true),
                 Err(error) => terminal::error(&error.to_string()),

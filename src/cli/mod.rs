@@ -34,7 +34,7 @@ use tracing::warn;
 
 use crate::base::identity::{Actor, OWNER};
 use crate::base::limits;
-use crate::engine::{Caller, EndRequest, Engine, Error, Result, SummaryDelivery};
+use crate::engine::{Caller, EndRequest, Engine, Error, Probe, Result, SummaryDelivery};
 use crate::os::disk;
 use crate::persona::documents::DocumentKind;
 use crate::setup::config::Config;
@@ -195,16 +195,16 @@ impl Shell {
             Command::Usage { since } => self.usage(since.as_deref()),
             Command::Inbox(args) => self.inbox(&args),
             Command::Signal(command) => self.signal(command),
-            Command::List { all } => self.list(all),
+            Command::List(args) => self.list(args),
             Command::Show { id } => self.show(&id),
-            Command::Watch { id, follow } => self.watch(&id, follow),
+            Command::Watch(args) => self.watch(&args),
             Command::Replay(args) => self.replay(&args),
             Command::Fork(args) => self.fork(args),
             Command::Diff { a, b } => self.diff(&a, &b),
             Command::Search(args) => self.search(args),
             Command::Export { id, format, output } => self.export(&id, format, output.as_deref()),
             Command::Init(args) => self.init(args),
-            Command::Doctor { live } => self.doctor(live),
+            Command::Doctor { live } => self.doctor(if live { Probe::Live } else { Probe::Free }),
             Command::Completions { shell } => {
                 self.completions(shell);
                 Ok(())
@@ -213,7 +213,7 @@ impl Shell {
             Command::Rebuild => self.rebuild(),
             Command::Repair { id } => self.repair(id.as_deref()),
             Command::Share { id } => self.share(&id),
-            Command::Rm { id, yes } => self.remove(&id, yes),
+            Command::Rm(args) => self.remove(&args),
             Command::Personas => self.files(None, None),
         }
     }

@@ -53,8 +53,8 @@ impl Narrator {
     }
 
     /// Shows each message's event number, which `--until` and `fork --at` take.
-    pub fn for_replay(shows_prompts: bool) -> Self {
-        Self { is_numbered: true, shows_prompts, ..Self::from_the_start() }
+    pub fn for_replay(args: &super::args::Replay) -> Self {
+        Self { is_numbered: true, shows_prompts: args.prompts, ..Self::from_the_start() }
     }
 
     pub fn header(out: &mut Out, session: &Session) {
@@ -129,15 +129,15 @@ impl Narrator {
         {
             let steering = message.turn().and_then(|turn| turn.steering.as_ref());
             let was_shown = steering.is_some() && spoken.shown.starts_with(message.text());
-            let rest = message
-                .text()
-                .strip_prefix(&spoken.shown)
-                .or(was_shown.then_some(""))
-                .unwrap_or_else(|| {
+            let rest = match message.text().strip_prefix(&spoken.shown) {
+                Some(rest) => rest,
+                None if was_shown => "",
+                None => {
                     self.end_line(out);
                     out.line(DIM, "(That included reasoning. The reply is:)");
                     message.text()
-                });
+                }
+            };
             self.indented(out, rest);
         }
         self.end_line(out);
@@ -205,7 +205,9 @@ impl Narrator {
     }
 
     fn open_section(&mut self, out: &mut Out, section: Option<String>) {
-        if let Some(name) = section.as_ref().filter(|_| section != self.section) {
+        if let Some(name) = &section
+            && section != self.section
+        {
             out.line(DIM, &format!("\n── {name} ──"));
             self.section = section;
         }

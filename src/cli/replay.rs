@@ -19,7 +19,7 @@ impl Shell {
     pub fn replay(&mut self, args: &Replay) -> Result<()> {
         let (session, damage) =
             self.engine.sessions.recall(&self.caller, &args.source, args.until)?;
-        let mut narrator = Narrator::for_replay(args.prompts);
+        let mut narrator = Narrator::for_replay(args);
         if !self.json {
             Narrator::header(&mut self.out, &session);
         }
@@ -64,13 +64,13 @@ impl Shell {
         let terminal = [console::Term::stderr(), console::Term::stdout()]
             .into_iter()
             .find(console::Term::is_term);
-        match terminal.filter(|_| std::io::stdin().is_terminal()) {
-            Some(terminal) => Ok(match terminal.read_key_raw() {
+        match terminal {
+            Some(terminal) if std::io::stdin().is_terminal() => Ok(match terminal.read_key_raw() {
                 Ok(console::Key::Char(key)) => Some(key),
                 Ok(console::Key::CtrlC | console::Key::Escape) | Err(_) => Some('q'),
                 Ok(_) => Some(' '),
             }),
-            None => Ok(self.read_line()?.and_then(|line| line.chars().next())),
+            _ => Ok(self.read_line()?.and_then(|line| line.chars().next())),
         }
     }
 

@@ -6,7 +6,7 @@ use super::args::Cli;
 use super::terminal::{ADDED, ALERT, BOLD, DIM, PLAIN, REMOVED, tell};
 use super::{Shell, terminal};
 use crate::base::text;
-use crate::engine::{Check, Error, Health, Init, Result};
+use crate::engine::{Check, Error, Health, Init, Probe, Result};
 use crate::report::upkeep::{Diagnosis, Initialised};
 use crate::setup::hosts::Host;
 
@@ -24,8 +24,8 @@ pub struct InitArgs {
 }
 
 impl Shell {
-    pub fn doctor(&mut self, is_live: bool) -> Result<()> {
-        let (mut checks, is_usable) = self.engine.upkeep.doctor(&self.caller, is_live);
+    pub fn doctor(&mut self, probe: Probe) -> Result<()> {
+        let (mut checks, is_usable) = self.engine.upkeep.doctor(&self.caller, probe);
         checks.extend(crate::mcp::toolset_problems(&self.engine).into_iter().map(|detail| Check {
             area: "tools",
             health: Health::Warning,
@@ -53,7 +53,7 @@ impl Shell {
                 &checks.iter().map(row).collect::<Vec<_>>(),
             );
         }
-        if is_usable && !is_live {
+        if is_usable && probe == Probe::Free {
             tell("\nNothing was spent. --live tries each key and login with one tiny call.");
         }
         if is_usable {

@@ -90,7 +90,7 @@ impl Shell {
                 "\nType a message. /end ends the meeting with a summary; /quit or Ctrl-D leaves it open.",
             );
         }
-        while let Some(line) = self.next_message(is_interactive)? {
+        while let Some(line) = self.next_message()? {
             let goal = match line.trim() {
                 "" => continue,
                 "/quit" | "/exit" => break,
@@ -118,11 +118,11 @@ impl Shell {
     }
 
     /// `None` at the end of input, or on a signal.
-    pub(super) fn next_message(&self, prompt: bool) -> Result<Option<String>> {
+    pub(super) fn next_message(&self) -> Result<Option<String>> {
         if self.engine.runtime.is_unwanted(&self.caller) {
             return Ok(None);
         }
-        if prompt {
+        if std::io::stdin().is_terminal() {
             terminal::prompt("\n> ");
         }
         self.read_line()

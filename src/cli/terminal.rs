@@ -129,7 +129,9 @@ pub fn show_progress(job: &str, done: usize, total: usize) {
 }
 
 pub fn hide_progress() {
-    crate::os::lock::locked(&BAR).take().iter().for_each(ProgressBar::finish_and_clear);
+    if let Some(bar) = crate::os::lock::locked(&BAR).take() {
+        bar.finish_and_clear();
+    }
 }
 
 pub fn has_colour() -> bool {

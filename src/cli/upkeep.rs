@@ -1,5 +1,6 @@
 //! `verify`, `rebuild`, `repair`, `share` and `rm`.
 
+use super::args::Rm;
 use super::terminal::{PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
@@ -93,7 +94,7 @@ impl Shell {
         Ok(())
     }
 
-    pub fn remove(&mut self, id: &str, yes: bool) -> Result<()> {
+    pub fn remove(&mut self, Rm { id, yes }: &Rm) -> Result<()> {
         let at = self.engine.sessions.locate(&self.caller, SessionRef::any(id))?;
         if !yes {
             if let Ok(view) = self.engine.sessions.read(&self.caller, at.id.into()) {

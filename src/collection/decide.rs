@@ -90,7 +90,7 @@ impl Request<'_> {
 
     pub fn add_member(&self, member: &Address) -> Result<Vec<Event>, Refusal> {
         let is_new = !self.members()?.contains(member);
-        Ok(is_new.then(|| MemberAdded { member: member.clone() }.into()).into_iter().collect())
+        Ok(if is_new { vec![MemberAdded { member: member.clone() }.into()] } else { Vec::new() })
     }
 
     pub fn remove_member(&self, member: &Address) -> Result<Vec<Event>, Refusal> {
@@ -144,11 +144,15 @@ impl Request<'_> {
 
     /// `None` if it has been acked before.
     pub fn ack(&self, id: Ulid) -> Result<Option<Event>, Refusal> {
-        let signal = self.collection.signals.get(&id).filter(|_| self.check_access().is_ok());
+        let signal =
+            if self.check_access().is_ok() { self.collection.signals.get(&id) } else { None };
         let signal = signal.ok_or(IdKind::Signal.not_found(id))?;
         if !self.reader.answers_to(&signal.recipient) {
             return Err(Refusal::NotYours(IdKind::Signal.show(id), signal.recipient.clone()));
         }
-        Ok(signal.delivered_at.is_none().then(|| SignalAcked { signal: id, session: None }.into()))
+        match signal.delivered_at {
+            Some(_) => Ok(None),
+            None => Ok(Some(SignalAcked { signal: id, session: None }.into())),
+        }
     }
 }

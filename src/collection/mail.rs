@@ -158,7 +158,8 @@ impl Mailbox {
             return Err(Refusal::TooSoon);
         }
         let (thread, me) = (self.thread_of(sent.reply_to), sender.address());
-        for (most, millis, period) in THREAD_LIMITS.into_iter().filter(|_| !sender.is_owner()) {
+        let limits = if sender.is_owner() { &[][..] } else { &THREAD_LIMITS };
+        for &(most, millis, period) in limits {
             let in_thread = within(millis).filter(|mail| Some(mail.thread) == thread).count();
             // New messages that go back and forth under one subject are a thread too.
             let rally = |other: &Address| {

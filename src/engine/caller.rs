@@ -17,6 +17,8 @@ pub struct Caller {
     pub role: Option<Role>,
     pub(super) token: Option<Ulid>,
     pub cancelled: CancellationToken,
+    /// The user has said yes to what an earlier try of this request needed.
+    pub has_consent: bool,
     /// Shows how far a long job has come.
     pub on_progress: Option<Arc<OnProgress>>,
     /// Shows a notice at once.
@@ -32,6 +34,7 @@ impl Caller {
             actor,
             role: None,
             token: None,
+            has_consent: false,
             cancelled,
             on_notice: None,
             on_progress: None,
@@ -64,7 +67,9 @@ impl Caller {
 
     pub(super) fn progress(&self) -> impl Fn(&str, usize, usize) {
         |job, done, total| {
-            self.on_progress.iter().for_each(|on_progress| on_progress(job, done, total))
+            if let Some(on_progress) = &self.on_progress {
+                on_progress(job, done, total);
+            }
         }
     }
 
@@ -79,9 +84,9 @@ impl Caller {
     /// For what must not wait for the result, if it can be helped.
     pub(super) fn announce(&self, notice: &str) {
         self.notify(notice);
-        self.on_notice
-            .into_iter()
-            .for_each(|on_notice| self.take_notices().iter().for_each(|notice| on_notice(notice)));
+        if let Some(on_notice) = self.on_notice {
+            self.take_notices().iter().for_each(|notice| on_notice(notice));
+        }
     }
 
     pub fn notify_first(&self, notice: String) {

@@ -56,7 +56,7 @@ pub use tickets::{TicketChange, TicketFields};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 use upkeep::Upkeep;
-pub use upkeep::doctor::{Check, Health};
+pub use upkeep::doctor::{Check, Health, Probe};
 pub use upkeep::init::Init;
 use workspace::Workspace;
 pub use workspace::documents::{Edit, SavedDocument};

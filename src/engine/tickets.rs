@@ -205,15 +205,16 @@ impl Tickets {
                     TicketCommented { ticket: id, text: said.clone(), session: None }.into(),
                 ]),
                 TicketChange::Link(blocker) => {
-                    workflow.link(ticket, workflow.backlog.find(blocker)?, true)
+                    workflow.link(ticket, workflow.backlog.find(blocker)?)
                 }
                 TicketChange::Unlink(blocker) => {
-                    workflow.link(ticket, workflow.backlog.find(blocker)?, false)
+                    workflow.unlink(ticket, workflow.backlog.find(blocker)?)
                 }
                 TicketChange::Submit => workflow.submit(ticket),
-                TicketChange::Review { approved, .. } => {
-                    workflow.review(ticket, *approved, said.clone())
-                }
+                TicketChange::Review { approved, .. } => workflow.review(
+                    ticket,
+                    TicketReviewed { ticket: id, approved: *approved, note: said.clone() },
+                ),
                 TicketChange::Delete => Ok(vec![TicketDeleted { ticket: id }.into()]),
             }
         })?;
@@ -269,9 +270,9 @@ impl Tickets {
                     disk::replace(&path, page.as_bytes(), Durability::Buffered)
                 })?)
             });
-            written.err().into_iter().for_each(|error| {
-                caller.notify(format!("The backlog is safe, but backlog.md is behind. {error}"))
-            });
+            if let Err(error) = written {
+                caller.notify(format!("The backlog is safe, but backlog.md is behind. {error}"));
+            }
         }
     }
 

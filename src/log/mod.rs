@@ -121,7 +121,12 @@ impl Log {
     /// append and so let in a second writer. Windows would keep readers out of a locked log, and NFS
     /// refuses to lock it; there `lock_file` has to do.
     pub fn lock(&self, lock_file: &Utf8Path) -> Result<AppendLock, LogError> {
-        let own = match cfg!(unix).then(|| Lock::acquire_existing(&self.path, APPEND_PATIENCE)) {
+        let tried = if cfg!(unix) {
+            Some(Lock::acquire_existing(&self.path, APPEND_PATIENCE))
+        } else {
+            None
+        };
+        let own = match tried {
             Some(Err(error)) if error.is_not_found() => {
                 let folder = self.path.parent().unwrap_or(".".into());
                 disk::create_folder(folder, Durability::Synced)?;
@@ -164,9 +169,10 @@ impl Log {
         let file = File::options().read(true).append(true).open(path).doing("write", path)?;
         let mut now = *cursor;
         let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
-        let ending = ending
-            .filter(|_| now.position == cursor.position && lock.0.is_intact())
-            .ok_or_else(|| LogError::Moved(path.clone()))?;
+        let ending = match ending {
+            Some(ending) if now.position == cursor.position && lock.0.is_intact() => ending,
+            _ => return Err(LogError::Moved(path.clone())),
+        };
         let (end, salvaged) = match ending {
             Ending::Clean => (now.stamp.len, None),
             Ending::Torn(_) => {
@@ -230,7 +236,7 @@ pub struct AppendLock(Lock);
 fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
     let mut bytes = Vec::new();
     for (count, draft) in (1..).zip(drafts) {
-        let line = draft.to_line(last_seq.saturating_add(count), count < drafts.len() as u64)?;
+        let line = draft.to_line(last_seq.saturating_add(count), drafts.len() as u64 - count)?;
         limits::EVENT.check("The event", line.len())?;
         bytes.extend_from_slice(line.as_bytes());
         bytes.push(b'\n');

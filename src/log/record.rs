@@ -50,10 +50,12 @@ impl Draft {
     }
 
     pub fn into_record(self, seq: u64) -> Option<Record> {
-        Record::parse(self.to_line(seq, false).ok()?.as_bytes()).ok()
+        Record::parse(self.to_line(seq, 0).ok()?.as_bytes()).ok()
     }
 
-    pub(super) fn to_line(&self, seq: u64, more: bool) -> serde_json::Result<String> {
+    /// `following` is how many events of its batch come after it.
+    pub(super) fn to_line(&self, seq: u64, following: u64) -> serde_json::Result<String> {
+        let more = following > 0;
         let Self { id, at, by, kind, data, optional } = self;
         let envelope = Envelope {
             v: VERSION,

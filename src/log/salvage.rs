@@ -37,10 +37,11 @@ pub fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
         matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'{', 0, ..] | [0, b'{', ..]);
     let is_odd =
         is_utf16 || bytes.ends_with(b"\x1a") || (!bytes.contains(&b'\n') && bytes.contains(&b'\r'));
-    is_odd
-        .then(|| crate::base::text::decode(bytes).ok())
-        .flatten()
-        .map_or(bytes.into(), |text| text.into_bytes().into())
+    if is_odd && let Ok(text) = crate::base::text::decode(bytes) {
+        text.into_bytes().into()
+    } else {
+        bytes.into()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -100,7 +101,9 @@ fn read_sides(bytes: &[u8]) -> ([Vec<Record>; 2], Vec<Fault>) {
                         glued_records(text)
                     });
                 for (side, other) in sides.iter_mut().zip([Part::Theirs, Part::Ours]) {
-                    side.extend(records.iter().filter(|_| part != other).cloned());
+                    if part != other {
+                        side.extend(records.iter().cloned());
+                    }
                 }
             }
         }

@@ -77,17 +77,14 @@ pub fn schema(params: &[Param]) -> Map<String, Value> {
         params.iter().map(|param| (param.name.into(), param.schema())).collect();
     let required: Vec<_> =
         params.iter().filter(|param| param.required).map(|param| param.name).collect();
-    let required = Some(required).filter(|required| !required.is_empty());
-    let entries = [
-        ("type", json!("object")),
-        ("properties", json!(properties)),
-        ("required", json!(required)),
-    ];
-    entries
-        .into_iter()
-        .filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| (key.into(), value))
-        .collect()
+    let mut schema = Map::from_iter([
+        ("type".into(), "object".into()),
+        ("properties".into(), properties.into()),
+    ]);
+    if !required.is_empty() {
+        schema.insert("required".into(), required.into());
+    }
+    schema
 }
 
 /// Unknown arguments are ignored, and null counts as absent.
@@ -152,7 +149,7 @@ impl Args {
 
     /// Unlike [`Self::word`], it tells an empty text from none.
     pub fn optional_text(&self, name: &str) -> Result<Option<String>> {
-        self.has(name).then(|| self.text(name)).transpose()
+        if self.has(name) { self.text(name).map(Some) } else { Ok(None) }
     }
 
     /// One of the values that the argument is declared with, as the type that is stored under it.

@@ -31,8 +31,7 @@ pub struct Call {
     pub connection: Arc<Connection>,
     pub caller: Caller,
     pub args: Args,
-    /// The user has said yes to what an earlier run of this call needed.
-    pub has_consent: bool,
+
     pub progress_updates: tokio::sync::mpsc::UnboundedSender<CallProgress>,
 }
 

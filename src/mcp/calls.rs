@@ -60,18 +60,21 @@ pub async fn answer(
         let tool = find(connection, &request.name)?;
         let args = Args::new(request.arguments.clone().unwrap_or_default(), tool.params)?;
         let (progress_updates, taken) = mpsc::unbounded_channel();
+        let mut caller = caller.clone();
+        caller.has_consent = has_consent;
         let call = Call {
             engine: engine.clone(),
             connection: connection.clone(),
-            caller: caller.clone(),
+            caller,
             args,
-            has_consent,
             progress_updates,
         };
         let running = engine.blocking(move |_| {
             let result = (tool.run)(&call);
             call.connection.stay_present();
-            call.connection.take_news().into_iter().for_each(|news| call.caller.notify_first(news));
+            if let Some(news) = call.connection.take_news() {
+                call.caller.notify_first(news);
+            }
             result
         });
         send_progress(context, tool.name, taken).await;

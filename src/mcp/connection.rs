@@ -149,7 +149,10 @@ impl Connection {
     /// One line about what has arrived since the client last heard.
     pub fn take_news(&self) -> Option<String> {
         let (has_signals, has_mail) = (self.has_toolset("signals"), self.has_toolset("mail"));
-        let caller = (has_signals || has_mail).then(|| self.caller(CancellationToken::new()))?;
+        if !has_signals && !has_mail {
+            return None;
+        }
+        let caller = self.caller(CancellationToken::new());
         let mut inbox = self.engine.inboxes.inbox(&caller, None).ok()?.reviving_expired();
         inbox.signals.retain(|_| has_signals);
         let mut told = locked(&self.told);

@@ -23,9 +23,9 @@ pub enum Consent {
 pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Consent {
     let form = json!({"mode": "form", "message": question, "requestedSchema": {"type": "object", "properties": {}}});
     let can_ask = context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
-    let Some(form) = serde_json::from_value::<ElicitRequestParams>(form).ok().filter(|_| can_ask)
-    else {
-        return Consent::Impossible;
+    let form = match serde_json::from_value::<ElicitRequestParams>(form) {
+        Ok(form) if can_ask => form,
+        _ => return Consent::Impossible,
     };
     if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
         let request = InputRequest::Elicitation(ElicitRequest::new(form));

@@ -44,10 +44,9 @@ impl Hub {
 
     /// Keeps a client among those present.
     pub fn touch(&self, token: &Token) {
-        locked(&self.clients)
-            .get(&token.id)
-            .into_iter()
-            .for_each(|(connection, _)| connection.touch());
+        if let Some((connection, _)) = locked(&self.clients).get(&token.id) {
+            connection.touch();
+        }
     }
 
     /// Ends a revoked token's protocol sessions.

@@ -55,10 +55,13 @@ pub fn list(
     let inbox = Resource::new(INBOX, "inbox")
         .with_description("Your open signals and unread mail")
         .with_mime_type(JSON);
-    let mut result = ListResourcesResult::with_all_items(
-        resources.chain(after.is_none().then_some(inbox)).collect(),
-    );
-    result.next_cursor = overviews.last().filter(|_| has_more).map(|last| last.id.to_string());
+    let mut result = ListResourcesResult::with_all_items(resources.collect());
+    if after.is_none() {
+        result.resources.push(inbox);
+    }
+    if has_more {
+        result.next_cursor = overviews.last().map(|last| last.id.to_string());
+    }
     Ok(result)
 }
 

@@ -225,10 +225,9 @@ impl ServerHandler for Server {
         request: model::UnsubscribeRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<(), ErrorData> {
-        self.interests
-            .get()
-            .into_iter()
-            .for_each(|interests| locked(interests).unsubscribe(&request.uri));
+        if let Some(interests) = self.interests.get() {
+            locked(interests).unsubscribe(&request.uri);
+        }
         Ok(())
     }
 

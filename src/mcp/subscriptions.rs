@@ -57,7 +57,11 @@ impl Interests {
         let updated = self.resources.iter_mut().filter_map(|(uri, watched)| {
             watched.has_changed().then(|| Change::Updated(uri.clone()))
         });
-        updated.chain(list_changed.then_some(Change::List)).collect()
+        let mut changes: Vec<Change> = updated.collect();
+        if list_changed {
+            changes.push(Change::List);
+        }
+        changes
     }
 }
 

@@ -171,11 +171,11 @@ impl Spend {
     /// `None` if there was no call. Unknown only if every call's cost is.
     pub fn cost(&self) -> Option<Cost> {
         let known = Cost { basis: self.basis, micro_usd: Some(self.micro_usd) };
-        (self.calls > 0).then_some(if self.unknown_calls >= self.calls {
-            Cost::UNKNOWN
-        } else {
-            known
-        })
+        match self.calls {
+            0 => None,
+            calls if self.unknown_calls >= calls => Some(Cost::UNKNOWN),
+            _ => Some(known),
+        }
     }
 
     pub fn usd(&self) -> Option<f64> {

@@ -26,8 +26,12 @@ pub fn spawn(
         let mut anchors = Vec::new();
         let mut folder_changed = false;
         loop {
-            if let Some(watcher) = &mut watcher {
-                rearm(watcher, &folders, &mut anchors, folder_changed);
+            let wanted = nearest_existing(&folders);
+            if let Some(watcher) = &mut watcher
+                && (folder_changed || wanted != anchors)
+            {
+                rearm(watcher, &folders, &anchors, &wanted);
+                anchors = wanted;
             }
             if !look() {
                 return;
@@ -64,25 +68,25 @@ fn watcher(folders: Vec<Utf8PathBuf>, hint: Sender<bool>) -> Option<RecommendedW
         .ok()
 }
 
-/// Watches each folder, or the nearest one above it while it does not exist.
-fn rearm(
-    watcher: &mut RecommendedWatcher,
-    folders: &[Utf8PathBuf],
-    anchors: &mut Vec<Utf8PathBuf>,
-    force: bool,
-) {
+/// Each folder, or the nearest one above it while it does not exist.
+fn nearest_existing(folders: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
     let nearest = |folder: &Utf8PathBuf| {
         folder.ancestors().find(|above| above.is_dir()).map(Utf8Path::to_owned)
     };
-    let wanted: Vec<Utf8PathBuf> = folders.iter().filter_map(nearest).collect();
-    if wanted == *anchors && !force {
-        return;
-    }
-    for anchor in anchors.iter() {
+    folders.iter().filter_map(nearest).collect()
+}
+
+fn rearm(
+    watcher: &mut RecommendedWatcher,
+    folders: &[Utf8PathBuf],
+    old: &[Utf8PathBuf],
+    wanted: &[Utf8PathBuf],
+) {
+    for anchor in old {
         // A watch may have died with its folder.
         let _ = watcher.unwatch(anchor.as_std_path());
     }
-    for anchor in &wanted {
+    for anchor in wanted {
         let mode = if folders.contains(anchor) {
             RecursiveMode::Recursive
         } else {
@@ -92,5 +96,4 @@ fn rearm(
             warn!(%error, "a folder is polled, as it cannot be watched");
         }
     }
-    *anchors = wanted;
 }

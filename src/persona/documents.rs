@@ -38,7 +38,7 @@ impl DocumentKind {
             Self::Prompts => ".claude/roundtable/prompts",
             Self::Skills => ".claude/skills",
         };
-        let project = Some(&places.project).filter(|_| places.has_project());
+        let project = places.has_project().then_some(&places.project);
         project.into_iter().chain(&places.home).map(|root| root.join(under)).collect()
     }
 

@@ -78,7 +78,8 @@ fn entries<'a>(header: &[&'a str]) -> Vec<Entry<'a>> {
     for (index, line) in header.iter().enumerate() {
         let is_quoted = Some(index) <= last_close
             && entries.last().is_some_and(|entry| is_inside_example(&entry.raw));
-        match (key_and_value(line).filter(|_| !is_quoted), entries.last_mut()) {
+        let starts_entry = if is_quoted { None } else { key_and_value(line) };
+        match (starts_entry, entries.last_mut()) {
             (Some((key, value)), _) => {
                 entries.push(Entry { key, raw: value.into(), lines: index..index + 1 })
             }
@@ -118,7 +119,10 @@ fn interpret(entries: Vec<Entry>) -> Frontmatter {
         let as_yaml = read_yaml(&raw);
         let is_bare = !raw.trim_start().starts_with(['"', '\'', '|', '>', '[', '{', '-']);
         let literal = || raw.lines().map(str::trim).collect::<Vec<_>>().join(" ").trim().to_owned();
-        let value = as_yaml.clone().filter(|_| !is_bare).unwrap_or_else(literal);
+        let value = match &as_yaml {
+            Some(value) if !is_bare => value.clone(),
+            _ => literal(),
+        };
         let is_nested = raw.starts_with('\n');
         if as_yaml.as_ref() != Some(&value) && !is_nested {
             frontmatter.repaired.push(key.clone());

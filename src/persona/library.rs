@@ -215,8 +215,10 @@ impl Library {
     pub fn reload(&self, source: &str) -> Option<Persona> {
         let path = self.places.local(source);
         let is_ours = self.folders.iter().any(|folder| path.starts_with(folder));
-        let text =
-            read_file(Some(&path).filter(|_| is_ours && !source.starts_with(BUILTIN_PREFIX))?);
+        if !is_ours || source.starts_with(BUILTIN_PREFIX) {
+            return None;
+        }
+        let text = read_file(&path);
         Persona::parse(source.to_owned(), &text.ok()?).ok()
     }
 

@@ -20,7 +20,9 @@ pub fn render(session: &Session) -> String {
         text::counted(overview.messages, "message"),
         overview.status().name().into(),
     ];
-    facts.extend((overview.spend.calls > 0).then(|| format!("cost {}", overview.spend)));
+    if overview.spend.calls > 0 {
+        facts.push(format!("cost {}", overview.spend));
+    }
     facts.extend(overview.parent.map(|parent| format!("forked from {}", parent.id)));
     let seat = |(index, seat): (usize, &crate::session::Seated)| {
         format!(

@@ -179,10 +179,9 @@ fn message_notes(session: &Session, message: &Message) -> Vec<String> {
     let mut notes = Vec::new();
     match &message.origin {
         Origin::Question(question) => {
-            notes.extend(
-                (!question.files.is_empty())
-                    .then(|| format!("Files: {}.", question.files.join(", "))),
-            );
+            if !question.files.is_empty() {
+                notes.push(format!("Files: {}.", question.files.join(", ")));
+            }
             notes.extend(question.left_out.iter().cloned());
         }
         Origin::Turn(turn) => {
@@ -191,7 +190,9 @@ fn message_notes(session: &Session, message: &Message) -> Vec<String> {
                 (*author != shown.label).then(|| format!("{} is by {author}.", shown.label))
             };
             let legend: Vec<String> = turn.asked.brief.shows.iter().filter_map(unmask).collect();
-            notes.extend((!legend.is_empty()).then(|| legend.join(" ")));
+            if !legend.is_empty() {
+                notes.push(legend.join(" "));
+            }
             notes.extend(turn.reply.caveats().map(String::from));
             notes.extend(session.rules().note(message));
         }

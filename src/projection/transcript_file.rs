@@ -17,11 +17,12 @@ pub fn first_wrong_line(present: &[u8], rendered: &str) -> Option<usize> {
     let is_other_renderer =
         present.starts_with(marker.as_bytes()) && !present.starts_with(RENDERER.as_bytes());
     // A power loss can leave zeroes in place of any bytes that were not synced.
+    if is_other_renderer {
+        return None;
+    }
     let mut expected = rendered.bytes();
     let wrong = present.iter().position(|byte| expected.next() != Some(*byte) && *byte != 0);
-    wrong
-        .filter(|_| !is_other_renderer)
-        .map(|at| memchr::memchr_iter(b'\n', &present[..at]).count() + 1)
+    wrong.map(|at| memchr::memchr_iter(b'\n', &present[..at]).count() + 1)
 }
 
 /// Remembers what a transcript file holds, so that a turn costs one small append.

@@ -30,7 +30,7 @@ pub fn stream(body: &[u8]) {
         let whole = read(usize::MAX);
         assert_eq!(whole.as_ref().ok(), read(1 + body.len() % 23).as_ref().ok());
         if let Ok(reply) = whole {
-            assert!(reasoning::strip(&reply.text, reply.truncated).len() <= reply.text.len());
+            assert!(reasoning::strip(&reply).len() <= reply.text.len());
         }
     }
 }

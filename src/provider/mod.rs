@@ -176,7 +176,7 @@ impl Providers {
         reply.text = secrets.scrub(if is_plain {
             reply.text.trim().to_owned()
         } else {
-            reasoning::strip(&reply.text, reply.truncated)
+            reasoning::strip(&reply)
         });
         for label in [&mut reply.model, &mut reply.stop_reason].into_iter().flatten() {
             *label = text::one_line(&secrets.scrub(label.as_str()), 200);

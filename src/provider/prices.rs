@@ -104,7 +104,7 @@ fn parse(text: &str) -> Result<Table, String> {
     })?;
     let entries = document.iter().filter(|(key, _)| *key != "date");
     entries.map(|(key, entry)| {
-        let price = price(entry).filter(|_| key.contains(':'));
+        let price = if key.contains(':') { price(entry) } else { None };
         let expected = || format!("write `{key}` as \"provider:model\" = {{ input = 1, output = 2 }}, in dollars per million tokens");
         Ok((key.to_owned(), price.ok_or_else(expected)?))
     }).collect()

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
+use crate::provider::Reply;
+
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 /// Each costs a pass over the rest of the text.
@@ -36,8 +38,8 @@ fn end_of_unopened(text: &str) -> Option<usize> {
     (!is_mentioned).then_some(end)
 }
 
-/// `cut_short` says that the token cap ended the reply, perhaps in mid-thought.
-pub fn strip(text: &str, cut_short: bool) -> String {
+/// A reply that the token cap ended may stop in mid-thought.
+pub fn strip(Reply { text, truncated, .. }: &Reply) -> String {
     let mut text = &text[end_of_unopened(text).unwrap_or(0)..];
     let mut kept = String::new();
     for _ in 0..MOST_THOUGHTS {
@@ -48,7 +50,7 @@ pub fn strip(text: &str, cut_short: bool) -> String {
         let after = match text[open..].split_once(CLOSE) {
             _ if is_mentioned && !is_first => break,
             Some((_, after)) => after,
-            None if cut_short || is_first => "",
+            None if *truncated || is_first => "",
             None => break,
         };
         kept.push_str(&text[..open]);
@@ -83,6 +85,7 @@ impl AnswerStart {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provider::Reply;
 
     #[test]
     fn keeps_only_the_answer() {
@@ -99,7 +102,8 @@ mod tests {
             ("Models write <think> first.", false, "Models write <think> first."),
             ("Strip `<think>` and `</think>`.", false, "Strip `<think>` and `</think>`."),
         ] {
-            assert_eq!(strip(text, cut_short), answer);
+            let reply = Reply { text: text.into(), truncated: cut_short, ..Reply::default() };
+            assert_eq!(strip(&reply), answer);
         }
     }
 

@@ -83,7 +83,10 @@ impl Session {
         let first_turn = candidates.iter().position(|said| said.turn().is_some())?;
         let is_possible =
             self.wording.cues.contains_key(COMPACT_CUE) && asked.brief.resume.is_none();
-        is_possible.then_some(candidates[fitting.count().saturating_sub(1).max(first_turn)].id)
+        if !is_possible {
+            return None;
+        }
+        Some(candidates[fitting.count().saturating_sub(1).max(first_turn)].id)
     }
 
     pub(super) fn plan_compaction(&mut self, failed: &Asked, through: Option<Ulid>) {
@@ -91,9 +94,9 @@ impl Session {
         let is_new = self.count_through(through)
             > self.covered_by(self.compaction_for(failed.seat))
             && !self.compactions.due.iter().any(|(seat, _)| self.shares_view(*seat, failed.seat));
-        self.compactions
-            .due
-            .extend(through.filter(|_| is_new).map(|through| (failed.seat, through)));
+        if is_new && let Some(through) = through {
+            self.compactions.due.push((failed.seat, through));
+        }
     }
 
     pub(super) fn add_compaction(&mut self, asked: &Asked, text: &str) {

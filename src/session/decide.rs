@@ -9,6 +9,8 @@ use super::outcome::drop_turns;
 use super::{Format, Overview, Session, SessionId, Status};
 use crate::model::Target;
 use crate::model::cost::Money;
+use crate::session::Activity;
+use crate::session::event::WorkPlanned;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -73,7 +75,7 @@ pub fn plan(
 ) -> Result<Option<RunStarted>, Refusal> {
     let overview = unended(session)?;
     let is_group = overview.format.facts().is_group;
-    let was_summing_up = overview.interrupted_run(false).is_some_and(|run| run.summary);
+    let was_summing_up = overview.interrupted_run(Activity::Idle).is_some_and(|run| run.summary);
     let goal = if was_summing_up && *goal == Goal::Owed { &Goal::Summary } else { goal };
     let cap = match (cap, overview.max_rounds) {
         (Some(new), Some(old)) if new < old => return Err(Refusal::CapLowered(old)),
@@ -96,7 +98,7 @@ pub fn plan(
         return Err(Refusal::NoSummaryWriter(overview.id));
     }
     let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
-    let run = match (goal, overview.interrupted_run(false).or(halted)) {
+    let run = match (goal, overview.interrupted_run(Activity::Idle).or(halted)) {
         (Goal::Summary, _) => RunStarted { summary: true, ..until(overview.turns) },
         (Goal::Answer(_), _) if is_group => return Err(Refusal::NotAMeeting(overview.id)),
         (Goal::Answer(text), _) => {
@@ -119,10 +121,10 @@ pub fn plan(
 /// The cap that a completed session needs for the rounds that are asked of it.
 pub fn cap_for(Session { overview, .. }: &Session, goal: &Goal) -> Option<u32> {
     let Goal::Rounds(rounds) = goal else { return None };
-    overview
-        .max_rounds
-        .filter(|_| overview.status() == Status::Completed)
-        .map(|cap| cap.saturating_add(*rounds))
+    if overview.status() != Status::Completed {
+        return None;
+    }
+    Some(overview.max_rounds?.saturating_add(*rounds))
 }
 
 /// Whether ending the session sums it up, unless the caller says otherwise.
@@ -145,10 +147,11 @@ pub fn seats_due(session: &Session, run: &RunStarted) -> Vec<usize> {
     }
     let per_round = session.overview.turns_per_round();
     let turns = (session.overview.turns..run.until_turn).take(per_round as usize);
-    turns
-        .map(|turn| (turn % per_round) as usize)
-        .chain(session.rules().summary_writer(session).filter(|_| run.summary))
-        .collect()
+    let mut seats: Vec<usize> = turns.map(|turn| (turn % per_round) as usize).collect();
+    if run.summary {
+        seats.extend(session.rules().summary_writer(session));
+    }
+    seats
 }
 
 /// Opens `run`, after closing whatever a dead process left open and making `changes` to the seats.
@@ -169,18 +172,24 @@ pub fn begin(
         Event::BudgetSet(set) => Some(set.micro_usd),
         _ => None,
     });
-    if let Some(shortfall) = overview
-        .shortfall(set_anew.unwrap_or(overview.budget))
-        .filter(|_| overview.paused && run.is_some() && !is_closing)
+    if overview.paused
+        && run.is_some()
+        && !is_closing
+        && let Some(shortfall) = overview.shortfall(set_anew.unwrap_or(overview.budget))
     {
         return Err(Refusal::OverBudget(overview.id, shortfall));
     }
     events.extend(changes);
-    let raised = cap.filter(|_| cap > overview.max_rounds);
-    events.extend(raised.map(|max_rounds| CapRaised { max_rounds }.into()));
+    if let Some(max_rounds) = cap
+        && cap > overview.max_rounds
+    {
+        events.push(CapRaised { max_rounds }.into());
+    }
     match run {
         Some(run) => {
-            events.extend((overview.paused && !run.summary).then(|| Resumed {}.into()));
+            if overview.paused && !run.summary {
+                events.push(Resumed {}.into());
+            }
             events.push(run.into());
         }
         // Or whoever drives next would take the dead run for its own.
@@ -226,10 +235,10 @@ pub fn next(session: &Session) -> Next {
             // A summary that was asked for is the way out of a session, whatever it has cost.
             let is_held = overview.open_run().is_some_and(|run| !run.summary)
                 && asks.iter().any(|ask| !overview.seats[ask.seat].target.is_live());
-            match overview.shortfall(overview.budget).filter(|_| is_held) {
-                Some(shortfall) => Next::Pause(shortfall),
-                None if asks.is_empty() => Next::Done,
-                None => return Next::Ask(asks),
+            match overview.shortfall(overview.budget) {
+                Some(shortfall) if is_held => Next::Pause(shortfall),
+                _ if asks.is_empty() => Next::Done,
+                _ => return Next::Ask(asks),
             }
         }
         next => next,
@@ -307,12 +316,12 @@ pub fn nudge(session: &Session, text: &str) -> Decision {
 
 pub fn pause(session: &Session) -> Decision {
     let is_running = matches!(group(session, "pause")?.status(), Status::Running | Status::Waiting);
-    Ok(is_running.then(|| Paused::default().into()).into_iter().collect())
+    Ok(if is_running { vec![Paused::default().into()] } else { Vec::new() })
 }
 
 pub fn stop(session: &Session) -> Vec<Event> {
     let wanted = session.overview.open_run().is_some_and(|run| !run.stop_requested);
-    wanted.then(|| StopRequested {}.into()).into_iter().collect()
+    if wanted { vec![StopRequested {}.into()] } else { Vec::new() }
 }
 
 /// Only for whoever holds the right to drive.
@@ -351,4 +360,9 @@ fn group<'a>(session: &'a Session, verb: &'static str) -> Result<&'a Overview, R
     } else {
         Err(Refusal::NotAGroup(overview.id, verb))
     }
+}
+
+/// Nothing, if the backlog is to get nothing from the summary.
+pub fn plan_work(work: WorkPlanned) -> Option<Event> {
+    if work == WorkPlanned::default() { None } else { Some(work.into()) }
 }

@@ -4,6 +4,7 @@ use super::event::{Halt, HandoffPlanned, Occasion, RunStarted, SignalDelivered};
 use super::{Message, Session, is_named_after};
 use crate::base::identity::Actor;
 use crate::base::text;
+use crate::session::Activity;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Handoff {
@@ -47,14 +48,15 @@ impl Session {
     }
 
     /// Each with the text of its memory.
-    pub fn handoffs_due(&self, is_running: bool) -> impl Iterator<Item = (&Handoff, String)> {
+    pub fn handoffs_due(&self, activity: Activity) -> impl Iterator<Item = (&Handoff, String)> {
         self.handoffs.iter().filter_map(move |handoff| {
             let text = match handoff.planned.occasion {
-                Occasion::SessionEnd => self.overview.ended.then(|| self.last_word()),
-                Occasion::RunEnd => (!is_running).then(|| self.run_report()),
-                Occasion::Floor => self.floor_signal_text(),
+                Occasion::SessionEnd if self.overview.ended => self.last_word(),
+                Occasion::RunEnd if activity == Activity::Idle => self.run_report(),
+                Occasion::Floor => self.floor_signal_text()?,
+                Occasion::SessionEnd | Occasion::RunEnd => return None,
             };
-            Some((handoff, text?))
+            Some((handoff, text))
         })
     }
 

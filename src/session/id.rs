@@ -95,7 +95,10 @@ impl FromStr for SessionId {
         let kind = Kind::ALL.into_iter().find(|kind| kind.prefix() == prefix).ok_or(NotAnId)?;
         let is_canonical = ulid.starts_with(|c| ('0'..='7').contains(&c))
             && !ulid.contains(|c: char| c.is_ascii_uppercase());
-        let ulid = Ulid::from_string(ulid).ok().filter(|_| is_canonical).ok_or(NotAnId)?;
+        if !is_canonical {
+            return Err(NotAnId);
+        }
+        let ulid = Ulid::from_string(ulid).map_err(|_| NotAnId)?;
         Ok(Self { ulid, kind })
     }
 }

@@ -22,7 +22,7 @@ pub mod tests;
 pub use format::{Ask, Format, Opening, SUMMARY_CUE};
 pub use handoff::Handoff;
 pub use id::{Kind, Scope, SessionId};
-pub use overview::{Overview, Seated, Status, Waiting};
+pub use overview::{Activity, Overview, Seated, Status, Waiting};
 pub use prompt::{Script, Wording};
 pub use seat::{Choice, SeatError, SeatMove, SeatSpec, is_named_after, short_name, unique_names};
 pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, RECORD, Session, Turn};

@@ -25,6 +25,19 @@ pub enum Status {
     Ended,
 }
 
+/// Whether any process is driving a session now, which only its lock can tell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Busy,
+    Idle,
+}
+
+impl From<bool> for Activity {
+    fn from(is_busy: bool) -> Self {
+        if is_busy { Self::Busy } else { Self::Idle }
+    }
+}
+
 impl Status {
     pub fn name(self) -> &'static str {
         match self {
@@ -240,8 +253,9 @@ impl Overview {
                 (self.user, self.started_at) = (meta.by.user.clone(), meta.at);
                 (self.ended, self.paused, self.pause_reason, self.spend) =
                     (false, false, None, Spend::default());
-                self.waiting.retain(|_| fork.keeps_run);
-                self.run.take_if(|_| !fork.keeps_run);
+                if !fork.keeps_run {
+                    (self.waiting, self.run) = (Vec::new(), None);
+                }
             }
             Event::SessionStarted(_)
             | Event::WorkPlanned(_)
@@ -328,11 +342,11 @@ impl Overview {
         self.run.as_ref().filter(|run| run.halted.is_none())
     }
 
-    /// The run that its process did not live to finish. `busy` says whether any process is
-    /// driving the session now.
-    pub fn interrupted_run(&self, busy: bool) -> Option<&RunSummary> {
+    /// The run that its process did not live to finish.
+    pub fn interrupted_run(&self, activity: Activity) -> Option<&RunSummary> {
         self.run.as_ref().filter(|run| {
-            !busy && matches!(run.halted, None | Some(Halt::Shutdown | Halt::Crashed))
+            activity == Activity::Idle
+                && matches!(run.halted, None | Some(Halt::Shutdown | Halt::Crashed))
         })
     }
 

@@ -127,7 +127,7 @@ impl Session {
             Some(_) => messages.push(ChatMessage::new(MessageRole::User, self.to_compact(asked))),
             None => self.add_dialogue(asked, &mut messages),
         }
-        let resume = asked.brief.resume.as_ref().filter(|_| provider.is_cli());
+        let resume = if provider.is_cli() { asked.brief.resume.as_ref() } else { None };
         if resume.is_some() {
             messages.drain(1..messages.len() - 1);
         }
@@ -173,7 +173,7 @@ impl Session {
             messages.push(ChatMessage::new(MessageRole::Assistant, said));
             (shown, withheld) = (shown.max(turn.asked.seen), &turn.asked.brief.withholds);
         }
-        let pending = self.pending.as_ref().filter(|_| self.open_turn_with(asked.id).is_some());
+        let pending = self.open_turn_with(asked.id).and(self.pending.as_ref());
         self.add_news(&mut heard, self.unheard(withheld, shown, asked).chain(pending), asked);
         messages.push(ChatMessage::new(MessageRole::User, heard));
     }

@@ -35,7 +35,11 @@ impl Choice {
     pub fn or(self, weaker: &Self) -> Self {
         let provider = self.provider.or(weaker.provider);
         let fits = weaker.provider.is_none() || weaker.provider == provider;
-        Self { provider, model: self.model.or_else(|| weaker.model.clone().filter(|_| fits)) }
+        let model = match self.model {
+            None if fits => weaker.model.clone(),
+            own => own,
+        };
+        Self { provider, model }
     }
 
     /// A bare `sonnet` is for the seats that Claude can fill.

@@ -161,7 +161,7 @@ fn a_pause_waits_for_the_turn_and_only_continuing_resumes() {
     assert_eq!(table.drain(), "");
     table.nudge("Think again.");
     assert_eq!(table.session.overview.status(), Status::Paused);
-    assert_eq!(table.session.overview.interrupted_run(false), None);
+    assert_eq!(table.session.overview.interrupted_run(Activity::Idle), None);
     assert_eq!(table.run(Goal::Rounds(2)), ("bab".into(), 2, Status::Completed));
     assert_eq!(table.session.overview.messages, 5);
 }
@@ -174,8 +174,11 @@ fn a_dead_run_owes_its_unfinished_turns() {
     table.answer("ok");
     table.ask();
     let overview = &table.session.overview;
-    assert_eq!(overview.interrupted_run(true), None);
-    assert_eq!(overview.interrupted_run(false).map(|run| overview.turns_owed(run)), Some(3));
+    assert_eq!(overview.interrupted_run(Activity::Busy), None);
+    assert_eq!(
+        overview.interrupted_run(Activity::Idle).map(|run| overview.turns_owed(run)),
+        Some(3)
+    );
     assert_eq!(table.run(Goal::Owed), ("bab".into(), 2, Status::Running));
     assert_eq!(table.session.overview.run, None);
 }

@@ -73,7 +73,7 @@ impl Host {
         if self == Self::Codex {
             in_toml(old, server_command)
         } else {
-            in_json(old, server_command, self != Self::Cursor)
+            in_json(old, server_command, self)
         }
     }
 }
@@ -82,7 +82,7 @@ fn is_remote() -> String {
     format!("its `{SERVER}` is a server at a URL")
 }
 
-fn in_json(old: &str, server_command: &ServerCommand, has_timeout: bool) -> Result<String, String> {
+fn in_json(old: &str, server_command: &ServerCommand, host: Host) -> Result<String, String> {
     let before: Value = if old.trim().is_empty() {
         json!({})
     } else {
@@ -106,7 +106,7 @@ fn in_json(old: &str, server_command: &ServerCommand, has_timeout: bool) -> Resu
         .filter_map(Value::as_str);
     let args = json!(server_command.args(server.get("command").and_then(Value::as_str), old_args));
     server.extend([("command".into(), json!(server_command.command)), ("args".into(), args)]);
-    if has_timeout {
+    if host != Host::Cursor {
         server.entry("timeout").or_insert(json!(TIMEOUT_SECONDS * 1000));
     }
     if settings == before {

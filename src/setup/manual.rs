@@ -41,7 +41,9 @@ fn sections(page: &'static str, text: &'static str) -> Vec<Section> {
     let (mut starts, mut offset, mut is_code) = (Vec::new(), 0, false);
     for line in text.split_inclusive('\n') {
         is_code ^= line.starts_with("```");
-        starts.extend((line.starts_with('#') && !is_code).then_some(offset));
+        if line.starts_with('#') && !is_code {
+            starts.push(offset);
+        }
         offset += line.len();
     }
     starts.push(text.len());

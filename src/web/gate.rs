@@ -86,7 +86,10 @@ pub async fn admit(State(site): State<Arc<Site>>, mut request: Request, next: Ne
     // A browser sends its cookie unasked, but names the page behind every write.
     let takes_cookie = request.uri().path() != "/mcp"
         && (request.method() == Method::GET || headers.contains_key(header::ORIGIN));
-    let secret = bearer(headers).or(site.cookie(headers).filter(|_| takes_cookie));
+    let secret = match bearer(headers) {
+        None if takes_cookie => site.cookie(headers),
+        given => given,
+    };
     let Some(pass) = secret.and_then(|secret| site.pass_for(token::hash(secret))) else {
         let refusal = refuse(
             StatusCode::UNAUTHORIZED,

@@ -58,7 +58,7 @@ pub async fn serve(
     let listener = TcpListener::bind(with_host(address)).await.map_err(failed)?;
     let bound = listener.local_addr().map_err(failed)?;
     allow_many_files();
-    let secret = (mode == Mode::Dashboard).then(new_secret).transpose()?;
+    let secret = if mode == Mode::Dashboard { Some(new_secret()?) } else { None };
     let site = Arc::new(Site {
         hub: (mode == Mode::Hub).then(|| Hub::new(engine.clone(), warn)),
         operator: secret.as_deref().map(token::hash),

@@ -101,7 +101,7 @@ fn items_in(lines: &[&Line]) -> Vec<String> {
             lines.get(index + 1).is_some_and(|next| next.is_item && next.indent > line.indent);
         let is_group =
             !line.is_item || (has_nested && line.text.trim_end_matches(MARKUP).ends_with(':'));
-        match (items.last_mut(), line.bare_label().filter(|_| is_group)) {
+        match (items.last_mut(), line.bare_label()) {
             (Some(last), _) if is_detail => {
                 *last += &format!("\n{}{}", if line.is_item { "- " } else { "" }, line.text)
             }
@@ -117,12 +117,10 @@ fn items_in(lines: &[&Line]) -> Vec<String> {
                     .collect::<Vec<_>>()
                     .join(", "),
             ),
-            (_, Some(label)) => {
-                (group, depth) = (
-                    Some((label, line.indent + usize::from(line.is_item)))
-                        .filter(|_| label.split_whitespace().count() <= 3),
-                    None,
-                )
+            (_, Some(label)) if is_group => {
+                let is_name = label.split_whitespace().count() <= 3;
+                group = is_name.then_some((label, line.indent + usize::from(line.is_item)));
+                depth = None;
             }
             _ if line.is_item => {
                 let owner = group.filter(|(_, least_indent)| line.indent >= *least_indent);

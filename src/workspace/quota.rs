@@ -163,7 +163,9 @@ pub fn judge(reached: &[SavedRule], provider: Provider) -> Verdict<'_> {
             return verdict;
         };
         verdict.applied.push(first);
-        match first.rule.redirect.as_ref().filter(|_| first.rule.action == Action::Redirect) {
+        let redirect =
+            if first.rule.action == Action::Redirect { first.rule.redirect.as_ref() } else { None };
+        match redirect {
             // A cheaper model of the same provider is where the chain ends.
             Some(target) if target.provider == first.rule.provider => {
                 return Verdict { redirect: Some(target.clone()), ..verdict };

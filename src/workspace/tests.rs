@@ -64,8 +64,11 @@ fn a_ticket_with_a_reviewer_closes_only_through_that_reviewer() {
         );
     }
     for (approved, told, status) in [(false, "dev", Status::InProgress), (true, "", Status::Done)] {
-        let review =
-            |workflow: &Workflow| workflow.review(&workflow.backlog.0[0], approved, String::new());
+        let review = |workflow: &Workflow| {
+            let ticket = &workflow.backlog.0[0];
+            workflow
+                .review(ticket, TicketReviewed { ticket: ticket.id, approved, note: String::new() })
+        };
         assert!(act(backlog, "qa", review).is_err());
         assert_eq!(
             act(backlog, "dev", |workflow| workflow.submit(&workflow.backlog.0[0])),
@@ -81,9 +84,7 @@ fn a_blocked_ticket_waits_and_no_cycle_forms_even_by_a_merge() {
     let backlog = &mut Backlog::default();
     (0..3).for_each(|_| drop(act(backlog, "lead", |workflow| workflow.create(ticket("dev", "")))));
     let link = |from: usize, to: usize| {
-        move |workflow: &Workflow| {
-            workflow.link(&workflow.backlog.0[from], &workflow.backlog.0[to], true)
-        }
+        move |workflow: &Workflow| workflow.link(&workflow.backlog.0[from], &workflow.backlog.0[to])
     };
     assert!(act(backlog, "lead", link(0, 1)).is_ok() && act(backlog, "lead", link(1, 2)).is_ok());
     assert!([(2, 0), (1, 1)].iter().all(|&(from, to)| matches!(

@@ -48,8 +48,8 @@ impl Workflow<'_> {
             && !ticket.has_begun
             && !self.is(ticket.assignee.as_ref())
             && !self.is(after.assignee.as_ref());
-        if let Some(reviewer) =
-            ticket.reviewer.as_ref().filter(|_| after.reviewer != ticket.reviewer)
+        if let Some(reviewer) = &ticket.reviewer
+            && after.reviewer != ticket.reviewer
             && !(self.is_owner || is_setting_up || self.is(Some(reviewer)))
         {
             return Err(Refusal::ReviewerIsFixed(reviewer.clone()));
@@ -61,7 +61,7 @@ impl Workflow<'_> {
             }
             _ => self.check_unblocked(ticket)?,
         }
-        Ok(Vec::from_iter((after != *ticket).then(|| update.into())))
+        Ok(if after == *ticket { Vec::new() } else { vec![update.into()] })
     }
 
     /// The first ticket that is ready, and is the reader's or nobody's.
@@ -89,7 +89,7 @@ impl Workflow<'_> {
         }
     }
 
-    pub fn review(&self, ticket: &Ticket, approved: bool, note: String) -> Decision {
+    pub fn review(&self, ticket: &Ticket, review: TicketReviewed) -> Decision {
         let is_own =
             ticket.assignee.as_ref().map_or(
                 ticket.submitter.as_ref().is_some_and(|it| self.reader.is(it)),
@@ -103,26 +103,28 @@ impl Workflow<'_> {
             _ if ticket.status != Status::Review => {
                 Err(Refusal::WrongStatus(ticket.label(), ticket.status, "reviewed"))
             }
-            _ if approved && self.backlog.is_blocked(ticket) => {
+            _ if review.approved && self.backlog.is_blocked(ticket) => {
                 self.check_unblocked(ticket).map(|()| Vec::new())
             }
-            _ => Ok(vec![TicketReviewed { ticket: ticket.id, approved, note }.into()]),
+            _ => Ok(vec![review.into()]),
         }
     }
 
-    pub fn link(&self, ticket: &Ticket, blocker: &Ticket, is_linked: bool) -> Decision {
-        match (ticket.blocked_by.contains(&blocker.id), is_linked) {
-            (false, true) if self.backlog.leads_to(blocker.id, ticket.id) => {
-                Err(Refusal::Cycle(ticket.label(), blocker.label()))
-            }
-            (false, true) => {
-                Ok(vec![TicketLinked { ticket: ticket.id, blocked_by: blocker.id }.into()])
-            }
-            (true, false) => {
-                Ok(vec![TicketUnlinked { ticket: ticket.id, blocked_by: blocker.id }.into()])
-            }
-            _ => Ok(Vec::new()),
+    pub fn link(&self, ticket: &Ticket, blocker: &Ticket) -> Decision {
+        if ticket.blocked_by.contains(&blocker.id) {
+            Ok(Vec::new())
+        } else if self.backlog.leads_to(blocker.id, ticket.id) {
+            Err(Refusal::Cycle(ticket.label(), blocker.label()))
+        } else {
+            Ok(vec![TicketLinked { ticket: ticket.id, blocked_by: blocker.id }.into()])
         }
+    }
+
+    pub fn unlink(&self, ticket: &Ticket, blocker: &Ticket) -> Decision {
+        if !ticket.blocked_by.contains(&blocker.id) {
+            return Ok(Vec::new());
+        }
+        Ok(vec![TicketUnlinked { ticket: ticket.id, blocked_by: blocker.id }.into()])
     }
 
     /// The backlog after these events, and whom they leave something to do. Nobody is told of their own doing.

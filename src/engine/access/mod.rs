@@ -21,6 +21,14 @@ use crate::session::{Overview, Scope, Seated, Session};
 use crate::setup::config::Config;
 use crate::token::{Role, Tokens};
 
+/// Which personas a caller counts as seating, and so must be allowed.
+#[derive(Clone, Copy)]
+pub(in crate::engine) enum Reseated {
+    /// As in a fork.
+    All,
+    Changed,
+}
+
 impl Caller {
     /// It came in with a token, and has no other way to this machine's files.
     pub fn is_remote(&self) -> bool {
@@ -123,12 +131,13 @@ impl Access {
         act: impl FnOnce(&Reader) -> T,
     ) -> T {
         let email = || {
-            let own = || self.email.get_or_init(|| crate::child::git_email(&self.config)).clone();
-            actor
-                .user
-                .contains('@')
-                .then(|| actor.user.clone())
-                .or_else(|| (actor.has_user(&self.config.user)).then(own).flatten())
+            if actor.user.contains('@') {
+                Some(actor.user.clone())
+            } else if actor.has_user(&self.config.user) {
+                self.email.get_or_init(|| crate::child::git_email(&self.config)).clone()
+            } else {
+                None
+            }
         };
         act(&Reader::new(actor, &email))
     }
@@ -158,11 +167,16 @@ impl Access {
         project: &Utf8Path,
         store: &Utf8Path,
     ) -> Option<&'static str> {
-        match path {
-            _ if !caller.is_remote() => None,
-            _ if !path.starts_with(project) => Some("it is outside the project"),
-            _ if path.starts_with(store) => Some("it is in the store"),
-            _ => self.personas.holds(path).then_some("it is a persona"),
+        if !caller.is_remote() {
+            None
+        } else if !path.starts_with(project) {
+            Some("it is outside the project")
+        } else if path.starts_with(store) {
+            Some("it is in the store")
+        } else if self.personas.holds(path) {
+            Some("it is a persona")
+        } else {
+            None
         }
     }
 
@@ -170,9 +184,9 @@ impl Access {
         &self,
         caller: &Caller,
         name: &str,
-        names_a_folder: bool,
+        folder: Option<&str>,
     ) -> Result<()> {
-        if caller.is_remote() && (names_a_folder || !self.personas.is_confined(name)) {
+        if caller.is_remote() && (folder.is_some() || !self.personas.is_confined(name)) {
             return Err(Error::Denied("Over HTTP roles and personas come only from the server's own folders. Name one that is there.".into()));
         }
         Ok(())
@@ -212,15 +226,14 @@ impl Access {
         self.permit_target(caller, target)
     }
 
-    /// For going on with a session, with every seat as `changes` will leave it. A fork seats its
-    /// personas anew; otherwise only those that change are seated.
+    /// For going on with a session, with every seat as `changes` will leave it.
     pub(in crate::engine) fn permit_changes(
         &self,
         caller: &Caller,
         session: &Session,
         changes: &[Event],
         scope: Scope,
-        is_fork: bool,
+        reseated: Reseated,
     ) -> Result<()> {
         let added = changes.iter().filter_map(|change| match change {
             Event::PersonaChanged(it) => it.text.as_ref(),
@@ -228,7 +241,11 @@ impl Access {
         });
         let texts: Vec<&PersonaText> = session.personas.iter().chain(added).collect();
         for (seat, role) in session.overview.seats.iter().zip(&session.roles) {
-            let (mut persona, mut target) = (is_fork.then_some(role.persona), &seat.target);
+            let mut persona = match reseated {
+                Reseated::All => Some(role.persona),
+                Reseated::Changed => None,
+            };
+            let mut target = &seat.target;
             for change in changes {
                 match change {
                     Event::PersonaChanged(it) if it.seat == seat.name => persona = Some(it.persona),
@@ -236,9 +253,9 @@ impl Access {
                     _ => {}
                 }
             }
-            persona
-                .and_then(|index| texts.get(index))
-                .map_or(Ok(()), |text| caller.permit_persona(&seat.name, text, scope))?;
+            if let Some(text) = persona.and_then(|index| texts.get(index)) {
+                caller.permit_persona(&seat.name, text, scope)?;
+            }
             self.permit_target(caller, target)?;
         }
         Ok(())

@@ -18,9 +18,11 @@ impl Effects {
         let is_closing = asks.iter().any(|ask| ask.brief.is(SUMMARY_CUE));
         let is_planned =
             session.handoffs.iter().any(|handoff| handoff.planned.occasion == Occasion::SessionEnd);
-        let closing_signals = (is_closing && !is_planned)
-            .then(|| self.plan_closing_signals(session, watcher))
-            .flatten();
+        let closing_signals = if is_closing && !is_planned {
+            self.plan_closing_signals(session, watcher)
+        } else {
+            None
+        };
         self.plan_handoff(Occasion::Floor, self.all_but(watcher, asked))
             .into_iter()
             .chain(closing_signals)

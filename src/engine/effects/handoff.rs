@@ -15,7 +15,7 @@ use crate::engine::logs::ledger::Entries;
 use crate::engine::{Caller, Error, Result};
 use crate::os;
 use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
-use crate::session::{Handoff, Scope, Session};
+use crate::session::{Activity, Handoff, Scope, Session};
 
 /// The rest wait for the persona's next session.
 const MOST_DELIVERIES: usize = 20;
@@ -32,7 +32,11 @@ impl Effects {
             .into_iter()
             .map(|recipient| PlannedSignal { id: self.logs.new_id(), recipient })
             .collect();
-        (!signals.is_empty()).then(|| HandoffPlanned { occasion, memory, signals }.into())
+        if signals.is_empty() {
+            None
+        } else {
+            Some(HandoffPlanned { occasion, memory, signals }.into())
+        }
     }
 
     /// For those who are to be sent a session's summary.
@@ -48,9 +52,9 @@ impl Effects {
             .collect::<Result<Vec<_>>>()?;
         recipients.sort();
         recipients.dedup();
-        recipients.iter().for_each(|recipient| {
-            drop(self.inboxes.warn_if_unknown(caller, &Name::project(), recipient))
-        });
+        for recipient in &recipients {
+            self.inboxes.warn_if_unknown(caller, &Name::project(), recipient);
+        }
         Ok(self.plan_handoff(Occasion::SessionEnd, recipients))
     }
 
@@ -127,8 +131,13 @@ impl Effects {
         })
     }
 
-    /// Completes the effects that are due. `is_running` says that a run is still under way.
-    pub(in crate::engine) fn complete(&self, journal: &Journal, caller: &Caller, is_running: bool) {
+    /// Completes the effects that are due.
+    pub(in crate::engine) fn complete(
+        &self,
+        journal: &Journal,
+        caller: &Caller,
+        activity: Activity,
+    ) {
         if caller.require(crate::token::Role::Editor).is_err() {
             return;
         }
@@ -161,16 +170,17 @@ impl Effects {
             (&Name::project(), heard.map(|it| (it.ack, it.signal)).collect()),
             (&name, Vec::from_iter(answered)),
         ] {
-            results
-                .extend((!acks.is_empty()).then(|| self.ack_for_session(caller, name, &id, &acks)));
+            if !acks.is_empty() {
+                results.push(self.ack_for_session(caller, name, &id, &acks));
+            }
         }
         // A teammate who only reads the session must not send it again from their own clone.
         let due = session
-            .handoffs_due(is_running)
+            .handoffs_due(activity)
             .filter(|(handoff, _)| handoff.by.has_user(&caller.actor.user));
         for (handoff, content) in due {
             let sender = Caller::like(caller, handoff.by.clone());
-            let entries = entries(handoff, content, &id, name.is_personal());
+            let entries = entries(handoff, content, &id, &name);
             results.push(self.inboxes.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
         }
         results.into_iter().filter_map(Result::err).for_each(postpone);
@@ -181,11 +191,14 @@ fn entries(
     Handoff { planned, .. }: &Handoff,
     content: String,
     session: &str,
-    is_personal: bool,
+    collection: &Name,
 ) -> Entries<Collection> {
     let HandoffPlanned { occasion, memory, signals } = planned;
-    let readers =
-        signals.iter().filter(|_| is_personal).map(|signal| signal.recipient.clone()).collect();
+    let readers = if collection.is_personal() {
+        signals.iter().map(|signal| signal.recipient.clone()).collect()
+    } else {
+        Vec::new()
+    };
     let kind = if *occasion == Occasion::SessionEnd { "summary" } else { NOTICE };
     let added = MemoryAdded {
         content,

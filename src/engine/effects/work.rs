@@ -7,7 +7,6 @@ use crate::base::{limits, text};
 use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Result};
 use crate::projection;
-use crate::session::event::WorkPlanned;
 use crate::workspace::action_items;
 use crate::workspace::backlog::show_id;
 use crate::workspace::event::*;
@@ -16,25 +15,17 @@ use crate::workspace::event::*;
 const MOST_TICKETS: usize = 50;
 
 impl Effects {
-    /// The plan for a session that starts on a ticket, and the ticket as context.
+    /// The id of the ticket that a session is about, and the ticket as context.
     pub(in crate::engine) fn bring_ticket(
         &self,
         caller: &Caller,
         given: Option<&str>,
-        create_tickets: bool,
-    ) -> Result<(Option<WorkPlanned>, String)> {
-        let brought = given.map(|given| {
-            self.workspace.read(caller, |it| {
-                it.backlog
-                    .find(given)
-                    .map(|ticket| (ticket.id, projection::backlog::ticket(&it.backlog, ticket)))
-            })
-        });
-        let (ticket, context) = brought.transpose()?.transpose()?.unzip();
-        Ok((
-            (ticket.is_some() || create_tickets).then_some(WorkPlanned { ticket, create_tickets }),
-            context.unwrap_or_default(),
-        ))
+    ) -> Result<Option<(Ulid, String)>> {
+        let Some(given) = given else { return Ok(None) };
+        self.workspace.read(caller, |workspace| {
+            let ticket = workspace.backlog.find(given)?;
+            Ok(Some((ticket.id, projection::backlog::ticket(&workspace.backlog, ticket))))
+        })?
     }
 
     /// Makes of the latest summary what was planned for it, once.

@@ -6,7 +6,7 @@ use super::Inboxes;
 use crate::base::identity::Address;
 use crate::base::{limits, words};
 use crate::collection::decide::Request;
-use crate::collection::event::{Event, MemoryAdded, MemoryEdited};
+use crate::collection::event::{MemoryAdded, MemoryEdited};
 use crate::collection::{Collection, IdKind, Memory, Name, Signal};
 use crate::engine::admit::Admit;
 use crate::engine::logs::ledger::Entries;
@@ -112,18 +112,17 @@ impl Inboxes {
         self.write_in(caller, name, |request| Ok((self.logs.with_new_ids([request.create()?]), ())))
     }
 
-    pub fn set_member(
-        &self,
-        caller: &Caller,
-        name: &Name,
-        member: &str,
-        belongs: bool,
-    ) -> Result<()> {
+    pub fn add_member(&self, caller: &Caller, name: &Name, member: &str) -> Result<()> {
         let member = self.address(caller, member)?;
         self.write_in(caller, name, |request| {
-            let events =
-                if belongs { request.add_member(&member) } else { request.remove_member(&member) };
-            Ok((self.logs.with_new_ids(events?), ()))
+            Ok((self.logs.with_new_ids(request.add_member(&member)?), ()))
+        })
+    }
+
+    pub fn remove_member(&self, caller: &Caller, name: &Name, member: &str) -> Result<()> {
+        let member = self.address(caller, member)?;
+        self.write_in(caller, name, |request| {
+            Ok((self.logs.with_new_ids(request.remove_member(&member)?), ()))
         })
     }
 
@@ -168,9 +167,10 @@ impl Inboxes {
             let content = content.clone().filter(|content| *content != current.content);
             let topics = topics.clone().filter(|topics| *topics != current.topics);
             let is_change = content.is_some() || topics.is_some();
-            Ok(self.logs.with_new_ids(
-                is_change.then(|| Event::from(MemoryEdited { memory: memory.id, content, topics })),
-            ))
+            if !is_change {
+                return Ok(Vec::new());
+            }
+            Ok(self.logs.with_new_ids([MemoryEdited { memory: memory.id, content, topics }.into()]))
         };
         let sent = self.write_and_signal(
             caller,

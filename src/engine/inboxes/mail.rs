@@ -30,12 +30,13 @@ impl Inboxes {
                 vec![self.address(caller, name)?]
             };
             for address in meant {
-                recipients.extend(Some(address).filter(|address| {
-                    !recipients.iter().any(|known| {
-                        known == address
-                            || (known.overlaps(address) && matches!(known, Address::Agent(_)))
-                    })
-                }));
+                let is_covered = recipients.iter().any(|known| {
+                    *known == address
+                        || (known.overlaps(&address) && matches!(known, Address::Agent(_)))
+                });
+                if !is_covered {
+                    recipients.push(address);
+                }
             }
         }
         limits::RECIPIENTS.check("`to`", recipients.len())?;
@@ -48,9 +49,9 @@ impl Inboxes {
         let subject = self.config.admit("The subject", subject.trim(), limits::NAME)?;
         let id =
             self.post(caller, MailSent { to: recipients.clone(), subject, ..self.letter(body)? })?;
-        recipients
-            .iter()
-            .for_each(|recipient| drop(self.warn_if_unknown(caller, &Name::project(), recipient)));
+        for recipient in &recipients {
+            self.warn_if_unknown(caller, &Name::project(), recipient);
+        }
         Ok((id, recipients))
     }
 

@@ -77,9 +77,9 @@ impl Inboxes {
         {
             return;
         }
-        named
-            .into_iter()
-            .for_each(|window| self.name_window(window, &present.client, &present.actor.agent));
+        if let Some(window) = named {
+            self.name_window(window, &present.client, &present.actor.agent);
+        }
         write(&self.keyed("clients", &present.client.to_lowercase()), &present.client);
         let path = self.logs.store().local(&format!("live/{}.json", self.logs.new_id()));
         let lock =
@@ -88,7 +88,9 @@ impl Inboxes {
                 None
             });
         *presence = lock.map(|lock| Presence { lock, path, present });
-        presence.iter().for_each(|it| write(&it.path, &it.present));
+        if let Some(entry) = presence {
+            write(&entry.path, &entry.present);
+        }
     }
 
     /// In the order that they came.
@@ -137,8 +139,10 @@ impl Inboxes {
             Actor { agent: agent_name(&self.config.secrets.scrub(name))?, ..caller.actor.clone() };
         let joined = Caller::like(caller, actor.clone());
         self.write_in(&joined, &Name::project(), |request| {
-            let is_new = !request.collection.writers.contains(&actor.address());
-            Ok((self.logs.with_new_ids(is_new.then(|| AgentJoined {}.into())), ()))
+            if request.collection.writers.contains(&actor.address()) {
+                return Ok((Vec::new(), ()));
+            }
+            Ok((self.logs.with_new_ids([AgentJoined {}.into()]), ()))
         })?;
         if actor != caller.actor
             && self.present().iter().any(|other| other.actor.address() == actor.address())

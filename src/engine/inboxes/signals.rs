@@ -144,9 +144,9 @@ impl Inboxes {
             )));
         }
         let recipient = signal.map(|(recipient, _)| self.address(caller, recipient)).transpose()?;
-        recipient
-            .iter()
-            .try_for_each(|recipient| self.workspace.check_messaging(caller, recipient))?;
+        if let Some(recipient) = &recipient {
+            self.workspace.check_messaging(caller, recipient)?;
+        }
         let sent = self.write_in(caller, name, |request| {
             request.check_writable()?;
             let mut entries = write(request)?;
@@ -178,7 +178,10 @@ impl Inboxes {
         limits::POINTERS.check("The list of memories", memories.len())?;
         let mut ids = Vec::new();
         for id in memories.iter().map(|id| IdKind::Memory.parse(id)) {
-            ids.extend(Some(id?).filter(|id| !ids.contains(id)));
+            let id = id?;
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
         }
         let empty = || {
             Error::Invalid(

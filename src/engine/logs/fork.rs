@@ -9,7 +9,7 @@ use crate::layout::SessionKey;
 use crate::log::Record;
 use crate::os::lock::Lock;
 use crate::session::SessionId;
-use crate::session::event::{Event, SessionForked};
+use crate::session::event::SessionForked;
 
 impl Logs {
     /// A fork of a personal session is personal too.
@@ -17,13 +17,12 @@ impl Logs {
         &self,
         parent: SessionKey,
         inherited: &[Record],
-        keeps_run: bool,
-    ) -> (SessionKey, Event) {
+    ) -> (SessionKey, SessionForked) {
         let id = SessionId::new(parent.id.kind, self.new_id());
         let at = inherited.last().map_or(0, |record| record.seq);
         (
             SessionKey { id, ..parent },
-            SessionForked { session: id, parent: parent.id, at, keeps_run }.into(),
+            SessionForked { session: id, parent: parent.id, at, keeps_run: false },
         )
     }
 }
@@ -49,7 +48,8 @@ impl Journal {
             }
             None => return Ok(None),
         };
-        let (at, forked) = self.logs.new_fork(self.at(), inherited, true);
+        let (at, forked) = self.logs.new_fork(self.at(), inherited);
+        let forked = SessionForked { keeps_run: true, ..forked }.into();
         let drive_lock = self.logs.take_drive_lock(at.id)?;
         let mut journal = Self::create(&self.logs, caller, at, inherited, &[forked])?;
         journal.is_driving = true;

@@ -229,7 +229,9 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        if let Some(loaded) = self.loaded.take().filter(|_| !std::thread::panicking()) {
+        if let Some(loaded) = self.loaded.take()
+            && !std::thread::panicking()
+        {
             locked(&self.logs.cache).put(loaded);
         }
     }

@@ -40,7 +40,9 @@ impl<S: Ledger> Ledgers<S> {
         let ledger = self.of(log);
         let mut merged = locked(&ledger);
         merged.catch_up(log)?;
-        merged.fault.iter().for_each(|fault| caller.notify(log.faulty(fault.clone()).to_string()));
+        if let Some(fault) = &merged.fault {
+            caller.notify(log.faulty(fault.clone()).to_string());
+        }
         Ok(look(&merged.state))
     }
 

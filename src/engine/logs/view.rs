@@ -35,7 +35,10 @@ impl View {
             journal.catch_up()?;
             let overview = &journal.session().overview;
             if busy || overview.run == run {
-                break (busy, overview.interrupted_run(busy).map(|run| overview.turns_owed(run)));
+                break (
+                    busy,
+                    overview.interrupted_run(busy.into()).map(|run| overview.turns_owed(run)),
+                );
             }
         };
         let fault = journal.fault().map(|fault| fault.to_string());

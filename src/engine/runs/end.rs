@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Runs;
 use crate::engine::{Caller, Error, Result, Resume, Run, SessionRef, View};
+use crate::session::Activity;
 use crate::session::decide::{
     Goal, {self},
 };
@@ -55,7 +56,7 @@ impl Runs {
                 .or_else(|| self.effects.plan_closing_signals(session, Some(caller)));
             Ok(handoff.into_iter().chain(decide::end(session)?).collect())
         })?;
-        self.effects.complete(&journal, caller, false);
+        self.effects.complete(&journal, caller, Activity::Idle);
         drop(drive_lock);
         Ok(EndOutcome::Ended(View::of(journal)?))
     }

@@ -49,10 +49,11 @@ impl Runs {
         let max_turns =
             moderator_options.max_turns.filter(|cap| *cap > 0).unwrap_or(DEFAULT_MAX_TURNS);
         limits::TURNS.check("max_turns", max_turns as usize)?;
-        let moderator = moderator_options
-            .moderator
-            .or_else(|| moderator_options.unattended.then(|| DEFAULT_MODERATOR.into()));
-        let moderator = moderator.unwrap_or_else(|| format!("{}@live", caller.actor.agent));
+        let moderator = match moderator_options.moderator {
+            Some(named) => named,
+            None if moderator_options.unattended => DEFAULT_MODERATOR.into(),
+            None => format!("{}@live", caller.actor.agent),
+        };
         if moderator_options.unattended {
             start.seats = self.invite_from_roster(caller, &moderator.parse()?, start.seats)?;
             start.options.scope = Some(Scope::Shared);
@@ -69,10 +70,8 @@ impl Runs {
             .filter(|seat| seat.target.is_live())
             .map(|seat| &seat.target.model)
             .collect();
-        if let Some(twice) = live
-            .iter()
-            .enumerate()
-            .find_map(|(index, address)| live[..index].contains(address).then_some(address))
+        if let Some((_, twice)) =
+            live.iter().enumerate().find(|(index, address)| live[..*index].contains(address))
         {
             return Err(Error::Invalid(format!(
                 "{twice} would have two live seats. Name it once; with no `moderator`, the caller has that seat."
@@ -135,10 +134,10 @@ impl Runs {
             let events = moderated::live::speak(session, asked, &message, next.as_deref())?;
             let ends = matches!(events.last(), Some(Event::SessionEnded(_)));
             let closing_signals =
-                ends.then(|| self.effects.plan_closing_signals(session, Some(caller))).flatten();
+                if ends { self.effects.plan_closing_signals(session, Some(caller)) } else { None };
             Ok(closing_signals.into_iter().chain(events).collect())
         })?;
-        self.effects.complete(&journal, caller, self.logs.is_driven(spoken.id));
+        self.effects.complete(&journal, caller, self.logs.is_driven(spoken.id).into());
         Ok(spoken)
     }
 
@@ -172,14 +171,20 @@ impl Runs {
 
     /// Takes the meeting on if a live participant stays silent, for as long as this process lives.
     pub(super) fn watch_floor_timeout(self: &Arc<Self>, caller: &Caller, overview: &Overview) {
-        let Some(patience) = time_left(overview).filter(|_| !overview.paused) else { return };
+        let Some(patience) = time_left(overview) else { return };
+        if overview.paused {
+            return;
+        }
         let (runs, caller, id, waiting) =
             (self.clone(), caller.detached(), overview.id, overview.waiting.clone());
         self.runtime.spawn(self.runtime.shutdown().clone().run_until_cancelled_owned(async move {
             tokio::time::sleep(patience).await;
             tokio::task::spawn_blocking(move || {
-if let Err(error) = runs.pass_over_silent(&caller, id, &waiting) { warn!(session = %id, error = error.without_text(), "a silent seat was not skipped"); }
-});
+                if let Err(error) = runs.pass_over_silent(&caller, id, &waiting) {
+                    let error = error.without_text();
+                    warn!(session = %id, error, "a silent seat was not skipped");
+                }
+            });
         }));
     }
 

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::Runs;
 use crate::base::{limits, text};
+use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::runs::start::{NewSession, seat_names};
 use crate::engine::seating::PlannedSeat;
+use crate::engine::seating::files::Attach;
 use crate::engine::{Caller, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
 use crate::model::{Provider, Target};
 use crate::persona::Persona;
 use crate::session::decide::PersonaUpdate;
-use crate::session::event::{Event, Question};
+use crate::session::event::{Event, Question, WorkPlanned};
 use crate::session::format::panel::question;
 use crate::session::{Choice, Format, Kind, SeatSpec, Session, decide, is_named_after};
 
@@ -101,17 +103,11 @@ impl Runs {
         let (drive_lock, scope) = (self.logs.take_drive_lock(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| {
             let mut changes = self.reseat(caller, session, request)?;
-            self.access.permit_changes(caller, session, &changes, scope, false)?;
-            changes.extend(
-                self.effects
-                    .bring_ticket(
-                        caller,
-                        request.options.ticket.as_deref(),
-                        request.options.create_tickets,
-                    )?
-                    .0
-                    .map(Event::from),
-            );
+            self.access.permit_changes(caller, session, &changes, scope, Reseated::Changed)?;
+            let SessionOptions { ticket, create_tickets, .. } = &request.options;
+            let ticket = self.effects.bring_ticket(caller, ticket.as_deref())?.map(|(id, _)| id);
+            changes
+                .extend(decide::plan_work(WorkPlanned { ticket, create_tickets: *create_tickets }));
             changes.extend(decide::set_budget(session, request.options.budget_usd));
             Ok(question::follow_up(session, changes, question.clone())?)
         })?;
@@ -157,7 +153,7 @@ impl Runs {
 
     fn role(&self, caller: &Caller, request: &PanelRequest, name: &str) -> Result<Persona> {
         limits::NAME.check("A role's name", name.len())?;
-        self.access.permit_role(caller, name, request.project_roles_folder.is_some())?;
+        self.access.permit_role(caller, name, request.project_roles_folder.as_deref())?;
         let (env, places) = (&self.config.env, &self.config.places);
         let project =
             request.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));
@@ -181,8 +177,7 @@ impl Runs {
             let provider = seated.target.provider;
             let takes_role =
                 is_named_after(&seated.name, provider.name()) && !request.prompt.trim().is_empty();
-            let role = request.role_on(provider).filter(|_| takes_role);
-            if let Some(role) = role {
+            if takes_role && let Some(role) = request.role_on(provider) {
                 let (source, text) = self.seating.admit_persona(self.role(caller, request, &role)?);
                 updates.push(PersonaUpdate { seat, source, text });
             }
@@ -240,8 +235,9 @@ impl Runs {
                     .insert((*name).clone(), self.config.admit("A session id", id, limits::NAME)?);
             }
         }
-        let inline = seats.iter().any(|(_, target)| !target.provider.is_cli());
-        self.seating.attach_files(caller, &mut question, &request.files, inline)?;
+        let all_open_files = seats.iter().all(|(_, target)| target.provider.is_cli());
+        let attach = if all_open_files { Attach::ByName } else { Attach::WithText };
+        self.seating.attach_files(caller, &mut question, &request.files, attach)?;
         question
             .left_out
             .iter()

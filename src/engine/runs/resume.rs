@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::Runs;
 use crate::base::limits;
+use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::seating::{Moves, parse_moves};
 use crate::engine::{Caller, Error, Result, Run, SessionRef, SummaryDelivery};
 use crate::os;
 use crate::session::decide::Goal;
-use crate::session::event::{Event, RunStarted};
-use crate::session::{Session, decide, live};
+use crate::session::event::{Event, RunStarted, WorkPlanned};
+use crate::session::{Activity, Session, decide, live};
 
 #[derive(Debug, Clone)]
 pub struct Resume {
@@ -51,12 +52,15 @@ impl Runs {
         let work = self.runtime.begin_work(caller)?;
         let Resume { mut goal, max_rounds, raises_cap, moves, base_url, delivery, budget_usd } =
             resume;
-        let tickets = self.effects.bring_ticket(caller, None, delivery.create_tickets)?.0;
+        let tickets = decide::plan_work(WorkPlanned {
+            ticket: None,
+            create_tickets: delivery.create_tickets,
+        });
         let handoff: Vec<Event> = self
             .effects
             .plan_summary_handoff(caller, &delivery.notify)?
             .into_iter()
-            .chain(tickets.map(Event::from))
+            .chain(tickets)
             .collect();
         match &mut goal {
             Goal::Answer(text) => *text = self.config.admit_message("The message", text)?,
@@ -75,7 +79,7 @@ impl Runs {
         let mut journal = self.sessions.open(caller, session)?;
         let (drive_lock, scope) = (self.logs.take_drive_lock(journal.id())?, journal.at().scope);
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
-        self.effects.complete(&journal, caller, false);
+        self.effects.complete(&journal, caller, Activity::Idle);
         journal.commit(caller, |session| {
             let max_rounds = match max_rounds {
                 None if raises_cap => decide::cap_for(session, &goal),
@@ -92,7 +96,7 @@ impl Runs {
                 changes.extend(decide::set_budget(session, budget_usd));
             }
             changes.extend(handoff.clone());
-            self.access.permit_changes(caller, session, &changes, scope, false)?;
+            self.access.permit_changes(caller, session, &changes, scope, Reseated::Changed)?;
             Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
         if budget_usd.is_some() || !moves.is_empty() {

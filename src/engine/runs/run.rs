@@ -16,7 +16,7 @@ use crate::provider::StreamEvent;
 use crate::session::decide::Next;
 use crate::session::event::{Event, Halt, Occasion, Paused};
 use crate::session::outcome::TurnFailure;
-use crate::session::{Message, Session, SessionId, decide, outcome};
+use crate::session::{Activity, Message, Session, SessionId, decide, outcome};
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -149,7 +149,7 @@ impl Run {
             }
         };
         debug!(?halt, "run ended");
-        self.runs.effects.complete(&self.journal, &self.caller, false);
+        self.runs.effects.complete(&self.journal, &self.caller, Activity::Idle);
         self.runs.watch_floor_timeout(&self.caller, &self.session().overview);
         let Self { mut journal, drive_lock, first_message, work, .. } = self;
         journal.is_driving = false;
@@ -169,7 +169,7 @@ impl Run {
                     Ok(None) => {
                         calls.launch_open_turns(self.session());
                         if !calls.is_empty() && !self.session().overview.waiting.is_empty() {
-                            self.runs.effects.complete(&self.journal, &self.caller, true);
+                            self.runs.effects.complete(&self.journal, &self.caller, Activity::Busy);
                         }
                         // Only live seats were asked, so the run has yet to be closed.
                         if calls.is_empty() && self.session().overview.open_run().is_some() {
@@ -189,7 +189,7 @@ impl Run {
                 failure = Some(error.after(failure));
             }
             if self.session().has_just_heard_signals() {
-                self.runs.effects.complete(&self.journal, &self.caller, true);
+                self.runs.effects.complete(&self.journal, &self.caller, Activity::Busy);
             }
             observe(Progress::Recorded, self.session());
         }
@@ -199,12 +199,17 @@ impl Run {
     fn open_turns(&mut self, calls: &mut ModelCalls) -> Result<Option<Halt>> {
         self.keep_drive_lock()?;
         let (runs, id, run) = (self.runs.clone(), self.id(), self.run);
-        let cancelled = (self.caller.cancelled.is_cancelled()
-            || runs.access.is_revoked(&self.caller))
-        .then_some(Halt::Cancelled);
-        let unwanted =
-            runs.runtime.shutdown().is_cancelled().then_some(Halt::Shutdown).or(cancelled);
-        let (caller, unwatched, mut halted) = (self.caller.clone(), self.unwatched, None);
+        let is_cancelled =
+            self.caller.cancelled.is_cancelled() || runs.access.is_revoked(&self.caller);
+        let unwanted = if runs.runtime.shutdown().is_cancelled() {
+            Some(Halt::Shutdown)
+        } else if is_cancelled {
+            Some(Halt::Cancelled)
+        } else {
+            None
+        };
+        let (caller, mut halted) = (self.caller.clone(), None);
+        let watcher = if self.unwatched { None } else { Some(&caller) };
         let (reached, mut blocked) = (runs.spending.reached_quotas(&caller)?, Vec::new());
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
@@ -212,7 +217,7 @@ impl Run {
             {
                 return Err(Error::Displaced(id));
             }
-            let unwanted = displaced.then_some(Halt::Displaced).or(unwanted);
+            let unwanted = if displaced { Some(Halt::Displaced) } else { unwanted };
             Ok(match (decide::next(session), unwanted) {
                 (Next::Await, _) => Vec::new(),
                 (_, Some(_)) if !calls.is_empty() => Vec::new(),
@@ -225,7 +230,7 @@ impl Run {
                     decide::pause_run(reason)
                 }
                 (Next::Ask(asks), None) => {
-                    let launch = runs.start_turns(&caller, session, asks, &reached, !unwatched);
+                    let launch = runs.start_turns(&caller, session, asks, &reached, watcher);
                     blocked = launch.blocked;
                     launch.events
                 }
@@ -370,23 +375,23 @@ impl Run {
             && !may_recover
             && !overview.format.facts().admits_live_seats;
         let recorded = self.journal.commit(&self.caller, |session| {
-            Ok(match session.overview.open_run().map(|run| run.id) == self.run {
-                true if abandon => decide::abandon(session)?,
-                true => {
-                    let pause = matches!(cause, Error::OverQuota(_)) && is_group;
-                    pause
-                        .then(|| Paused { reason: Some(cause.to_string()) }.into())
-                        .into_iter()
-                        .chain(outcome::give_up(session))
-                        .collect()
-                }
-                false => Vec::new(),
-            })
+            if session.overview.open_run().map(|run| run.id) != self.run {
+                return Ok(Vec::new());
+            }
+            if abandon {
+                return Ok(decide::abandon(session)?);
+            }
+            let mut events = Vec::new();
+            if is_group && matches!(cause, Error::OverQuota(_)) {
+                events.push(Paused { reason: Some(cause.to_string()) }.into());
+            }
+            events.extend(outcome::give_up(session));
+            Ok(events)
         });
         if let Err(error) = &recorded {
             warn!(error = error.without_text(), "the run's failure is not in its log");
         }
-        self.runs.effects.complete(&self.journal, &self.caller, false);
+        self.runs.effects.complete(&self.journal, &self.caller, Activity::Idle);
         let has_place_to_name = is_group || self.unannounced;
         if (abandon && recorded.is_ok()) || !has_place_to_name {
             cause

@@ -12,7 +12,7 @@ use crate::engine::seating::PlannedSeat;
 use crate::engine::{Caller, Error, ModelChoice, Result, Run};
 use crate::layout::SessionKey;
 use crate::model::Provider;
-use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted};
+use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted, WorkPlanned};
 use crate::session::{Format, Kind, Opening, Scope, SeatSpec, SessionId, decide, unique_names};
 
 const DEFAULT_MAX_ROUNDS: u32 = 5;
@@ -105,8 +105,7 @@ impl Runs {
                 return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
             }
         }
-        let planned_seats =
-            self.seating.seat(caller, &specs, &start.models, format.facts().admits_live_seats)?;
+        let planned_seats = self.seating.seat(caller, &specs, &start.models, format.facts())?;
         Ok(NewSession {
             kind: start.kind,
             format,
@@ -139,27 +138,32 @@ impl Runs {
             max_turns,
             planned_seats,
         } = new_session;
-        let (plan, ticket) =
-            self.effects.bring_ticket(caller, options.ticket.as_deref(), options.create_tickets)?;
-        let context = if ticket.is_empty() {
-            context
-        } else {
-            format!("{context}\n\n{ticket}").trim().into()
+        let (ticket, ticket_text) =
+            self.effects.bring_ticket(caller, options.ticket.as_deref())?.unzip();
+        let plan =
+            decide::plan_work(WorkPlanned { ticket, create_tickets: options.create_tickets });
+        let context = match ticket_text {
+            Some(ticket) => format!("{context}\n\n{ticket}").trim().into(),
+            None => context,
         };
         let origin = options
             .origin
             .map(|origin| self.config.admit("`origin`", origin.trim(), limits::NAME))
             .transpose()?;
-        let budget_micro_usd = decide::budget(options.budget_usd.unwrap_or(self.config.budget_usd))
-            .filter(|_| format.facts().is_group);
+        let budget_micro_usd = if format.facts().is_group {
+            decide::budget(options.budget_usd.unwrap_or(self.config.budget_usd))
+        } else {
+            None
+        };
         let scope = options.scope.unwrap_or(self.access.default_scope(caller));
-        planned_seats.iter().try_for_each(|seat| {
-            self.access.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)
-        })?;
-        planned_seats
-            .iter()
-            .filter(|_| !format.facts().has_independent_seats)
-            .try_for_each(|seat| self.seating.fetch_model(caller, &seat.target))?;
+        for seat in &planned_seats {
+            self.access.permit_seat(caller, &seat.name, &seat.text, &seat.target, scope)?;
+        }
+        if !format.facts().has_independent_seats {
+            for seat in &planned_seats {
+                self.seating.fetch_model(caller, &seat.target)?;
+            }
+        }
         let names = seat_names(&planned_seats);
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };
@@ -194,8 +198,7 @@ impl Runs {
             personas,
             wording,
         };
-        let events: Vec<Event> =
-            std::iter::once(started.into()).chain(plan.map(Event::from)).chain(first).collect();
+        let events: Vec<Event> = std::iter::once(started.into()).chain(plan).chain(first).collect();
 
         let drive_lock = self.logs.take_drive_lock(id)?;
         let journal = Journal::create(&self.logs, caller, SessionKey { id, scope }, &[], &events)?;

@@ -27,7 +27,7 @@ impl Runs {
         session: &Session,
         mut asks: Vec<Ask>,
         reached: &[SavedRule],
-        is_watched: bool,
+        watcher: Option<&Caller>,
     ) -> StartedTurns {
         let seated = |ask: &Ask| &session.overview.seats[ask.seat].target;
         let (mut events, mut blocked, mut targets) = (Vec::new(), Vec::new(), Vec::new());
@@ -44,12 +44,17 @@ impl Runs {
                     .timeline
                     .iter()
                     .any(|entry| matches!(entry, Entry::Quota(text) if *text == applied.text));
-                events.extend(
-                    Some(applied.into()).filter(|event| is_news && !events.contains(event)),
-                );
+                let event = applied.into();
+                if is_news && !events.contains(&event) {
+                    events.push(event);
+                }
             }
-            blocked.extend(verdict.is_blocked.then(|| (ask.seat, quotas::refusal(&verdict))));
-            ask.brief.resume.take_if(|_| verdict.redirect.is_some());
+            if verdict.is_blocked {
+                blocked.push((ask.seat, quotas::refusal(&verdict)));
+            }
+            if verdict.redirect.is_some() {
+                ask.brief.resume = None;
+            }
             targets.push(verdict.redirect.unwrap_or_else(|| seated(ask).clone()));
             if seated(ask).is_live() && session.rules().may_skip(ask.seat) {
                 ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
@@ -76,11 +81,7 @@ impl Runs {
         events
             .extend(asks.iter().flat_map(|ask| self.effects.deliveries(caller, session, ask.seat)));
         events.extend(starts);
-        events.extend(self.effects.plan_floor_signals(
-            session,
-            &asks,
-            is_watched.then_some(caller),
-        ));
+        events.extend(self.effects.plan_floor_signals(session, &asks, watcher));
         StartedTurns { events, blocked }
     }
 

@@ -12,6 +12,14 @@ use crate::os::disk::{IoContext, ReadError, Stamp};
 use crate::session::event::{ContextFile, Question};
 use crate::setup::config::{secret_files, slashed};
 
+/// How files are put to a panel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::engine) enum Attach {
+    /// Every seat can open them.
+    ByName,
+    WithText,
+}
+
 impl Seating {
     /// `context_bytes` is what the context already holds; the files share its limit.
     pub(in crate::engine) fn read_files(
@@ -40,14 +48,13 @@ impl Seating {
         })
     }
 
-    /// Lists a question's files for the seats that can open them and, if `inline`, quotes them for
-    /// those that cannot. A file that cannot be had costs only itself.
+    /// Lists a question's files, and may quote them. A file that cannot be had costs only itself.
     pub(in crate::engine) fn attach_files(
         &self,
         caller: &Caller,
         question: &mut Question,
         paths: &[String],
-        inline: bool,
+        attach: Attach,
     ) -> Result<()> {
         limits::PANEL_FILES.check("The number of files", paths.len())?;
         let (mut listed, mut quoted, mut room) =
@@ -69,9 +76,12 @@ impl Seating {
                     _ => format!("- {name} (unavailable)\n"),
                 },
             };
-            match inline.then(|| self.read_project_file(caller, given)) {
-                None => {}
-                Some(Ok(ContextFile { text, .. })) => {
+            question.files.push(name.clone());
+            if attach == Attach::ByName {
+                continue;
+            }
+            match self.read_project_file(caller, given) {
+                Ok(ContextFile { text, .. }) => {
                     let limit = if room < limits::INLINED_FILE.max {
                         limits::INLINED
                     } else {
@@ -88,16 +98,19 @@ impl Seating {
                         ));
                     }
                 }
-                Some(Err(error)) => {
+                Err(error) => {
                     question.left_out.push(format!("{name} is left out: {}.", why_not(&error)))
                 }
             }
-            question.files.push(name);
         }
         if !paths.is_empty() {
             let notes = question.left_out.join("\n");
             question.listed = format!("=== FILES ===\n{listed}Read these with your own tools.");
-            let quoted = if inline { quoted } else { listed + "Their text is not available." };
+            let quoted = if attach == Attach::WithText {
+                quoted
+            } else {
+                listed + "Their text is not available."
+            };
             question.inlined = format!("=== FILES ===\n{quoted}{notes}").trim_end().into();
         }
         Ok(())

@@ -17,6 +17,7 @@ use crate::provider;
 use crate::provider::{Download, Providers};
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, PersonaText};
+use crate::session::format::Facts;
 use crate::session::{Choice, SeatMove, SeatSpec, Session, decide, is_named_after};
 use crate::setup::config::Config;
 
@@ -99,9 +100,9 @@ impl Seating {
         caller: &Caller,
         specs: &[SeatSpec],
         models: &ModelChoice,
-        admits_live: bool,
+        format: Facts,
     ) -> Result<Vec<PlannedSeat>> {
-        let is_live = |spec: &SeatSpec| admits_live && spec.is_live();
+        let is_live = |spec: &SeatSpec| format.admits_live_seats && spec.is_live();
         let find = |spec: &SeatSpec| {
             refuse_live(spec)
                 .and_then(|()| Ok((spec.clone(), self.workspace.persona(caller, &spec.persona)?)))
@@ -111,11 +112,10 @@ impl Seating {
             specs.iter().filter(|spec| !is_live(spec)).map(find).collect::<Result<_>>()?,
             models,
         )?;
-        seats.iter().try_for_each(|seat| {
-            self.access
-                .permit_target(caller, &seat.target)
-                .and_then(|()| Ok(self.providers.check(&seat.target)?))
-        })?;
+        for seat in &seats {
+            self.access.permit_target(caller, &seat.target)?;
+            self.providers.check(&seat.target)?;
+        }
         for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| is_live(spec)) {
             let address = self.inboxes.address(caller, &spec.persona)?;
             self.inboxes.warn_if_unknown(caller, &Default::default(), &address);
@@ -166,7 +166,10 @@ impl Seating {
         for (spec, persona, frontmatter) in found {
             let (provider, model) =
                 spec.choice.clone().resolve(&models.choice, &frontmatter, default);
-            let model = model.or_else(|| default_model.clone().filter(|_| provider == default));
+            let model = match model {
+                None if provider == default => default_model.clone(),
+                named => named,
+            };
             let target =
                 self.config.target(provider, model.as_deref(), models.base_url.as_deref())?;
             self.workspace.with_skills(&persona).1.iter().for_each(|problem| {

@@ -1,6 +1,7 @@
 //! Forks: a copy of a log's first events, ids and all, that goes on under a new name.
 
 use super::Sessions;
+use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::logs::journal::Journal;
 use crate::engine::seating::parse_moves;
@@ -28,7 +29,9 @@ impl Sessions {
         let nudge =
             request.nudge.map(|text| self.config.admit_message("The nudge", &text)).transpose()?;
         let parent = self.open(caller, parent)?;
-        if let Some(fault) = parent.fault().filter(|_| request.cut == Cut::Latest) {
+        if let Some(fault) = parent.fault()
+            && request.cut == Cut::Latest
+        {
             return Err(fault.into());
         }
         let records = parent.records();
@@ -45,19 +48,20 @@ impl Sessions {
         if let Some(fault) = folded.fault() {
             return Err(log.faulty(fault.clone()).into());
         }
-        let (at, forked) = self.logs.new_fork(parent.at(), inherited, false);
+        let (at, forked) = self.logs.new_fork(parent.at(), inherited);
         let session = folded.state;
         let mut changes = self
             .seating
             .resolve_moves(caller, &session, &moves, request.base_url.as_deref())?
             .into_events(&session);
-        self.access.permit_changes(caller, &session, &changes, at.scope, true)?;
+        self.access.permit_changes(caller, &session, &changes, at.scope, Reseated::All)?;
         changes.extend(nudge.map(|text| Nudged { text }.into()));
         // A fork that was changed is meant to go on.
         let room = if changes.is_empty() { None } else { session.rules().make_room(&session) };
 
         self.logs.store().prepare()?;
-        let events: Vec<Event> = std::iter::once(forked).chain(room).chain(changes).collect();
+        let events: Vec<Event> =
+            std::iter::once(forked.into()).chain(room).chain(changes).collect();
         View::of(Journal::create(&self.logs, caller, at, inherited, &events)?)
     }
 }

@@ -84,9 +84,11 @@ impl Sessions {
             return Ok((Vec::new(), 0));
         }
         let all = catalog::list(self.logs.store(), &caller.progress())?;
-        let ranked = (!phrases.is_empty())
-            .then(|| search::search(self.logs.store(), &all, &phrases, &caller.progress()))
-            .transpose()?;
+        let ranked = if phrases.is_empty() {
+            None
+        } else {
+            Some(search::search(self.logs.store(), &all, &phrases, &caller.progress())?)
+        };
         let mut found = self.visible(caller, query.kind.as_slice(), all);
         found.retain(|(overview, condition)| keeps(overview, condition));
         if let Some(ranked) = ranked {
@@ -98,7 +100,7 @@ impl Sessions {
         let hit = |(overview, condition): (Box<Overview>, Condition)| {
             let log = self.logs.store().log(SessionKey { id: overview.id, scope: condition.scope });
             let session =
-                (!phrases.is_empty()).then(|| Folded::<Session>::load(&log).ok()).flatten();
+                if phrases.is_empty() { None } else { Folded::<Session>::load(&log).ok() };
             Hit {
                 snippet: session.and_then(|folded| search::snippet(&folded.state, &phrases)),
                 overview,

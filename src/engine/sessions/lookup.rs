@@ -12,7 +12,7 @@ use crate::layout::SessionKey;
 use crate::os::machine;
 use crate::projection::catalog::Listed;
 use crate::projection::{Folded, catalog};
-use crate::session::{Kind, Overview, Scope, SessionId};
+use crate::session::{Activity, Kind, Overview, Scope, SessionId};
 
 const WAIT_POLL: Duration = Duration::from_millis(20);
 
@@ -64,8 +64,10 @@ impl Sessions {
         let mut journal = self.open(caller, session)?;
         journal.refresh_transcript();
         let view = View::of(journal)?;
-        self.effects.complete(view.journal(), caller, view.condition.busy);
-        view.condition.fault.iter().for_each(|fault| caller.notify(fault));
+        self.effects.complete(view.journal(), caller, view.condition.busy.into());
+        if let Some(fault) = &view.condition.fault {
+            caller.notify(fault);
+        }
         Ok(view)
     }
 
@@ -128,11 +130,13 @@ impl Sessions {
                 continue;
             }
             let fault = problem.map(|problem| problem.to_string());
-            fault.iter().for_each(|fault| caller.notify(fault));
+            if let Some(fault) = &fault {
+                caller.notify(fault);
+            }
             let Some(overview) = overview else { continue };
             // Only a session with an unfinished run can be busy or interrupted.
             let view = overview
-                .interrupted_run(false)
+                .interrupted_run(Activity::Idle)
                 .map(|_| Journal::open(&self.logs, at).and_then(View::of));
             listing.push(match view {
                 Some(Ok(view)) => (view.session().overview.clone().into(), view.condition.clone()),

@@ -57,7 +57,9 @@ impl Spending {
 
     pub(in crate::engine) fn warn_of_unpriced(&self, caller: &Caller, overview: &Overview) {
         let prices = Prices::load(&self.config);
-        prices.problem.iter().for_each(|problem| caller.notify(problem));
+        if let Some(problem) = &prices.problem {
+            caller.notify(problem);
+        }
         let is_unpriced = |target: &&Target| {
             target.provider.row().billing == Billing::ByTokens && !prices.knows(target)
         };
@@ -68,7 +70,9 @@ impl Spending {
             .filter(is_unpriced)
             .map(Target::to_string)
             .collect();
-        if let Some(budget) = overview.budget.filter(|_| !unpriced.is_empty()) {
+        if let Some(budget) = overview.budget
+            && !unpriced.is_empty()
+        {
             caller.notify(format!(
                 "No price is known for {}, so the budget of {budget} cannot hold what that costs. Prices can be added in ROUNDTABLE_PRICES_FILE.",
                 Vec::from_iter(unpriced).join(", ")

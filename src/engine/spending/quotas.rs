@@ -59,7 +59,9 @@ impl Spending {
             (None, false) => None,
             _ => return Err(Error::Invalid("The action `redirect`, and no other, needs `redirect_to`, as provider[:model]. Correct it.".into())),
         };
-        redirect.iter().try_for_each(|target| self.access.permit_target(caller, target))?;
+        if let Some(target) = &redirect {
+            self.access.permit_target(caller, target)?;
+        }
         let threshold = match metric {
             Metric::Spend => Money::from_usd(threshold).0,
             Metric::Tokens => threshold.ceil() as u64,

@@ -35,13 +35,20 @@ pub struct Check {
     pub detail: String,
 }
 
+/// How far `doctor` goes with each provider.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Probe {
+    Free,
+    /// One tiny model call.
+    Live,
+}
+
 impl Upkeep {
-    /// Also says whether any provider is usable. Only with `is_live` does it call a model.
-    pub fn doctor(&self, caller: &Caller, is_live: bool) -> (Vec<Check>, bool) {
+    /// Also says whether any provider is usable.
+    pub fn doctor(&self, caller: &Caller, probe: Probe) -> (Vec<Check>, bool) {
         let providers: Vec<Check> = std::thread::scope(|scope| {
-            let checks = Provider::ALL.map(|provider| {
-                scope.spawn(move || self.check_provider(caller, provider, is_live))
-            });
+            let checks = Provider::ALL
+                .map(|provider| scope.spawn(move || self.check_provider(caller, provider, probe)));
             checks.into_iter().flat_map(|check| check.join()).collect()
         });
         let is_usable = providers.iter().any(|check| check.health == Health::Ok);
@@ -180,14 +187,14 @@ impl Upkeep {
         problems
     }
 
-    fn check_provider(&self, caller: &Caller, provider: Provider, is_live: bool) -> Check {
+    fn check_provider(&self, caller: &Caller, provider: Provider, probe: Probe) -> Check {
         let (health, detail) = match self.runtime.block_on(self.providers.survey(provider)) {
             Err(failure) => (Health::Off, failure.message),
             Ok(_) if provider.is_embedded() => (
                 Health::Ok,
                 "It is built in, and downloads a tiny model when it is first used.".into(),
             ),
-            Ok(Usable { model, .. }) if is_live => {
+            Ok(Usable { model, .. }) if probe == Probe::Live => {
                 let models = ModelChoice {
                     choice: Choice { provider: Some(provider), model },
                     ..ModelChoice::default()

@@ -55,9 +55,10 @@ impl Upkeep {
             .iter()
             .map(|host| self.edit_host(*host, &self.server_command(caller, init)?))
             .collect::<Result<Vec<_>>>()?;
-        let mut changed = Vec::from_iter(
-            (!self.logs.store().exists()).then(|| self.logs.store().root().to_owned()),
-        );
+        let mut changed = Vec::new();
+        if !self.logs.store().exists() {
+            changed.push(self.logs.store().root().to_owned());
+        }
         self.logs.store().prepare()?;
         if init.keeps_inboxes_out_of_git
             && let Some(path) = self.logs.store().ignore_collections()?
@@ -100,7 +101,10 @@ impl Upkeep {
                 "{path} was left alone, because {why}. Add the entry yourself: --print shows it."
             ))
         })?;
+        if new == old {
+            return Ok(None);
+        }
         let is_crlf = std::fs::read(&path).is_ok_and(|bytes| bytes.contains(&b'\r'));
-        Ok((new != old).then(|| (path, if is_crlf { new.replace('\n', "\r\n") } else { new })))
+        Ok(Some((path, if is_crlf { new.replace('\n', "\r\n") } else { new })))
     }
 }

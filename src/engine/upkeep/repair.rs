@@ -11,7 +11,7 @@ use crate::layout::SessionKey;
 use crate::log::{Ending, Log, LogError, Problem, salvage};
 use crate::os::disk::IoContext;
 use crate::projection::Folded;
-use crate::session::event::{Event, SessionEnded, SessionForked};
+use crate::session::event::{SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
 
 #[derive(Debug)]
@@ -39,21 +39,19 @@ impl Upkeep {
             sessions.iter().enumerate().take_while(|_| !self.runtime.is_unwanted(caller))
         {
             caller.progress()("Checking", done, sessions.len());
-            let result = self
-                .needs_repair(at)
-                .and_then(|needed| needed.then(|| self.repair_one(caller, at)).transpose());
-            results.extend(
-                result
-                    .transpose()
-                    .map(|result| (self.logs.store().log(at).path().to_owned(), result)),
-            );
+            let result = match self.needs_repair(at) {
+                Ok(false) => continue,
+                Ok(true) => self.repair_one(caller, at),
+                Err(error) => Err(error),
+            };
+            results.push((self.logs.store().log(at).path().to_owned(), result));
         }
-        for ledger in self.ledgers()?.iter().filter(|_| only.is_none()) {
-            results.extend(
-                self.repair_ledger(caller, ledger)
-                    .transpose()
-                    .map(|result| (ledger.log.path().to_owned(), result)),
-            );
+        if only.is_none() {
+            for ledger in self.ledgers()? {
+                if let Some(result) = self.repair_ledger(caller, &ledger).transpose() {
+                    results.push((ledger.log.path().to_owned(), result));
+                }
+            }
         }
         Ok(results)
     }
@@ -98,10 +96,11 @@ impl Upkeep {
             Ok(folded) if folded.state.overview.id != at.id && folded.fault().is_none() => {
                 return Ok(true);
             }
-            Ok(folded) => folded
-                .fault()
-                .or(folded.torn_tail().filter(|_| !self.logs.is_driven(at.id)))
-                .cloned(),
+            // A tail that looks torn may be a write under way.
+            Ok(folded) if folded.torn_tail().is_some() && !self.logs.is_driven(at.id) => {
+                folded.fault().or(folded.torn_tail()).cloned()
+            }
+            Ok(folded) => folded.fault().cloned(),
             Err(LogError::Faulty(_, fault)) => Some(fault),
             Err(other) => return Err(other.into()),
         };
@@ -132,10 +131,11 @@ impl Upkeep {
         let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
         let mut forks = Vec::new();
         for other in others {
-            let (fork, forked) = self.logs.new_fork(at, &other.records, false);
-            let ended =
-                other.session.overview.ended.then(|| SessionEnded { abandoned: false }.into());
-            let events: Vec<Event> = std::iter::once(forked).chain(ended).collect();
+            let (fork, forked) = self.logs.new_fork(at, &other.records);
+            let mut events = vec![forked.into()];
+            if other.session.overview.ended {
+                events.push(SessionEnded { abandoned: false }.into());
+            }
             forks.push(Journal::create(&self.logs, caller, fork, &other.records, &events)?.id());
         }
         let recorded = main.session.overview.id;
@@ -145,7 +145,7 @@ impl Upkeep {
             at: main.records.len() as u64,
             keeps_run: false,
         };
-        let renamed: Vec<Event> = (recorded != at.id).then(|| renamed.into()).into_iter().collect();
+        let renamed = if recorded == at.id { Vec::new() } else { vec![renamed.into()] };
         log.create(&main.records, &drafts(&self.logs, caller, &renamed)?)?;
         drop(lock);
         Journal::open(&self.logs, at)?.refresh_transcript();

@@ -139,7 +139,9 @@ impl Upkeep {
             drop(lock);
         }
         findings.unwrap_or_else(|| {
-            Journal::open(&self.logs, at).iter_mut().for_each(Journal::refresh_transcript);
+            if let Ok(mut journal) = Journal::open(&self.logs, at) {
+                journal.refresh_transcript();
+            }
             Vec::new()
         })
     }

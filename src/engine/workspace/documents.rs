@@ -72,7 +72,8 @@ impl Workspace {
     pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<SavedDocument> {
         caller.require(Role::Manager)?;
         let name = edit.name.split('/').map(agent_name).collect::<Result<Vec<_>, _>>()?.join("/");
-        let old = self.personas.find(&name).ok().filter(|_| self.personas.is_confined(&name));
+        let old =
+            if self.personas.is_confined(&name) { self.personas.find(&name).ok() } else { None };
         let new = self.edited(edit, old.as_ref())?;
         let is_own = |name: &str| caller.is_persona(name);
         let is_own_file = old
@@ -90,7 +91,7 @@ impl Workspace {
                     || path.starts_with(&self.config.agents_folder))
         });
         let path = in_place.unwrap_or_else(|| self.config.agents_folder.join(format!("{name}.md")));
-        self.write_document(name, &path, old, new, edit.dry_run)
+        self.write_document(name, &path, old, new, edit)
     }
 
     pub fn save_document(
@@ -102,7 +103,7 @@ impl Workspace {
         caller.require(if kind == DocumentKind::Skills { Role::Manager } else { Role::Editor })?;
         limits::TOPIC.check("The name", edit.name.len())?;
         let (places, slug) = (&self.config.places, DocumentKind::slug(&edit.name));
-        let folder = kind.folders(places).into_iter().next().filter(|_| !slug.is_empty());
+        let folder = if slug.is_empty() { None } else { kind.folders(places).into_iter().next() };
         let folder = folder.ok_or_else(|| Error::Invalid("It needs a name with a letter or digit in it, and a project or home folder to be saved in.".into()))?;
         let is_own_skill = |own: Persona| {
             own.frontmatter
@@ -123,17 +124,22 @@ impl Workspace {
                 new.text.frontmatter = with_field(&new.text.frontmatter, key, &value);
             }
         }
-        self.write_document(name.clone(), &kind.path(&folder, &name), old, new, edit.dry_run)
+        self.write_document(name.clone(), &kind.path(&folder, &name), old, new, edit)
     }
 
     fn edited(&self, edit: &Edit, old: Option<&Persona>) -> Result<Persona> {
         let content = self.config.admit("The content", &edit.content, limits::PERSONA)?;
-        let content = old
-            .filter(|_| content.trim().is_empty() && edit.description.is_some())
-            .map_or(content, |old| old.text.verbatim());
+        let content = match old {
+            Some(old) if content.trim().is_empty() && edit.description.is_some() => {
+                old.text.verbatim()
+            }
+            _ => content,
+        };
         let mut text =
             Persona::parse(edit.name.clone(), &format!("{}\n", content.trim_end()))?.text;
-        if let Some(old) = old.filter(|_| text.frontmatter.is_empty()) {
+        if let Some(old) = old
+            && text.frontmatter.is_empty()
+        {
             text.frontmatter.clone_from(&old.text.frontmatter);
         }
         if let Some(description) = &edit.description {
@@ -156,7 +162,7 @@ impl Workspace {
         path: &Utf8Path,
         old: Option<Persona>,
         new: Persona,
-        dry_run: bool,
+        edit: &Edit,
     ) -> Result<SavedDocument> {
         let is_new = !path.exists();
         if !is_new && old.is_none() {
@@ -166,7 +172,7 @@ impl Workspace {
         }
         let (before, after) =
             (old.map(|old| old.text.verbatim()).unwrap_or_default(), new.text.verbatim());
-        if !dry_run && (is_new || before != after) {
+        if !edit.dry_run && (is_new || before != after) {
             disk::replace(
                 &path.canonicalize_utf8().unwrap_or_else(|_| path.into()),
                 after.as_bytes(),

@@ -38,7 +38,7 @@ impl Workspace {
 
     /// The persona of the caller's own name, which is not the caller's to change.
     pub(super) fn own_persona(&self, caller: &Caller) -> Option<Persona> {
-        self.personas.find(&caller.actor.agent).ok().filter(|_| !caller.is_operator())
+        if caller.is_operator() { None } else { self.personas.find(&caller.actor.agent).ok() }
     }
 
     /// Those that the caller may name.

@@ -36,19 +36,13 @@ impl Workspace {
     }
 
     /// Fails with [`Error::NeedsConsent`] only if nothing else is in the way.
-    pub fn spawn_agent(
-        &self,
-        caller: &Caller,
-        name: &str,
-        prompt: &str,
-        has_consent: bool,
-    ) -> Result<String> {
+    pub fn spawn_agent(&self, caller: &Caller, name: &str, prompt: &str) -> Result<String> {
         limits::PERSONA.check("The prompt", prompt.len())?;
         let (name, prompt) = (agent_name(name)?, self.config.admit_message("The prompt", prompt)?);
         let agent = Some(caller.actor.agent.as_str());
         let most = self.setting(caller, &MOST_SPAWNED, agent)?.effective().1.as_u64().unwrap_or(0);
         let must_ask = *self.setting(caller, &SPAWN_CONSENT, agent)?.effective().1 != false
-            && !has_consent
+            && !caller.has_consent
             && !caller.is_operator();
         let is_taken =
             self.personas.find(&name).is_ok() || name.eq_ignore_ascii_case(&caller.actor.agent);

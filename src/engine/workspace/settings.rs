@@ -42,9 +42,10 @@ impl Workspace {
         setting: &'static Setting,
         agent: Option<&str>,
     ) -> Result<Layers> {
-        let persona = agent
-            .filter(|_| setting.key == EFFORT.key)
-            .and_then(|agent| self.persona(caller, agent).ok());
+        let persona = match agent {
+            Some(agent) if setting.key == EFFORT.key => self.persona(caller, agent).ok(),
+            _ => None,
+        };
         self.layers(
             caller,
             setting,

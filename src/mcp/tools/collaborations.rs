@@ -191,7 +191,9 @@ fn end(call: &Call) -> Result<String> {
     if page::size(&text) > budget {
         (text, next) = ("(Too long to show here.)".into(), Some(0));
     }
-    next.into_iter().for_each(|from| page::point_to_rest(&call.caller, session, from));
+    if let Some(from) = next {
+        page::point_to_rest(&call.caller, session, from);
+    }
     Ok(format!("## Collaboration Transcript\n\n{text}{summary}"))
 }
 

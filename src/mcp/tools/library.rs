@@ -54,12 +54,7 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Appends,
         run: |call| {
             let (name, prompt) = (call.args.text("name")?, call.args.text("prompt")?);
-            let name = call.engine.workspace.spawn_agent(
-                &call.caller,
-                &name,
-                &prompt,
-                call.has_consent,
-            )?;
+            let name = call.engine.workspace.spawn_agent(&call.caller, &name, &prompt)?;
             Ok(report::pretty(Spawned { name }))
         },
     },

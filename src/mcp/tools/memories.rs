@@ -198,12 +198,10 @@ fn collection(call: &Call) -> Result<String> {
         if action == "list" { None } else { Some(call.args.needed("name")?.parse()?) };
     match &name {
         Some(name) if action == "create" => engine.inboxes.create_collection(caller, name)?,
-        Some(name) => engine.inboxes.set_member(
-            caller,
-            name,
-            &call.args.needed("member")?,
-            action == "add_member",
-        )?,
+        Some(name) if action == "add_member" => {
+            engine.inboxes.add_member(caller, name, &call.args.needed("member")?)?
+        }
+        Some(name) => engine.inboxes.remove_member(caller, name, &call.args.needed("member")?)?,
         None => {}
     }
     let all = engine

@@ -112,7 +112,9 @@ fn read(stdout: &[u8], _: &str) -> Option<Reading> {
             _ => {}
         }
     }
-    reading.error = reading.error.or(last_error.filter(|_| reading.answer.reply.text.is_empty()));
+    if reading.answer.reply.text.is_empty() {
+        reading.error = reading.error.or(last_error);
+    }
     reading.status = reading.error.as_deref().and_then(http_status);
     Some(reading)
 }

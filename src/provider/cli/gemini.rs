@@ -68,12 +68,14 @@ fn read(stdout: &[u8], stderr: &str) -> Option<Reading> {
     {
         let count = |name: &str| stats["tokens"][name].as_u64().unwrap_or(0);
         reading.answer.reply.model = Some(name.clone());
-        reading.answer.reply.usage = stats["tokens"].is_object().then(|| Usage {
-            input_tokens: count("prompt"),
-            output_tokens: count("candidates").saturating_add(count("thoughts")),
-            cache_read_tokens: count("cached"),
-            cache_write_tokens: 0,
-        });
+        if stats["tokens"].is_object() {
+            reading.answer.reply.usage = Some(Usage {
+                input_tokens: count("prompt"),
+                output_tokens: count("candidates").saturating_add(count("thoughts")),
+                cache_read_tokens: count("cached"),
+                cache_write_tokens: 0,
+            });
+        }
     }
     Some(reading)
 }

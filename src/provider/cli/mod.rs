@@ -207,7 +207,7 @@ pub(super) fn interpret(
         ..CliRun::default()
     };
     let raw = String::from_utf8_lossy(stdout.bytes.trim_ascii());
-    let reading = (cli.read)(&stdout.bytes, &stderr).filter(|_| !stdout.overflowed);
+    let reading = if stdout.overflowed { None } else { (cli.read)(&stdout.bytes, &stderr) };
     if reading.is_none() && !raw.is_empty() {
         run.parse_error = Some(format!("The output is not in {}'s JSON format.", cli.name));
     }
@@ -240,8 +240,7 @@ pub(super) fn interpret(
     let failure = if stdout.overflowed {
         limits::REPLY.exceeded_by("The reply").into()
     } else {
-        let is_forgotten = request.resume.is_some() && is_mute(cli, finished);
-        let (kind, remedy) = diagnose(cli, &said, http_status, is_forgotten);
+        let (kind, remedy) = diagnose(cli, &said, http_status, request, finished);
         let ending =
             status.code().map_or_else(|| status.to_string(), |code| format!("exit code {code}"));
         let said = if said.is_empty() { "it said nothing" } else { said.trim_end_matches('.') };
@@ -257,7 +256,8 @@ fn diagnose(
     cli: &Cli,
     said: &str,
     status: Option<u64>,
-    is_forgotten: bool,
+    request: &ModelRequest,
+    finished: &Finished,
 ) -> (FailureKind, String) {
     let (Cli { name, package, login, .. }, said) = (cli, said.to_lowercase());
     match status {
@@ -265,7 +265,7 @@ fn diagnose(
             (FailureKind::Unavailable, "Try again later, or use another provider.".into())
         }
         Some(401 | 403) => (FailureKind::Rejected, (*login).into()),
-        _ if is_forgotten => {
+        _ if request.resume.is_some() && is_mute(cli, finished) => {
             (FailureKind::Forgotten, "It could not resume that conversation.".into())
         }
         _ if super::failure::is_context_overflow(&said) => {

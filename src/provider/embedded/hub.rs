@@ -145,9 +145,9 @@ impl Hub {
     fn request(&self, client: &Client, method: Method, url: &Url) -> RequestBuilder {
         let request =
             client.request(method, url.clone()).header(header::ACCEPT_ENCODING, "identity");
-        match self.token.as_ref().filter(|_| url.origin() == self.base.origin()) {
-            Some(token) => request.bearer_auth(token),
-            None => request,
+        match &self.token {
+            Some(token) if url.origin() == self.base.origin() => request.bearer_auth(token),
+            _ => request,
         }
     }
 
@@ -159,8 +159,7 @@ impl Hub {
             let response = self.request(&self.asking, Method::HEAD, &url).send().await?;
             let text =
                 |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
-            match (response.status(), text("location").filter(|_| text("x-linked-size").is_none())) {
-                (status, Some(location)) if status.is_redirection() => url = url.join(location)?,
+            match (response.status(), text("location")) { (status, Some(location)) if status.is_redirection() && text("x-linked-size").is_none() => url = url.join(location)?,
                 (status, _) if status.is_success() || status.is_redirection() => {
                     let remote = || Some(Remote {
                         commit: text("x-repo-commit").filter(|commit| is_plain(commit))?.into(),

@@ -244,7 +244,9 @@ fn input(request: &ModelRequest, declared: &Value) -> (Map<String, Value>, Optio
         input.insert(name.into(), cap.into());
         cap
     });
-    if let Some(temperature) = request.temperature.filter(|_| declared["temperature"].is_object()) {
+    if let Some(temperature) = request.temperature
+        && declared["temperature"].is_object()
+    {
         input.insert("temperature".into(), clamp("temperature", temperature).into());
     }
     (input, token_cap)

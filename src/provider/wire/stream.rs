@@ -87,7 +87,7 @@ async fn read_body(
     listener: &Listener,
 ) -> Result<(), Failure> {
     while !reader.answer.closed {
-        match next_chunk(response, reader.answer.is_whole()).await {
+        match next_chunk(response, &reader.answer).await {
             Ok(Some(chunk)) => reader.push(chunk.as_ref())?,
             Ok(None) => return Ok(()),
             Err(error) => return Err(http::broken(reader.endpoint, &error)),
@@ -103,9 +103,9 @@ async fn read_body(
 
 async fn next_chunk(
     response: &mut Response,
-    is_whole: bool,
+    so_far: &Answer,
 ) -> reqwest::Result<Option<impl AsRef<[u8]> + use<>>> {
-    if is_whole {
+    if so_far.is_whole() {
         Ok(tokio::time::timeout(TRAILER_WAIT, response.chunk())
             .await
             .ok()
@@ -201,9 +201,10 @@ impl<'a> Reader<'a> {
         // Blanks wait for the text after them, so that the stream adds up to the trimmed reply.
         let new = new.trim_end();
         let shown = if self.shown == 0 { new.trim_start() } else { new };
-        (!shown.is_empty()).then(|| {
-            self.shown = from + new.len();
-            self.endpoint.secrets.scrub(shown)
-        })
+        if shown.is_empty() {
+            return None;
+        }
+        self.shown = from + new.len();
+        Some(self.endpoint.secrets.scrub(shown))
     }
 }

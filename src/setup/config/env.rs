@@ -101,7 +101,7 @@ impl Env {
     }
 
     fn user_folder(&self, xdg_variable: &str, under_home: &str) -> Option<Utf8PathBuf> {
-        let app_data = || self.get("APPDATA").filter(|_| cfg!(windows));
+        let app_data = || if cfg!(windows) { self.get("APPDATA") } else { None };
         let base = self.get(xdg_variable).or_else(app_data).map(Utf8PathBuf::from);
         let base = base.filter(|base| base.is_absolute());
         Some(base.or_else(|| Some(self.home()?.join(under_home)))?.join("roundtable"))

@@ -35,7 +35,8 @@ impl Places {
 
     /// The form of a path that goes into logs, which people commit and share.
     pub fn portable(&self, path: &Utf8Path) -> String {
-        let in_project = path.strip_prefix(&self.project).ok().filter(|_| self.has_project());
+        let in_project =
+            if self.has_project() { path.strip_prefix(&self.project).ok() } else { None };
         let in_home = || path.strip_prefix(self.home.as_ref()?).ok();
         match (in_project, in_home()) {
             (Some(relative), _) => slashed(relative),
@@ -81,7 +82,10 @@ fn default_store(env: &Env, working: &Utf8Path, project: &Utf8Path) -> Utf8PathB
         return store;
     }
     let is_usable = project.parent().is_some() && is_writable(&project);
-    env.data_folder().filter(|_| !is_usable).unwrap_or_else(|| project.join(STORE_FOLDERS[0]))
+    match env.data_folder() {
+        Some(fallback) if !is_usable => fallback,
+        _ => project.join(STORE_FOLDERS[0]),
+    }
 }
 
 fn store_in(folder: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -99,7 +103,7 @@ fn main_worktree(root: &Utf8Path) -> Option<Utf8PathBuf> {
     let common = fs::read_to_string(git_folder.join("commondir")).ok()?;
     let common = normalize(&git_folder.join(common.trim()));
     // A bare repository has no main worktree.
-    common.parent().filter(|_| common.file_name() == Some(".git")).map(Into::into)
+    if common.file_name() == Some(".git") { common.parent().map(Into::into) } else { None }
 }
 
 #[cfg(unix)]

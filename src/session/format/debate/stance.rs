@@ -89,9 +89,14 @@ fn record(session: &Session, replies: &[Vec<&str>]) -> DebateConcluded {
             seat: session.seat_name(seat).into(),
             label: session.label_of(seat).into(),
             position: text::one_line(
-                stated
-                    .filter(|_| field(last, POSITION).is_some() || has_changed(last) == Some(false))
-                    .unwrap_or(last),
+                match stated {
+                    Some(stated)
+                        if field(last, POSITION).is_some() || has_changed(last) == Some(false) =>
+                    {
+                        stated
+                    }
+                    _ => last,
+                },
                 POSITION_CHARS,
             ),
             moved: rebuttals.iter().filter_map(|reply| has_changed(reply)).max(),

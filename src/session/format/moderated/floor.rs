@@ -118,9 +118,13 @@ impl<'a> Floor<'a> {
 
     fn addressees(&self, turn: &Turn) -> Vec<usize> {
         let Some(steering) = &turn.steering else { return Vec::new() };
-        let named = steering.to.iter().filter_map(|name| self.session.overview.seat_index(name));
-        let all = self.participants().filter(|_| steering.next == Steer::All);
-        named.chain(all).filter(|seat| self.present[*seat] && *seat != turn.asked.seat).collect()
+        let mut named: Vec<usize> =
+            steering.to.iter().filter_map(|name| self.session.overview.seat_index(name)).collect();
+        if steering.next == Steer::All {
+            named.extend(self.participants());
+        }
+        named.retain(|seat| self.present[*seat] && *seat != turn.asked.seat);
+        named
     }
 
     /// A seat is done with its part in the batch.
@@ -183,8 +187,10 @@ impl<'a> Floor<'a> {
     }
 
     fn conclude(&mut self) {
-        let writer =
-            self.model_to_sum_up().filter(|_| !self.present[MODERATOR]).unwrap_or(MODERATOR);
+        let writer = match self.model_to_sum_up() {
+            Some(model) if !self.present[MODERATOR] => model,
+            _ => MODERATOR,
+        };
         (self.due, self.reason, self.answers) = (vec![writer], FloorReason::Summary, Vec::new());
     }
 }

@@ -64,9 +64,10 @@ pub fn certain_len(text: &str) -> usize {
 
 fn value_of(line: &str) -> Option<&str> {
     let (keyword, rest) = line.trim_start_matches(MARKUP).split_at_checked(KEYWORD.len())?;
-    rest.trim_start_matches(['*', '`', '_', ' '])
-        .strip_prefix([':', '：'])
-        .filter(|_| keyword.eq_ignore_ascii_case(KEYWORD))
+    if !keyword.eq_ignore_ascii_case(KEYWORD) {
+        return None;
+    }
+    rest.trim_start_matches(['*', '`', '_', ' ']).strip_prefix([':', '：'])
 }
 
 /// What follows `NEXT:`, which may be repeated.
@@ -75,7 +76,11 @@ pub fn read(value: &str, seats: &[&str]) -> Direction {
     let seat = |word: &str| {
         let word = word.trim_matches(MARKUP);
         let named = seats.iter().find(|seat| seat.to_lowercase().trim_matches(MARKUP) == word);
-        named.or(seats.first().filter(|_| word == "moderator")).map(|seat| (*seat).to_owned())
+        let meant = match named {
+            None if word == "moderator" => seats.first(),
+            named => named,
+        };
+        meant.map(|seat| (*seat).to_owned())
     };
     let (value, excepted) =
         value.split_once(" except ").or(value.split_once(" but ")).unwrap_or((&value, ""));
@@ -102,7 +107,9 @@ pub fn read(value: &str, seats: &[&str]) -> Direction {
             (None, "end" | "end meeting" | "end the meeting") => keywords.push(Steer::End),
             (None, _) => {
                 let words: Vec<Option<String>> = item.split_whitespace().map(seat).collect();
-                unknown.extend(words.contains(&None).then(|| item.to_owned()));
+                if words.contains(&None) {
+                    unknown.push(item.to_owned());
+                }
                 to.extend(words.into_iter().flatten());
                 continue;
             }

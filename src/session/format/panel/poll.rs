@@ -131,9 +131,10 @@ impl<'a> Poll<'a> {
 
     /// The first seat that answered, or the next if that one fails.
     pub fn synthesis_due(&self) -> Option<usize> {
-        let untried =
-            self.answered().map(|(seat, _)| seat).find(|seat| self.syntheses[*seat].is_none());
-        untried.filter(|_| self.question.synthesize && self.synthesis().is_none())
+        if !self.question.synthesize || self.synthesis().is_some() {
+            return None;
+        }
+        self.answered().map(|(seat, _)| seat).find(|seat| self.syntheses[*seat].is_none())
     }
 
     pub fn turns_left(&self) -> u32 {
@@ -160,11 +161,10 @@ impl<'a> Poll<'a> {
         let is_forgotten = |Failed { asked, how }: &Failed| {
             asked.seat == seat && how.kind == Some(FailureKind::Forgotten) && is_since_last(asked)
         };
-        let named = self
-            .question
-            .resume
-            .get(self.session.seat_name(seat))
-            .filter(|_| self.answers[seat].is_none());
+        let named = match self.answers[seat] {
+            None => self.question.resume.get(self.session.seat_name(seat)),
+            Some(_) => None,
+        };
         let own = last.filter(|(said, turn)| {
             turn.asked.target.provider == overview.seats[seat].target.provider
                 && overview.parent.is_none_or(|parent| said.seq > parent.at)
