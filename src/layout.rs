@@ -50,6 +50,7 @@ pub enum StoreError {
     Foreign(Utf8PathBuf),
 }
 
+/// The folder that holds every log and all that is derived from them.
 #[derive(Debug, Clone)]
 pub struct Store {
     root: Utf8PathBuf,

@@ -15,6 +15,7 @@ use crate::base::time::Time;
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
 )]
+/// What a token allows. Each includes those before it.
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Reads
@@ -53,6 +54,7 @@ pub struct TokenRevoked {
     pub token: Ulid,
 }
 
+/// Lets one agent of one user in over HTTP.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Token {
     pub id: Ulid,

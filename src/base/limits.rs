@@ -29,6 +29,7 @@ pub const DESCRIPTION: Limit = Limit::count("MAX_DESCRIPTION_CHARS", 16_000, "ch
 pub const STREAMS: Limit = Limit::count("MAX_STREAMS", 1024, "open requests");
 pub const STREAMS_PER_TOKEN: Limit = Limit::count("MAX_STREAMS_PER_TOKEN", 512, "open requests");
 
+/// The most that an input may have, under the name that errors and the manual give it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit {
     name: &'static str,

@@ -15,6 +15,7 @@ const SWEEPER: &str = r#"read _; for _ in 1 2 3; do
         for file in $found; do file=${file#/proc/}; kill -s KILL "${file%/*}"; done
     done"#;
 
+/// Dropping it kills the child and all that the child started.
 pub struct Group {
     leader: Option<Pid>,
     _guards: [Option<Child>; 2],

@@ -2,6 +2,7 @@
 
 use super::{Child, Command};
 
+/// Where there are no process groups, only the child itself is ended.
 pub struct Group;
 
 pub fn spawn(

@@ -60,6 +60,7 @@ pub fn command(config: &Config, program: &Utf8Path) -> Command {
     command
 }
 
+/// A child that has exited, with what it printed.
 #[derive(Debug)]
 pub struct Finished {
     pub status: ExitStatus,
@@ -69,6 +70,7 @@ pub struct Finished {
     pub stderr: Capture,
 }
 
+/// What was read from a pipe, up to a cap.
 #[derive(Debug, Default)]
 pub struct Capture {
     pub bytes: Vec<u8>,

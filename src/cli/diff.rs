@@ -16,6 +16,7 @@ const PIPED_WIDTH: usize = 160;
 const NARROWEST_COLUMN: usize = 20;
 const GUTTER: &str = " │ ";
 
+/// Stretches of a text, each with whether only its own side has it.
 type Runs = Vec<(Style, String)>;
 
 impl Shell {

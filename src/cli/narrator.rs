@@ -12,6 +12,7 @@ use crate::session::{Asked, Entry, Message, Origin, Session};
 /// Text is indented under its speaker, so that none of it can pass for a speaker's line.
 const INDENT: &str = "  ";
 
+/// Prints a session's timeline, and the text of its turns as that arrives.
 pub struct Narrator {
     /// How many entries of the timeline have been dealt with.
     told: usize,
@@ -26,6 +27,7 @@ pub struct Narrator {
     at_line_start: bool,
 }
 
+/// A turn in flight, and how much of it is on the screen.
 struct Speaking {
     turn: Ulid,
     seat: usize,

@@ -7,6 +7,7 @@ use super::{Collection, IdKind, Name, Signal};
 use crate::base::identity::{Address, Reader};
 use crate::base::time::Time;
 
+/// Why a collection's rules turn a request down.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(

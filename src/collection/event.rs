@@ -86,6 +86,7 @@ pub struct MailSent {
     pub notification: bool,
 }
 
+/// A recipient has read a message, or answered it in some way.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MailMarked {
     pub message: Ulid,
@@ -95,6 +96,7 @@ pub struct MailMarked {
     pub reason: Option<String>,
 }
 
+/// How far a recipient has come with a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Receipt {
@@ -109,6 +111,7 @@ pub enum Receipt {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentJoined {}
 
+/// An agent says what it is doing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StatusReported {
     pub status: String,

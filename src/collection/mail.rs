@@ -14,6 +14,7 @@ const MINUTE_MS: i64 = 60_000;
 const THREAD_LIMITS: [(usize, i64, &str); 2] =
     [(12, 10 * MINUTE_MS, "ten minutes"), (40, 24 * 60 * MINUTE_MS, "a day")];
 
+/// All the mail of a collection.
 #[derive(Debug, Default)]
 pub struct Mailbox {
     /// By id, which is by time.
@@ -36,6 +37,7 @@ pub struct Mail {
     notification: bool,
 }
 
+/// One recipient's side of a message.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Copy {
     pub recipient: Address,

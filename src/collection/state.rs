@@ -11,6 +11,7 @@ use crate::base::event::{Ledger, Meta};
 use crate::base::identity::{Actor, Address, OWNER, Reader};
 use crate::base::time::Time;
 
+/// Memories and signals that some members share, folded from one log.
 #[derive(Debug, Default)]
 pub struct Collection {
     pub is_created: bool,
@@ -25,6 +26,7 @@ pub struct Collection {
     pub statuses: HashMap<Address, (Time, StatusReported)>,
 }
 
+/// A note that outlasts the session that wrote it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Memory {
     pub id: Ulid,
@@ -37,6 +39,7 @@ pub struct Memory {
     pub earlier: Vec<Version>,
 }
 
+/// A memory's text as one edit left it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Version {
     pub at: Time,
@@ -45,6 +48,7 @@ pub struct Version {
     pub topics: Vec<String>,
 }
 
+/// Points a recipient at memories, and stays open until it is acked or expires.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Signal {
     pub id: Ulid,

@@ -26,6 +26,7 @@ pub struct Caller {
     notices: Arc<Mutex<Vec<String>>>,
 }
 
+/// Takes the job's name, how much is done, and the total.
 pub type OnProgress = dyn Fn(&str, usize, usize) + Send + Sync;
 
 impl Caller {

@@ -72,6 +72,7 @@ pub struct Cursor {
     pub stamp: Stamp,
 }
 
+/// A JSONL file of events. It is only a path: no file stays open.
 #[derive(Debug, Clone)]
 pub struct Log {
     path: Utf8PathBuf,

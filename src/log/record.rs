@@ -72,6 +72,7 @@ impl Draft {
     }
 }
 
+/// One line of a log, with its envelope read and its data left as it was.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
     pub version: u32,
@@ -88,6 +89,7 @@ pub struct Record {
     data: Range<usize>,
 }
 
+/// Why a line is no record.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Unreadable {
     /// Written in a later envelope format.

@@ -44,6 +44,7 @@ pub fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+/// What can still be read of a damaged log.
 #[derive(Debug, Default)]
 pub struct Remains {
     /// The events in order. There are several such lists if git merged two continuations, and
@@ -60,6 +61,7 @@ impl Remains {
     }
 }
 
+/// Which side of a merge conflict a line is on.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Both,

@@ -20,6 +20,7 @@ pub struct Position {
     pub(super) last_id: Ulid,
 }
 
+/// Whether a log's events must be numbered without gaps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     /// Each `seq` is one more than the one before.
@@ -37,12 +38,14 @@ pub enum Ending {
     Damaged(Fault),
 }
 
+/// The line at which a log stops being readable, and why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub line: u64,
     pub problem: Problem,
 }
 
+/// Damage can be repaired. What a newer version wrote must be left alone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Problem {
     Damage(String),

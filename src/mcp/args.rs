@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::engine::{Error, Result};
 
+/// The type of an argument, for its schema and for reading it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Text,
@@ -14,6 +15,7 @@ pub enum Shape {
     ChatMessages,
 }
 
+/// One argument of a tool.
 #[derive(Debug, Clone, Copy)]
 pub struct Param {
     pub name: &'static str,

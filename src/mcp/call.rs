@@ -26,6 +26,7 @@ pub struct CallProgress {
     pub message: String,
 }
 
+/// One call of a tool: who makes it, and with what.
 pub struct Call {
     pub engine: Arc<Engine>,
     pub connection: Arc<Connection>,

@@ -20,6 +20,7 @@ const UNNAMED_CLIENT: &str = "mcp-client";
 /// HTTP has no connection to lose, so a client counts as gone after this much silence.
 const REMOTE_ABSENCE: Duration = Duration::from_secs(60);
 
+/// What the server knows of one client.
 pub struct Connection {
     engine: Arc<Engine>,
     pub toolsets: Vec<&'static Toolset>,
@@ -34,6 +35,7 @@ pub struct Connection {
     told: Mutex<HashSet<Ulid>>,
 }
 
+/// All that may decide a connection's agent name.
 #[derive(Default)]
 struct Names {
     /// Known from its first request on.

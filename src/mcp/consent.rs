@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 const KEY: &str = "consent";
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// What came of asking the user.
 pub enum Consent {
     Answered(bool),
     /// The client is to ask, and then call again.

@@ -22,6 +22,7 @@ use crate::token::Token;
 
 type Service = StreamableHttpService<Server, LocalSessionManager>;
 
+/// Serves MCP over HTTP, with a connection for each token.
 pub struct Hub {
     engine: Arc<Engine>,
     toolsets: Vec<&'static Toolset>,

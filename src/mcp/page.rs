@@ -38,6 +38,7 @@ pub fn head(text: &str, budget: usize) -> &str {
     end.map_or(text, |(end, _)| &text[..end])
 }
 
+/// A message, or one part of a message that is too long for a page.
 #[derive(Debug, Clone, Copy)]
 pub struct Piece<'a> {
     pub number: usize,

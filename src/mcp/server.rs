@@ -26,6 +26,7 @@ const PRESENCE_PERIOD: Duration = Duration::from_secs(1);
 /// How soon a task that waits to notify a client sees that the client has gone.
 const DEPARTURE_PERIOD: Duration = Duration::from_secs(30);
 
+/// Answers the protocol's requests for one connection.
 pub struct Server {
     engine: Arc<Engine>,
     connection: Arc<Connection>,

@@ -22,6 +22,7 @@ const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 const QUEUED_REQUESTS: usize = 16;
 
+/// The transport over standard input and output.
 pub struct Stdio {
     incoming: tokio::sync::mpsc::Receiver<ClientJsonRpcMessage>,
     outgoing: Output,
@@ -30,6 +31,7 @@ pub struct Stdio {
     has_asked: bool,
 }
 
+/// Work for the thread that writes standard output.
 enum Outgoing {
     Line(String),
     Flushed(oneshot::Sender<()>),
@@ -121,6 +123,7 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
+/// What a line of input turned out to be.
 enum Line {
     Message(Box<ClientJsonRpcMessage>),
     Refused(Value),

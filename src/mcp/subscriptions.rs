@@ -8,6 +8,7 @@ use camino::Utf8PathBuf;
 use crate::engine::Engine;
 use crate::os::disk::Stamp;
 
+/// What a client is notified of.
 pub enum Change {
     List,
     Updated(String),

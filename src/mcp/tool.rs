@@ -30,6 +30,7 @@ pub enum Effect {
     Ends,
 }
 
+/// Tools that `ROUNDTABLE_TOOLSETS` turns on or off together.
 pub struct Toolset {
     pub name: &'static str,
     pub on_by_default: bool,

@@ -25,6 +25,7 @@ pub struct Bill {
     pub spend: Spend,
 }
 
+/// The state of a usage log.
 #[derive(Debug, Default)]
 pub struct Bills(pub Vec<Bill>);
 

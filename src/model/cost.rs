@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::event::is_default;
 
+/// Millionths of a US dollar.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Money(pub u64);
@@ -69,6 +70,7 @@ pub enum Basis {
     Unknown,
 }
 
+/// An amount, and how it is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     pub basis: Basis,

@@ -9,6 +9,7 @@ use super::cost::{Charge, Cost};
 use super::registry::{AgentCli, Api, Billing, LIVE, ProviderRow, ROWS, Transport};
 use crate::base::text;
 
+/// A source of models.
 #[derive(Clone, Copy)]
 pub struct Provider(&'static ProviderRow);
 

@@ -38,6 +38,7 @@ pub struct CliRun {
     pub totals: Totals,
 }
 
+/// Why a model call failed, as far as that decides what to do next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
@@ -67,6 +68,7 @@ impl FailureKind {
     }
 }
 
+/// What a model answered, and what that cost. It is stored as it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,

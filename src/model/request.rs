@@ -58,6 +58,7 @@ pub fn split_system(messages: &[ChatMessage]) -> (String, Vec<&ChatMessage>) {
     (system.join("\n\n"), dialogue)
 }
 
+/// All that one model call needs, for any provider.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ModelRequest {
     pub target: Target,
@@ -86,6 +87,7 @@ impl ModelRequest {
     }
 }
 
+/// A conversation that an agent CLI has kept.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Resumption {
     pub conversation: String,

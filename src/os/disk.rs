@@ -19,6 +19,7 @@ const USUAL_TEXT_BYTES: usize = 8192;
 const RENAME_RETRIES: u32 = if cfg!(windows) { 100 } else { 0 };
 const RENAME_PAUSE: Duration = Duration::from_millis(10);
 
+/// An I/O error, with what was being done and to which path.
 #[derive(Debug, thiserror::Error)]
 #[error("Cannot {action} {path}: {source}.{}", remedy(.source))]
 pub struct DiskError {
@@ -48,6 +49,7 @@ fn remedy(error: &io::Error) -> &'static str {
     }
 }
 
+/// Makes a [`DiskError`] of an I/O error.
 pub trait IoContext<T> {
     fn doing(self, action: &'static str, path: &Utf8Path) -> Result<T, DiskError>;
 }

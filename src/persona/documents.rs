@@ -6,6 +6,7 @@ use super::{Persona, PersonaError, read_file};
 use crate::os::disk;
 use crate::setup::config::Places;
 
+/// The Markdown files, other than personas, that are kept by name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DocumentKind {
     Prompts,

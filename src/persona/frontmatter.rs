@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use yaml_serde::Value;
 
+/// The fields at the head of a Markdown file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Frontmatter {
     fields: BTreeMap<String, String>,
@@ -65,6 +66,7 @@ pub fn parse(text: &str) -> (Frontmatter, usize) {
     (Frontmatter::default(), 0)
 }
 
+/// One field as it was written, before YAML reads it.
 struct Entry<'a> {
     key: &'a str,
     raw: String,

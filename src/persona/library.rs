@@ -28,6 +28,7 @@ const SAVE_TIME: std::time::Duration = std::time::Duration::from_millis(40);
 const MAX_DEPTH: usize = 8;
 const NOT_PERSONAS: [&str; 4] = ["readme", "license", "changelog", "contributing"];
 
+/// The folders in which personas are looked up, and the built-in ones.
 #[derive(Debug, Clone)]
 pub struct Library {
     places: Places,

@@ -58,6 +58,7 @@ fn join(items: &[impl ToString], separator: &str) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
 }
 
+/// A Markdown file that has been read. Prompts and skills have this shape too.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Persona {
     /// The file in its portable form, or `builtin:<name>`.

@@ -8,6 +8,7 @@ use crate::session::{Message, Session};
 /// The time that a diff takes grows with the square of this.
 const MAX_DIFFED_BYTES: usize = 64 * 1024;
 
+/// What two sessions share, and their messages in pairs from where they part.
 pub struct Comparison<'a> {
     /// The `seq` of the last event that both have. Zero if they are unrelated.
     pub shared_events: u64,
@@ -35,6 +36,7 @@ pub fn compare<'a>([a, b]: [&'a Session; 2], records: [&[Record]; 2]) -> Compari
     }
 }
 
+/// Which of two texts has a stretch of words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Both,

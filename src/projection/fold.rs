@@ -7,6 +7,7 @@ use crate::os::disk::Stamp;
 use crate::session::event::{Event, SessionStarted};
 use crate::session::{Overview, Session};
 
+/// A state that is built from a session's events.
 pub trait Fold: Sized {
     fn start(meta: &Meta, started: SessionStarted) -> Result<Self, &'static str>;
     fn evolve(&mut self, meta: &Meta, event: &Event) -> Result<(), &'static str>;
@@ -56,6 +57,7 @@ impl Fold for Overview {
     }
 }
 
+/// A state, and how far into its log it has been built.
 #[derive(Debug, Clone)]
 pub struct Folded<S> {
     pub state: S,

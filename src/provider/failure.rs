@@ -12,6 +12,7 @@ use crate::model::{CliRun, FailureKind, Reply};
 
 const DETAIL_CHARS: usize = 600;
 
+/// A model call that gave no reply.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {

@@ -63,8 +63,10 @@ pub enum Download<'a> {
     Progress { done: u64, total: u64 },
 }
 
+/// Is told of a call's text and retries as they come.
 pub type Listener = dyn Fn(StreamEvent) + Send + Sync;
 
+/// Sends a request to whichever provider it names.
 pub struct Providers {
     config: Arc<Config>,
     http: Arc<Http>,

@@ -10,6 +10,7 @@ use super::{Failure, Listener, StreamEvent};
 const MAX_ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 
+/// Counts the tries of one call, and waits between them.
 pub struct Attempts<'a> {
     deadline: Instant,
     made: u32,

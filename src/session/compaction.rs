@@ -13,6 +13,7 @@ const BYTES_PER_TOKEN: usize = 4;
 const SHRINKAGE: usize = 3;
 const FEWEST_TOKENS: usize = 64;
 
+/// The summaries that a session has, and those that it needs.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Compactions {
     pub done: Vec<Compaction>,
@@ -20,6 +21,7 @@ pub struct Compactions {
     pub(super) due: Vec<(usize, Ulid)>,
 }
 
+/// A summary that stands in for the first messages in later prompts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Compaction {
     pub seat: usize,

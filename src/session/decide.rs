@@ -12,6 +12,7 @@ use crate::model::cost::Money;
 use crate::session::Activity;
 use crate::session::event::WorkPlanned;
 
+/// Why a session's rules turn a request down.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("{noun} not found: {0}. It has ended: its transcript stays readable, but it takes no more turns. Start a new one.", noun = .0.kind.noun())]
@@ -46,6 +47,7 @@ pub enum Refusal {
     NoSummaryWriter(SessionId),
 }
 
+/// The events to append, which may be none.
 pub type Decision = Result<Vec<Event>, Refusal>;
 
 /// What a run is for.
@@ -201,6 +203,7 @@ pub fn begin(
     Ok(events)
 }
 
+/// What a run does next.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
     Ask(Vec<Ask>),

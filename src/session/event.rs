@@ -44,6 +44,7 @@ crate::base::event::events! {
     required QuotaApplied = "quota_applied",
 }
 
+/// The first event of every session, with all that its prompts are built from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SessionStarted {
     pub session: SessionId,
@@ -69,12 +70,14 @@ pub struct SessionStarted {
     pub wording: Box<Wording>,
 }
 
+/// A project file, as it was when it was attached.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ContextFile {
     pub path: String,
     pub text: String,
 }
 
+/// A persona on a model, or a live agent, under a name that is unique in its session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
     pub name: String,
@@ -163,6 +166,7 @@ pub struct RunHalted {
     pub reason: Halt,
 }
 
+/// Why a run or a turn ended early.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Halt {
@@ -181,6 +185,7 @@ pub enum Halt {
     Failed,
 }
 
+/// Written before the model is called, so that a crash leaves a trace of the call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TurnStarted {
     pub seat: String,
@@ -228,6 +233,7 @@ impl Brief {
     }
 }
 
+/// A message that is put before a seat under a label, such as an answer to rank.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shown {
     /// The id of the message's event.
@@ -271,6 +277,7 @@ pub struct TurnFailed {
     pub compact_through: Option<Ulid>,
 }
 
+/// A message from the caller to every seat.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Nudged {
     pub text: String,
@@ -295,6 +302,7 @@ pub struct CapRaised {
     pub max_rounds: u32,
 }
 
+/// A seat is on another model from here on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SeatMoved {
     pub seat: String,
@@ -333,6 +341,7 @@ pub struct SessionForked {
     pub keeps_run: bool,
 }
 
+/// A personal session has moved to the shared half of the store.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SessionShared {}
 
@@ -377,6 +386,7 @@ pub struct PlannedSignal {
     pub recipient: Address,
 }
 
+/// When a handoff is due.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {
@@ -400,6 +410,7 @@ pub struct FloorDirected {
     pub to: Vec<String>,
 }
 
+/// What a `NEXT:` line asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Steer {
@@ -416,6 +427,7 @@ pub struct SeatDropped {
     pub seat: String,
 }
 
+/// A debate's closing record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DebateConcluded {
     /// No seat changed its position in the last round.
@@ -423,6 +435,7 @@ pub struct DebateConcluded {
     pub positions: Vec<Position>,
 }
 
+/// Where one debater ended up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Position {
     pub seat: String,
@@ -464,6 +477,7 @@ pub struct WorkPlanned {
     pub create_tickets: bool,
 }
 
+/// A quota rule was reached as a turn was about to start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct QuotaApplied {
     pub rule: String,

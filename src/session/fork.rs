@@ -3,6 +3,7 @@
 use super::Session;
 use super::event::{CapRaised, Event};
 
+/// The last thing that a fork inherits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
     /// All that was said, short of a closing summary.

@@ -6,6 +6,7 @@ use crate::base::identity::Actor;
 use crate::base::text;
 use crate::session::Activity;
 
+/// Signals that a session is to send, and in whose name.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Handoff {
     pub by: Actor,

@@ -14,6 +14,7 @@ use crate::model::{FailureKind, Provider, Target};
 
 const EXCERPT_CHARS: usize = 500;
 
+/// `Running` means that it can go on, whether or not a process is driving it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -50,6 +51,7 @@ impl Status {
     }
 }
 
+/// The part of a session's state that listings need.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Overview {
     pub id: SessionId,
@@ -84,6 +86,7 @@ pub struct Overview {
     pub run: Option<RunSummary>,
 }
 
+/// A live seat's open turn.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
     pub turn: Ulid,
@@ -92,6 +95,7 @@ pub struct Waiting {
     pub until: Option<Time>,
 }
 
+/// The session that a fork was made from.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Parent {
     pub id: SessionId,
@@ -99,6 +103,7 @@ pub struct Parent {
     pub at: u64,
 }
 
+/// A seat's name, and the model that it is on now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seated {
     pub name: String,
@@ -124,6 +129,7 @@ struct WholeTarget {
     effort: Option<String>,
 }
 
+/// What a run set out to do, and how it has gone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSummary {
     /// The id of its `run_started`.

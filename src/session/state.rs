@@ -24,6 +24,7 @@ pub const ORCHESTRATOR: &str = "ORCHESTRATOR";
 pub const RECORD: &str = "RECORD";
 const SUMMARY_SECTION: &str = "Summary";
 
+/// The state of one session. Only events change it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Session {
     pub overview: Overview,
@@ -56,6 +57,7 @@ pub struct Session {
     pub first_targets: Vec<Target>,
 }
 
+/// The persona that a seat plays, and what it is told of the table.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SeatRole {
     pub source: String,
@@ -63,6 +65,7 @@ pub struct SeatRole {
     pub briefing: String,
 }
 
+/// Something that was said, by a seat or by a caller.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Message {
     pub seq: u64,
@@ -73,6 +76,7 @@ pub struct Message {
     pub origin: Origin,
 }
 
+/// What kind of message it is, with its text.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Origin {
     /// The agenda that opens a meeting.
@@ -85,6 +89,7 @@ pub enum Origin {
     Record(Box<DebateConcluded>, String),
 }
 
+/// A seat's finished turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Turn {
     pub asked: Asked,
@@ -96,6 +101,7 @@ pub struct Turn {
     pub steering: Option<FloorDirected>,
 }
 
+/// A turn that ended with no reply.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failed {
     pub asked: Asked,
@@ -119,6 +125,7 @@ pub struct Asked {
     pub spend: Spend,
 }
 
+/// One item of the timeline.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Entry {
     /// An index into the messages.

@@ -12,6 +12,7 @@ const SERVER: &str = "agent-roundtable";
 /// A blocking call may run many turns.
 const TIMEOUT_SECONDS: i64 = 3600;
 
+/// A program that starts MCP servers, and that `init` can register us with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Host {
     Claude,
@@ -20,6 +21,7 @@ pub enum Host {
     Cursor,
 }
 
+/// How a host is to start the server.
 pub struct ServerCommand {
     pub command: String,
     pub store: Option<String>,

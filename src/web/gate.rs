@@ -140,6 +140,7 @@ fn while_allowed(body: Body, site: Arc<Site>, pass: Pass, slot: OpenRequest) -> 
 #[derive(Default, Clone)]
 pub struct OpenRequests(Arc<Mutex<HashMap<String, usize>>>);
 
+/// Counts towards its token's limit until it is dropped.
 struct OpenRequest(OpenRequests, String);
 
 impl OpenRequests {

@@ -27,6 +27,7 @@ use crate::engine::{Engine, Error, Result, new_secret};
 use crate::mcp::http::Hub;
 use crate::token;
 
+/// What all requests to one server share.
 struct Site {
     engine: Arc<Engine>,
     hub: Option<Hub>,
@@ -36,6 +37,7 @@ struct Site {
     open_requests: OpenRequests,
 }
 
+/// Whether it serves one person at this machine, or a team with tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     Dashboard,

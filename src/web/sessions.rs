@@ -42,6 +42,7 @@ async fn with_view(
         .await
 }
 
+/// Which part of a session is asked for.
 #[derive(Deserialize)]
 struct Position {
     /// After this event, and not now.

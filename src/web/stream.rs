@@ -21,6 +21,7 @@ use crate::engine::{Caller, Engine, SessionRef, View};
 /// Between two looks, for the text that is being written.
 const FRAME: Duration = Duration::from_millis(80);
 
+/// One viewer's stream.
 struct Follower {
     engine: Arc<Engine>,
     caller: Caller,

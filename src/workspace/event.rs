@@ -118,6 +118,7 @@ pub struct SignalPlanned {
     pub text: String,
 }
 
+/// A throwaway persona was made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpawned {
     pub name: String,

@@ -17,6 +17,7 @@ use event::{AgentSpawned, Event, SignalPlanned};
 use crate::base::event::{Ledger, Meta};
 use crate::base::identity::Address;
 
+/// The backlog, throwaway agents, settings and quota rules, folded from one log.
 #[derive(Debug, Default)]
 pub struct WorkspaceState {
     pub backlog: Backlog,
@@ -57,6 +58,7 @@ impl Ledger for WorkspaceState {
     }
 }
 
+/// Why the workspace's rules turn a request down.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(

@@ -35,6 +35,7 @@ pub enum Action {
     Notify,
 }
 
+/// What happens once a provider's use in a period reaches a threshold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub name: String,
@@ -48,6 +49,7 @@ pub struct Rule {
     pub redirect: Option<Target>,
 }
 
+/// A rule, with the event and the user that last saved it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SavedRule {
     /// Of its latest version.

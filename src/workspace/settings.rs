@@ -10,6 +10,7 @@ use super::Refusal;
 use super::event::SettingChanged;
 use crate::base::text;
 
+/// The definition of a setting, and not its value.
 pub struct Setting {
     pub key: &'static str,
     pub variable: &'static str,
@@ -20,6 +21,7 @@ pub struct Setting {
     is_consent_gate: bool,
 }
 
+/// The values that a setting can take.
 enum Kind {
     /// With the value that allows less.
     Flag {
@@ -164,6 +166,7 @@ impl std::str::FromStr for Source {
     }
 }
 
+/// A value that one scope holds.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Held {
     pub value: Value,

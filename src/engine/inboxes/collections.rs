@@ -35,6 +35,7 @@ pub struct Sent {
     pub warning: Option<String>,
 }
 
+/// A memory, and where it is.
 #[derive(Debug, Clone)]
 pub struct Found {
     pub collection: Name,

@@ -20,6 +20,7 @@ use crate::os::disk;
 use crate::os::disk::{Durability, IoContext};
 use crate::os::lock::Lock;
 
+/// Someone who is connected now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Present {
     pub actor: Actor,
@@ -57,6 +58,7 @@ pub struct Window {
     pub host_pid: Option<u32>,
 }
 
+/// The agent that a host's window has named itself.
 #[derive(Serialize, Deserialize)]
 struct WindowName {
     client: String,

@@ -20,6 +20,7 @@ use crate::token::Role;
 
 const CACHED_SESSIONS: usize = 32;
 const CACHED_LOG_BYTES: u64 = 32 * 1024 * 1024;
+/// A session in memory, with how far its log and its transcript have come.
 struct Loaded {
     at: SessionKey,
     folded: Folded<History>,

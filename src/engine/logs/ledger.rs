@@ -20,6 +20,7 @@ use crate::token::Role;
 
 const CACHED_LEDGERS: usize = 256;
 
+/// The folded states of shared logs of one kind, by path.
 #[derive(Default)]
 pub(in crate::engine) struct Ledgers<S>(Mutex<HashMap<Utf8PathBuf, Arc<Mutex<Merged<S>>>>>);
 

@@ -21,12 +21,14 @@ use crate::session::{Asked, Session, SessionId};
 /// How often, during a model call, the driver looks for a stop and checks its lock.
 const TICK: Duration = Duration::from_millis(50);
 
+/// What the run's thread wakes up for.
 pub enum CallEvent {
     Streamed { turn: Ulid, seat: usize, news: StreamEvent },
     Finished(Box<CallResult>),
     Tick,
 }
 
+/// How one model call ended.
 pub struct CallResult {
     pub turn: Ulid,
     pub seat: String,

@@ -22,6 +22,7 @@ const DEFAULT_TIMEOUT_SECONDS: f64 = 900.0;
 const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
 const TOPIC_CHARS: usize = 120;
 
+/// A question, and the panel that it goes to.
 #[derive(Debug, Clone, Default)]
 pub struct PanelRequest {
     /// May be empty with `panel`, to finish its latest question.
@@ -44,6 +45,7 @@ pub struct PanelRequest {
     pub models: ModelChoice,
 }
 
+/// What a call says about the seats on one agent CLI.
 #[derive(Debug, Clone, Default)]
 pub struct CliOptions {
     pub role: Option<String>,

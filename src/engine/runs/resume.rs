@@ -13,6 +13,7 @@ use crate::session::decide::Goal;
 use crate::session::event::{Event, RunStarted, WorkPlanned};
 use crate::session::{Activity, Session, decide, live};
 
+/// What a new run is for, and what is to change before it.
 #[derive(Debug, Clone)]
 pub struct Resume {
     pub goal: Goal,

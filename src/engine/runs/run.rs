@@ -50,6 +50,7 @@ pub struct Run {
     work: TaskTrackerToken,
 }
 
+/// A session after a run, and what that run added.
 pub struct RunOutcome {
     pub view: View,
     /// The index of the first message that came after the run began.

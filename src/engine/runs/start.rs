@@ -17,6 +17,7 @@ use crate::session::{Format, Kind, Opening, Scope, SeatSpec, SessionId, decide, 
 
 const DEFAULT_MAX_ROUNDS: u32 = 5;
 
+/// A request for a new session, as the caller wrote it.
 #[derive(Debug, Clone)]
 pub struct Start {
     pub kind: Kind,

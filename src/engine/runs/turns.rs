@@ -12,6 +12,7 @@ use crate::session::{Ask, Entry, Session, decide};
 use crate::workspace::quota::SavedRule;
 use crate::workspace::settings::EFFORT;
 
+/// The events that start some turns.
 pub(super) struct StartedTurns {
     pub events: Vec<Event>,
     /// By seat, why a quota forbids its call.

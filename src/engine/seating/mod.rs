@@ -30,6 +30,7 @@ pub struct ModelChoice {
     pub detect: bool,
 }
 
+/// A seat of a session that has no log yet.
 pub(in crate::engine) struct PlannedSeat {
     /// Not yet unique.
     pub name: String,

@@ -13,6 +13,7 @@ use crate::session::event::{Event, Nudged};
 use crate::session::fork::{Cut, LogEnd};
 use crate::session::{Session, fork};
 
+/// Where a fork parts from its parent, and how it is to differ.
 #[derive(Debug, Clone)]
 pub struct Fork {
     pub cut: Cut,

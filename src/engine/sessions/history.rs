@@ -17,6 +17,7 @@ const DEFAULT_HITS: usize = 20;
 const STATUSES: [&str; 7] =
     ["running", "waiting", "paused", "completed", "ended", "active", "interrupted"];
 
+/// A search of all sessions.
 #[derive(Debug, Clone, Default)]
 pub struct Query {
     /// Without any, the newest sessions are found.
@@ -29,6 +30,7 @@ pub struct Query {
     pub limit: Option<usize>,
 }
 
+/// A session that a search found.
 pub struct Hit {
     pub overview: Box<Overview>,
     pub condition: Condition,

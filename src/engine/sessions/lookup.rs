@@ -16,6 +16,7 @@ use crate::session::{Activity, Kind, Overview, Scope, SessionId};
 
 const WAIT_POLL: Duration = Duration::from_millis(20);
 
+/// A session, by its exact id or as a caller names it.
 #[derive(Debug, Clone, Copy)]
 pub enum SessionRef<'a> {
     Id(SessionId),

@@ -27,6 +27,7 @@ pub enum Health {
     Failed,
 }
 
+/// One line of `doctor`.
 #[derive(Debug, Clone, Serialize)]
 pub struct Check {
     pub area: &'static str,

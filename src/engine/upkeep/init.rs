@@ -12,6 +12,7 @@ use crate::setup::hosts::{Host, ServerCommand};
 
 const PROGRAM: &str = "roundtable";
 
+/// What `init` is asked to do.
 #[derive(Debug, Clone)]
 pub struct Init {
     pub hosts: Vec<Host>,

@@ -17,6 +17,7 @@ use crate::session::{Format, Opening, Session, outcome};
 
 const LOST: &str = "(lost to damage)";
 
+/// Events that fold without a fault, and the session that they give.
 pub(super) struct Mended {
     pub records: Vec<Record>,
     pub session: Session,
@@ -24,6 +25,7 @@ pub(super) struct Mended {
     pub lost: u64,
 }
 
+/// Takes the surviving events in order, and fills the gaps that would stop a fold.
 struct Mender<'a> {
     upkeep: &'a Upkeep,
     caller: &'a Caller,

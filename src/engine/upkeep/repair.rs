@@ -14,6 +14,7 @@ use crate::projection::Folded;
 use crate::session::event::{SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
 
+/// How many events a log kept and lost, and where its old bytes are.
 #[derive(Debug)]
 pub struct Repaired {
     pub kept: usize,

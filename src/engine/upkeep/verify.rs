@@ -20,6 +20,7 @@ use crate::workspace::WorkspaceState;
 const REPAIR: &str = "Run `roundtable repair`.";
 const REBUILD: &str = "Run `roundtable rebuild`.";
 
+/// A fault at one line of one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
     pub path: Utf8PathBuf,

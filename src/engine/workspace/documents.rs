@@ -16,6 +16,7 @@ use crate::token::Role;
 use crate::workspace::Refusal;
 use crate::workspace::settings::EFFORT;
 
+/// A new text for a persona, prompt or skill.
 #[derive(Debug, Clone, Default)]
 pub struct Edit {
     pub name: String,

@@ -97,6 +97,7 @@ struct Hub {
     fetching: Client,
 }
 
+/// What the hub says of a file before it is downloaded.
 struct Remote {
     url: Url,
     commit: String,

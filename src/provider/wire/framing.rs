@@ -4,6 +4,7 @@
 use crate::base::limits::OverLimit;
 use crate::provider::http::check_encoded_size;
 
+/// Cuts a stream of bytes into its events.
 #[derive(Debug, Default)]
 pub struct Framer {
     style: Option<Style>,

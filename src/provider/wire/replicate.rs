@@ -164,6 +164,7 @@ impl Replicate {
     }
 }
 
+/// Cancels a prediction that nobody waits for, since it is billed while it runs.
 struct CancelOnDrop {
     /// Of a prediction that is still running.
     path: Option<String>,

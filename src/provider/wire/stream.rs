@@ -56,6 +56,7 @@ impl Answer {
 /// Folds one JSON document into the answer: a stream's event, or a whole plain answer.
 pub type Fold = fn(&mut Answer, &Value);
 
+/// Builds an answer from a stream, and knows how much of it has been shown.
 pub struct Reader<'a> {
     endpoint: &'a Endpoint,
     fold: Fold,

@@ -26,6 +26,7 @@ const DEFAULT_OLLAMA_CONTEXT_TOKENS: u32 = 16_384;
 const DEFAULT_FLOOR_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_BUDGET_USD: f64 = 10.0;
 
+/// The settings of this process, fixed when it starts.
 #[derive(Clone)]
 pub struct Config {
     pub env: Env,

@@ -9,6 +9,7 @@ use crate::layout;
 
 const STORE_FOLDERS: [&str; 2] = [".roundtable", "store"];
 
+/// The folders that paths are resolved against.
 #[derive(Debug, Clone)]
 pub struct Places {
     pub working: Utf8PathBuf,

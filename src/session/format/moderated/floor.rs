@@ -23,6 +23,7 @@ pub enum FloorReason {
     Summary,
 }
 
+/// Who is to speak, and why. A batch is the seats that were asked together.
 pub struct Floor<'a> {
     session: &'a Session,
     /// By seat.

@@ -8,6 +8,7 @@ const MARKUP: &[char] = &[
     '\t',
 ];
 
+/// What a `NEXT:` line says.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Direction {
     pub next: Steer,

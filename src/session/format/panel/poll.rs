@@ -11,6 +11,7 @@ pub const SYNTHESIS_CUE: &str = "synthesis";
 /// With fewer, each judge would have only one answer to put in order.
 pub const FEWEST_TO_RANK: usize = 3;
 
+/// What came of asking one seat.
 #[derive(Debug, Clone, Copy)]
 pub enum SeatOutcome<'a> {
     Said(&'a Message, &'a Turn),

@@ -44,6 +44,7 @@ pub fn read_ballot(text: &str, shown: &[Shown]) -> Option<Vec<usize>> {
     None
 }
 
+/// One panelist's order of the others' answers.
 pub struct Ballot<'a> {
     pub judge: &'a str,
     /// Whose answers it was shown, in that order.
