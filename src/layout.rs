@@ -41,11 +41,13 @@ pub enum StoreError {
     #[error(transparent)]
     Disk(#[from] DiskError),
     #[error(
-        "The store at {0} has format {1}, and this build writes format {FORMAT}. Upgrade roundtable."
+        "The store at {0} has format {1}, and this build writes format {FORMAT}. Upgrade \
+         roundtable."
     )]
     Newer(Utf8PathBuf, u32),
     #[error(
-        "{0} is not a roundtable store marker. Choose another folder, or restore it to {{\"format\": {FORMAT}}}."
+        "{0} is not a roundtable store marker. Choose another folder, or restore it to \
+         {{\"format\": {FORMAT}}}."
     )]
     Foreign(Utf8PathBuf),
 }

@@ -72,7 +72,8 @@ pub enum NameError {
     #[error("`{0}` names nobody. Give an agent's name, user/agent, an email address or `owner`.")]
     NotAnAddress(String),
     #[error(
-        "`{0}` cannot be an agent's name. Use up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, and not `owner`."
+        "`{0}` cannot be an agent's name. Use up to {LONGEST_NAME} letters, digits, `-`, `_` \
+         and `.`, and not `owner`."
     )]
     NotAName(String),
 }

@@ -41,12 +41,14 @@ pub async fn serve(engine: Arc<Engine>, address: &str, mode: Mode) -> Result<()>
                 "The dashboard is at {url}\nThat address logs you in, until this process ends."
             ),
             Mode::Hub => format!(
-                "The hub is at {url}\nMCP is at its /mcp. Make a token with: roundtable token create --user NAME --agent NAME"
+                "The hub is at {url}\nMCP is at its /mcp. Make a token with: roundtable token \
+                 create --user NAME --agent NAME"
             ),
         });
         if !bound.ip().is_loopback() {
             terminal::warn(
-                "Other machines can reach this, and it has no TLS. Put a reverse proxy in front of it.",
+                "Other machines can reach this, and it has no TLS. Put a reverse proxy in front \
+                 of it.",
             );
         }
     };

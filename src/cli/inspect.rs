@@ -33,7 +33,9 @@ impl Shell {
             self.out.json(rows.collect::<Vec<_>>());
         } else if sessions.is_empty() {
             let hint = match ended {
-                0 => "Start one with: roundtable discuss \"Should we raise now?\" --agents cfo,skeptic".into(),
+                0 => "Start one with: roundtable discuss \"Should we raise now?\" --agents \
+                      cfo,skeptic"
+                    .into(),
                 ended => format!("--all shows the {}.", text::counted(ended, "ended one")),
             };
             tell(&format!("No open sessions in {}. {hint}", self.engine.config.places.store));

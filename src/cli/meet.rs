@@ -115,7 +115,8 @@ impl Shell {
     /// False if the person leaves it for later.
     fn take_turn(&mut self, id: SessionId) -> Result<bool> {
         tell(
-            "\nYou have the floor. End your line with NEXT: and names, all or end; Ctrl-D leaves it for later.",
+            "\nYou have the floor. End your line with NEXT: and names, all or end; Ctrl-D \
+             leaves it for later.",
         );
         while let Some(line) = self.next_message()? {
             match self.engine.runs.speak(&self.caller, id.into(), &line, None) {

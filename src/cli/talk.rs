@@ -87,7 +87,8 @@ impl Shell {
         let is_interactive = std::io::stdin().is_terminal();
         if is_interactive {
             tell(
-                "\nType a message. /end ends the meeting with a summary; /quit or Ctrl-D leaves it open.",
+                "\nType a message. /end ends the meeting with a summary; /quit or Ctrl-D leaves \
+                 it open.",
             );
         }
         while let Some(line) = self.next_message()? {
@@ -232,7 +233,8 @@ impl Shell {
                 overview.waiting_for().unwrap_or_default()
             ),
             Status::Paused if overview.shortfall(overview.budget).is_some() => format!(
-                "\nIt is paused, having reached its budget. Go on with: roundtable continue {id} --budget DOLLARS"
+                "\nIt is paused, having reached its budget. Go on with: roundtable continue \
+                 {id} --budget DOLLARS"
             ),
             Status::Paused if let Some(reason) = &overview.pause_reason => {
                 format!("\nIt is paused. {reason}\nGo on with: roundtable continue {id}")

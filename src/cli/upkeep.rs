@@ -71,7 +71,13 @@ impl Shell {
                     &format!("{path}: kept {kept}, lost {lost}. The original is in {original}."),
                 );
                 for fork in &repaired.forks {
-                    self.out.line(PLAIN, &format!("  The second side of the conflict is now the fork {fork}. Go on with `git add`."));
+                    self.out.line(
+                        PLAIN,
+                        &format!(
+                            "  The second side of the conflict is now the fork {fork}. Go on \
+                             with `git add`."
+                        ),
+                    );
                 }
             }
         }

@@ -11,7 +11,8 @@ use crate::base::time::Time;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(
-        "`{0}` cannot be a collection's name. Use up to 64 ASCII letters, digits, `-` and `_`, and no name of a Windows device."
+        "`{0}` cannot be a collection's name. Use up to 64 ASCII letters, digits, `-` and `_`, \
+         and no name of a Windows device."
     )]
     BadName(String),
     #[error("{0:?} not found: {1}. {hint}", hint = .0.where_to_look())]
@@ -33,7 +34,8 @@ pub enum Refusal {
     #[error("The collection `personal` only holds what comes from personal sessions. Use another.")]
     Personal,
     #[error(
-        "The memory {0} is not in the collection {1}. Name the collection that it is in, or add it here."
+        "The memory {0} is not in the collection {1}. Name the collection that it is in, or add \
+         it here."
     )]
     Elsewhere(String, Name),
     #[error("The signal {0} is for {1}, and only its recipient can ack it. Leave it for them.")]
@@ -41,7 +43,8 @@ pub enum Refusal {
     #[error("The message {0} is not to you, so you cannot answer it. Send a new one instead.")]
     NotToYou(String),
     #[error(
-        "This thread has had {0} messages in {1}. Stop: do not reply, retry or start another thread. Go on with your work, and tell your user if something is unresolved."
+        "This thread has had {0} messages in {1}. Stop: do not reply, retry or start another \
+         thread. Go on with your work, and tell your user if something is unresolved."
     )]
     Looping(usize, &'static str),
     #[error(

@@ -63,6 +63,10 @@ impl Admit for Config {
 
 pub(super) fn parse_since(text: &str) -> Result<Time> {
     Time::parse_since(text.trim(), os::now()).ok_or_else(|| {
-        Error::Invalid("`since` is not a time. Write a date such as 2026-12-01, an ISO time, or a span such as 7d or 12h.".into())
+        Error::Invalid(
+            "`since` is not a time. Write a date such as 2026-12-01, an ISO time, or a span \
+             such as 7d or 12h."
+                .into(),
+        )
     })
 }

@@ -74,7 +74,9 @@ pub enum Error {
     SeatUnusable { seat: String, cause: Failure },
     /// With the question for the user.
     #[error(
-        "This needs the user's confirmation, and this host cannot ask for it (it has no MCP elicitation). The user can allow it with: roundtable settings set ask_before_agent_spawn false"
+        "This needs the user's confirmation, and this host cannot ask for it (it has no MCP \
+         elicitation). The user can allow it with: roundtable settings set \
+         ask_before_agent_spawn false"
     )]
     NeedsConsent(String),
     #[error(transparent)]
@@ -90,7 +92,8 @@ pub enum Error {
     #[error("The server is shutting down. Try again once it has restarted.")]
     ShuttingDown,
     #[error(
-        "The log of {0} was replaced or taken over by another process during a turn. Read it before going on."
+        "The log of {0} was replaced or taken over by another process during a turn. Read it \
+         before going on."
     )]
     Displaced(SessionId),
     #[error("{cause} {}", kept(*.id, *.finished))]

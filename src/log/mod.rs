@@ -37,7 +37,8 @@ pub enum LogError {
     #[error("{}", explain(.0, .1))]
     Faulty(Utf8PathBuf, Fault),
     #[error(
-        "{0} holds the events of {1}. Name the file after that, or run `roundtable repair` to make it a fork."
+        "{0} holds the events of {1}. Name the file after that, or run `roundtable repair` to \
+         make it a fork."
     )]
     Misnamed(Utf8PathBuf, String),
     #[error("{0} changed while it was being written. Try again.")]

@@ -94,7 +94,8 @@ pub fn scan(
         if order == Order::Strict && record.seq != expected {
             let found = record.seq;
             return damaged(Problem::Damage(format!(
-                "event {found} stands where event {expected} should, so lines are missing or repeated"
+                "event {found} stands where event {expected} should, so lines are missing or \
+                 repeated"
             )));
         }
         lines.after.seq = lines.after.seq.max(record.seq);

@@ -88,7 +88,13 @@ pub async fn answer(
         };
         match asked {
             Consent::Answered(true) => outcome = run(true).await,
-            Consent::Answered(false) => outcome = Err(Error::Denied("The user did not confirm, so nothing was changed. Do not try again unless they ask.".into())),
+            Consent::Answered(false) => {
+                outcome = Err(Error::Denied(
+                    "The user did not confirm, so nothing was changed. Do not try again unless \
+                     they ask."
+                        .into(),
+                ))
+            }
             Consent::Deferred(request) => return (*request).into(),
             Consent::Impossible => {}
         }

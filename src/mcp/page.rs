@@ -166,7 +166,8 @@ pub fn one_message(
 
 pub fn point_to_rest(caller: &Caller, session: &Session, from: usize) {
     caller.notify(format!(
-        "This result was shortened to fit. For the rest, call session_get with session_id {} and from {from}.",
+        "This result was shortened to fit. For the rest, call session_get with session_id {} \
+         and from {from}.",
         session.overview.id
     ));
 }

@@ -19,9 +19,11 @@ use super::{calls, prompts, resources, subscriptions};
 use crate::engine::{Caller, Engine, Error, ErrorKind, Result};
 use crate::os::lock::locked;
 
-const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second opinions and debates. \
-    Every turn is saved in the project, so sessions survive restarts: after an error or a restart, continue a session \
-    rather than starting it again. Wherever an id is taken, so is a unique ending of it, or `last`.";
+const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second \
+                            opinions and debates. Every turn is saved in the project, so \
+                            sessions survive restarts: after an error or a restart, continue a \
+                            session rather than starting it again. Wherever an id is taken, so \
+                            is a unique ending of it, or `last`.";
 const PRESENCE_PERIOD: Duration = Duration::from_secs(1);
 /// How soon a task that waits to notify a client sees that the client has gone.
 const DEPARTURE_PERIOD: Duration = Duration::from_secs(30);

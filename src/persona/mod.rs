@@ -20,10 +20,12 @@ const EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
 pub enum PersonaError {
     #[error("{}", not_found(.name, .near, .tried, .folders))]
     NotFound { name: String, near: Vec<String>, tried: Vec<Utf8PathBuf>, folders: Vec<Utf8PathBuf> },
-    #[error("The persona name `{name}` is ambiguous: it fits {}. Name one by its folder too.", join(.files, " and "))]
+    #[error("The persona name `{name}` is ambiguous: it fits \
+                     {}. Name one by its folder too.", join(.files, " and "))]
     Ambiguous { name: String, files: Vec<Utf8PathBuf> },
     #[error(
-        "The persona {0} has no text: it is empty apart from any frontmatter. Write its instructions in it."
+        "The persona {0} has no text: it is empty apart from any frontmatter. Write its \
+         instructions in it."
     )]
     Empty(String),
     #[error(

@@ -7,7 +7,8 @@ use crate::workspace::backlog::{Backlog, Status, Ticket, show_id};
 
 pub fn render(backlog: &Backlog) -> String {
     let mut out = String::from(
-        "<!-- roundtable backlog 1: made from workspace.jsonl, so edits here are lost -->\n# Backlog\n",
+        "<!-- roundtable backlog 1: made from workspace.jsonl, so edits here are lost -->\n# \
+         Backlog\n",
     );
     for status in Status::ALL {
         let _ = write!(out, "\n## {status}\n");

@@ -33,7 +33,8 @@ pub fn render(session: &Session) -> String {
         )
     };
     let mut body = format!(
-        "<header><p class=\"kind\">{}</p><h1>{}</h1><p class=\"facts\">{}</p><ul class=\"seats\">{}</ul></header>\n",
+        "<header><p class=\"kind\">{}</p><h1>{}</h1><p class=\"facts\">{}</p><ul \
+         class=\"seats\">{}</ul></header>\n",
         overview.id.kind.noun(),
         escape(&title),
         escape(&facts.join(" · ")),

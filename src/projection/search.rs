@@ -154,7 +154,10 @@ fn rank(index: &Connection, query: &[Phrase]) -> rusqlite::Result<Vec<SessionId>
     };
     let expression = query.iter().map(quoted).collect::<Vec<_>>().join(" ");
     index
-        .prepare("SELECT id FROM words JOIN sessions ON row = words.rowid WHERE words MATCH ? ORDER BY bm25(words, ?), id DESC")?
+        .prepare(
+            "SELECT id FROM words JOIN sessions ON row = words.rowid WHERE words MATCH ? ORDER \
+             BY bm25(words, ?), id DESC",
+        )?
         .query_map(params![expression, TOPIC_WEIGHT], session_id)?
         .collect()
 }

@@ -30,7 +30,8 @@ pub fn target(
         let url = parse_url(base_url, "base_url")?;
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
             return Err(Failure::rejected(
-                "base_url is written to the log, so it may hold no password or query. Put such a URL in OPENAI_COMPATIBLE_BASE_URL.",
+                "base_url is written to the log, so it may hold no password or query. Put such \
+                 a URL in OPENAI_COMPATIBLE_BASE_URL.",
             ));
         }
     }
@@ -102,7 +103,8 @@ impl Endpoint {
     pub fn key_advice(&self) -> String {
         match self.api.key_variable() {
             Some(name) if self.key_withheld => format!(
-                "{name} was not sent, because this origin is not configured. Add it to ROUNDTABLE_ALLOWED_BASE_URLS."
+                "{name} was not sent, because this origin is not configured. Add it to \
+                 ROUNDTABLE_ALLOWED_BASE_URLS."
             ),
             Some(name) => format!("Check {name}."),
             None => format!("Check {}.", self.api.url_variable),

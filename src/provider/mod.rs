@@ -221,7 +221,9 @@ impl Providers {
 fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
     let reason = reply.stop_reason.as_deref().unwrap_or("none given");
     let advice = if reply.truncated && !crate::model::is_filter(reason) {
-        "The token cap was reached before any answer, as when reasoning uses it up: raise ROUNDTABLE_MAX_TOKENS, or max_tokens.".into()
+        "The token cap was reached before any answer, as when reasoning uses it up: raise \
+         ROUNDTABLE_MAX_TOKENS, or max_tokens."
+            .into()
     } else if refusal.is_empty() {
         "Try again, or use another model.".into()
     } else {

@@ -103,11 +103,18 @@ fn parse(text: &str) -> Result<Table, String> {
         crate::base::text::one_line(&error.to_string(), 200)
     })?;
     let entries = document.iter().filter(|(key, _)| *key != "date");
-    entries.map(|(key, entry)| {
-        let price = if key.contains(':') { price(entry) } else { None };
-        let expected = || format!("write `{key}` as \"provider:model\" = {{ input = 1, output = 2 }}, in dollars per million tokens");
-        Ok((key.to_owned(), price.ok_or_else(expected)?))
-    }).collect()
+    entries
+        .map(|(key, entry)| {
+            let price = if key.contains(':') { price(entry) } else { None };
+            let expected = || {
+                format!(
+                    "write `{key}` as \"provider:model\" = {{ input = 1, output = 2 }}, in \
+                     dollars per million tokens"
+                )
+            };
+            Ok((key.to_owned(), price.ok_or_else(expected)?))
+        })
+        .collect()
 }
 
 fn price(entry: &Item) -> Option<Price> {

@@ -36,7 +36,8 @@ impl<'a> Attempts<'a> {
         if wait >= self.deadline.saturating_duration_since(Instant::now()) {
             let seconds = wait.as_secs_f64();
             failure.message += &format!(
-                " (A wait of {seconds:.1} s would pass the deadline, which is `timeout` for a panel and else ROUNDTABLE_LLM_TIMEOUT_MS.)"
+                " (A wait of {seconds:.1} s would pass the deadline, which is `timeout` for a \
+                 panel and else ROUNDTABLE_LLM_TIMEOUT_MS.)"
             );
             return Err(failure);
         }

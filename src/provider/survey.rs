@@ -42,7 +42,8 @@ impl Providers {
         let model = models.iter().find(is_preferred).or(models.first()).cloned();
         model.ok_or_else(|| {
             Failure::rejected(format!(
-                "Ollama is running, but has no chat model. Fetch one with `ollama pull {preferred}`."
+                "Ollama is running, but has no chat model. Fetch one with `ollama pull \
+                 {preferred}`."
             ))
         })
     }

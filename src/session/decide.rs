@@ -15,7 +15,8 @@ use crate::session::event::WorkPlanned;
 /// Why a session's rules turn a request down.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    #[error("{noun} not found: {0}. It has ended: its transcript stays readable, but it takes no more turns. Start a new one.", noun = .0.kind.noun())]
+    #[error("{noun} not found: {0}. It has ended: its transcript stays readable, but it takes \
+             no more turns. Start a new one.", noun = .0.kind.noun())]
     Ended(SessionId),
     #[error("{0} is a meeting of two, which has no rounds to {1}. Say something in it instead.")]
     NotAGroup(SessionId, &'static str),
@@ -28,21 +29,25 @@ pub enum Refusal {
     #[error("{0} is paused. {1}")]
     OverBudget(SessionId, String),
     #[error(
-        "You do not have the floor in {0}: {1} has. Wait for its signal with inbox_wait; if nobody is running it, continue it."
+        "You do not have the floor in {0}: {1} has. Wait for its signal with inbox_wait; if \
+         nobody is running it, continue it."
     )]
     NotYourFloor(SessionId, String),
     #[error(
-        "{1} has no live seat in {0}, where {2} has the floor. Only a seat's own agent can speak for it; anyone can nudge."
+        "{1} has no live seat in {0}, where {2} has the floor. Only a seat's own agent can \
+         speak for it; anyone can nudge."
     )]
     NoSeat(SessionId, String, String),
     #[error("`{0}` is not at the table. Give `next` as all, leave, end, or any of: {1}.")]
     Absent(String, String),
     #[error(
-        "This turn ends the meeting, so its message must be the summary: decisions, dissent and action items. Give that, with `next` as end or left out."
+        "This turn ends the meeting, so its message must be the summary: decisions, dissent and \
+         action items. Give that, with `next` as end or left out."
     )]
     NoSummary,
     #[error(
-        "No model in {0} can write a summary. Have its moderator speak with `next` set to end, or end it without one."
+        "No model in {0} can write a summary. Have its moderator speak with `next` set to end, \
+         or end it without one."
     )]
     NoSummaryWriter(SessionId),
 }

@@ -306,7 +306,8 @@ impl Overview {
     pub fn shortfall(&self, budget: Option<Money>) -> Option<String> {
         let budget = budget.filter(|budget| self.spend.micro_usd >= *budget)?;
         Some(format!(
-            "It has reached its budget of {budget}, having cost {}. Continue it with a higher budget_usd (--budget), or 0 for none.",
+            "It has reached its budget of {budget}, having cost {}. Continue it with a higher \
+             budget_usd (--budget), or 0 for none.",
             self.spend
         ))
     }

@@ -62,10 +62,12 @@ impl Host {
             Self::Claude => "Start claude here, and approve the server.",
             Self::Codex => "Start codex here, and trust the project.",
             Self::Gemini => {
-                "Start gemini here, and trust the folder. It hides keys from servers, so put them in roundtable's .env."
+                "Start gemini here, and trust the folder. It hides keys from servers, so put \
+                 them in roundtable's .env."
             }
             Self::Cursor => {
-                "Enable the server in Cursor's settings. It has no setting for long calls, so ask for `background`."
+                "Enable the server in Cursor's settings. It has no setting for long calls, so \
+                 ask for `background`."
             }
         }
     }

@@ -93,7 +93,8 @@ pub async fn admit(State(site): State<Arc<Site>>, mut request: Request, next: Ne
     let Some(pass) = secret.and_then(|secret| site.pass_for(token::hash(secret))) else {
         let refusal = refuse(
             StatusCode::UNAUTHORIZED,
-            "This needs a valid token, sent as `Authorization: Bearer`. The operator makes one with `roundtable token create`.",
+            "This needs a valid token, sent as `Authorization: Bearer`. The operator makes one \
+             with `roundtable token create`.",
         );
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     };

@@ -62,13 +62,15 @@ impl Ledger for WorkspaceState {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(
-        "Ticket not found: {0}. List the backlog to see its ids, and give one or a unique ending of it."
+        "Ticket not found: {0}. List the backlog to see its ids, and give one or a unique \
+         ending of it."
     )]
     NoSuchTicket(String),
     #[error("`{0}` is ambiguous: it ends both {1} and {2}. Give more of the id.")]
     AmbiguousTicket(String, String, String),
     #[error(
-        "{0} cannot wait for {1}: that would make a cycle, in which neither could start. Unlink one first."
+        "{0} cannot wait for {1}: that would make a cycle, in which neither could start. Unlink \
+         one first."
     )]
     Cycle(String, String),
     #[error("{0} waits for {1}. Finish that first, or unlink it.")]
@@ -86,7 +88,8 @@ pub enum Refusal {
     #[error("{0} is {1}, so it cannot be {2}. Read it, and change its status if that is wrong.")]
     WrongStatus(String, backlog::Status, &'static str),
     #[error(
-        "The description has room for {0} more characters (MAX_DESCRIPTION_CHARS). Put the rest in a comment."
+        "The description has room for {0} more characters (MAX_DESCRIPTION_CHARS). Put the rest \
+         in a comment."
     )]
     NoRoom(usize),
     #[error("Unknown setting `{0}`. The settings are: {all}.", all = settings::keys())]

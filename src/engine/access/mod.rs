@@ -44,7 +44,8 @@ impl Caller {
     pub fn require(&self, needed: Role) -> Result<()> {
         match self.role {
             Some(role) if role < needed => Err(Error::Denied(format!(
-                "This needs the {needed} role, and your token has {role}. Ask the hub's operator for another."
+                "This needs the {needed} role, and your token has {role}. Ask the hub's \
+                 operator for another."
             ))),
             _ => Ok(()),
         }
@@ -187,7 +188,11 @@ impl Access {
         folder: Option<&str>,
     ) -> Result<()> {
         if caller.is_remote() && (folder.is_some() || !self.personas.is_confined(name)) {
-            return Err(Error::Denied("Over HTTP roles and personas come only from the server's own folders. Name one that is there.".into()));
+            return Err(Error::Denied(
+                "Over HTTP roles and personas come only from the server's own folders. Name one \
+                 that is there."
+                    .into(),
+            ));
         }
         Ok(())
     }
@@ -196,16 +201,25 @@ impl Access {
         let is_unlisted =
             target.base_url.as_ref().is_some_and(|url| !provider::is_listed(&self.config.env, url));
         if caller.is_remote() && is_unlisted {
-            Err(Error::Denied("Over HTTP a base_url must be one that the operator has listed in ROUNDTABLE_ALLOWED_BASE_URLS. Leave it out.".into()))
+            Err(Error::Denied(
+                "Over HTTP a base_url must be one that the operator has listed in \
+                 ROUNDTABLE_ALLOWED_BASE_URLS. Leave it out."
+                    .into(),
+            ))
         } else if caller.is_remote()
             && target.provider.is_embedded()
             && target.model != provider::default_model(&self.config.env, target.provider)
         {
-            Err(Error::Denied("Over HTTP the embedded provider runs only the model in ROUNDTABLE_EMBEDDED_MODEL. Leave the model out.".into()))
+            Err(Error::Denied(
+                "Over HTTP the embedded provider runs only the model in \
+                 ROUNDTABLE_EMBEDDED_MODEL. Leave the model out."
+                    .into(),
+            ))
         } else if caller.is_remote() && target.provider.is_cli() && !self.config.allows_remote_clis
         {
             Err(Error::Denied(format!(
-                "Over HTTP the {} CLI runs only if the operator sets ROUNDTABLE_REMOTE_CLIS=true. Use another provider.",
+                "Over HTTP the {} CLI runs only if the operator sets \
+                 ROUNDTABLE_REMOTE_CLIS=true. Use another provider.",
                 target.provider
             )))
         } else {

@@ -145,7 +145,10 @@ impl Effects {
         let id = session.overview.id.to_string();
         let postpone = |error: Error| {
             warn!(session = id, error = error.without_text(), "effects postponed");
-            caller.notify(format!("What follows from {id} is not all written yet; reading the session tries again. {error}"))
+            caller.notify(format!(
+                "What follows from {id} is not all written yet; reading the session tries \
+                 again. {error}"
+            ))
         };
         if session.handoffs.is_empty() && session.deliveries.is_empty() && session.work.is_none() {
             return;

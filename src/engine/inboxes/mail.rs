@@ -41,7 +41,11 @@ impl Inboxes {
         }
         limits::RECIPIENTS.check("`to`", recipients.len())?;
         if recipients.is_empty() {
-            return Err(Error::Invalid("There is nobody to send it to: no other agent has been here. Name a recipient in `to`.".into()));
+            return Err(Error::Invalid(
+                "There is nobody to send it to: no other agent has been here. Name a recipient \
+                 in `to`."
+                    .into(),
+            ));
         }
         recipients
             .iter()

@@ -133,7 +133,8 @@ impl Inboxes {
     ) -> Result<Actor> {
         if caller.is_remote() {
             return Err(crate::engine::Error::Denied(format!(
-                "Over HTTP your token fixes your name, which is {}. For another, use another token.",
+                "Over HTTP your token fixes your name, which is {}. For another, use another \
+                 token.",
                 caller.actor.agent
             )));
         }

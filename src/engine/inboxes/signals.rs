@@ -140,7 +140,8 @@ impl Inboxes {
         let hours = signal.and_then(|(_, hours)| hours);
         if hours.is_some_and(|hours| !(hours > 0.0 && hours <= LONGEST_EXPIRY_HOURS)) {
             return Err(Error::Invalid(format!(
-                "`expires_hours` must be more than 0 and at most {LONGEST_EXPIRY_HOURS}. Correct it."
+                "`expires_hours` must be more than 0 and at most {LONGEST_EXPIRY_HOURS}. \
+                 Correct it."
             )));
         }
         let recipient = signal.map(|(recipient, _)| self.address(caller, recipient)).transpose()?;

@@ -26,7 +26,8 @@ pub(in crate::engine) fn drafts(
 pub(super) fn tell_of_salvage(caller: &Caller, log: &Log, salvaged: Option<Utf8PathBuf>) {
     if let Some(salvaged) = salvaged {
         caller.notify(format!(
-            "The log of {} ended in an unfinished write, as after a crash. Every whole event was kept; the torn bytes were moved to {salvaged}.",
+            "The log of {} ended in an unfinished write, as after a crash. Every whole event \
+             was kept; the torn bytes were moved to {salvaged}.",
             log.path().file_stem().unwrap_or("")
         ));
     }

@@ -74,7 +74,8 @@ impl Runs {
             live.iter().enumerate().find(|(index, address)| live[..*index].contains(address))
         {
             return Err(Error::Invalid(format!(
-                "{twice} would have two live seats. Name it once; with no `moderator`, the caller has that seat."
+                "{twice} would have two live seats. Name it once; with no `moderator`, the \
+                 caller has that seat."
             )));
         }
         self.create(caller, new_session, vec![decide::open_ended(0, max_turns + 1).into()], work)
@@ -106,7 +107,8 @@ impl Runs {
             None => return Ok(if invited.is_empty() { roster } else { invited }),
         };
         Err(Error::Invalid(format!(
-            "An unattended meeting may invite only its moderator's roster, and {problem}. Set `roster` in the frontmatter of {}, or name another moderator.",
+            "An unattended meeting may invite only its moderator's roster, and {problem}. Set \
+             `roster` in the frontmatter of {}, or name another moderator.",
             persona.source
         )))
     }

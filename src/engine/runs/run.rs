@@ -342,8 +342,9 @@ impl Run {
                 };
                 (self.journal, self.drive_lock, self.displaced) = (journal, drive_lock, true);
                 self.caller.notify(format!(
-                    "The log of {parent} was replaced or taken over during the run, as by git checkout, stash or clean. \
-                     Nothing is lost: the session was saved as the fork {}. Go on with that id.",
+                    "The log of {parent} was replaced or taken over during the run, as by git \
+                     checkout, stash or clean. Nothing is lost: the session was saved as the \
+                     fork {}. Go on with that id.",
                     self.id()
                 ));
                 self.journal.commit(&self.caller, |session| decide(session, true))

@@ -89,7 +89,11 @@ impl Runs {
         limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
         limits::ROUNDS.check("The number of rounds", start.rounds as usize)?;
         if format.facts().is_group && start.seats.len() < 2 {
-            return Err(Error::Invalid("A collaboration needs at least 2 agents. Name another, or hold a meeting with one.".into()));
+            return Err(Error::Invalid(
+                "A collaboration needs at least 2 agents. Name another, or hold a meeting with \
+                 one."
+                    .into(),
+            ));
         }
         let topic = self.config.admit_message(topic_name, &start.topic)?;
         let context = self.config.admit("The context", &start.context, limits::CONTEXT)?;
@@ -103,7 +107,11 @@ impl Runs {
                 .iter()
                 .any(|spec| spec.choice.provider.is_some_and(|named| named != Provider::CLAUDE))
             {
-                return Err(Error::Invalid("A local meeting runs on the claude CLI. For another provider, start an ordinary meeting.".into()));
+                return Err(Error::Invalid(
+                    "A local meeting runs on the claude CLI. For another provider, start an \
+                     ordinary meeting."
+                        .into(),
+                ));
             }
         }
         let planned_seats = self.seating.seat(caller, &specs, &start.models, format.facts())?;

@@ -304,7 +304,11 @@ pub(in crate::engine) fn check_base_url<'a>(
     mut targets: impl Iterator<Item = &'a Target>,
 ) -> Result<()> {
     if base_url.is_some() && !targets.any(|target| target.provider.takes_base_url()) {
-        return Err(Error::Invalid("Only the provider openai_compatible takes base_url. Name that provider, or leave base_url out.".into()));
+        return Err(Error::Invalid(
+            "Only the provider openai_compatible takes base_url. Name that provider, or leave \
+             base_url out."
+                .into(),
+        ));
     }
     Ok(())
 }

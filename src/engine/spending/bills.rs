@@ -74,7 +74,8 @@ impl Spending {
             && !unpriced.is_empty()
         {
             caller.notify(format!(
-                "No price is known for {}, so the budget of {budget} cannot hold what that costs. Prices can be added in ROUNDTABLE_PRICES_FILE.",
+                "No price is known for {}, so the budget of {budget} cannot hold what that \
+                 costs. Prices can be added in ROUNDTABLE_PRICES_FILE.",
                 Vec::from_iter(unpriced).join(", ")
             ));
         }

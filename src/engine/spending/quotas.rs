@@ -54,11 +54,20 @@ impl Spending {
             "The name",
             &self.config.admit("The name", name.trim(), limits::TOPIC)?,
         )?;
-        let redirect = match (redirect_to.map(|spec| spec.parse()).transpose()?, action == Action::Redirect) {
-            (Some(Choice { provider: Some(to), model }), true) => Some(self.config.target(to, model.as_deref(), None)?),
-            (None, false) => None,
-            _ => return Err(Error::Invalid("The action `redirect`, and no other, needs `redirect_to`, as provider[:model]. Correct it.".into())),
-        };
+        let redirect =
+            match (redirect_to.map(|spec| spec.parse()).transpose()?, action == Action::Redirect) {
+                (Some(Choice { provider: Some(to), model }), true) => {
+                    Some(self.config.target(to, model.as_deref(), None)?)
+                }
+                (None, false) => None,
+                _ => {
+                    return Err(Error::Invalid(
+                        "The action `redirect`, and no other, needs `redirect_to`, as \
+                         provider[:model]. Correct it."
+                            .into(),
+                    ));
+                }
+            };
         if let Some(target) = &redirect {
             self.access.permit_target(caller, target)?;
         }

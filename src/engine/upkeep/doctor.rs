@@ -113,9 +113,21 @@ impl Upkeep {
                 self.config.agents_folder
             ),
         );
-        let repaired = personas.iter().filter(|(_, persona)| !persona.frontmatter.repaired.is_empty()).map(|(_, persona)| {
-            check("personas", Health::Warning, format!("The frontmatter of {} was repaired: YAML would misread `{}`, so it is taken as written. Put it in quotes for other tools.", persona.source, persona.frontmatter.repaired.join("`, `")))
-        });
+        let repaired = personas
+            .iter()
+            .filter(|(_, persona)| !persona.frontmatter.repaired.is_empty())
+            .map(|(_, persona)| {
+                check(
+                    "personas",
+                    Health::Warning,
+                    format!(
+                        "The frontmatter of {} was repaired: YAML would misread `{}`, so it is \
+                         taken as written. Put it in quotes for other tools.",
+                        persona.source,
+                        persona.frontmatter.repaired.join("`, `")
+                    ),
+                )
+            });
         // The manual names every variable that is read, and a test holds it to that.
         let is_misspelt = |name: &&str| {
             name.starts_with("ROUNDTABLE_")
@@ -124,7 +136,16 @@ impl Upkeep {
                     .iter()
                     .any(|(_, page)| page.contains(&format!("`{name}")))
         };
-        let misspelt = self.config.env.names().filter(is_misspelt).map(|name| check(".env", Health::Warning, format!("{name} is no variable of roundtable's. Check its spelling with `roundtable capabilities variables`.")));
+        let misspelt = self.config.env.names().filter(is_misspelt).map(|name| {
+            check(
+                ".env",
+                Health::Warning,
+                format!(
+                    "{name} is no variable of roundtable's. Check its spelling with `roundtable \
+                     capabilities variables`."
+                ),
+            )
+        });
         [env, found]
             .into_iter()
             .chain(misspelt)

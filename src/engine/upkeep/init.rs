@@ -26,7 +26,10 @@ impl Upkeep {
         let command = if which::which(PROGRAM).is_ok() {
             PROGRAM.into()
         } else {
-            caller.notify("roundtable is not on your PATH, so hosts get this binary's absolute path. Install it and run this again before you commit that.");
+            caller.notify(
+                "roundtable is not on your PATH, so hosts get this binary's absolute path. \
+                 Install it and run this again before you commit that.",
+            );
             std::env::current_exe().doing("find", PROGRAM.into())?.to_string_lossy().into()
         };
         Ok(ServerCommand {
@@ -65,7 +68,10 @@ impl Upkeep {
             && let Some(path) = self.logs.store().ignore_collections()?
         {
             changed.push(path);
-            caller.notify("Collections that git tracks already stay tracked until you `git rm -r --cached` their folder.");
+            caller.notify(
+                "Collections that git tracks already stay tracked until you `git rm -r \
+                 --cached` their folder.",
+            );
         }
         for (name, text) in Library::starters()
             .filter(|(name, _)| self.personas.find(name).is_ok_and(|found| found.is_built_in()))

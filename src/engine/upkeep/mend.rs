@@ -225,5 +225,9 @@ fn lost_persona() -> PersonaText {
 }
 
 fn unrepairable() -> Error {
-    Error::Damaged("It holds no turn that can be saved. Restore it from git, or delete it with `roundtable rm`.".into())
+    Error::Damaged(
+        "It holds no turn that can be saved. Restore it from git, or delete it with `roundtable \
+         rm`."
+            .into(),
+    )
 }

@@ -137,7 +137,10 @@ impl Upkeep {
             }
         };
         if !is_whole {
-            caller.notify("Its log could not be read to the end, so what it cost from there on is no longer on record.");
+            caller.notify(
+                "Its log could not be read to the end, so what it cost from there on is no \
+                 longer on record.",
+            );
         }
         self.spending.file_bills(caller, at.scope, &bills)?;
         // The log goes last, so that an interrupted removal can be run again.

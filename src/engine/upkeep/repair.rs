@@ -77,7 +77,10 @@ impl Upkeep {
             refuse_newer(log, salvage::examine_merged(&bytes))?;
         let revokes_all = is_damaged && log.path() == self.logs.store().tokens().path();
         if revokes_all {
-            caller.notify("A revocation may have been lost, so no token is kept. Issue them again with `roundtable token create`.");
+            caller.notify(
+                "A revocation may have been lost, so no token is kept. Issue them again with \
+                 `roundtable token create`.",
+            );
         }
         let (records, broken): (Vec<_>, Vec<_>) =
             branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);

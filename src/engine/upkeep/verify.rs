@@ -66,7 +66,8 @@ impl Upkeep {
                     Some(Err(_)) => report(finding(
                         &folder.join(name),
                         1,
-                        "Its name is no session id, so it is never listed. Name it after its session, or move it away.",
+                        "Its name is no session id, so it is never listed. Name it after its \
+                         session, or move it away.",
                     )),
                     Some(Ok(id)) => {
                         caller.progress()("Verifying", checked, total);
@@ -81,7 +82,8 @@ impl Upkeep {
                 report(finding(
                     &orphan,
                     1,
-                    "It has no log. Restore the log from git, or run `roundtable rebuild` to set this aside.",
+                    "It has no log. Restore the log from git, or run `roundtable rebuild` to \
+                     set this aside.",
                 ));
             }
         }
@@ -204,7 +206,8 @@ fn explain_all(path: &Utf8Path, first: &Fault, remains: &salvage::Remains) -> Ve
         Problem::Damage(_) if fault == first && remains.branches.len() > 1 => finding(
             path,
             fault.line,
-            "Merge conflict: two git branches each continued this session. Run `roundtable repair` to keep both, one as a fork.",
+            "Merge conflict: two git branches each continued this session. Run `roundtable \
+             repair` to keep both, one as a fork.",
         ),
         Problem::Damage(why) => {
             finding(path, fault.line, format!("The log is damaged: {why}. {REPAIR}"))

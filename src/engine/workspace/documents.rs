@@ -105,7 +105,13 @@ impl Workspace {
         limits::TOPIC.check("The name", edit.name.len())?;
         let (places, slug) = (&self.config.places, DocumentKind::slug(&edit.name));
         let folder = if slug.is_empty() { None } else { kind.folders(places).into_iter().next() };
-        let folder = folder.ok_or_else(|| Error::Invalid("It needs a name with a letter or digit in it, and a project or home folder to be saved in.".into()))?;
+        let folder = folder.ok_or_else(|| {
+            Error::Invalid(
+                "It needs a name with a letter or digit in it, and a project or home folder to \
+                 be saved in."
+                    .into(),
+            )
+        })?;
         let is_own_skill = |own: Persona| {
             own.frontmatter
                 .list("skills")
@@ -168,7 +174,8 @@ impl Workspace {
         let is_new = !path.exists();
         if !is_new && old.is_none() {
             return Err(Error::Conflict(format!(
-                "{path} is there but cannot be read, and saving would destroy it. Mend or remove the file first."
+                "{path} is there but cannot be read, and saving would destroy it. Mend or \
+                 remove the file first."
             )));
         }
         let (before, after) =

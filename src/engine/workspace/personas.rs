@@ -13,7 +13,11 @@ impl Workspace {
     /// A remote caller gets only what is in the persona folders.
     pub fn persona(&self, caller: &Caller, name: &str) -> Result<Persona> {
         if caller.is_remote() && !self.personas.is_confined(name) {
-            return Err(Error::Denied("Over HTTP a persona must be in one of the server's persona folders. List the personas to see their names.".into()));
+            return Err(Error::Denied(
+                "Over HTTP a persona must be in one of the server's persona folders. List the \
+                 personas to see their names."
+                    .into(),
+            ));
         }
         let spawned =
             || self.spawned(caller).into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));

@@ -53,7 +53,9 @@ impl Workspace {
                 )))
             } else if workspace.spawned.len() as u64 >= most {
                 Err(Error::Conflict(format!(
-                    "There is no room for another throwaway agent: the setting {} is {most}. Close one first.", MOST_SPAWNED.key
+                    "There is no room for another throwaway agent: the setting {} is {most}. \
+                     Close one first.",
+                    MOST_SPAWNED.key
                 )))
             } else if must_ask {
                 Err(Error::NeedsConsent(format!(

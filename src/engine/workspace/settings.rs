@@ -109,10 +109,26 @@ impl Workspace {
         let is_own =
             agent.is_none_or(|agent| agent.trim().eq_ignore_ascii_case(&caller.actor.agent));
         let agent = match (scope, agent) {
-            (Source::Agent, _) if is_own && !caller.is_operator() => return Err(Refusal::OwnerOnly("change its own settings; name another in `agent`", "settings set").into()),
-            (Source::Agent, None) => return Err(Error::Invalid("The scope `agent` needs the agent's name. Give it with --agent.".into())),
+            (Source::Agent, _) if is_own && !caller.is_operator() => {
+                return Err(Refusal::OwnerOnly(
+                    "change its own settings; name another in `agent`",
+                    "settings set",
+                )
+                .into());
+            }
+            (Source::Agent, None) => {
+                return Err(Error::Invalid(
+                    "The scope `agent` needs the agent's name. Give it with --agent.".into(),
+                ));
+            }
             (Source::Agent, Some(agent)) => Some(agent_name(agent)?.to_lowercase()),
-            (_, Some(_)) => return Err(Error::Invalid("An agent's name goes only with the scope `agent`. Give that scope, or leave the name out.".into())),
+            (_, Some(_)) => {
+                return Err(Error::Invalid(
+                    "An agent's name goes only with the scope `agent`. Give that scope, or \
+                     leave the name out."
+                        .into(),
+                ));
+            }
             (_, None) => None,
         };
         let before = self.setting(caller, setting, agent.as_deref())?;
@@ -161,7 +177,8 @@ impl Workspace {
         for agent in other.into_iter().flat_map(|other| [caller.actor.agent.as_str(), other]) {
             if *self.setting(caller, &MESSAGING, Some(agent))?.effective().1 == false {
                 return Err(Error::Denied(format!(
-                    "The setting {} is off for {agent}. Do not retry: tell your user, who can switch it on.",
+                    "The setting {} is off for {agent}. Do not retry: tell your user, who can \
+                     switch it on.",
                     MESSAGING.key
                 )));
             }

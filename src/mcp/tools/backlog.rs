@@ -39,7 +39,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "backlog_create",
-        description: "Add a ticket, and signal its assignee. With a reviewer it closes only through backlog_review. Returns {ticket_id}.",
+        description: "Add a ticket, and signal its assignee. With a reviewer it closes only \
+                      through backlog_review. Returns {ticket_id}.",
         params: &[
             Param::required("title", Shape::Text, ""),
             text("description"),
@@ -56,7 +57,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "backlog_update",
-        description: "Change a ticket; an empty assignee or reviewer removes it. Returns it, with description_room. To add a remark use backlog_comment.",
+        description: "Change a ticket; an empty assignee or reviewer removes it. Returns it, \
+                      with description_room. To add a remark use backlog_comment.",
         params: &[
             ID,
             text("title"),
@@ -71,7 +73,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "backlog_delete",
-        description: "Delete a ticket. It needs the user's request, naming that ticket. Finished work is set to done instead. Returns {deleted}.",
+        description: "Delete a ticket. It needs the user's request, naming that ticket. \
+                      Finished work is set to done instead. Returns {deleted}.",
         params: &[ID],
         effect: Effect::Discards,
         run: |call| change(call, TicketChange::Delete),
@@ -100,7 +103,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "backlog_link",
-        description: "Make a ticket wait until another is done. A cycle is refused. Returns the ticket.",
+        description: "Make a ticket wait until another is done. A cycle is refused. Returns the \
+                      ticket.",
         params: &[ID, BLOCKER],
         effect: Effect::Sets,
         run: |call| change(call, TicketChange::Link(call.args.text(BLOCKER.name)?)),
@@ -114,7 +118,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "backlog_start_next",
-        description: "Claim the first ready ticket that is yours or nobody's; no other agent gets it. Returns it; ticket_id is null if none is ready.",
+        description: "Claim the first ready ticket that is yours or nobody's; no other agent \
+                      gets it. Returns it; ticket_id is null if none is ready.",
         params: &[],
         effect: Effect::Appends,
         run: start_next,
@@ -128,7 +133,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "backlog_review",
-        description: "As its reviewer, close a ticket or send it back to its assignee. Returns the ticket.",
+        description: "As its reviewer, close a ticket or send it back to its assignee. Returns \
+                      the ticket.",
         params: &[ID, Param::required("approve", Shape::Flag, ""), text("note")],
         effect: Effect::Appends,
         run: |call| {

@@ -26,7 +26,9 @@ const ECHO_CHARS: usize = 16_000;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_collaboration",
-        description: "Start a discussion among 2 to 32 personas (default provider anthropic). In a round each speaks once, at one model call each. Returns {collaborationId, messages, status}. For one persona use start_meeting.",
+        description: "Start a discussion among 2 to 32 personas (default provider anthropic). \
+                      In a round each speaks once, at one model call each. Returns \
+                      {collaborationId, messages, status}. For one persona use start_meeting.",
         params: &[
             Param::required("agents", Shape::List, "Each persona[@provider[:model]]"),
             Param::required("topic", Shape::Text, ""),
@@ -58,7 +60,9 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "continue_collaboration",
-        description: "Run more rounds of a collaboration, also after a pause, failure or restart. Costs one model call per turn and never repeats a finished one. Returns {newMessages, status, currentRound, maxRounds}.",
+        description: "Run more rounds of a collaboration, also after a pause, failure or \
+                      restart. Costs one model call per turn and never repeats a finished one. \
+                      Returns {newMessages, status, currentRound, maxRounds}.",
         params: &[
             COLLABORATION_ID,
             Param::optional(
@@ -77,35 +81,43 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "nudge_collaboration",
-        description: "Add an ORCHESTRATOR message to any multi-seat session, which all seats see from their next turn. Free: it runs no turn and does not resume; use continue_collaboration for that. Returns a confirmation.",
+        description: "Add an ORCHESTRATOR message to any multi-seat session, which all seats \
+                      see from their next turn. Free: it runs no turn and does not resume; use \
+                      continue_collaboration for that. Returns a confirmation.",
         params: &[COLLABORATION_ID, Param::required("message", Shape::Text, "")],
         effect: Effect::Appends,
         run: nudge,
     },
     Tool {
         name: "pause_collaboration",
-        description: "Pause any multi-seat session after the turn in flight (session_stop aborts that turn). Free. Returns the round. continue_collaboration resumes it.",
+        description: "Pause any multi-seat session after the turn in flight (session_stop \
+                      aborts that turn). Free. Returns the round. continue_collaboration resumes \
+                      it.",
         params: &[COLLABORATION_ID],
         effect: Effect::Sets,
         run: pause,
     },
     Tool {
         name: "end_collaboration",
-        description: "End any multi-seat session for good; its transcript stays readable. Returns the transcript, and the summary if requested. To go on later use pause_collaboration.",
+        description: "End any multi-seat session for good; its transcript stays readable. \
+                      Returns the transcript, and the summary if requested. To go on later use \
+                      pause_collaboration.",
         params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
         effect: Effect::Ends,
         run: end,
     },
     Tool {
         name: "get_collaboration_transcript",
-        description: "Return a collaboration's messages as Markdown, even after it ended. Free. For JSON with its status use session_get.",
+        description: "Return a collaboration's messages as Markdown, even after it ended. Free. \
+                      For JSON with its status use session_get.",
         params: &[COLLABORATION_ID, FROM],
         effect: Effect::Reads,
         run: transcript,
     },
     Tool {
         name: "list_collaborations",
-        description: "List open collaborations, newest first, with ids, rounds and status. Free. One marked interrupted lost its process: continue it.",
+        description: "List open collaborations, newest first, with ids, rounds and status. \
+                      Free. One marked interrupted lost its process: continue it.",
         params: &[FROM],
         effect: Effect::Reads,
         run: list,

@@ -16,7 +16,9 @@ use crate::report::setup::Environment;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "chat_completion",
-        description: "Send messages to a model with no persona or session (default provider openai). Costs one model call. Returns {content, model, provider, usage}. For a saved conversation use start_meeting.",
+        description: "Send messages to a model with no persona or session (default provider \
+                      openai). Costs one model call. Returns {content, model, provider, usage}. \
+                      For a saved conversation use start_meeting.",
         params: &[
             Param::required("messages", Shape::ChatMessages, ""),
             PROVIDER,
@@ -30,7 +32,9 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "debug_env",
-        description: "Return which keys (never their values), URLs, default models and folders are configured, and whether Ollama answers. Free. Use it when a provider fails.",
+        description: "Return which keys (never their values), URLs, default models and folders \
+                      are configured, and whether Ollama answers. Free. Use it when a provider \
+                      fails.",
         params: &[],
         effect: Effect::Reads,
         run: |call| Ok(report::pretty(Environment::of(&call.engine, &call.caller)?)),
@@ -76,6 +80,9 @@ fn chat_message((index, message): (usize, &Value)) -> Result<ChatMessage> {
         content => text(content).map(|part| vec![part]),
     };
     role.zip(parts).map(|(role, parts)| ChatMessage { role, parts }).ok_or_else(|| {
-        Error::Invalid(format!("messages[{index}] needs a `role` (system, user or assistant) and text as its `content`."))
+        Error::Invalid(format!(
+            "messages[{index}] needs a `role` (system, user or assistant) and text as its \
+             `content`."
+        ))
     })
 }

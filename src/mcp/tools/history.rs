@@ -20,7 +20,9 @@ const MOST_HITS: usize = 100;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "session_search",
-        description: "Search what was said in all sessions, ended ones too; with no query, list them newest first. Free. Returns ranked [{sessionId, topic, agents, summary, snippet}]; read one with session_get.",
+        description: "Search what was said in all sessions, ended ones too; with no query, list \
+                      them newest first. Free. Returns ranked [{sessionId, topic, agents, \
+                      summary, snippet}]; read one with session_get.",
         params: &[
             Param::optional("query", Shape::Text, "Words that must all occur"),
             Param::optional("agent", Shape::Text, "One who took part"),
@@ -35,7 +37,9 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "session_fork",
-        description: "Copy a session up to some point, to go on with another assumption or model. Free; the original is untouched and may have ended. Returns {sessionId}: continue it with the usual tools.",
+        description: "Copy a session up to some point, to go on with another assumption or \
+                      model. Free; the original is untouched and may have ended. Returns \
+                      {sessionId}: continue it with the usual tools.",
         params: &[
             SESSION_ID,
             Param::optional("at", Shape::Number, "Last event to keep; default all"),
@@ -48,7 +52,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "session_diff",
-        description: "Compare two sessions, such as a fork and its parent. Free. Returns where they part, then their turns in pairs with [-word-]{+changes+}.",
+        description: "Compare two sessions, such as a fork and its parent. Free. Returns where \
+                      they part, then their turns in pairs with [-word-]{+changes+}.",
         params: &[
             Param::required("a", Shape::Text, "Session id"),
             Param::required("b", Shape::Text, "Session id"),

@@ -25,7 +25,8 @@ const SAVE: &[Param] = &[
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "agents_list",
-        description: "List the personas and throwaway {agents}. Free. For who is connected use agents_list_live.",
+        description: "List the personas and throwaway {agents}. Free. For who is connected use \
+                      agents_list_live.",
         params: &[FROM],
         effect: Effect::Reads,
         run: |call| list(call, None),
@@ -42,14 +43,16 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "agents_save",
-        description: "Create or overwrite a persona's file, never your own; running sessions follow it. Returns the {diff}. For a short-lived one use agents_spawn.",
+        description: "Create or overwrite a persona's file, never your own; running sessions \
+                      follow it. Returns the {diff}. For a short-lived one use agents_spawn.",
         params: SAVE,
         effect: Effect::Discards,
         run: |call| save(call, |edit| call.engine.workspace.save_persona(&call.caller, edit)),
     },
     Tool {
         name: "agents_spawn",
-        description: "Make a throwaway persona that can be seated until agents_close. The user may be asked first. Returns {name}.",
+        description: "Make a throwaway persona that can be seated until agents_close. The user \
+                      may be asked first. Returns {name}.",
         params: &[NAME, Param::required("prompt", Shape::Text, "")],
         effect: Effect::Appends,
         run: |call| {
@@ -60,7 +63,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "agents_close",
-        description: "Remove a throwaway persona. Unless you spawned it, this needs the user's request naming it. Returns {closed}.",
+        description: "Remove a throwaway persona. Unless you spawned it, this needs the user's \
+                      request naming it. Returns {closed}.",
         params: &[NAME],
         effect: Effect::Discards,
         run: |call| {
@@ -120,7 +124,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "skills_save",
-        description: "Create or overwrite a skill, which joins each persona that lists it under `skills`. Returns the {diff}.",
+        description: "Create or overwrite a skill, which joins each persona that lists it under \
+                      `skills`. Returns the {diff}.",
         params: SAVE,
         effect: Effect::Discards,
         run: |call| {

@@ -17,7 +17,8 @@ const BODY: Param = Param::required("body", Shape::Text, "");
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "agents_send",
-        description: "Mail other agents; it waits for them across restarts. Free. Returns {message_id}. To answer a message use agents_reply.",
+        description: "Mail other agents; it waits for them across restarts. Free. Returns \
+                      {message_id}. To answer a message use agents_reply.",
         params: &[
             Param::required("to", Shape::List, "Names, or * for all"),
             Param::optional("subject", Shape::Text, ""),
@@ -28,14 +29,16 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "agents_read_inbox",
-        description: "Return your unread {messages}, or one by id, and mark them read. Free. To wait for one use inbox_wait.",
+        description: "Return your unread {messages}, or one by id, and mark them read. Free. To \
+                      wait for one use inbox_wait.",
         params: &[Param::optional(ID, Shape::Text, "")],
         effect: Effect::Appends,
         run: read,
     },
     Tool {
         name: "agents_reply",
-        description: "Answer a message's sender. Free. Returns {message_id}. Never reply only to thank or confirm: use agents_ack.",
+        description: "Answer a message's sender. Free. Returns {message_id}. Never reply only \
+                      to thank or confirm: use agents_ack.",
         params: &[MESSAGE_ID, BODY],
         effect: Effect::Appends,
         run: |call| {
@@ -49,7 +52,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "agents_ack",
-        description: "Accept a message (you take it on) or reject it. Free, and wakes nobody. Returns its status.",
+        description: "Accept a message (you take it on) or reject it. Free, and wakes nobody. \
+                      Returns its status.",
         params: &[
             MESSAGE_ID,
             Param::optional("accept", Shape::Flag, "Default true"),
@@ -60,14 +64,16 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "agents_message_status",
-        description: "Return, for each recipient of a message: queued, read, accepted, rejected or replied. Free.",
+        description: "Return, for each recipient of a message: queued, read, accepted, rejected \
+                      or replied. Free.",
         params: &[MESSAGE_ID],
         effect: Effect::Reads,
         run: status,
     },
     Tool {
         name: "agents_report_status",
-        description: "Say what you are doing, for agents_list_live. Free, and wakes nobody. Returns the status.",
+        description: "Say what you are doing, for agents_list_live. Free, and wakes nobody. \
+                      Returns the status.",
         params: &[
             Param::required("status", Shape::Text, "Such as idle, busy, blocked"),
             Param::optional("note", Shape::Text, ""),
@@ -81,14 +87,16 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "agents_list_live",
-        description: "Return the {agents} connected now, in any process, with their status and unread mail. Free.",
+        description: "Return the {agents} connected now, in any process, with their status and \
+                      unread mail. Free.",
         params: &[],
         effect: Effect::Reads,
         run: list_live,
     },
     Tool {
         name: "notify_user",
-        description: "Alert your user, who may be away, in their inbox and by push if set up. At most 300 characters, once a minute. Returns {message_id, pushed}.",
+        description: "Alert your user, who may be away, in their inbox and by push if set up. \
+                      At most 300 characters, once a minute. Returns {message_id, pushed}.",
         params: &[Param::required("message", Shape::Text, "")],
         effect: Effect::Spends,
         run: |call| {

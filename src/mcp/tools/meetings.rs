@@ -23,7 +23,9 @@ const MESSAGE: Param = Param::required("message", Shape::Text, "");
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_meeting",
-        description: "Start a one-to-one meeting with a persona (default provider anthropic). Costs one model call. Returns {meetingId, response}. For several personas use start_collaboration.",
+        description: "Start a one-to-one meeting with a persona (default provider anthropic). \
+                      Costs one model call. Returns {meetingId, response}. For several personas \
+                      use start_collaboration.",
         params: &[
             AGENT,
             AGENDA,
@@ -42,42 +44,49 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "say",
-        description: "Send a message in a meeting from start_meeting. Costs one model call; safe to retry if it fails. Returns the reply.",
+        description: "Send a message in a meeting from start_meeting. Costs one model call; \
+                      safe to retry if it fails. Returns the reply.",
         params: &[MEETING_ID, MESSAGE],
         effect: Effect::Spends,
         run: |call| say(call, Kind::Meeting),
     },
     Tool {
         name: "end_meeting",
-        description: "End a meeting from start_meeting for good; session_get can still read it. Returns the summary if requested.",
+        description: "End a meeting from start_meeting for good; session_get can still read it. \
+                      Returns the summary if requested.",
         params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Meeting),
     },
     Tool {
         name: "list_meetings",
-        description: "List open meetings from start_meeting, newest first, with ids and models. Free.",
+        description: "List open meetings from start_meeting, newest first, with ids and models. \
+                      Free.",
         params: &[FROM],
         effect: Effect::Reads,
         run: |call| list(call, Kind::Meeting),
     },
     Tool {
         name: "start_local_meeting",
-        description: "Like start_meeting, but on the user's claude CLI and subscription, with no API key. The persona can read project files but not change them. Returns {meetingId, response}.",
+        description: "Like start_meeting, but on the user's claude CLI and subscription, with \
+                      no API key. The persona can read project files but not change them. \
+                      Returns {meetingId, response}.",
         params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE, ORIGIN, TICKET, CREATE_TICKETS],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Local),
     },
     Tool {
         name: "say_local",
-        description: "Send a message in a meeting from start_local_meeting. Costs one claude CLI call. Returns the reply.",
+        description: "Send a message in a meeting from start_local_meeting. Costs one claude \
+                      CLI call. Returns the reply.",
         params: &[MEETING_ID, MESSAGE],
         effect: Effect::Spends,
         run: |call| say(call, Kind::Local),
     },
     Tool {
         name: "end_local_meeting",
-        description: "End a meeting from start_local_meeting for good; session_get can still read it. Returns the summary if requested.",
+        description: "End a meeting from start_local_meeting for good; session_get can still \
+                      read it. Returns the summary if requested.",
         params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Local),

@@ -29,7 +29,9 @@ const HISTORY_CHARS: usize = 4000;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "memory_add",
-        description: "Save a note that outlasts this session and that other agents can read; lead with a one-line summary. Free. Returns {memory_id}. With `signal` it is a handoff in one call.",
+        description: "Save a note that outlasts this session and that other agents can read; \
+                      lead with a one-line summary. Free. Returns {memory_id}. With `signal` it \
+                      is a handoff in one call.",
         params: &[
             Param::required("content", Shape::Text, ""),
             TOPICS,
@@ -42,7 +44,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "memory_edit",
-        description: "Replace a memory's content or topics; earlier versions are kept. Free. Returns {memory_id, version}. For a new note use memory_add.",
+        description: "Replace a memory's content or topics; earlier versions are kept. Free. \
+                      Returns {memory_id, version}. For a new note use memory_add.",
         params: &[
             Param::required("memory_id", Shape::Text, ""),
             Param::optional("content", Shape::Text, ""),
@@ -54,7 +57,9 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "memory_search",
-        description: "Find memories. Free. Returns ranked previews for `query` (the newest with none), or the full text for `memory_ids`. For discussions use session_search.",
+        description: "Find memories. Free. Returns ranked previews for `query` (the newest with \
+                      none), or the full text for `memory_ids`. For discussions use \
+                      session_search.",
         params: &[
             Param::optional("query", Shape::Text, ""),
             MEMORY_IDS,
@@ -66,7 +71,9 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "collection",
-        description: "Create or list collections of memories and signals, or change their members. Everyone is in `project`; only members read any other. Free. Returns {collections}.",
+        description: "Create or list collections of memories and signals, or change their \
+                      members. Everyone is in `project`; only members read any other. Free. \
+                      Returns {collections}.",
         params: &[
             Param::required(
                 "action",

@@ -16,7 +16,10 @@ use crate::session::Kind;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_moderated_meeting",
-        description: "Hold a meeting in which each speaker picks who answers, until the moderator closes it with a summary. Costs one model call per persona turn. Returns {meetingId, status, messages, summary}; if `waiting`, waitingFor must call speak. For fixed rounds use start_collaboration.",
+        description: "Hold a meeting in which each speaker picks who answers, until the \
+                      moderator closes it with a summary. Costs one model call per persona turn. \
+                      Returns {meetingId, status, messages, summary}; if `waiting`, waitingFor \
+                      must call speak. For fixed rounds use start_collaboration.",
         params: &[
             Param::required("topic", Shape::Text, ""),
             Param::required(
@@ -43,7 +46,10 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "speak",
-        description: "Take your live seat's turn in a moderated meeting, then run the personas' turns, at one model call each. Returns {status, messages} said until a live seat has the floor. A moderator's message with next=end is the summary. Without the floor, nudge instead.",
+        description: "Take your live seat's turn in a moderated meeting, then run the personas' \
+                      turns, at one model call each. Returns {status, messages} said until a \
+                      live seat has the floor. A moderator's message with next=end is the \
+                      summary. Without the floor, nudge instead.",
         params: &[
             SESSION_ID,
             Param::required("message", Shape::Text, ""),

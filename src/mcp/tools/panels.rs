@@ -48,45 +48,55 @@ const fn tool(
 pub const TOOLS: &[Tool] = &[
     tool(
         "roundtable_hivemind",
-        "Put one question to a panel in parallel (default: the gemini, codex and claude CLIs, read-only). Costs one call each. Returns each one's {response, status, session_id} and meta.panel_id. <cli>_resume takes a session_id. To have them talk to each other use start_collaboration.",
+        "Put one question to a panel in parallel (default: the gemini, codex and claude CLIs, \
+         read-only). Costs one call each. Returns each one's {response, status, session_id} and \
+         meta.panel_id. <cli>_resume takes a session_id. To have them talk to each other use \
+         start_collaboration.",
         |call| ask(call, ["default"; 3], ""),
     ),
     tool(
         "roundtable_deepdive",
-        "As roundtable_hivemind in cost and result, for a hard decision: planners give conclusions, assumptions and alternatives.",
+        "As roundtable_hivemind in cost and result, for a hard decision: planners give \
+         conclusions, assumptions and alternatives.",
         |call| {
             ask(
                 call,
                 ["planner"; 3],
-                "Reason this through in depth. State your conclusions, the assumptions behind them, the alternatives, and your confidence.",
+                "Reason this through in depth. State your conclusions, the assumptions behind \
+                 them, the alternatives, and your confidence.",
             )
         },
     ),
     tool(
         "roundtable_architect",
-        "As roundtable_hivemind in cost and result, for an implementation plan: phases, dependencies, risks and milestones.",
+        "As roundtable_hivemind in cost and result, for an implementation plan: phases, \
+         dependencies, risks and milestones.",
         |call| {
             ask(
                 call,
                 ["planner"; 3],
-                "Write an implementation plan: its phases, the dependencies between them, the risks, and milestones that can be checked.",
+                "Write an implementation plan: its phases, the dependencies between them, the \
+                 risks, and milestones that can be checked.",
             )
         },
     ),
     tool(
         "roundtable_challenge",
-        "As roundtable_hivemind in cost and result, for a critical review: each looks for flaws, risks and weaknesses.",
+        "As roundtable_hivemind in cost and result, for a critical review: each looks for \
+         flaws, risks and weaknesses.",
         |call| {
             ask(
                 call,
                 ["codereviewer"; 3],
-                "Review this as a critical opponent would. Find its flaws, risks and weaknesses, and say how each would show.",
+                "Review this as a critical opponent would. Find its flaws, risks and \
+                 weaknesses, and say how each would show.",
             )
         },
     ),
     tool(
         "roundtable_xray",
-        "As roundtable_hivemind in cost and result, for several angles on `files`: gemini as planner, codex as code reviewer, claude as engineer.",
+        "As roundtable_hivemind in cost and result, for several angles on `files`: gemini as \
+         planner, codex as code reviewer, claude as engineer.",
         |call| ask(call, ["planner", "codereviewer", "default"], ""),
     ),
 ];

@@ -22,35 +22,42 @@ const MOST_USAGE_ROWS: usize = 25;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "list_personas",
-        description: "List the personas that can be seated, with name, description and source file. Free.",
+        description: "List the personas that can be seated, with name, description and source \
+                      file. Free.",
         params: &[FROM],
         effect: Effect::Reads,
         run: list_personas,
     },
     Tool {
         name: "session_get",
-        description: "Read any session, ended ones too. Free. Returns {status, busy, messages}, and `next` to pass as `from` if there is more. To wait for a run use session_wait.",
+        description: "Read any session, ended ones too. Free. Returns {status, busy, messages}, \
+                      and `next` to pass as `from` if there is more. To wait for a run use \
+                      session_wait.",
         params: &[SESSION_ID, FROM],
         effect: Effect::Reads,
         run: |call| read(call, &call.read(ID, &[])?),
     },
     Tool {
         name: "session_wait",
-        description: "Wait until a session is idle, then return what session_get does. Free. If `busy` is still true, call again.",
+        description: "Wait until a session is idle, then return what session_get does. Free. If \
+                      `busy` is still true, call again.",
         params: &[SESSION_ID, WAIT, FROM],
         effect: Effect::Reads,
         run: wait,
     },
     Tool {
         name: "session_continue",
-        description: "Go on with any kind of session after a pause, stop, failure, fork or restart: what it still owes, else one round. Costs one model call per turn and repeats no finished one. Returns {status, messages, summary}.",
+        description: "Go on with any kind of session after a pause, stop, failure, fork or \
+                      restart: what it still owes, else one round. Costs one model call per turn \
+                      and repeats no finished one. Returns {status, messages, summary}.",
         params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND],
         effect: Effect::Spends,
         run: resume,
     },
     Tool {
         name: "capabilities_get",
-        description: "Return versions, the tools by family, and what is off or failed to load and why. With a `topic`, search the manual instead. Free.",
+        description: "Return versions, the tools by family, and what is off or failed to load \
+                      and why. With a `topic`, search the manual instead. Free.",
         params: &[Param::optional("topic", Shape::Text, "")],
         effect: Effect::Reads,
         run: |call| {
@@ -64,7 +71,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "usage_overview",
-        description: "Return tokens, cache hit rate and cost: {total, byProvider, byModel, byPersona, byDay}. Free. For one session's cost use session_get.",
+        description: "Return tokens, cache hit rate and cost: {total, byProvider, byModel, \
+                      byPersona, byDay}. Free. For one session's cost use session_get.",
         params: &[Param::optional("since", Shape::Text, "A date, or a span such as 7d")],
         effect: Effect::Reads,
         run: |call| {
@@ -76,7 +84,9 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "session_stop",
-        description: "Abort a session's turn in flight, in any process; that turn is lost, finished ones are kept and it can be continued. Returns {stopped, status}. To let the turn finish, pause instead.",
+        description: "Abort a session's turn in flight, in any process; that turn is lost, \
+                      finished ones are kept and it can be continued. Returns {stopped, status}. \
+                      To let the turn finish, pause instead.",
         params: &[SESSION_ID],
         effect: Effect::Discards,
         run: stop,
@@ -103,7 +113,10 @@ fn resume(call: &Call) -> Result<String> {
     let resume = call.resume(Goal::Owed)?;
     let run = call.on(ID, &[], |engine, caller, id| engine.runs.resume(caller, id, resume))?;
     if run.session().overview.status() == Status::Completed {
-        call.caller.notify("It has nothing left to do. Raise a collaboration's max_rounds with continue_collaboration, or put a new question to a panel.");
+        call.caller.notify(
+            "It has nothing left to do. Raise a collaboration's max_rounds with \
+             continue_collaboration, or put a new question to a panel.",
+        );
     }
     let outcome = call.drive_or_detach(run)?;
     let overview = &outcome.view.session().overview;

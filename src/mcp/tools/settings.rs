@@ -21,7 +21,8 @@ const NAME: Param = Param::required("name", Shape::Text, "");
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "settings_list",
-        description: "List the {settings}, each with its value at a scope, the inherited and the effective one. Free.",
+        description: "List the {settings}, each with its value at a scope, the inherited and \
+                      the effective one. Free.",
         params: &[SCOPE, AGENT],
         effect: Effect::Reads,
         run: |call| {
@@ -47,7 +48,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "settings_set",
-        description: "Change a setting at once; null removes the override. You cannot change your own scope or loosen a consent gate. Returns the setting.",
+        description: "Change a setting at once; null removes the override. You cannot change \
+                      your own scope or loosen a consent gate. Returns the setting.",
         params: &[KEY, Param::optional("value", Shape::Text, ""), SCOPE, AGENT],
         effect: Effect::Sets,
         run: set,
@@ -65,7 +67,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "quota_rules_save",
-        description: "Create or replace a rule on a provider's use in all sessions. You can only tighten the owner's. Returns the rule.",
+        description: "Create or replace a rule on a provider's use in all sessions. You can \
+                      only tighten the owner's. Returns the rule.",
         params: &[
             NAME,
             Param::required("provider", Shape::OneOf(&Provider::NAMES), ""),
@@ -80,7 +83,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "quota_rules_delete",
-        description: "Delete a quota rule, but not the owner's. It needs the user's request, naming that rule. Returns {deleted}.",
+        description: "Delete a quota rule, but not the owner's. It needs the user's request, \
+                      naming that rule. Returns {deleted}.",
         params: &[NAME],
         effect: Effect::Discards,
         run: |call| {

@@ -13,14 +13,19 @@ use crate::report::inbox::{Acked, Joined, SignalReceipt};
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "agents_join",
-        description: "Name this connection, such as backend or qa, so that it has its own inbox. Free. Returns {agent}.",
+        description: "Name this connection, such as backend or qa, so that it has its own \
+                      inbox. Free. Returns {agent}.",
         params: &[Param::required("name", Shape::Text, "")],
         effect: Effect::Sets,
         run: join,
     },
     Tool {
         name: "signal",
-        description: "A sticky note pointing at memories. Free. send returns {signal_id}; signal yourself to hand off to your next session. check removes nothing and returns your open {signals}, oldest first, and any that expired unacked. ack means closed, not done: ack an FYI on reading and work once finished; do not ack work that you defer or that is a peer's.",
+        description: "A sticky note pointing at memories. Free. send returns {signal_id}; \
+                      signal yourself to hand off to your next session. check removes nothing \
+                      and returns your open {signals}, oldest first, and any that expired \
+                      unacked. ack means closed, not done: ack an FYI on reading and work once \
+                      finished; do not ack work that you defer or that is a peer's.",
         params: &[
             Param::required("action", Shape::OneOf(&["send", "check", "ack"]), ""),
             Param::optional(
@@ -38,7 +43,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "inbox_wait",
-        description: "Wait until a signal or mail is pending. Free. Returns what signal's check does, plus unread `messages`. Use it instead of checking in a loop.",
+        description: "Wait until a signal or mail is pending. Free. Returns what signal's check \
+                      does, plus unread `messages`. Use it instead of checking in a loop.",
         params: &[WAIT],
         effect: Effect::Sets,
         run: wait,

@@ -84,7 +84,8 @@ pub fn locate(config: &Config, which: AgentCli) -> Result<Utf8PathBuf, Failure> 
     child::find(config, name).ok_or_else(|| {
         let variable = child::path_variable(name);
         let message = format!(
-            "The {name} CLI was not found. Install it with `npm install -g {package}`, or set {variable} to where it is."
+            "The {name} CLI was not found. Install it with `npm install -g {package}`, or set \
+             {variable} to where it is."
         );
         Failure::new(FailureKind::NotFound, message)
     })
@@ -277,7 +278,8 @@ fn diagnose(
         _ => (
             FailureKind::Rejected,
             format!(
-                "Check that `{name}` works by itself, and update it with `npm install -g {package}`."
+                "Check that `{name}` works by itself, and update it with `npm install -g \
+                 {package}`."
             ),
         ),
     }

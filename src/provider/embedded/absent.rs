@@ -34,6 +34,7 @@ impl Embedded {
 fn absent() -> Failure {
     Failure::new(
         crate::model::FailureKind::NotFound,
-        "This build has no embedded model. Build roundtable with `--features embedded`, or use another provider.",
+        "This build has no embedded model. Build roundtable with `--features embedded`, or use \
+         another provider.",
     )
 }

@@ -35,7 +35,8 @@ pub async fn snapshot(
     if !matches!(name.split('/').collect::<Vec<_>>()[..], [owner, model] if is_plain(owner) && is_plain(model))
     {
         return Err(Failure::rejected(format!(
-            "`{name}` is neither a folder nor a model's name on the hub. Write owner/name, such as HuggingFaceTB/SmolLM2-1.7B-Instruct."
+            "`{name}` is neither a folder nor a model's name on the hub. Write owner/name, such \
+             as HuggingFaceTB/SmolLM2-1.7B-Instruct."
         )));
     }
     let fetched = async {
@@ -54,10 +55,18 @@ pub async fn snapshot(
         Hub::new(env, name)?.download(&repository, files, progress).await
     };
     fetched.await.map_err(|error: Box<dyn std::error::Error + Send + Sync>| {
-        let cause = error.downcast_ref().map_or_else(|| error.to_string(), |error: &reqwest::Error| format!("the hub cannot be reached, or broke off ({})", http::root_cause(error)));
+        let cause = error.downcast_ref().map_or_else(
+            || error.to_string(),
+            |error: &reqwest::Error| {
+                format!("the hub cannot be reached, or broke off ({})", http::root_cause(error))
+            },
+        );
         Failure::rejected(format!(
-            "The model {name} cannot be downloaded: {}. Run this again to go on from where it stopped, or name a folder with --model. \
-             To read a recorded discussion instead: roundtable replay last", cause.trim_end_matches('.')))
+            "The model {name} cannot be downloaded: {}. Run this again to go on from where it \
+             stopped, or name a folder with --model. To read a recorded discussion instead: \
+             roundtable replay last",
+            cause.trim_end_matches('.')
+        ))
     })
 }
 
@@ -160,17 +169,38 @@ impl Hub {
             let response = self.request(&self.asking, Method::HEAD, &url).send().await?;
             let text =
                 |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
-            match (response.status(), text("location")) { (status, Some(location)) if status.is_redirection() && text("x-linked-size").is_none() => url = url.join(location)?,
-                (status, _) if status.is_success() || status.is_redirection() => {
-                    let remote = || Some(Remote {
-                        commit: text("x-repo-commit").filter(|commit| is_plain(commit))?.into(),
-                        etag: Some(text("x-linked-etag").or(text("etag"))?.trim_start_matches("W/").trim_matches('"')).filter(|etag| is_plain(etag))?.into(),
-                        size: text("x-linked-size").or(text("content-length"))?.parse().ok()?,
-                        url: first,
-                    });
-                    return Ok(remote().ok_or("the server does not answer as the hub does; check HF_ENDPOINT")?);
+            match (response.status(), text("location")) {
+                (status, Some(location))
+                    if status.is_redirection() && text("x-linked-size").is_none() =>
+                {
+                    url = url.join(location)?
                 }
-                (status, _) => return Err(format!("the hub answered {status} for its {file}; check the name, and HF_TOKEN if it is gated").into()),
+                (status, _) if status.is_success() || status.is_redirection() => {
+                    let remote = || {
+                        Some(Remote {
+                            commit: text("x-repo-commit").filter(|commit| is_plain(commit))?.into(),
+                            etag: Some(
+                                text("x-linked-etag")
+                                    .or(text("etag"))?
+                                    .trim_start_matches("W/")
+                                    .trim_matches('"'),
+                            )
+                            .filter(|etag| is_plain(etag))?
+                            .into(),
+                            size: text("x-linked-size").or(text("content-length"))?.parse().ok()?,
+                            url: first,
+                        })
+                    };
+                    return Ok(remote()
+                        .ok_or("the server does not answer as the hub does; check HF_ENDPOINT")?);
+                }
+                (status, _) => {
+                    return Err(format!(
+                        "the hub answered {status} for its {file}; check the name, and HF_TOKEN \
+                         if it is gated"
+                    )
+                    .into());
+                }
             }
         }
         Err("the hub redirects in a circle".into())

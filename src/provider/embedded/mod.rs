@@ -83,7 +83,8 @@ impl Embedded {
 fn unloadable(cause: &dyn std::fmt::Display) -> Failure {
     let cause = crate::base::text::one_line(&cause.to_string(), 200);
     Failure::rejected(format!(
-        "The model cannot be loaded: {cause}. Name a SmolLM2 Instruct model, or delete this one's files to download them again."
+        "The model cannot be loaded: {cause}. Name a SmolLM2 Instruct model, or delete this \
+         one's files to download them again."
     ))
 }
 

@@ -68,7 +68,8 @@ impl Model {
         let window = self.config.max_position_embeddings;
         if prompt.len() + ENOUGH_TOKENS.min(request.max_tokens as usize) > window {
             let message = format!(
-                "The prompt has {} tokens, and the embedded model's context window is {window}. Send less context, or use another provider.",
+                "The prompt has {} tokens, and the embedded model's context window is {window}. \
+                 Send less context, or use another provider.",
                 prompt.len()
             );
             return Err(Failure::new(FailureKind::ContextFull, message));

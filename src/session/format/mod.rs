@@ -147,8 +147,9 @@ fn group_wording(opening: Opening, cues: &[(&str, String)]) -> Wording {
 }
 
 fn wording(opening: &str, speech: &str, cues: &[(&str, &str)]) -> Wording {
-    let compact = "Summarise the above briefly, for those who go on without it. Keep who holds which view, \
-                   the figures, the decisions, the open questions and any standing instructions.";
+    let compact = "Summarise the above briefly, for those who go on without it. Keep who holds \
+                   which view, the figures, the decisions, the open questions and any standing \
+                   instructions.";
     Wording {
         opening: opening.into(),
         file: "<file path=\"{path}\">\n{text}\n</file>".into(),

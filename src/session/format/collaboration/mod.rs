@@ -29,8 +29,9 @@ impl Rules for Collaboration {
         let others = names.iter().enumerate().filter(|(index, _)| *index != seat);
         let others: Vec<&str> = others.map(|(_, name)| name.as_str()).collect();
         format!(
-            "You are {}, in a discussion with {}. Speak only for yourself, in a few short paragraphs. \
-         A message from {ORCHESTRATOR} comes from whoever called the discussion: follow it.",
+            "You are {}, in a discussion with {}. Speak only for yourself, in a few short \
+             paragraphs. A message from {ORCHESTRATOR} comes from whoever called the discussion: \
+             follow it.",
             names[seat],
             others.join(", ")
         )
@@ -49,7 +50,8 @@ impl Rules for Collaboration {
             (
                 RESPOND_CUE,
                 format!(
-                    "Build on what is right, challenge what is not, and work towards a decision.{ask}"
+                    "Build on what is right, challenge what is not, and work towards a \
+                     decision.{ask}"
                 ),
             ),
             (

@@ -43,8 +43,9 @@ impl Rules for Debate {
             (0..names.len()).filter(|other| *other != seat).map(label).collect();
         format!(
             "You are {}, in a debate with {}. All are anonymous: do not give your name or role. \
-        Judge an argument by its merits, not by how many make it, and keep to a few short paragraphs. \
-        A message from {ORCHESTRATOR} comes from whoever called the debate: follow it.",
+             Judge an argument by its merits, not by how many make it, and keep to a few short \
+             paragraphs. A message from {ORCHESTRATOR} comes from whoever called the debate: \
+             follow it.",
             label(seat),
             others.join(", ")
         )

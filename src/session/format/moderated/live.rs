@@ -80,7 +80,8 @@ pub(super) fn instructions(session: &Session, asked: &Asked) -> Option<String> {
     };
     Some(format!(
         "You moderate.{proposal} Present: {}. Turns left: {}. Call speak with session_id {id}, \
-         and in `next` who answers (default all), or `end` with the closing summary as your message.",
+         and in `next` who answers (default all), or `end` with the closing summary as your \
+         message.",
         value("present"),
         value("left")
     ))

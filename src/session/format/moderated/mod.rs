@@ -74,19 +74,22 @@ impl Rules for Moderated {
         let (moderator, participants) = (&names[MODERATOR], names[MODERATOR + 1..].join(", "));
         let part = match seat {
             MODERATOR => format!(
-                "You are {moderator}, and moderate a meeting of {participants}. You have the final say. \
-            End each turn with one line that says who answers: `NEXT: name, name` or `NEXT: all`; or `NEXT: end` once there is a decision."
+                "You are {moderator}, and moderate a meeting of {participants}. You have the \
+                 final say. End each turn with one line that says who answers: `NEXT: name, \
+                 name` or `NEXT: all`; or `NEXT: end` once there is a decision."
             ),
             _ => format!(
-                "You are {}, in a meeting of {participants}, moderated by {moderator}. \
-            To put a question to others, end your turn with the line `NEXT: name, name` or `NEXT: all`. \
-            `NEXT: end` proposes to close the meeting, and `NEXT: leave` takes you out of it. Otherwise write no such line.",
+                "You are {}, in a meeting of {participants}, moderated by {moderator}. To put a \
+                 question to others, end your turn with the line `NEXT: name, name` or `NEXT: \
+                 all`. `NEXT: end` proposes to close the meeting, and `NEXT: leave` takes you \
+                 out of it. Otherwise write no such line.",
                 names[seat]
             ),
         };
         format!(
-            "{part} Speak only for yourself, in a few short paragraphs, and never merely acknowledge. \
-        A message from {ORCHESTRATOR} comes from whoever called the meeting: follow it."
+            "{part} Speak only for yourself, in a few short paragraphs, and never merely \
+             acknowledge. A message from {ORCHESTRATOR} comes from whoever called the meeting: \
+             follow it."
         )
     }
 
@@ -112,7 +115,8 @@ impl Rules for Moderated {
             (
                 FOLLOW_UP_CUE,
                 format!(
-                    "You have the answers that you asked for. Say what follows from them for {topic}"
+                    "You have the answers that you asked for. Say what follows from them for \
+                     {topic}"
                 ),
             ),
             (SUMMARY_CUE, summary.into()),

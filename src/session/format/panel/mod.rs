@@ -42,10 +42,10 @@ impl Rules for Panel {
     }
 
     fn wording(&self, opening: super::Opening) -> Wording {
-        let ballot = "Above are {count} answers to the same request by other panelists, unnamed and in \
-                  random order. Judge each for correctness and usefulness, not for length or for \
-                  agreeing with you. End with one line that lists every letter once, the best \
-                  first, in the form `RANKING: X > Y`.";
+        let ballot = "Above are {count} answers to the same request by other panelists, unnamed \
+                      and in random order. Judge each for correctness and usefulness, not for \
+                      length or for agreeing with you. End with one line that lists every letter \
+                      once, the best first, in the form `RANKING: X > Y`.";
         let synthesis = "Above are the panel's answers. Write a synthesis under three headings: \
                      Agreement, Differences, Recommendation. Say who holds which view, keep every \
                      minority view, and give your own answer no extra weight. How many agree is no \
