@@ -7,7 +7,8 @@ use super::terminal::{ALERT, DIM, PLAIN, tell};
 use super::{Shell, args, terminal};
 use crate::base::text;
 use crate::engine::{Condition, Hit, Result, SessionRef, View};
-use crate::report::session::{MessageRow, SessionDetails, SessionRow};
+use crate::report::message::MessageRow;
+use crate::report::session::{SessionDetails, SessionRow};
 use crate::session::{Overview, Status};
 
 const WATCH_POLL: Duration = Duration::from_millis(50);

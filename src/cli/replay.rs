@@ -9,7 +9,7 @@ use super::narrator::Narrator;
 use super::terminal::tell;
 use crate::base::time::Time;
 use crate::engine::Result;
-use crate::report::session::ReplayedTurn;
+use crate::report::message::ReplayedTurn;
 use crate::session::Entry;
 
 /// A session that was left overnight should not keep its audience waiting.

@@ -8,7 +8,8 @@ use serde_with::skip_serializing_none;
 
 use crate::engine::{Caller, View};
 use crate::report;
-use crate::report::session::{MessageRow, SessionDetails};
+use crate::report::message::MessageRow;
+use crate::report::session::SessionDetails;
 use crate::session::{Message, Session};
 
 /// Hosts cut near 40,000; this leaves room within 36,000 for a notice.

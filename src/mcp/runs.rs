@@ -6,8 +6,8 @@ use super::call::Call;
 use super::page;
 use super::page::Piece;
 use crate::engine::RunOutcome;
+use crate::report::message::MessageRow;
 use crate::report::run::WithRunFacts;
-use crate::report::session::MessageRow;
 use crate::session::event::Halt;
 
 /// The `result` of the run's messages but for the one at `skip`, with what the run has cost.

@@ -5,6 +5,7 @@
 pub mod compare;
 pub mod inbox;
 pub mod memory;
+pub mod message;
 pub mod panel;
 pub mod run;
 pub mod session;

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::session::{FloorFacts, MessageRow};
+use super::message::MessageRow;
+use super::session::FloorFacts;
 use super::usage::Costs;
 use crate::base::event::is_default;
 use crate::engine::View;

@@ -93,7 +93,7 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
         };
         let (_, turn) =
             view.session().turns().find(|(said, _)| said.seq == seq).ok_or_else(missing)?;
-        json(report::session::prompt(&view.session().request(&turn.asked).messages))
+        json(report::message::prompt(&view.session().request(&turn.asked).messages))
     })
     .await
 }

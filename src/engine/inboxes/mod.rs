@@ -1,8 +1,10 @@
 //! Memories, signals and mail, and who is there to get them.
 
 pub mod collections;
+pub mod inbox;
 pub mod mail;
 pub mod presence;
+pub mod recipients;
 pub mod signals;
 
 use std::sync::Arc;

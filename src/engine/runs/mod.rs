@@ -8,6 +8,7 @@ pub mod panel;
 pub mod resume;
 pub mod run;
 pub mod start;
+mod turn_loop;
 pub mod turns;
 
 use std::sync::Arc;

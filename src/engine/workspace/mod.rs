@@ -9,8 +9,10 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::watch;
 
+use crate::base::time::Time;
 use crate::engine::logs::Logs;
-use crate::engine::logs::ledger::Ledgers;
+use crate::engine::logs::ledger::{Entries, Ledgers};
+use crate::engine::{Caller, Result};
 use crate::persona::Library;
 use crate::setup::config::Config;
 use crate::workspace::WorkspaceState;
@@ -40,5 +42,29 @@ impl Workspace {
             ledgers: Ledgers::default(),
             persona_hints: OnceLock::new(),
         })
+    }
+
+    pub(in crate::engine) fn read<T>(
+        &self,
+        caller: &Caller,
+        look: impl FnOnce(&WorkspaceState) -> T,
+    ) -> Result<T> {
+        self.ledgers.read(caller, &self.logs.store().workspace(), look)
+    }
+
+    /// As [`Self::read`], but a log that cannot be read to its end is an error.
+    pub(in crate::engine) fn read_whole<T>(
+        &self,
+        look: impl FnOnce(&WorkspaceState) -> T,
+    ) -> Result<T> {
+        self.ledgers.read_whole(&self.logs.store().workspace(), look)
+    }
+
+    pub(in crate::engine) fn change<T>(
+        &self,
+        caller: &Caller,
+        decide: impl FnMut(&WorkspaceState, Time) -> Result<(Entries<WorkspaceState>, T)>,
+    ) -> Result<T> {
+        self.ledgers.commit(&self.logs, caller, &self.logs.store().workspace(), decide)
     }
 }

@@ -4,33 +4,15 @@ use serde_json::Value;
 
 use super::Workspace;
 use crate::base::identity::{Address, OWNER, agent_name};
-use crate::base::time::Time;
-use crate::engine::logs::ledger::Entries;
 use crate::engine::{Caller, Error, Result};
 use crate::log::Log;
 use crate::persona::Frontmatter;
 use crate::token::Role;
 use crate::workspace::event::SettingChanged;
 use crate::workspace::settings::{EFFORT, Held, Layers, MESSAGING, Setting, Source};
-use crate::workspace::{Refusal, WorkspaceState, settings};
+use crate::workspace::{Refusal, settings};
 
 impl Workspace {
-    pub(in crate::engine) fn read<T>(
-        &self,
-        caller: &Caller,
-        look: impl FnOnce(&WorkspaceState) -> T,
-    ) -> Result<T> {
-        self.ledgers.read(caller, &self.logs.store().workspace(), look)
-    }
-
-    pub(in crate::engine) fn change<T>(
-        &self,
-        caller: &Caller,
-        decide: impl FnMut(&WorkspaceState, Time) -> Result<(Entries<WorkspaceState>, T)>,
-    ) -> Result<T> {
-        self.ledgers.commit(&self.logs, caller, &self.logs.store().workspace(), decide)
-    }
-
     fn global_settings(&self) -> Option<Log> {
         Some(Log::merged(self.config.env.config_folder()?.join("settings.jsonl")))
     }
@@ -184,13 +166,5 @@ impl Workspace {
             }
         }
         Ok(())
-    }
-
-    /// As [`Self::read`], but a log that cannot be read to its end is an error.
-    pub(in crate::engine) fn read_whole<T>(
-        &self,
-        look: impl FnOnce(&WorkspaceState) -> T,
-    ) -> Result<T> {
-        self.ledgers.read_whole(&self.logs.store().workspace(), look)
     }
 }

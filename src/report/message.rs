@@ -1,0 +1,85 @@
+//! What was said in a session, and the requests that it answered.
+
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+use crate::base::event::is_default;
+use crate::base::time::Time;
+use crate::model::{ChatMessage, split_system};
+use crate::session::{Message, Origin};
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct MessageRow<'a> {
+    agent: &'a str,
+    pub content: &'a str,
+    timestamp: Time,
+    #[serde(skip_serializing_if = "is_default")]
+    summary: bool,
+    next: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    record: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    truncated: bool,
+    /// Counted from 1, if the message is too long for one result.
+    pub part: Option<usize>,
+    pub parts: Option<usize>,
+}
+
+impl<'a> MessageRow<'a> {
+    pub fn of(message: &'a Message) -> Self {
+        let turn = message.turn();
+        let steering = turn.and_then(|turn| turn.steering.as_ref());
+        Self {
+            agent: &message.speaker,
+            content: message.text(),
+            timestamp: message.at,
+            summary: message.is_summary(),
+            next: steering.map(|it| it.next.spelled(&it.to)).filter(|next| !next.is_empty()),
+            record: matches!(message.origin, Origin::Record(..)),
+            truncated: turn.is_some_and(|turn| turn.reply.truncated),
+            part: None,
+            parts: None,
+        }
+    }
+}
+
+/// One message of the request that a turn was asked with.
+#[derive(Clone, Serialize)]
+pub struct PromptMessage {
+    role: &'static str,
+    content: String,
+}
+
+pub fn prompt<'a>(messages: impl IntoIterator<Item = &'a ChatMessage>) -> Vec<PromptMessage> {
+    let shown = |message: &ChatMessage| PromptMessage {
+        role: message.role.name(),
+        content: message.text().into(),
+    };
+    messages.into_iter().map(shown).collect()
+}
+
+/// One line of a replay.
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct ReplayedTurn<'a> {
+    seq: u64,
+    seat: &'a str,
+    reply: &'a str,
+    system: Option<String>,
+    messages: Option<Vec<PromptMessage>>,
+}
+
+impl<'a> ReplayedTurn<'a> {
+    /// With the `request` that it answers, if that is to be shown.
+    pub fn of(message: &'a Message, request: Option<&[ChatMessage]>) -> Self {
+        let (system, dialogue) = request.map(split_system).unzip();
+        Self {
+            seq: message.seq,
+            seat: &message.speaker,
+            reply: message.text(),
+            system,
+            messages: dialogue.map(prompt),
+        }
+    }
+}
