@@ -28,7 +28,7 @@ fn simulate(seed: u64) -> World {
         for boot in 1..=boots {
             shared.with(World::boot);
             shared.run_writers(writers, COMMANDS_PER_WRITER, commands::run_one);
-            shared.with(|world| world.shut_down(boot < boots));
+            shared.with(|world| world.shut_down(boots - boot));
             shared.run_writers(
                 1,
                 1,

@@ -114,8 +114,8 @@ impl World {
     }
 
     /// Ends the faults, with a last power loss if there has been none.
-    pub fn shut_down(&mut self, cuts_power: bool) {
-        if self.is_powered && (cuts_power || self.rng.bool()) {
+    pub fn shut_down(&mut self, boots_left: usize) {
+        if self.is_powered && (boots_left > 0 || self.rng.bool()) {
             self.tell("power loss", "");
             self.is_powered = false;
         }

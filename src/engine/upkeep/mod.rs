@@ -162,8 +162,8 @@ impl Upkeep {
     }
 
     fn forget_indexes(&self) -> Result<()> {
-        Ok(catalog::forget(&self.logs.store())
-            .and(search::forget(&self.logs.store()))
-            .and(bills::forget(&self.logs.store()))?)
+        Ok(catalog::forget(self.logs.store())
+            .and(search::forget(self.logs.store()))
+            .and(bills::forget(self.logs.store()))?)
     }
 }

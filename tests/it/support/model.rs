@@ -216,9 +216,7 @@ impl Model {
                 self.hold(stream)?;
             }
             stream.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")?;
-            for (index, frame) in
-                frames(&request, &text, matches!(act, Some(Act::Capped(_)))).iter().enumerate()
-            {
+            for (index, frame) in frames(&request, &text, act.as_ref()).iter().enumerate() {
                 match (index, &act) {
                     (1, Some(Act::Cut)) => return Ok(()),
                     (1, Some(Act::Stall)) => self.hold(stream)?,
@@ -275,7 +273,8 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Received>> {
 
 /// The first frame carries the first word. Each answer reports 100 tokens in, 60 of them cached
 /// where the format can say so, and 7 out.
-fn frames(request: &Received, text: &str, capped: bool) -> [String; 3] {
+fn frames(request: &Received, text: &str, act: Option<&Act>) -> [String; 3] {
+    let capped = matches!(act, Some(Act::Capped(_)));
     let (first, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
     let model = format!("{}-served", request.body["model"].as_str().unwrap_or(""));
     let events = |events: &[Value]| {
