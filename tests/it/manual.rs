@@ -106,3 +106,22 @@ fn the_sample_store_renders_to_its_committed_transcripts() {
         );
     }
 }
+
+#[test]
+fn the_tutorial_runs_as_written() {
+    let tutorial = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
+    let blocks = tutorial.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    // `tests/live/install` runs the install commands.
+    let script: String = blocks.filter(|block| !block.starts_with("cargo install")).collect();
+    let sandbox = Sandbox::new();
+    sandbox.put_on_path();
+    for program in ["git", "mkdir"] {
+        let link = sandbox.root.join("bin").join(program);
+        std::os::unix::fs::symlink(which::which(program).unwrap(), link).unwrap();
+    }
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-ec", &script]).env_clear().envs(&sandbox.env).current_dir(&sandbox.root);
+    let shown = Process::spawn(shell).expect_exit(0).stdout();
+    assert_has(&shown, &["Wrote .mcp.json", "The persona of cfo changed.", "── Round 3 ──"]);
+    assert_has(&tutorial, &[&format!("The steps make {} model calls.", sandbox.model.count())]);
+}
