@@ -16,8 +16,8 @@ const PIPED_WIDTH: usize = 160;
 const NARROWEST_COLUMN: usize = 20;
 const GUTTER: &str = " │ ";
 
-/// Stretches of a text, each with whether only its own side has it.
-type Runs = Vec<(Style, String)>;
+/// Stretches of a text, each with the style that marks whether the other side has it too.
+type Stretches = Vec<(Style, String)>;
 
 impl Shell {
     pub fn diff(&mut self, a: &str, b: &str) -> Result<()> {
@@ -58,7 +58,7 @@ impl Shell {
         Ok(())
     }
 
-    fn columns(&mut self, sides: [Runs; 2], width: usize) {
+    fn columns(&mut self, sides: [Stretches; 2], width: usize) {
         let [left, right] = sides.map(|runs| wrap(&runs, width));
         for index in 0..left.len().max(right.len()) {
             let [left, right] =
@@ -69,13 +69,13 @@ impl Shell {
     }
 }
 
-fn heading(message: &Message) -> Runs {
+fn heading(message: &Message) -> Stretches {
     let model = message.turn().map(|turn| format!(" ({})", turn.asked.target)).unwrap_or_default();
     vec![(BOLD, transcript::heading(message)), (DIM, format!("{model} #{}", message.seq))]
 }
 
 /// Changes show in colour or, where there is none, in git's marks.
-fn texts(row: &[Option<&Message>; 2]) -> [Runs; 2] {
+fn texts(row: &[Option<&Message>; 2]) -> [Stretches; 2] {
     let [left, right] = row.map(|message| message.map_or("", Message::text));
     let runs = word_changes(left, right);
     let is_marked = !terminal::has_colour() && row.iter().all(Option::is_some);
@@ -93,7 +93,7 @@ fn texts(row: &[Option<&Message>; 2]) -> [Runs; 2] {
 }
 
 /// Styled lines no wider than `width`, broken after blanks where there are any.
-fn wrap(runs: &Runs, width: usize) -> Vec<String> {
+fn wrap(runs: &Stretches, width: usize) -> Vec<String> {
     let (mut lines, mut used) = (Vec::<String>::new(), 0);
     for (style, run) in runs {
         for word in text::printable(run).replace('\t', "    ").split_inclusive([' ', '\n']) {

@@ -63,7 +63,7 @@ impl Remains {
 
 /// Which side of a merge conflict a line is on.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum Side {
     Both,
     Ours,
     Base,
@@ -83,15 +83,15 @@ pub fn examine_merged(bytes: &[u8]) -> Remains {
 /// The events as each side of any git conflict has them.
 fn read_sides(bytes: &[u8]) -> ([Vec<Record>; 2], Vec<Fault>) {
     let mut faults = Vec::new();
-    let (mut part, mut sides) = (Part::Both, [Vec::new(), Vec::new()]);
+    let (mut part, mut sides) = (Side::Both, [Vec::new(), Vec::new()]);
     for (line, text) in (1..).zip(as_utf8(bytes).split(|byte| *byte == b'\n')) {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
         match text.get(..7) {
-            Some(b"<<<<<<<") => part = Part::Ours,
-            Some(b"|||||||") => part = Part::Base,
-            Some(b"=======") => part = Part::Theirs,
-            Some(b">>>>>>>") => part = Part::Both,
-            _ if text.is_empty() || part == Part::Base => {}
+            Some(b"<<<<<<<") => part = Side::Ours,
+            Some(b"|||||||") => part = Side::Base,
+            Some(b"=======") => part = Side::Theirs,
+            Some(b">>>>>>>") => part = Side::Both,
+            _ if text.is_empty() || part == Side::Base => {}
             _ => {
                 let records =
                     Record::parse(text).map(|record| vec![record]).unwrap_or_else(|unreadable| {
@@ -102,7 +102,7 @@ fn read_sides(bytes: &[u8]) -> ([Vec<Record>; 2], Vec<Fault>) {
                         faults.push(Fault { line, problem });
                         glued_records(text)
                     });
-                for (side, other) in sides.iter_mut().zip([Part::Theirs, Part::Ours]) {
+                for (side, other) in sides.iter_mut().zip([Side::Theirs, Side::Ours]) {
                     if part != other {
                         side.extend(records.iter().cloned());
                     }

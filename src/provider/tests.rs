@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::model::cost::Usage;
-use crate::provider::wire::stream::{Fold, Reader};
+use crate::provider::wire::stream::{ReadDocument, Reader};
 use crate::provider::wire::{anthropic, chat_completions};
 
 pub fn config(variables: &[(&str, &str)]) -> Config {
@@ -14,7 +14,7 @@ pub fn endpoint(provider: Provider) -> Endpoint {
     Endpoint::resolve(&config, provider, None).ok().unwrap()
 }
 
-fn read(fold: Fold, body: &[u8], chunk_size: usize) -> Result<Reply, Failure> {
+fn read(fold: ReadDocument, body: &[u8], chunk_size: usize) -> Result<Reply, Failure> {
     let endpoint = endpoint(Provider::OPENAI);
     let mut reader = Reader::new(&endpoint, fold);
     body.chunks(chunk_size).try_for_each(|chunk| reader.push(chunk))?;
@@ -27,7 +27,7 @@ fn recorded(server: &str, case: &str) -> Vec<u8> {
 }
 
 /// With the prompt's size and how much of it was cached.
-const SERVERS: [(&str, Fold, u64, u64); 5] = [
+const SERVERS: [(&str, ReadDocument, u64, u64); 5] = [
     ("ollama-native", ollama::fold, 57, 0),
     ("ollama-openai", chat_completions::fold, 57, 0),
     ("ollama-anthropic", anthropic::fold, 57, 0),

@@ -44,7 +44,7 @@ async fn with_view(
 
 /// Which part of a session is asked for.
 #[derive(Deserialize)]
-struct Position {
+struct PageQuery {
     /// After this event, and not now.
     at: Option<u64>,
     /// The entries before this one, and not the last.
@@ -66,7 +66,7 @@ struct LatestEvent<'a> {
     at: Time,
 }
 
-async fn at(visit: Visit, Path(id): Path<String>, Query(position): Query<Position>) -> Response {
+async fn at(visit: Visit, Path(id): Path<String>, Query(position): Query<PageQuery>) -> Response {
     with_view(visit, id, move |view| {
         let past = position.at.map(|seq| view.rewound(seq)).transpose()?;
         let session = past.as_ref().unwrap_or(view.session());
@@ -110,7 +110,7 @@ struct ComparisonPage<'a> {
 async fn compare(
     visit: Visit,
     Path((id, other)): Path<(String, String)>,
-    Query(position): Query<Position>,
+    Query(position): Query<PageQuery>,
 ) -> Response {
     visit
         .respond(move |engine, caller| {

@@ -154,9 +154,9 @@ fn two_servers_a_person_and_a_persona_share_a_meeting() {
         (&asked["waitingFor"], column(&asked["messages"], "agent")),
         (&json!("qa"), vec!["cfo".into()])
     );
-    let summons = &qa.json("inbox_wait", json!({}))["signals"][0];
+    let invitation = &qa.json("inbox_wait", json!({}))["signals"][0];
     assert_has(
-        &qa.text("memory_search", json!({"memory_ids": summons["memory_ids"]})),
+        &qa.text("memory_search", json!({"memory_ids": invitation["memory_ids"]})),
         &[&id, "Is it tested?"],
     );
     assert_has(

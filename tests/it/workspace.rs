@@ -313,12 +313,12 @@ fn the_server_describes_itself_from_its_registry_and_searches_its_manual() {
 fn what_is_saved_or_set_can_be_listed_and_read_back() {
     let sandbox = Sandbox::new();
     let mut client = sandbox.serve_as("lead");
-    for shelf in ["prompts", "skills"] {
-        let content = format!("One of the {shelf}.");
-        client.json(&format!("{shelf}_save"), json!({"name": "Cash Flow", "content": content}));
-        let listed = client.json(&format!("{shelf}_list"), json!({}));
-        assert_eq!(column(&listed[shelf], "name"), ["cash-flow"]);
-        let read = client.json(&format!("{shelf}_get"), json!({"name": "CASH_flow!"}));
+    for kind in ["prompts", "skills"] {
+        let content = format!("One of the {kind}.");
+        client.json(&format!("{kind}_save"), json!({"name": "Cash Flow", "content": content}));
+        let listed = client.json(&format!("{kind}_list"), json!({}));
+        assert_eq!(column(&listed[kind], "name"), ["cash-flow"]);
+        let read = client.json(&format!("{kind}_get"), json!({"name": "CASH_flow!"}));
         assert_has(&string(&read["content"]), &[&content]);
     }
     client.json("settings_set", json!({"key": "max_live_throwaway_agents", "value": 2}));

@@ -22,7 +22,7 @@ use crate::os::lock::Lock;
 
 /// Someone who is connected now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Present {
+pub struct Attendee {
     pub actor: Actor,
     /// What its host calls itself.
     pub client: String,
@@ -36,7 +36,7 @@ pub struct Present {
 pub struct Presence {
     lock: Lock,
     path: Utf8PathBuf,
-    present: Present,
+    present: Attendee,
 }
 
 impl Drop for Presence {
@@ -71,7 +71,7 @@ impl Inboxes {
     pub fn stay_present(
         &self,
         presence: &mut Option<Presence>,
-        present: Present,
+        present: Attendee,
         named: Option<&Window>,
     ) {
         if presence.as_ref().is_some_and(|it| it.present == present && it.lock.is_intact())
@@ -96,14 +96,14 @@ impl Inboxes {
     }
 
     /// In the order that they came.
-    pub fn present(&self) -> Vec<Present> {
+    pub fn present(&self) -> Vec<Attendee> {
         let folder = self.logs.store().local("live");
         let names = disk::files_in(&folder).into_iter().flatten().flatten();
         let entries = names.filter(|name| name.ends_with(".json")).map(|name| folder.join(name));
         let (live, dead): (Vec<_>, Vec<_>) =
             entries.partition(|entry| Lock::is_held(&entry.with_extension("lock")));
         dead.iter().for_each(forget);
-        let mut present: Vec<Present> = live.iter().filter_map(read).collect();
+        let mut present: Vec<Attendee> = live.iter().filter_map(read).collect();
         present.sort_by_key(|present| present.since);
         present
     }
@@ -172,8 +172,8 @@ impl Inboxes {
     /// when its conversation is cleared.
     pub fn window_name(&self, window: &Window, client: &str) -> Option<String> {
         let is_this_host =
-            |present: &Present| window.host_pid.is_some() && present.host_pid == window.host_pid;
-        if let Some(Present { actor, client, .. }) =
+            |present: &Attendee| window.host_pid.is_some() && present.host_pid == window.host_pid;
+        if let Some(Attendee { actor, client, .. }) =
             window.host_pid.and_then(|_| self.present().into_iter().find(is_this_host))
         {
             self.name_window(window, &client, &actor.agent);

@@ -1,8 +1,8 @@
-//! Moves, deletes and rebuilds what is in the store.
+//! Sets the store up, checks and repairs it, and moves, deletes or rebuilds what is in it.
 
 pub mod doctor;
 pub mod init;
-pub mod mend;
+pub mod reassemble;
 pub mod repair;
 pub mod verify;
 

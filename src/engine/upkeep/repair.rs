@@ -125,11 +125,12 @@ impl Upkeep {
         // A bad line that left no gap in the numbering cost nothing, unless it was the last.
         let last_line = bytes.trim_ascii_end().split(|byte| *byte == b'\n').count() as u64;
         let unreadable = u64::from(faults.last().is_some_and(|fault| fault.line == last_line));
-        let mut mended =
-            branches.into_iter().map(|branch| self.mend(caller, at, branch, unreadable));
-        let main =
-            mended.next().unwrap_or_else(|| self.mend(caller, at, Vec::new(), unreadable))?;
-        let others = mended.collect::<Result<Vec<_>, Error>>()?;
+        let mut reassembled =
+            branches.into_iter().map(|branch| self.reassemble(caller, at, branch, unreadable));
+        let main = reassembled
+            .next()
+            .unwrap_or_else(|| self.reassemble(caller, at, Vec::new(), unreadable))?;
+        let others = reassembled.collect::<Result<Vec<_>, Error>>()?;
 
         // In this order a crash leaves something twice, and never nothing.
         let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;

@@ -2,8 +2,8 @@
 
 pub mod documents;
 pub mod personas;
-pub mod roster;
 pub mod settings;
+pub mod throwaway;
 
 use std::sync::{Arc, OnceLock};
 

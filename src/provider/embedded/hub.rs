@@ -52,7 +52,7 @@ pub async fn snapshot(
         {
             return Err("it is not in the cache, and HF_HUB_OFFLINE is set".into());
         }
-        Hub::new(env, name)?.download(&repository, files, progress).await
+        ModelHub::new(env, name)?.download(&repository, files, progress).await
     };
     fetched.await.map_err(|error: Box<dyn std::error::Error + Send + Sync>| {
         let cause = error.downcast_ref().map_or_else(
@@ -98,7 +98,7 @@ fn cached(repository: &Utf8Path, files: &[&str]) -> Option<Utf8PathBuf> {
     files.iter().all(|file| folder.join(file).is_file()).then_some(folder)
 }
 
-struct Hub {
+struct ModelHub {
     name: String,
     base: Url,
     token: Option<String>,
@@ -114,7 +114,7 @@ struct Remote {
     size: u64,
 }
 
-impl Hub {
+impl ModelHub {
     fn new(env: &Env, name: &str) -> Fallible<Self> {
         let base = format!(
             "{}/{name}/resolve/",

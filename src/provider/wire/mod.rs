@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use self::chat_completions::UsageRequest;
 use self::replicate::Replicate;
-use self::stream::{Answer, Fold};
+use self::stream::{Answer, ReadDocument};
 use super::endpoint::Endpoint;
 use super::http::Http;
 use super::retry::Attempts;
@@ -53,7 +53,7 @@ impl Wires {
         let mut attempts = Attempts::new(deadline, listener);
         let mut usage = UsageRequest::Sent;
         loop {
-            let (post, fold): (_, Fold) = match endpoint.api.wire {
+            let (post, fold): (_, ReadDocument) = match endpoint.api.wire {
                 Wire::Anthropic => (anthropic::request(http, endpoint, request), anthropic::fold),
                 Wire::ChatCompletions(dialect) => (
                     chat_completions::request(http, endpoint, request, dialect, usage),

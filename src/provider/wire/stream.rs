@@ -54,12 +54,12 @@ impl Answer {
 }
 
 /// Folds one JSON document into the answer: a stream's event, or a whole plain answer.
-pub type Fold = fn(&mut Answer, &Value);
+pub type ReadDocument = fn(&mut Answer, &Value);
 
 /// Builds an answer from a stream, and knows how much of it has been shown.
 pub struct Reader<'a> {
     endpoint: &'a Endpoint,
-    fold: Fold,
+    fold: ReadDocument,
     framer: Framer,
     answer: Answer,
     preview: Vec<u8>,
@@ -71,7 +71,7 @@ pub struct Reader<'a> {
 pub async fn attempt(
     endpoint: &Endpoint,
     request: RequestBuilder,
-    fold: Fold,
+    fold: ReadDocument,
     listener: &Listener,
 ) -> Result<Answer, Failure> {
     let mut response = http::send(endpoint, request).await?;
@@ -118,7 +118,7 @@ async fn next_chunk(
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(endpoint: &'a Endpoint, fold: Fold) -> Self {
+    pub fn new(endpoint: &'a Endpoint, fold: ReadDocument) -> Self {
         Self {
             endpoint,
             fold,

@@ -18,7 +18,7 @@ use crate::session::{Format, Opening, Session, outcome};
 const LOST: &str = "(lost to damage)";
 
 /// Events that fold without a fault, and the session that they give.
-pub(super) struct Mended {
+pub(super) struct Reassembled {
     pub records: Vec<Record>,
     pub session: Session,
     /// How many events are known to be missing.
@@ -26,21 +26,21 @@ pub(super) struct Mended {
 }
 
 /// Takes the surviving events in order, and fills the gaps that would stop a fold.
-struct Mender<'a> {
+struct Reassembler<'a> {
     upkeep: &'a Upkeep,
     caller: &'a Caller,
-    mended: Mended,
+    reassembled: Reassembled,
 }
 
 impl Upkeep {
     /// `unreadable` is the number of lines that held no event.
-    pub(super) fn mend(
+    pub(super) fn reassemble(
         &self,
         caller: &Caller,
         at: SessionKey,
         survivors: Vec<Record>,
         unreadable: u64,
-    ) -> Result<Mended> {
+    ) -> Result<Reassembled> {
         let gaps =
             survivors.last().map_or(0, |last| last.seq.saturating_sub(survivors.len() as u64));
         let mut survivors = survivors.into_iter().peekable();
@@ -58,23 +58,27 @@ impl Upkeep {
             Ok(Event::SessionStarted(started)) => Session::start(&meta(&first), started).ok(),
             _ => None,
         };
-        let mended = Mended {
+        let reassembled = Reassembled {
             session: session.ok_or_else(unrepairable)?,
             records: vec![first],
             lost: gaps.max(unreadable),
         };
 
-        let mut mender = Mender { upkeep: self, caller, mended };
-        survivors.into_iter().try_for_each(|record| mender.add(record))?;
-        if mender.mended.lost > 0 {
-            mender.insert(&LogRepaired { lost: mender.mended.lost }.into(), None, None)?;
+        let mut reassembler = Reassembler { upkeep: self, caller, reassembled };
+        survivors.into_iter().try_for_each(|record| reassembler.add(record))?;
+        if reassembler.reassembled.lost > 0 {
+            reassembler.insert(
+                &LogRepaired { lost: reassembler.reassembled.lost }.into(),
+                None,
+                None,
+            )?;
         }
         // Going on without the topic and the personas would only look like the same session.
-        if is_headless && !mender.mended.session.overview.ended {
-            mender.insert(&SessionEnded { abandoned: false }.into(), None, None)?;
+        if is_headless && !reassembler.reassembled.session.overview.ended {
+            reassembler.insert(&SessionEnded { abandoned: false }.into(), None, None)?;
         }
-        let mut mended = mender.mended;
-        let last = mended.records.len() as u64;
+        let mut reassembled = reassembler.reassembled;
+        let last = reassembled.records.len() as u64;
         let place = |(seq, record): (u64, Record)| {
             if record.seq != seq || (record.more && seq == last) {
                 record.renumbered(seq)
@@ -82,8 +86,8 @@ impl Upkeep {
                 record
             }
         };
-        mended.records = (1..).zip(mended.records).map(place).collect();
-        Ok(mended)
+        reassembled.records = (1..).zip(reassembled.records).map(place).collect();
+        Ok(reassembled)
     }
 
     /// A new event, dated like `neighbour`.
@@ -103,19 +107,19 @@ impl Upkeep {
     }
 }
 
-impl Mender<'_> {
+impl Reassembler<'_> {
     fn add(&mut self, record: Record) -> Result<()> {
         let event = match decode(&record) {
             Ok(event) => event,
             Err(problem) => {
                 match problem {
-                    Problem::Newer(_) => self.mended.records.push(record),
-                    Problem::Damage(_) => self.mended.lost += 1,
+                    Problem::Newer(_) => self.reassembled.records.push(record),
+                    Problem::Damage(_) => self.reassembled.lost += 1,
                 }
                 return Ok(());
             }
         };
-        let session = &self.mended.session;
+        let session = &self.reassembled.session;
         match &event {
             // The seat speaks again, so its open turn must have lost its end.
             Event::TurnStarted(turn) => {
@@ -144,7 +148,8 @@ impl Mender<'_> {
             // Personas are numbered in order, so a lost one must leave its place filled.
             Event::PersonaChanged(change) => {
                 let known = change.persona.saturating_add(change.text.is_none().into());
-                for persona in (session.personas.len()..known).take(self.mended.lost as usize) {
+                for persona in (session.personas.len()..known).take(self.reassembled.lost as usize)
+                {
                     let (seat, text) = (change.seat.clone(), Some(lost_persona()));
                     self.insert(
                         &PersonaChanged { seat, persona, text, source: None }.into(),
@@ -171,9 +176,9 @@ impl Mender<'_> {
     }
 
     fn push(&mut self, record: Record, event: &Event) {
-        match self.mended.session.evolve(&meta(&record), event) {
-            Ok(()) => self.mended.records.push(record),
-            Err(_) => self.mended.lost += 1,
+        match self.reassembled.session.evolve(&meta(&record), event) {
+            Ok(()) => self.reassembled.records.push(record),
+            Err(_) => self.reassembled.lost += 1,
         }
     }
 }
