@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use tracing::warn;
+
 use super::{Folded, OnProgress};
 use crate::layout::Store;
 use crate::model::bills::Bill;
-use crate::os::disk;
 use crate::os::disk::{DiskError, Stamp};
 use crate::session::{Scope, Session, SessionId};
 
@@ -13,7 +14,7 @@ use crate::session::{Scope, Session, SessionId};
 const CACHE_FILE: &str = "bills-2.bin";
 
 pub fn forget(store: &Store) -> Result<(), DiskError> {
-    disk::remove(&store.local(CACHE_FILE))
+    super::cache::forget(store, "bills")
 }
 
 /// A bill that forks have inherited is there once for each.
@@ -33,10 +34,13 @@ pub fn of_sessions(
                 changed = true;
                 on_progress("Reading logs", done, sessions.len());
                 match Folded::<Session>::load(&store.log(*at)) {
-                    // With no stamp it is read again next time.
-                    Err(crate::log::LogError::Disk(_)) => (None, Vec::new()),
-                    folded => (*stamp, folded.map(|folded| folded.state.bills).unwrap_or_default()),
-                }
+                    Ok(folded) => (*stamp, folded.state.bills),
+Err(error) => {
+    warn!(session = %at.id, "its log cannot be read, so its bills are not counted");
+    // With no stamp it is read again next time.
+    let may_pass = matches!(error, crate::log::LogError::Disk(_));
+    (if may_pass { None } else { *stamp }, Vec::new())
+}}
             }),
         );
     }

@@ -4,7 +4,6 @@
 use super::{Folded, OnProgress};
 use crate::layout::{SessionKey, Store};
 use crate::log::{Cursor, LogError};
-use crate::os::disk;
 use crate::os::disk::DiskError;
 use crate::session::Overview;
 
@@ -26,7 +25,7 @@ pub struct Listed {
 type Cached = (Box<Overview>, Cursor);
 
 pub fn forget(store: &Store) -> Result<(), DiskError> {
-    disk::remove(&store.local(CACHE_FILE))
+    super::cache::forget(store, "catalog")
 }
 
 /// Newest first.

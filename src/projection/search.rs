@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
+use tracing::warn;
 
 use super::catalog::Listed;
 use super::{Folded, OnProgress};
@@ -60,7 +61,12 @@ pub fn search(
         match Connection::open(&path).and_then(run) {
             Ok(found) => return Ok(found),
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => break,
-            Err(_) => drop(forget(store)),
+            Err(error) => {
+                warn!(code = ?error.sqlite_error_code(), "the search index is made again");
+                if let Err(error) = forget(store) {
+                    warn!(%error, "the search index was not deleted");
+                }
+            }
         }
     }
     // A store that cannot be written, or an index that is stuck, is only slower.
@@ -69,9 +75,7 @@ pub fn search(
 
 /// Deletes the index. Deleting a row would leave its words in the file.
 pub fn forget(store: &Store) -> Result<(), DiskError> {
-    ["", "-journal"]
-        .iter()
-        .try_for_each(|suffix| disk::remove(&store.local(&format!("{INDEX_FILE}{suffix}"))))
+    super::cache::forget(store, "search")
 }
 
 fn catch_up(

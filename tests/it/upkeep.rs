@@ -88,6 +88,7 @@ fn rm_asks_first_and_leaves_no_trace() {
     let id = sandbox.discuss("xylophone", &[]);
     sandbox.discuss("Other", &[]);
     sandbox.run(&["search", "xylophone"]);
+    fs::write(sandbox.store().join("local/catalog-3.bin"), "An older build's xylophone").unwrap();
     assert_has(&sandbox.fail(&["rm", &id]), &["Nothing was deleted", "--yes"]);
     sandbox.spawn(&["rm", &id]).send("y\n").expect_exit(0);
     for (path, text) in Sandbox::files(&sandbox.store()) {
