@@ -75,7 +75,7 @@ export function conversation(id) {
     append(log, id, page.entries);
     end = page.from + page.entries.length;
     earlier.hidden = first === 0;
-    partials.className = state.kind === "panel" ? "columns" : "";
+    partials.className = state.hasIndependentSeats ? "columns" : "";
     refill(partials, state.partials, () => state.partials.map((entry) => message(id, entry, true)));
     refill(ranking, state.ranking ?? null, () => standings(state.ranking));
   }

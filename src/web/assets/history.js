@@ -22,7 +22,7 @@ export function badge(session) {
 /** @type {(session: Listed) => HTMLElement} */
 function row(session) {
   const { sessionId, topic, agents, snippet, summary } = session;
-  const kind = session.format === "debate" ? "Debate" : KINDS.find(([key]) => key === session.kind)?.[1];
+  const kind = session.format?.replace(/^./, (first) => first.toUpperCase()) ?? KINDS.find(([key]) => key === session.kind)?.[1];
   const excerpt = snippet?.map(([text, isMatch]) => (isMatch ? h("mark", {}, text) : text)) ?? summary?.replace(/[#*`]/g, "");
   const tags = [kind, agents.join(", "), session.parent && "fork", session.scope === "personal" && "personal"];
   return h("li", { class: "card row" },

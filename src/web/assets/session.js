@@ -108,7 +108,7 @@ export async function session({ main, me, path, signal }) {
     refill(buttons, standing, () => isOpen && controls(() => latest));
     fill(alert, state.damaged ?? state.pauseReason ?? state.lastError);
     messages.update(state, page, isFresh);
-    box.element.hidden = !isOpen || (state.kind === "panel" && state.status === "completed");
+    box.element.hidden = !isOpen || (state.takesQuestions && state.status === "completed");
     box.update(state);
     if (isAtEnd || fitted) scrollTo(0, document.body.scrollHeight);
   };

@@ -19,7 +19,8 @@ export interface Entry {
 export interface Page { from: number; entries: Entry[] }
 
 export interface State extends Listed {
-  noun: string; isGroup: boolean; seats: Seat[]; partials: Entry[]; turns: number; events: number;
+  noun: string; isGroup: boolean; hasIndependentSeats: boolean; takesQuestions: boolean;
+  seats: Seat[]; partials: Entry[]; turns: number; events: number;
   round?: number; maxRounds?: number; turnsLeft?: number; budget?: string; hasFloor?: boolean;
   ranking?: { standings: { agent: string; mean_place: number }[]; note: string };
 }
