@@ -11,11 +11,10 @@ use crate::base::event::{Ledger, Meta};
 use crate::base::identity::Actor;
 use crate::base::time::Time;
 
-/// Each may do all that the one before it may.
+/// What a token allows. Each may do all that the one before it may.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
 )]
-/// What a token allows. Each includes those before it.
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Reads

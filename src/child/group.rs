@@ -1,7 +1,7 @@
 //! A child in a process group of its own, which dies with us.
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tracing::warn;
+use tracing::{debug, warn};
 
 use super::{CALL_MARK as MARK, Child, Command, Stdio};
 
@@ -57,7 +57,9 @@ impl Drop for Group {
     fn drop(&mut self) {
         if let Some(leader) = self.leader {
             // It fails only if nothing is left to kill.
-            let _ = kill_process_group(leader, Signal::KILL);
+            if kill_process_group(leader, Signal::KILL).is_ok() {
+                debug!(pid = leader.as_raw_nonzero().get(), "child's group killed");
+            }
         }
     }
 }

@@ -158,8 +158,9 @@ fn ask(command: &mut std::process::Command) -> Option<String> {
     let (stdout, (answer, answered)) = (child.stdout.take()?, std::sync::mpsc::channel());
     std::thread::spawn(move || answer.send(std::io::read_to_string(stdout)));
     let said = answered.recv_timeout(QUESTION_PATIENCE);
-    if let Err(error) = child.kill().and_then(|()| child.wait()) {
-        warn!(%error, "child not ended");
+    match child.kill().and_then(|()| child.wait()) {
+        Ok(status) => debug!(pid = child.id(), %status, "child ended"),
+        Err(error) => warn!(%error, "child not ended"),
     }
     Some(said.ok()?.ok()?.trim().into())
 }

@@ -66,6 +66,5 @@ pub fn drive(shell: &mut Shell, mut run: Run) -> Result<()> {
     run.announce()?;
     let has_work = run.session().overview.open_run().is_some();
     shell.out.json_line((run.id(), has_work, shell.caller.take_notices()));
-    run.drive_unwatched();
-    Ok(())
+    run.drive_unwatched()
 }

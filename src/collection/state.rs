@@ -11,7 +11,7 @@ use crate::base::event::{Ledger, Meta};
 use crate::base::identity::{Actor, Address, OWNER, Reader};
 use crate::base::time::Time;
 
-/// Memories and signals that some members share, folded from one log.
+/// Memories, signals and mail that some members share, folded from one log.
 #[derive(Debug, Default)]
 pub struct Collection {
     pub is_created: bool,

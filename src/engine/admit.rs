@@ -3,9 +3,8 @@
 use camino::Utf8Path;
 
 use super::{Error, Result};
-use crate::base::limits::{
-    Limit, {self},
-};
+use crate::base::limits;
+use crate::base::limits::Limit;
 use crate::base::time::Time;
 use crate::model::{Provider, Target};
 use crate::setup::config::Config;

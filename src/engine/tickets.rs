@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use tracing::warn;
 use ulid::Ulid;
 
 use crate::base::event::Meta;
@@ -14,7 +13,7 @@ use crate::engine::inboxes::Inboxes;
 use crate::engine::inboxes::signals::expiry;
 use crate::engine::logs::Logs;
 use crate::engine::workspace::Workspace;
-use crate::engine::{Caller, Error, Result};
+use crate::engine::{Caller, Error, Result, Traced};
 use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::setup::config::Config;
@@ -283,20 +282,17 @@ impl Tickets {
         let planned = self.workspace.read(caller, |it| {
             it.signals.iter().filter(|(meta, _)| is_due(meta)).cloned().collect::<Vec<_>>()
         });
-        let unsent = planned.and_then(|mut planned| {
-            self.inboxes.look_in(caller, &Name::project(), |it| {
-                planned.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal));
-                planned
+        let mut unsent = planned.traced("the backlog's signals must wait").unwrap_or_default();
+        // If this fails then so does sending, which tells the caller.
+        self.inboxes
+            .look_in(caller, &Name::project(), |it| {
+                unsent.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal));
             })
-        });
-        match unsent {
-            Ok(_) if caller.require(Role::Editor).is_err() => {}
-            Ok(unsent) => {
-                for (meta, plan) in unsent {
-                    self.inboxes.send_notice(&Caller::like(caller, meta.by), &plan);
-                }
+            .traced("the signals that were sent cannot be read");
+        if caller.require(Role::Editor).is_ok() {
+            for (meta, plan) in unsent {
+                self.inboxes.send_notice(&Caller::like(caller, meta.by), &plan);
             }
-            Err(error) => warn!(error = error.without_text(), "the backlog's signals must wait"),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::tool::Toolset;
 use crate::base::identity::Actor;
 use crate::base::text;
 use crate::base::time::Time;
-use crate::engine::{Caller, Engine, Presence, Present, Result, Window};
+use crate::engine::{Attendee, Caller, Engine, Presence, Result, Traced, Window};
 use crate::os::lock::locked;
 use crate::token::Token;
 use crate::{os, report};
@@ -95,7 +95,7 @@ impl Connection {
         true
     }
 
-    pub fn as_present(&self) -> Present {
+    pub fn as_present(&self) -> Attendee {
         let names = locked(&self.names);
         let client = names.client.clone().unwrap_or_else(|| UNNAMED_CLIENT.into());
         let agent = text::one_line(names.chosen.as_ref().unwrap_or(&client), 100);
@@ -103,7 +103,7 @@ impl Connection {
         let host_pid = self.window.id.as_ref().map(|_| std::os::unix::process::parent_id());
         #[cfg(not(unix))]
         let host_pid = None;
-        Present {
+        Attendee {
             actor: self.token.as_ref().map_or_else(
                 || Actor { user: self.engine.config.user.clone(), agent },
                 |token| token.actor.clone(),
@@ -155,7 +155,8 @@ impl Connection {
             return None;
         }
         let caller = self.caller(CancellationToken::new());
-        let mut inbox = self.engine.inboxes.inbox(&caller, None).ok()?.reviving_expired();
+        let mut inbox =
+            self.engine.inboxes.inbox(&caller, None).traced("no news is told")?.reviving_expired();
         inbox.signals.retain(|_| has_signals);
         let mut told = locked(&self.told);
         let known = std::mem::replace(&mut *told, inbox.pending().collect());

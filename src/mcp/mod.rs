@@ -42,7 +42,7 @@ pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl 
     match Server::new(engine, connection.clone()).serve(transport).await {
         Ok(service) => {
             if let Err(error) = service.waiting().await {
-                tracing::warn!(%error, "the MCP service broke down");
+                tracing::warn!(is_panic = error.is_panic(), "the MCP service broke down");
             }
         }
         // Input that ends before the first request is a host probing, not a failure.

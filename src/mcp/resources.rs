@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::page;
 use super::subscriptions::Watched;
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, Result, SessionRef};
+use crate::engine::{Caller, Engine, Error, Result, SessionRef, Traced};
 use crate::projection::transcript;
 use crate::session::SessionId;
 
@@ -122,6 +122,10 @@ pub fn watch(
     let engine = engine.clone();
     Ok(Watched::new(move || {
         let inbox = engine.inboxes.inbox(&connection.caller(Default::default()), None);
-        inbox.unwrap_or_default().pending().collect::<Vec<_>>()
+        inbox
+            .traced("a watched inbox counts as empty")
+            .unwrap_or_default()
+            .pending()
+            .collect::<Vec<_>>()
     }))
 }

@@ -123,7 +123,7 @@ impl Server {
                     if let Err(error) =
                         tokio::task::spawn_blocking(move || connection.stay_present()).await
                     {
-                        warn!(%error, "presence not renewed");
+                        warn!(is_panic = error.is_panic(), "presence not renewed");
                     }
                     tokio::time::sleep(PRESENCE_PERIOD).await;
                 }

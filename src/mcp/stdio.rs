@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+use tracing::warn;
 
 use crate::base::{limits, text};
 
@@ -66,17 +67,21 @@ impl Stdio {
         std::thread::spawn(move || {
             let _closed = closed.drop_guard();
             let mut stdout = io::stdout().lock();
-            to_write.into_iter().try_for_each(|next| match next {
+            let written = to_write.into_iter().try_for_each(|next| match next {
                 Outgoing::Line(line) => {
                     stdout.write_all(line.as_bytes()).and_then(|()| stdout.flush())
                 }
                 Outgoing::Flushed(done) => Ok(_ = done.send(())),
-            })
+            });
+            if let Err(error) = written {
+                warn!(%error, "standard output cannot be written");
+            }
         });
         let errors = outgoing.clone();
         std::thread::spawn(move || {
             let mut stdin = io::stdin().lock();
-            while let Ok(Some(line)) = read_message(&mut stdin) {
+            let trace = |error: &io::Error| warn!(%error, "standard input cannot be read");
+            while let Ok(Some(line)) = read_message(&mut stdin).inspect_err(trace) {
                 match line {
                     // These fail only once the server has stopped.
                     Line::Message(message) => _ = requests.blocking_send(*message),

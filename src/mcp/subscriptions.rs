@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use camino::Utf8PathBuf;
+use tracing::warn;
 
 use crate::engine::Engine;
 use crate::os::disk::Stamp;
@@ -71,5 +72,6 @@ pub async fn changes(interests: &Arc<Mutex<Interests>>) -> Vec<Change> {
     let interests = interests.clone();
     tokio::task::spawn_blocking(move || crate::os::lock::locked(&interests).changes())
         .await
+        .inspect_err(|error| warn!(is_panic = error.is_panic(), "changes were not looked for"))
         .unwrap_or_default()
 }

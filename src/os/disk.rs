@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 
 use crate::base::limits::{Limit, OverLimit};
 use crate::base::text;
@@ -197,6 +198,21 @@ pub fn files_in(
 ) -> Result<impl Iterator<Item = Result<String, DiskError>>, DiskError> {
     let name = |entry: fs::DirEntry| entry.file_name().into_string().ok();
     Ok(entries_in(folder)?.filter_map(move |entry| entry.map(name).transpose()))
+}
+
+/// For a file that may be absent, and that is passed over if it is unusable.
+pub fn read_if_usable<T>(
+    path: &Utf8Path,
+    limit: Limit,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Option<T> {
+    let parsed = match read_text(path, limit) {
+        Err(ReadError::Disk(error)) if error.is_not_found() => return None,
+        Err(error) => Err(error.to_string()),
+        // A parser's own error would quote the text.
+        Ok(text) => parse(&text).ok_or_else(|| "It is malformed.".into()),
+    };
+    parsed.inspect_err(|error| warn!(%path, error, "a file is passed over")).ok()
 }
 
 #[cfg(test)]

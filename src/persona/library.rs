@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use tracing::{debug, warn};
 
 use super::{Persona, PersonaError, frontmatter, has_persona_extension, read_file};
 use crate::base::text;
@@ -219,8 +220,12 @@ impl Library {
         if !is_ours || source.starts_with(BUILTIN_PREFIX) {
             return None;
         }
-        let text = read_file(&path);
-        Persona::parse(source.to_owned(), &text.ok()?).ok()
+        let persona =
+            read_file(&path).ok().and_then(|text| Persona::parse(source.to_owned(), &text).ok());
+        if persona.is_none() {
+            warn!(%path, "a persona cannot be read, so its seat keeps the logged text");
+        }
+        persona
     }
 
     /// Every persona that can be seated, by name.
@@ -288,7 +293,9 @@ fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
         .filter_entry(|entry| {
             entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
         })
-        .flatten()
+        .filter_map(|entry| {
+            entry.inspect_err(|error| debug!(%error, "not searched for personas")).ok()
+        })
         .filter(|entry| entry.file_type().is_file())
         .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok())
         .filter(|path| is_persona(path))

@@ -190,12 +190,10 @@ fn ollama_url(text: &str, name: &str) -> Result<Url, Failure> {
         parse_url(&if has_scheme { text.into() } else { format!("http://{host}{text}") }, name)?;
     if !has_scheme && url.port().is_none() && !text.ends_with(":80") {
         // This fails only for a URL with no host, and this one has passed as HTTP.
-        // It fails only for a URL with no host, which is refused later.
         let _ = url.set_port(Some(OLLAMA_PORT));
     }
     if matches!(url.host_str(), Some("0.0.0.0" | "[::]")) {
         // `localhost` is a valid host.
-        // Any URL with a host can take this one.
         let _ = url.set_host(Some("localhost"));
     }
     Ok(url)

@@ -32,6 +32,7 @@ pub use push::Push;
 pub use survey::Usable;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
+use tracing::debug;
 use wire::stream::Answer;
 use wire::{Wires, ollama};
 
@@ -124,6 +125,7 @@ impl Providers {
         let deadline = Instant::now() + timeout;
         let late = Failure::timed_out(provider.row().label, timeout, setting);
         let mut wasted = Vec::new();
+        debug!(target = %request.target, "call started");
         let answer = match provider.row().transport {
             // It keeps its own deadline, so as to report what the program had printed by then.
             Transport::Cli(cli) => cli::ask(&self.config, cli, request, deadline, late).await,
@@ -140,6 +142,7 @@ impl Providers {
             }
             Transport::Live => Err(endpoint::no_api(provider)),
         };
+        debug!(failure = ?answer.as_ref().err().map(|failure| failure.kind), "call ended");
         let prices = Prices::load(&self.config);
         let mut priced = |last: Vec<Charge>| {
             wasted.extend(last);

@@ -6,9 +6,8 @@ use serde_with::skip_serializing_none;
 
 use super::Keyed;
 use crate::base::event::is_default;
-use crate::model::bills::{
-    Bill, DIMENSIONS, {self},
-};
+use crate::model::bills;
+use crate::model::bills::{Bill, DIMENSIONS};
 use crate::model::cost::{Basis, Spend};
 
 /// What something cost. With no call there is nothing, and with no known price no amount.

@@ -1,8 +1,7 @@
 //! Turns tracing on, if `ROUNDTABLE_LOG` asks for it.
 
-use std::io::{
-    Write, {self},
-};
+use std::io;
+use std::io::Write;
 
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{Targets, filter_fn};

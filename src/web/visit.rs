@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::gate::Pass;
 use super::{Site, refuse};
-use crate::engine::{Caller, Engine, ErrorKind, Result};
+use crate::engine::{Caller, Engine, Error, ErrorKind, Result};
 
 /// A request that has passed the gate.
 pub struct Visit {
@@ -35,16 +35,10 @@ impl Visit {
         work: impl FnOnce(&Arc<Engine>, &Caller) -> Result<T> + Send + 'static,
     ) -> Result<T, Box<Response>> {
         let caller = self.caller.clone();
-        self.engine.blocking(move |engine| work(engine, &caller)).await.map_err(|error| {
-            let status = match error.kind() {
-                ErrorKind::Denied => StatusCode::FORBIDDEN,
-                ErrorKind::NotFound => StatusCode::NOT_FOUND,
-                ErrorKind::Busy => StatusCode::CONFLICT,
-                ErrorKind::Storage | ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-                _ => StatusCode::BAD_REQUEST,
-            };
-            refuse(status, &self.engine.explain(&error)).into()
-        })
+        self.engine
+            .blocking(move |engine| work(engine, &caller))
+            .await
+            .map_err(|error| refuse(status_of(&error), &self.engine.explain(&error)).into())
     }
 
     pub async fn respond(
@@ -58,4 +52,20 @@ impl Visit {
 /// Serialises at once, so the result may borrow from what the request has read.
 pub fn json(result: impl Serialize) -> Result<Response> {
     Ok(Json(result).into_response())
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match (error, error.kind()) {
+        // Clients rely on one status for each of these, whatever its kind.
+        (Error::Refused(_) | Error::Collection(_) | Error::Workspace(_) | Error::Store(_), _) => {
+            StatusCode::BAD_REQUEST
+        }
+        (Error::Log(_), _) | (_, ErrorKind::Storage | ErrorKind::Internal) => {
+            StatusCode::INTERNAL_SERVER_ERROR
+        }
+        (Error::Persona(_), _) | (_, ErrorKind::NotFound) => StatusCode::NOT_FOUND,
+        (_, ErrorKind::Denied) => StatusCode::FORBIDDEN,
+        (_, ErrorKind::Busy) => StatusCode::CONFLICT,
+        _ => StatusCode::BAD_REQUEST,
+    }
 }

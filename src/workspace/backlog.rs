@@ -247,7 +247,14 @@ impl Backlog {
             Event::BacklogReordered(order) => self.0.sort_by_cached_key(|ticket| {
                 order.first.iter().position(|id| *id == ticket.id).unwrap_or(usize::MAX)
             }),
-            _ => {}
+            // A link that would close a cycle, and the events that are not about tickets.
+            Event::TicketLinked(_)
+            | Event::SignalPlanned(_)
+            | Event::AgentSpawned(_)
+            | Event::AgentClosed(_)
+            | Event::SettingChanged(_)
+            | Event::QuotaRuleSaved(_)
+            | Event::QuotaRuleDeleted(_) => {}
         }
     }
 }

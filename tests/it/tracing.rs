@@ -34,6 +34,8 @@ fn runs_turns_attempts_and_children_are_shown_with_no_key_and_no_text() {
             "attempt failed attempt=1 kind=Unavailable status=503",
             "attempt started attempt=2",
             "turn answered",
+            "call started",
+            "call ended",
             "child started",
             "child ended",
             "run ended",

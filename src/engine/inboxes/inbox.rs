@@ -11,7 +11,7 @@ use crate::base::time::Time;
 use crate::collection::decide::Request;
 use crate::collection::mail::Mail;
 use crate::collection::{IdKind, Name, Signal};
-use crate::engine::{Caller, Result};
+use crate::engine::{Caller, Result, Traced};
 
 const PREVIEW_CHARS: usize = 200;
 
@@ -133,7 +133,8 @@ impl Inboxes {
         let memories = signal
             .memories
             .iter()
-            .flat_map(|id| self.memory(caller, &id.to_string(), Some(collection)));
+            .map(|id| self.memory(caller, &id.to_string(), Some(collection)))
+            .filter_map(|found| found.traced("a signal is shown without one of its memories"));
         memories.map(|found| found.memory.current.content).collect::<Vec<_>>().join("\n\n")
     }
 

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use super::Runs;
 use crate::engine::{Caller, Error, Result, Resume, Run, SessionRef, View};
-use crate::session::Activity;
-use crate::session::decide::{
-    Goal, {self},
-};
+use crate::session::decide::Goal;
+use crate::session::{Activity, decide};
 
 #[derive(Debug, Clone, Default)]
 pub struct EndRequest {

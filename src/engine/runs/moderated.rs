@@ -201,7 +201,7 @@ impl Runs {
         let is_silent = view.session().overview.waiting.iter().any(|still| waiting.contains(still));
         drop(view);
         if is_silent && let Some(run) = self.carry_on(caller, id)? {
-            run.drive_unwatched();
+            run.drive_unwatched()?;
         }
         Ok(())
     }

@@ -118,15 +118,15 @@ impl Run {
             .map_err(|error| Error::Internal(error.to_string()))
     }
 
-    /// Drives it for nobody, so an error can only be traced. A reply that was paid for and that the
-    /// log would not take goes to the store's salvage folder.
-    pub fn drive_unwatched(mut self) {
+    /// Drives it for nobody, so an error is traced. A reply that was paid for and that the log would
+    /// not take goes to the store's salvage folder.
+    pub fn drive_unwatched(mut self) -> Result<()> {
         self.unwatched = true;
         let (session, log) = (self.id(), self.journal.log.path().to_owned());
         let salvage_folder = self.runs.logs.store().salvage();
         // The process must not exit before that is written.
         let _work = self.work.clone();
-        let Err(error) = self.drive(|_, _| {}) else { return };
+        let Err(error) = self.drive(|_, _| {}) else { return Ok(()) };
         warn!(%session, error = error.without_text(), "a background run failed");
         if error.holds_a_reply() {
             match salvage::keep(&salvage_folder, &log, error.to_string().as_bytes(), "md") {
@@ -134,6 +134,7 @@ impl Run {
                 Err(error) => warn!(%session, %error, "its reply is lost"),
             }
         }
+        Err(error)
     }
 
     pub fn drive(mut self, mut observe: impl FnMut(Progress, &Session)) -> Result<RunOutcome> {

@@ -1,8 +1,8 @@
 //! All that is looked up when turns start: personas, signals, efforts and quotas.
 
 use super::Runs;
-use crate::engine::Caller;
 use crate::engine::spending::quotas;
+use crate::engine::{Caller, Traced};
 use crate::model::Target;
 use crate::os;
 use crate::persona::Frontmatter;
@@ -107,7 +107,8 @@ impl Runs {
         // A persona answers to its declared name and to its file's.
         let names = frontmatter.word("name").into_iter().chain([role.name()]);
         let layers = names
-            .flat_map(|name| self.workspace.layers(caller, &EFFORT, Some(name), &frontmatter))
+            .map(|name| self.workspace.layers(caller, &EFFORT, Some(name), &frontmatter))
+            .filter_map(|layers| layers.traced("a turn runs without the effort setting"))
             .max_by_key(|layers| layers.effective().0);
         Target {
             effort: layers.and_then(|layers| layers.effective().1.as_str().map(Into::into)),

@@ -50,7 +50,9 @@ impl Upkeep {
         let providers: Vec<Check> = std::thread::scope(|scope| {
             let checks = Provider::ALL
                 .map(|provider| scope.spawn(move || self.check_provider(caller, provider, probe)));
-            checks.into_iter().flat_map(|check| check.join()).collect()
+            checks
+                .map(|check| check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .into()
         });
         let is_usable = providers.iter().any(|check| check.health == Health::Ok);
         let mut checks = [self.check_store(caller), self.check_files(caller), providers].concat();

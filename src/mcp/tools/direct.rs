@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::engine::{Error, Result};
+use crate::engine::{Error, Result, Traced};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::params::{BASE_URL, MODEL, PROVIDER};
@@ -57,7 +57,8 @@ fn chat_completion(call: &Call) -> Result<String> {
     // If it cannot be kept, the whole of it is better off with the caller than lost.
     if page::size(&whole) > page::RESULT_CHARS
         && !call.caller.is_remote()
-        && let Ok(path) = call.engine.runs.keep_overflow(&reply.text)
+        && let Some(path) =
+            call.engine.runs.keep_overflow(&reply.text).traced("a long reply is sent whole")
     {
         call.caller
             .notify(format!("The content was shortened to fit. The whole of it is in {path}."));

@@ -28,8 +28,10 @@ pub fn of_project(places: &Places) -> Vec<String> {
     let mut rules = Vec::new();
     for folder in within.ancestors() {
         for file in SETTINGS_FILES {
-            let settings = disk::read_text(&places.project.join(folder).join(file), limits::FILE);
-            let settings = text::parse_json(settings.unwrap_or_default().as_bytes());
+            let path = places.project.join(folder).join(file);
+            let settings = disk::read_if_usable(&path, limits::FILE, |json| {
+                text::parse_json(json.as_bytes()).ok()
+            });
             rules.extend(bars_to_reading(&settings.unwrap_or_default(), folder));
         }
     }

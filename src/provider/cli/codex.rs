@@ -66,8 +66,11 @@ fn mcp_servers(config: &Config) -> BTreeMap<String, &'static str> {
     let own = config.env.get("CODEX_HOME").map(Utf8PathBuf::from).or(in_home);
     let mut servers = BTreeMap::from(OUR_NAMES.map(|name| (name.to_owned(), BY_COMMAND)));
     for folder in in_project.chain(["/etc/codex".into()]).chain(own) {
-        let text = disk::read_text(&folder.join("config.toml"), limits::FILE).unwrap_or_default();
-        let Ok(settings) = text.parse::<toml_edit::DocumentMut>() else { continue };
+        let parse = |text: &str| text.parse::<toml_edit::DocumentMut>().ok();
+        let Some(settings) = disk::read_if_usable(&folder.join("config.toml"), limits::FILE, parse)
+        else {
+            continue;
+        };
         let listed = settings.get("mcp_servers").and_then(toml_edit::Item::as_table_like);
         // codex starts no server with any other name.
         let is_valid =

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
+use tracing::warn;
 
 use crate::model::cost::Usage;
 use crate::model::{MessageRole, ModelRequest, split_system};
@@ -175,12 +176,16 @@ struct CancelOnDrop {
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if let Some(path) = &self.path
-            && let Ok(cancel) =
-                self.http.post(&self.endpoint, &format!("{path}/cancel"), &json!({}))
-        {
-            self.cleanup.spawn(cancel.timeout(CANCEL_TIMEOUT).send());
-        }
+        let Some(path) = &self.path else { return };
+        let cancel = self.http.post(&self.endpoint, &format!("{path}/cancel"), &json!({}));
+        self.cleanup.spawn(async {
+            let status =
+                async { Some(cancel.ok()?.timeout(CANCEL_TIMEOUT).send().await.ok()?.status()) }
+                    .await;
+            if !status.is_some_and(|status| status.is_success()) {
+                warn!(?status, "a prediction was not cancelled, and may still be billed");
+            }
+        });
     }
 }
 

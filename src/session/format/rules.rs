@@ -4,10 +4,8 @@
 use super::{NextTurns, Opening};
 use crate::model::FailureKind;
 use crate::session::event::{Event, TurnCompleted};
-use crate::session::fork::{
-    CutError, LogEnd, {self},
-};
-use crate::session::{Asked, Message, Overview, Session, Wording};
+use crate::session::fork::{CutError, LogEnd};
+use crate::session::{Asked, Message, Overview, Session, Wording, fork};
 
 /// What holds for every session of a format.
 #[derive(Debug, Clone, Copy)]

@@ -1,9 +1,8 @@
 //! What a reply or a failure means for a moderated meeting.
 
 use super::floor::MODERATOR;
-use super::steering::{
-    Direction, {self},
-};
+use super::steering;
+use super::steering::Direction;
 use crate::model::FailureKind;
 use crate::session::event::{Event, FloorDirected, Halt, TurnCompleted, TurnFailed};
 use crate::session::format::FailurePolicy;

@@ -1,6 +1,11 @@
 //! Everything that can go wrong, each with its cause and its remedy, in words that suit both
 //! the tools and the command line.
 
+mod kind;
+
+pub use kind::ErrorKind;
+use tracing::warn;
+
 use crate::base::limits::OverLimit;
 use crate::base::text::counted;
 use crate::layout::StoreError;
@@ -13,35 +18,6 @@ use crate::session::decide::Refusal;
 use crate::session::{SeatError, SessionId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// What a caller can do about an error.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// Correct the request.
-    Invalid,
-    /// Name something that exists.
-    NotFound,
-    /// Ask someone who may.
-    Denied,
-    /// Ask the user, and call again.
-    NeedsConsent,
-    /// The request is sound, but what it is about is in no state for it.
-    Conflict,
-    /// Wait, and try again.
-    Busy,
-    /// Wait for the next period, or see to the rules.
-    Quota,
-    /// A model call failed. Its own kind says whether to try again.
-    Provider,
-    /// Work was begun and not finished. What it had done is kept, so go on with it.
-    Unfinished,
-    /// Change this machine's configuration.
-    Setup,
-    /// See to the disk, or repair the store.
-    Storage,
-    /// Report a bug.
-    Internal,
-}
 
 /// Where a variant is only a message, the place that fails knows the remedy best.
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +36,7 @@ pub enum Error {
     /// Something outside the store is missing or unusable, such as a port or a home folder.
     #[error("{0}")]
     Setup(String),
-    /// The store has faults that this command could not mend.
+    /// The store has faults that this command could not repair.
     #[error("{0}")]
     Damaged(String),
     /// What a process that was to run detached said as it failed.
@@ -137,38 +113,6 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn kind(&self) -> ErrorKind {
-        match self {
-            Self::Invalid(_)
-            | Self::Unattachable { .. }
-            | Self::Name(_)
-            | Self::Cut(_)
-            | Self::Seat(_)
-            | Self::UnknownProvider(_)
-            | Self::Read(_)
-            | Self::TooLarge(_) => ErrorKind::Invalid,
-            Self::NotFound { .. } | Self::Persona(_) => ErrorKind::NotFound,
-            Self::Denied(_) => ErrorKind::Denied,
-            Self::NeedsConsent(_) => ErrorKind::NeedsConsent,
-            Self::Conflict(_) | Self::Refused(_) | Self::Collection(_) | Self::Workspace(_) => {
-                ErrorKind::Conflict
-            }
-            Self::Busy(_) => ErrorKind::Busy,
-            Self::OverQuota(_) | Self::QuotasUnreadable(_) => ErrorKind::Quota,
-            Self::Provider(_) | Self::SeatUnusable { .. } => ErrorKind::Provider,
-            Self::Interrupted(_)
-            | Self::Detached(_)
-            | Self::ShuttingDown
-            | Self::Displaced(_)
-            | Self::RunFailed { .. }
-            | Self::Unstored { .. }
-            | Self::Unanswered { .. } => ErrorKind::Unfinished,
-            Self::Setup(_) | Self::Store(_) | Self::Search(_) => ErrorKind::Setup,
-            Self::Damaged(_) | Self::Disk(_) | Self::Log(_) => ErrorKind::Storage,
-            Self::Internal(_) => ErrorKind::Internal,
-        }
-    }
-
     /// For a trace. A full message may quote a prompt, a reply or a damaged line, so only those
     /// that cannot are given whole.
     pub fn without_text(&self) -> String {
@@ -190,7 +134,11 @@ impl Error {
             | Self::Displaced(_)
             | Self::OverQuota(_)
             | Self::ShuttingDown => self.to_string(),
-            other => format!("{:?}", other.kind()),
+            other => {
+                let variant: String =
+                    format!("{other:?}").chars().take_while(char::is_ascii_alphabetic).collect();
+                format!("{variant} ({:?})", other.kind())
+            }
         }
     }
 
@@ -228,4 +176,16 @@ fn kept(id: SessionId, finished: u32) -> String {
         finished => format!("Saved before that: {}. ", counted(finished, "turn")),
     };
     format!("{saved}The session {id} keeps its place, so continuing it repeats no finished turn.")
+}
+
+/// For a result whose error has nobody to go to.
+pub trait Traced<T> {
+    /// Traces the error under `effect`, which says what follows from it.
+    fn traced(self, effect: &str) -> Option<T>;
+}
+
+impl<T> Traced<T> for Result<T> {
+    fn traced(self, effect: &str) -> Option<T> {
+        self.inspect_err(|error| warn!(error = error.without_text(), "{effect}")).ok()
+    }
 }
