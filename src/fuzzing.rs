@@ -64,13 +64,16 @@ pub fn persona_header(bytes: &[u8]) {
 
 pub fn seat_spec(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let personas: Vec<String> =
-        text.split(',').flat_map(str::parse).map(|spec: SeatSpec| spec.persona).collect();
+    let personas: Vec<String> = text
+        .split(',')
+        .flat_map(|seat| SeatSpec::parse(seat, &Default::default()))
+        .map(|spec| spec.persona)
+        .collect();
     assert!(personas.iter().all(|name| !name.is_empty() && !name.contains(char::is_control)));
     let names: HashSet<String> =
         unique_names(&personas).iter().map(|name| name.to_ascii_lowercase()).collect();
     assert_eq!(names.len(), personas.len());
-    if let Ok(SeatMove { seat, .. }) = text.parse() {
+    if let Ok(SeatMove { seat, .. }) = SeatMove::parse(&text, &Default::default()) {
         assert!(!seat.is_empty());
     }
 }

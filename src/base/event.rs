@@ -37,9 +37,11 @@ pub trait Ledger: Default {
 /// - `optional`: that build skips it, so its state must still be right without the event.
 /// - `required`: the log is read-only for that build. Write such an event only to a log that uses
 ///   the new feature, and never to `workspace.jsonl`, where it would stop all of its model calls.
+/// - `depends`: the event's own `is_optional` says, as for one that may name a newer provider.
 macro_rules! events {
-    (@is_optional optional) => { true };
-    (@is_optional required) => { false };
+    (@is_optional optional $data:ident) => {{ let _always = $data; true }};
+    (@is_optional required $data:ident) => {{ let _never = $data; false }};
+    (@is_optional depends $data:ident) => { $data.is_optional() };
     ($($need:ident $name:ident = $kind:literal,)*) => {
         #[derive(Debug, Clone, PartialEq)]
         pub enum Event {
@@ -68,7 +70,7 @@ macro_rules! events {
 
             fn is_optional(&self) -> bool {
                 match self {
-                    $(Self::$name(_) => $crate::base::event::events!(@is_optional $need),)*
+                    $(Self::$name(data) => $crate::base::event::events!(@is_optional $need data),)*
                 }
             }
         }

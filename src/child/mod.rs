@@ -16,7 +16,7 @@ use tracing::{debug, warn};
 
 use crate::base::limits;
 use crate::model::Provider;
-use crate::setup::config::Config;
+use crate::setup::config::{CERTIFICATE_VARIABLES, Config, PROXY_VARIABLES};
 
 /// The variables that we set for our own children.
 pub const MARKS: [&str; 2] = [nesting::MARK, CALL_MARK];
@@ -50,8 +50,18 @@ fn search_path(config: &Config) -> Option<std::ffi::OsString> {
 /// A command without our API keys: given one, `claude` bills it and not the subscription.
 pub fn command(config: &Config, program: &Utf8Path) -> Command {
     let mut command = Command::new(program);
-    for key in Provider::key_variables() {
+    let file = config.file();
+    for key in file.key_variables().chain(Provider::key_variables().map(|name| name as &str)) {
         command.env_remove(key);
+    }
+    let network = PROXY_VARIABLES.into_iter().chain(CERTIFICATE_VARIABLES);
+    for name in network.filter(|name| {
+        config.env.is_from_file(name) || config.env.is_from_file(&name.to_lowercase())
+    }) {
+        // Programs differ in the case that they read.
+        if let Some(value) = config.env.in_either_case(name) {
+            command.env(name, value).env(name.to_lowercase(), value);
+        }
     }
     command.envs(search_path(config).map(|path| ("PATH", path)));
     command.env(nesting::MARK, "1");

@@ -4,7 +4,6 @@ use clap::builder::PossibleValue;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::engine::SessionOptions;
-use crate::model::Provider;
 use crate::model::cost::Dollars;
 use crate::session::format::Discussion;
 use crate::session::{Kind, Scope};
@@ -222,6 +221,12 @@ pub enum Command {
     /// Create the store and the starter personas, and register with an MCP host
     #[command(after_help = "Example:\n  roundtable init --host claude")]
     Init(super::setup::InitArgs),
+    /// List the models that can be seated now, with their windows and prices
+    #[command(after_help = "Example:\n  roundtable models sonnet")]
+    Models {
+        /// Only those with this in their name
+        filter: Option<String>,
+    },
     /// Check the store, the personas and each provider, with the fix for each
     #[command(after_help = "Example:\n  roundtable doctor")]
     Doctor {
@@ -408,7 +413,7 @@ pub struct Chat {
     #[arg(required_unless_present = "resume")]
     pub agenda: Option<String>,
     /// Go on with an earlier meeting instead
-    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "provider", "model", "base_url", "context", "context_file", "files", "Filing"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "provider", "model", "base_url", "context", "context_file", "files", "Filing", "TuningFlags"])]
     pub resume: Option<String>,
     #[command(flatten)]
     pub setup: Setup,
@@ -416,15 +421,17 @@ pub struct Chat {
 
 #[derive(Debug, Args)]
 pub struct Setup {
-    /// anthropic, openai, together, replicate, ollama, openai_compatible, claude, codex, gemini or embedded [default: the first usable]
-    #[arg(long, value_name = "P")]
-    pub provider: Option<Provider>,
+    /// Such as anthropic, openrouter, ollama or claude, or an endpoint or alias of your own [default: the first usable]
+    #[arg(long, value_name = "P", value_parser = super::models::provider_name)]
+    pub provider: Option<String>,
     /// The model's id [default: the provider's]
     #[arg(long, value_name = "M")]
     pub model: Option<String>,
     /// An OpenAI-compatible server, with its /v1
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
+    #[command(flatten)]
+    pub tuning: super::models::TuningFlags,
     /// Background for every seat
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub context: Option<String>,

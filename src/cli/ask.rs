@@ -11,7 +11,7 @@ use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::{limits, text};
 use crate::engine::{
-    CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, SessionOptions,
+    CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, SessionOptions, Unnamed,
 };
 use crate::model::Provider;
 use crate::report::panel::{AnswerStatus, PanelMeta, PanelResult, Panelist, Standing};
@@ -29,7 +29,7 @@ pub struct Ask {
     /// Project files that it is about
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     files: Vec<String>,
-    /// Each a CLI's name, provider[:model] or a seat [default: gemini,codex,claude]
+    /// Each a CLI's name, provider[:model] or a seat [default: gemini,codex,claude, or with none of them up to three usable APIs]
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     agents: Vec<String>,
     /// Go on with an earlier panel; with no prompt, finish its last question
@@ -53,6 +53,8 @@ pub struct Ask {
     /// The project's, which wins [default: .claude/roundtable/roles]
     #[arg(long, value_name = "DIR")]
     project_roles_dir: Option<String>,
+    #[command(flatten)]
+    tuning: super::models::TuningFlags,
     #[command(flatten)]
     filing: super::args::Filing,
     #[command(flatten)]
@@ -129,7 +131,11 @@ impl Shell {
             roles_folder: args.roles_dir,
             project_roles_folder: args.project_roles_dir,
             options: SessionOptions { budget_usd: args.budget.usd(), ..args.filing.into() },
-            models: ModelChoice { detect: true, ..ModelChoice::default() },
+            models: ModelChoice {
+                tuning: args.tuning.into(),
+                unnamed: Unnamed::FirstUsable,
+                ..ModelChoice::default()
+            },
         };
         let run = self.engine.runs.ask_panel(&self.caller, &request)?;
         self.flush_notices();

@@ -12,6 +12,7 @@ mod inbox;
 mod inspect;
 mod library;
 mod meet;
+mod models;
 mod narrator;
 mod replay;
 mod settings;
@@ -204,6 +205,7 @@ impl Shell {
             Command::Search(args) => self.search(args),
             Command::Export { id, format, output } => self.export(&id, format, output.as_deref()),
             Command::Init(args) => self.init(args),
+            Command::Models { filter } => self.models(filter.as_deref()),
             Command::Doctor { live } => self.doctor(if live { Probe::Live } else { Probe::Free }),
             Command::Completions { shell } => {
                 self.completions(shell);

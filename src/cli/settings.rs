@@ -7,7 +7,6 @@ use super::terminal::{ALERT, BOLD, DIM, PLAIN};
 use super::{Shell, terminal};
 use crate::base::identity::{Actor, OWNER};
 use crate::engine::{Caller, NewRule, Result};
-use crate::model::Provider;
 use crate::model::cost::Dollars;
 use crate::os;
 use crate::report::setup::Capabilities;
@@ -40,8 +39,8 @@ pub enum QuotaCommand {
     )]
     Save {
         name: String,
-        #[arg(long)]
-        provider: Provider,
+        #[arg(long, value_parser = super::models::provider_name)]
+        provider: String,
         #[arg(long, value_enum, default_value = "spend")]
         metric: Metric,
         #[arg(long, value_enum, default_value = "day")]
@@ -163,7 +162,8 @@ impl Shell {
                 self.answer_with(
                     RuleRow::of(&rule),
                     &format!(
-                        "Once {provider} reaches {}, {}.",
+                        "Once {} reaches {}, {}.",
+                        rule.provider,
                         rule.amount(rule.threshold),
                         rule.consequence()
                     ),

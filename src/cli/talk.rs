@@ -9,12 +9,12 @@ use super::{Shell, detach, terminal};
 use crate::base::limits;
 use crate::engine::{
     EndOutcome, EndRequest, Error, ModelChoice, Result, Resume, Run, RunOutcome, SessionRef, Start,
-    SummaryDelivery, View,
+    SummaryDelivery, Unnamed, View,
 };
 use crate::report::session::SessionDetails;
 use crate::session::decide::Goal;
 use crate::session::event::Halt;
-use crate::session::{Choice, Format, Kind, Status};
+use crate::session::{Format, Kind, Status};
 
 impl Shell {
     pub fn discuss(
@@ -148,11 +148,15 @@ impl Shell {
                 text
             }
         };
-        let choice = Choice {
-            provider: setup.provider,
-            model: setup.model.filter(|model| !model.trim().is_empty()),
+        let model = setup.model.filter(|model| !model.trim().is_empty());
+        let choice =
+            self.engine.config.file().names.pair(setup.provider.as_deref(), model.as_deref())?;
+        let models = ModelChoice {
+            choice,
+            base_url: setup.base_url,
+            tuning: setup.tuning.into(),
+            unnamed: Unnamed::FirstUsable,
         };
-        let models = ModelChoice { choice, base_url: setup.base_url, detect: true };
         Ok(Start {
             kind,
             format: Format::of(kind),

@@ -56,7 +56,7 @@ impl Admit for Config {
             model = model.map(|model| self.as_logged(&model));
         }
         let base_url = base_url.map(|url| self.secrets.scrub(url));
-        Ok(provider::target(&self.env, provider, model.as_deref(), base_url.as_deref())?)
+        Ok(provider::target(self, provider, model.as_deref(), base_url.as_deref())?)
     }
 }
 

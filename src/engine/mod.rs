@@ -44,8 +44,8 @@ pub use runs::resume::Resume;
 pub use runs::run::{Progress, Run, RunOutcome};
 pub use runs::start::{SessionOptions, Start};
 use runtime::Runtime;
-pub use seating::ModelChoice;
 use seating::Seating;
+pub use seating::{ModelChoice, Unnamed};
 use sessions::Sessions;
 pub use sessions::fork::Fork;
 pub use sessions::history::{Hit, Query};
@@ -59,6 +59,7 @@ use tokio_util::task::TaskTracker;
 use upkeep::Upkeep;
 pub use upkeep::doctor::{Check, Health, Probe};
 pub use upkeep::init::Init;
+pub use upkeep::models::Seatable;
 use workspace::Workspace;
 pub use workspace::documents::{Edit, SavedDocument};
 

@@ -151,7 +151,7 @@ fn spending_counts_a_bill_once_however_often_it_is_filed() {
     }
     let rule = NewRule {
         name: "cap".into(),
-        provider: Provider::OLLAMA,
+        provider: "ollama".into(),
         metric: Metric::Tokens,
         period: Period::Month,
         threshold: 100.0,

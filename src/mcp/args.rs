@@ -3,12 +3,16 @@
 use serde_json::{Map, Value, json};
 
 use crate::engine::{Error, Result};
+use crate::model::Provider;
+use crate::session::Names;
 
 /// The type of an argument, for its schema and for reading it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Text,
     OneOf(&'static [&'static str]),
+    /// A built-in provider, or an endpoint or alias of the user's own.
+    Provider,
     Number,
     Flag,
     List,
@@ -51,10 +55,11 @@ impl Param {
     }
 
     /// Flat and inline: some hosts drop every tool of a server over one `$ref` or `true`.
-    fn schema(&self) -> Value {
+    fn schema(&self, providers: &[&str]) -> Value {
         let mut schema = match self.shape {
             Shape::Text => json!({"type": "string"}),
             Shape::OneOf(values) => json!({"type": "string", "enum": values}),
+            Shape::Provider => json!({"type": "string", "enum": providers}),
             Shape::Number => json!({"type": "number"}),
             Shape::Flag => json!({"type": "boolean"}),
             Shape::List => json!({"type": "array", "items": {"type": "string"}}),
@@ -74,9 +79,10 @@ impl Param {
     }
 }
 
-pub fn schema(params: &[Param]) -> Map<String, Value> {
+pub fn schema(params: &[Param], names: &Names) -> Map<String, Value> {
+    let providers: Vec<&str> = Provider::NAMES.into_iter().chain(names.own()).collect();
     let properties: Map<_, _> =
-        params.iter().map(|param| (param.name.into(), param.schema())).collect();
+        params.iter().map(|param| (param.name.into(), param.schema(&providers))).collect();
     let required: Vec<_> =
         params.iter().filter(|param| param.required).map(|param| param.name).collect();
     let mut schema = Map::from_iter([
@@ -106,7 +112,11 @@ impl Args {
                 }
                 Shape::Number => _ = args.number(name)?,
                 Shape::Flag => _ = args.flag(name)?,
-                Shape::Text | Shape::OneOf(_) | Shape::List | Shape::ChatMessages => {}
+                Shape::Text
+                | Shape::OneOf(_)
+                | Shape::Provider
+                | Shape::List
+                | Shape::ChatMessages => {}
             }
         }
         Ok(args)

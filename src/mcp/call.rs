@@ -9,11 +9,13 @@ use super::params::{
     BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
 };
 use crate::engine::{
-    Caller, EndOutcome, EndRequest, Engine, ModelChoice, Progress, Result, Resume, Run, RunOutcome,
-    SessionOptions, SessionRef, Start, SummaryDelivery, View,
+    Caller, EndOutcome, EndRequest, Engine, Error, ModelChoice, Progress, Result, Resume, Run,
+    RunOutcome, SessionOptions, SessionRef, Start, SummaryDelivery, View,
 };
+use crate::model::Tuning;
+use crate::model::tuning::{BadTuning, parse_effort, parse_temperature};
 use crate::session::decide::Goal;
-use crate::session::{Choice, Format, Kind};
+use crate::session::{Format, Kind};
 
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
@@ -38,9 +40,27 @@ pub struct Call {
 
 impl Call {
     pub fn models(&self) -> Result<ModelChoice> {
-        let choice =
-            Choice { provider: self.args.parsed("provider")?, model: self.args.word("model")? };
-        Ok(ModelChoice { choice, base_url: self.args.word("base_url")?, detect: false })
+        let (provider, model) = (self.args.word("provider")?, self.args.word("model")?);
+        let choice = self.engine.config.file().names.pair(provider.as_deref(), model.as_deref())?;
+        Ok(ModelChoice { choice, base_url: self.args.word("base_url")?, ..self.tuned_models()? })
+    }
+
+    /// For a tool that names its models by seat alone.
+    pub fn tuned_models(&self) -> Result<ModelChoice> {
+        let invalid = |bad: BadTuning| Error::Invalid(bad.to_string());
+        let temperature =
+            self.args.number("temperature")?.map(|it| parse_temperature(&it.to_string()));
+        let tuning = Tuning {
+            effort: self
+                .args
+                .word("effort")?
+                .map(|it| parse_effort(&it))
+                .transpose()
+                .map_err(invalid)?,
+            temperature: temperature.transpose().map_err(invalid)?,
+            max_tokens: self.args.count("max_tokens")?.filter(|cap| *cap > 0),
+        };
+        Ok(ModelChoice { tuning, ..ModelChoice::default() })
     }
 
     /// From the arguments that every tool which starts a session shares.

@@ -20,12 +20,13 @@ use super::tools::TOOLSETS;
 use super::{args, consent, page};
 use crate::base::text;
 use crate::engine::{Caller, Engine, Error, Result};
+use crate::session::Names;
 
 /// Some hosts give up on a call that has been quiet for 30 s.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const MAX_NOTICES: usize = 10;
 
-pub fn definition(tool: &Tool, connection: &Connection) -> model::Tool {
+pub fn definition(tool: &Tool, connection: &Connection, names: &Names) -> model::Tool {
     let hints = ToolAnnotations::new();
     let writes = |destructive, open_world| {
         hints.clone().read_only(false).destructive(destructive).open_world(open_world)
@@ -44,7 +45,7 @@ pub fn definition(tool: &Tool, connection: &Connection) -> model::Tool {
         .copied()
         .filter(|param| param.toolset.is_none_or(|name| connection.has_toolset(name)))
         .collect();
-    model::Tool::new(tool.name, tool.description, args::schema(&listed))
+    model::Tool::new(tool.name, tool.description, args::schema(&listed, names))
         .with_annotations(annotations)
 }
 

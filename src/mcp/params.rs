@@ -1,9 +1,11 @@
 //! The arguments that several tools share.
 
 use super::args::{Param, Shape};
-use crate::model::Provider;
 
-pub const PROVIDER: Param = Param::optional("provider", Shape::OneOf(&Provider::NAMES), "");
+pub const PROVIDER: Param = Param::optional("provider", Shape::Provider, "");
+pub const EFFORT: Param = Param::optional("effort", Shape::Text, "none to max");
+pub const TEMPERATURE: Param = Param::optional("temperature", Shape::Number, "");
+pub const MAX_TOKENS: Param = Param::optional("max_tokens", Shape::Number, "");
 pub const MODEL: Param = Param::optional("model", Shape::Text, "Model id, or opus/sonnet");
 pub const BASE_URL: Param =
     Param::optional("base_url", Shape::Text, "For openai_compatible, with /v1");

@@ -274,12 +274,13 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.meet(context.client_info().map(|client| client.name));
+        let names = self.engine.config.file().names;
         Ok(ListToolsResult::with_all_items(
             self.connection
                 .toolsets
                 .iter()
                 .flat_map(|toolset| toolset.tools())
-                .map(|tool| calls::definition(tool, &self.connection))
+                .map(|tool| calls::definition(tool, &self.connection, &names))
                 .collect(),
         ))
     }

@@ -10,7 +10,7 @@ use crate::base::time::Time;
 use crate::model::Provider;
 use crate::model::cost::Spend;
 
-crate::base::event::events! { required Bill = "charged", }
+crate::base::event::events! { depends Bill = "charged", }
 
 /// What one turn or call cost, its failed attempts included.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,13 @@ pub struct Bill {
     pub model: String,
     pub persona: Option<String>,
     pub spend: Spend,
+}
+
+impl Bill {
+    /// A build that does not know its provider must still be able to add its own bills.
+    fn is_optional(&self) -> bool {
+        !self.provider.row().is_original
+    }
 }
 
 /// The state of a usage log.

@@ -5,11 +5,16 @@ pub mod bills;
 pub mod cost;
 mod provider;
 pub mod registry;
+mod rows;
+pub mod tuning;
+
+pub use rows::OWN_APIS;
+pub use tuning::Tuning;
 mod reply;
 mod request;
 mod target;
 
-pub use provider::{Provider, UnknownProvider};
-pub use reply::{CliRun, FailureKind, Reply, Totals, is_filter};
+pub use provider::{Provider, UnknownProvider, is_same_name};
+pub use reply::{CliRun, Ending, FailureKind, Reply, Totals};
 pub use request::{ChatMessage, MessageRole, ModelRequest, Part, Resumption, split_system};
 pub use target::{Target, is_claude_alias};

@@ -1,17 +1,25 @@
 //! A provider: a row of the registry, known and stored by its name.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::cost::{Charge, Cost};
-use super::registry::{AgentCli, Api, Billing, LIVE, ProviderRow, ROWS, Transport};
+use super::registry::{AgentCli, Api, Billing, ProviderRow, Transport};
+use super::rows::{LIVE, OWN, ROWS};
 use crate::base::text;
 
 /// A source of models.
 #[derive(Clone, Copy)]
 pub struct Provider(&'static ProviderRow);
+
+/// Sets the stored name of one of the user's own endpoints apart from any that a later version
+/// may build in.
+const OWN_PREFIX: &str = "endpoint:";
+const LONGEST_OWN_NAME: usize = 40;
 
 impl Provider {
     /// Those that a persona can be seated on.
@@ -49,6 +57,49 @@ impl Provider {
         Self(&ROWS[index])
     }
 
+    /// One of the user's own endpoints, which need not exist on this machine. `None` if no
+    /// endpoint can have that name.
+    pub fn own(name: &str) -> Option<Self> {
+        /// A row for each name is kept for good, so that a provider stays a plain pointer.
+        static MADE: Mutex<BTreeMap<&str, &ProviderRow>> = Mutex::new(BTreeMap::new());
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+        if !(1..=LONGEST_OWN_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
+            return None;
+        }
+        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+        if !made.contains_key(name) {
+            let (name, label) = (&*name.to_owned().leak(), &*format!("The endpoint {name}").leak());
+            made.insert(name, Box::leak(Box::new(ProviderRow { name, label, ..OWN })));
+        }
+        Some(Self(made[name]))
+    }
+
+    pub fn is_own(self) -> bool {
+        matches!(self.0.transport, Transport::Own)
+    }
+
+    /// Whether this is its name as a person might write it.
+    pub fn is_called(self, given: &str) -> bool {
+        is_same_name(self.name(), given)
+    }
+
+    pub fn model_variable(self) -> String {
+        match self.0.model_variable {
+            Some(variable) => variable.into(),
+            None => format!("ROUNDTABLE_{}_MODEL", self.name().to_ascii_uppercase()),
+        }
+    }
+
+    /// Those that may move its API, the usual one first.
+    pub fn url_variables(self) -> Vec<String> {
+        let listed = self.api().map_or(&[][..], |api| api.url_variables);
+        let mut variables: Vec<String> = listed.iter().map(|name| (*name).into()).collect();
+        if variables.is_empty() {
+            variables.push(format!("{}_BASE_URL", self.name().to_ascii_uppercase()));
+        }
+        variables
+    }
+
     pub fn row(self) -> &'static ProviderRow {
         self.0
     }
@@ -84,7 +135,7 @@ impl Provider {
     }
 
     pub fn key_variables() -> impl Iterator<Item = &'static str> {
-        Self::ALL.into_iter().filter_map(|provider| provider.api()?.key_variable())
+        Self::ALL.into_iter().filter_map(Self::api).flat_map(Api::key_variables)
     }
 
     /// For a call that was cut off, at a cost that nobody was told.
@@ -111,7 +162,7 @@ const fn names<const N: usize>() -> [&'static str; N] {
 
 impl PartialEq for Provider {
     fn eq(&self, other: &Self) -> bool {
-        self.name() == other.name()
+        (self.name(), self.is_own()) == (other.name(), other.is_own())
     }
 }
 
@@ -130,25 +181,37 @@ impl fmt::Display for Provider {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("Unknown provider `{0}`. Use one of: {all}.", all = Provider::NAMES.join(", "))]
-pub struct UnknownProvider(String);
+#[error("Unknown provider `{given}`. Use one of: {}{others}", Provider::NAMES.join(", "))]
+pub struct UnknownProvider {
+    given: String,
+    /// The rest of the sentence: the user's own names, and what is wrong with their file.
+    pub others: String,
+}
+
+/// Letter case, and `-` against `_`, tell no two names apart.
+pub fn is_same_name(name: &str, given: &str) -> bool {
+    name.replace('-', "_").eq_ignore_ascii_case(&given.trim().replace('-', "_"))
+}
 
 impl FromStr for Provider {
     type Err = UnknownProvider;
 
     /// As a person writes it.
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let wanted = name.trim().replace('-', "_");
         Self::ALL
             .into_iter()
-            .find(|provider| provider.name().eq_ignore_ascii_case(&wanted))
-            .ok_or_else(|| UnknownProvider(text::one_line(name, 60)))
+            .find(|provider| provider.is_called(name))
+            .ok_or_else(|| UnknownProvider { given: text::one_line(name, 60), others: ".".into() })
     }
 }
 
 impl Serialize for Provider {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+        if self.is_own() {
+            serializer.collect_str(&format_args!("{OWN_PREFIX}{self}"))
+        } else {
+            serializer.serialize_str(self.name())
+        }
     }
 }
 
@@ -173,7 +236,8 @@ impl de::Visitor<'_> for StoredName {
     fn visit_str<E: de::Error>(self, name: &str) -> Result<Provider, E> {
         const STORED: [&str; ROWS.len() + 1] = names();
         let found = ROWS.iter().chain([&LIVE]).find(|row| row.name == name);
-        found.map(Provider).ok_or_else(|| E::unknown_variant(name, &STORED))
+        let own = || Provider::own(name.strip_prefix(OWN_PREFIX)?);
+        found.map(Provider).or_else(own).ok_or_else(|| E::unknown_variant(name, &STORED))
     }
 }
 
@@ -188,6 +252,9 @@ mod tests {
             assert_eq!(stored, format!("\"{provider}\""));
             assert_eq!(serde_json::from_str::<Provider>(&stored).unwrap(), provider);
         }
+        let own = Provider::own("later").unwrap();
+        assert_eq!(serde_json::to_string(&own).unwrap(), "\"endpoint:later\"");
+        assert_eq!(serde_json::from_str::<Provider>("\"endpoint:later\"").unwrap(), own);
         let error = serde_json::from_str::<Provider>("\"later\"").unwrap_err();
         assert!(error.to_string().starts_with("unknown variant `later`"), "{error}");
     }

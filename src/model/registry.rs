@@ -1,33 +1,44 @@
-//! Every provider, as a row of data. One that speaks a known wire format needs only a row here,
-//! and its prices in `provider/prices.toml`.
+//! What a provider's row says. The rows themselves are in `rows.rs`.
 
 /// The model of a CLI that was told none.
 pub const CLI_DEFAULT_MODEL: &str = "cli-default";
 
 /// All that differs from one provider to the next.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct ProviderRow {
     /// As it is stored, and written in a seat.
     pub name: &'static str,
     /// As it starts a sentence.
     pub label: &'static str,
     pub transport: Transport,
-    /// The variable that sets its model, and that model's default.
-    pub model: Option<(&'static str, &'static str)>,
+    /// Empty if the server is to be asked which it has.
+    pub model: &'static str,
+    /// If it is not `ROUNDTABLE_<NAME>_MODEL`.
+    pub model_variable: Option<&'static str>,
     /// Short names for models, each with the id that is sent.
     pub aliases: &'static [(&'static str, &'static str)],
-    pub takes_effort: bool,
+    /// Put before a model's name that has no `/`.
+    pub model_prefix: &'static str,
+    /// The levels that it takes, where the catalogue does not know better of a model.
+    pub efforts: &'static [&'static str],
     /// Whether `sonnet` and its like, in a persona's frontmatter, mean anything to it.
     pub serves_claude: bool,
+    /// The provider whose models it resells, if that is one.
+    pub resells: Option<&'static str>,
     pub billing: Billing,
     /// `None` if it is used only when it is named.
     pub preference: Option<Preference>,
+    /// Every build that writes format 1 knows it.
+    pub is_original: bool,
 }
 
 /// How a request reaches a provider.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "rows are static, and most are HTTP")]
 pub enum Transport {
     Http(Api),
+    /// An HTTP API that the user's configuration file describes.
+    Own,
     /// A program that takes one prompt, not an API that takes messages.
     Cli(AgentCli),
     /// A model that runs in this process.
@@ -37,21 +48,47 @@ pub enum Transport {
 }
 
 /// An HTTP API.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Api {
     pub wire: Wire,
-    pub url_variable: &'static str,
+    /// Tried if the server turns `wire` down.
+    pub second_wire: Option<Wire>,
+    /// At any URL but the default, the second wire is tried first.
+    pub is_imitated: bool,
+    /// Where on the same host Claude's models are served, with Anthropic's API.
+    pub claude_path: Option<&'static str>,
+    /// Those that may move it, the first that is set. With none it is `<NAME>_BASE_URL`.
+    pub url_variables: &'static [&'static str],
     pub default_url: Option<&'static str>,
-    /// Read if `url_variable` is not set. Where there is one, both may hold a bare `host:port`.
-    pub host_variable: Option<&'static str>,
+    pub url_blank: Option<UrlBlank>,
+    pub bare_host: BareHost,
     /// Whether a caller may name the URL. Its key then goes only to origins that are allowed.
     pub takes_base_url: bool,
     pub key: Key,
     /// The header for the key, if not `Authorization: Bearer`.
     pub key_header: Option<&'static str>,
+    /// Holds a token that is sent as `Authorization: Bearer` if there is no key.
+    pub token_variable: Option<&'static str>,
     /// Whether the server may be one that cuts a long prompt and says nothing.
     pub may_cut_prompt: bool,
     pub remedies: Remedies,
+}
+
+/// What fills the `{}` in a default URL, such as a region.
+#[derive(Debug, Clone, Copy)]
+pub struct UrlBlank {
+    pub variables: &'static [&'static str],
+    pub default: Option<&'static str>,
+}
+
+/// What a configured URL with no path means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BareHost {
+    AsWritten,
+    /// It gets the path of the default URL, as vendors' own clients give it.
+    TakesDefaultPath,
+    /// It may lack its scheme and port too.
+    AsOllamaReadsIt,
 }
 
 /// The shape of requests and answers. Each has a file in `provider/wire/`.
@@ -59,8 +96,10 @@ pub struct Api {
 pub enum Wire {
     Anthropic,
     ChatCompletions(Dialect),
+    Gemini,
     Ollama,
     Replicate,
+    Responses,
 }
 
 /// How a server's Chat Completions differs from another's.
@@ -72,20 +111,42 @@ pub struct Dialect {
     pub needs_stream_options: bool,
     /// In place of `max_tokens`.
     pub takes_max_completion_tokens: bool,
-    pub takes_cache_key: bool,
+    pub caching: Caching,
+    pub effort: EffortField,
 }
 
-/// The variable that holds a key. Its value is scrubbed from all text, and kept from every child
-/// process.
+/// What a request must say to find its prompt in the cache.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caching {
+    Automatic,
+    PromptCacheKey,
+    /// `session_id` keeps one upstream, and Claude needs `cache_control`.
+    Gateway,
+}
+
+/// Where a request has its effort.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EffortField {
+    /// `reasoning_effort`.
+    Flat,
+    /// `reasoning.effort`.
+    Nested,
+    /// As `Flat`, but `none` is `thinking.type`.
+    FlatOrThinkingOff,
+    /// As `Flat`, but `none` is a setting of the chat template.
+    FlatOrTemplateOff,
+}
+
+/// The variables that may hold a key, the first that is set. Their values are scrubbed from all
+/// text, and kept from child processes.
 #[derive(Debug, Clone, Copy)]
 pub enum Key {
-    Required(&'static str),
-    Optional(&'static str),
-    None,
+    Required(&'static [&'static str]),
+    Optional(&'static [&'static str]),
 }
 
 /// What to tell the user to do, where a provider has better advice than the general one.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Remedies {
     pub unreachable: Option<&'static str>,
     pub unknown_model: Option<&'static str>,
@@ -117,217 +178,19 @@ pub enum Preference {
     Configured,
     LoggedIn,
     RunningLocally,
+    OwnEndpoint,
+    /// Its key is often set for some other program, so what costs nothing more comes first.
+    PresetKey,
+    /// A server that answers on a well-known port.
+    Listening,
     LastResort,
 }
 
-const CHAT_COMPLETIONS: Dialect = Dialect {
-    path: "/chat/completions",
-    needs_stream_options: true,
-    takes_max_completion_tokens: false,
-    takes_cache_key: false,
-};
-
-/// What a row's API is, unless it says otherwise.
-const API: Api = Api {
-    wire: Wire::ChatCompletions(CHAT_COMPLETIONS),
-    url_variable: "",
-    default_url: None,
-    host_variable: None,
-    takes_base_url: false,
-    key: Key::None,
-    key_header: None,
-    may_cut_prompt: false,
-    remedies: Remedies { unreachable: None, unknown_model: None, context_full: None },
-};
-
-/// What a row is, unless it says otherwise.
-const ROW: ProviderRow = ProviderRow {
-    name: "",
-    label: "",
-    transport: Transport::Live,
-    model: None,
-    aliases: &[],
-    takes_effort: false,
-    serves_claude: false,
-    billing: Billing::ByTokens,
-    preference: Some(Preference::Configured),
-};
-
-/// It is stored like any other, but nobody can choose it for a persona.
-pub(super) const LIVE: ProviderRow = ProviderRow {
-    name: "live",
-    label: "A live seat",
-    billing: Billing::Free,
-    preference: None,
-    ..ROW
-};
-
-pub(super) const ROWS: &[ProviderRow] = &[
-    ProviderRow {
-        name: "anthropic",
-        label: "Anthropic",
-        transport: Transport::Http(Api {
-            wire: Wire::Anthropic,
-            url_variable: "ANTHROPIC_BASE_URL",
-            default_url: Some("https://api.anthropic.com"),
-            key: Key::Required("ANTHROPIC_API_KEY"),
-            key_header: Some("x-api-key"),
-            // Ollama speaks this API too.
-            may_cut_prompt: true,
-            ..API
-        }),
-        model: Some(("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5")),
-        aliases: &[
-            ("opus", "claude-opus-5"),
-            ("sonnet", "claude-sonnet-5"),
-            ("haiku", "claude-haiku-5-5"),
-        ],
-        takes_effort: true,
-        serves_claude: true,
-        ..ROW
-    },
-    ProviderRow {
-        name: "openai",
-        label: "OpenAI",
-        transport: Transport::Http(Api {
-            wire: Wire::ChatCompletions(Dialect {
-                takes_max_completion_tokens: true,
-                takes_cache_key: true,
-                ..CHAT_COMPLETIONS
-            }),
-            url_variable: "OPENAI_BASE_URL",
-            default_url: Some("https://api.openai.com/v1"),
-            key: Key::Required("OPENAI_API_KEY"),
-            ..API
-        }),
-        model: Some(("ROUNDTABLE_OPENAI_MODEL", "gpt-5.6-luna")),
-        takes_effort: true,
-        ..ROW
-    },
-    ProviderRow {
-        name: "together",
-        label: "Together",
-        transport: Transport::Http(Api {
-            wire: Wire::ChatCompletions(Dialect {
-                path: "/v1/chat/completions",
-                needs_stream_options: false,
-                ..CHAT_COMPLETIONS
-            }),
-            url_variable: "TOGETHER_BASE_URL",
-            default_url: Some("https://api-inference.together.ai"),
-            key: Key::Required("TOGETHER_API_KEY"),
-            ..API
-        }),
-        model: Some(("ROUNDTABLE_TOGETHER_MODEL", "zai-org/GLM-5.3")),
-        takes_effort: true,
-        ..ROW
-    },
-    ProviderRow {
-        name: "replicate",
-        label: "Replicate",
-        transport: Transport::Http(Api {
-            wire: Wire::Replicate,
-            url_variable: "REPLICATE_BASE_URL",
-            default_url: Some("https://api.replicate.com"),
-            key: Key::Required("REPLICATE_API_TOKEN"),
-            ..API
-        }),
-        model: Some(("ROUNDTABLE_REPLICATE_MODEL", "qwen/qwen3-235b-a22b-instruct-2507")),
-        ..ROW
-    },
-    ProviderRow {
-        name: "ollama",
-        label: "Ollama",
-        transport: Transport::Http(Api {
-            wire: Wire::Ollama,
-            url_variable: "OLLAMA_URL",
-            default_url: Some("http://localhost:11434"),
-            host_variable: Some("OLLAMA_HOST"),
-            remedies: Remedies {
-                unreachable: Some("Start it with `ollama serve`"),
-                unknown_model: Some(
-                    "Fetch the model with `ollama pull`, or name one that `ollama list` shows.",
-                ),
-                context_full: Some(
-                    "Raise ROUNDTABLE_OLLAMA_NUM_CTX, send less context, or use a model with a \
-                     larger window.",
-                ),
-            },
-            ..API
-        }),
-        model: Some(("ROUNDTABLE_OLLAMA_MODEL", "qwen3:14b")),
-        billing: Billing::Free,
-        preference: Some(Preference::RunningLocally),
-        ..ROW
-    },
-    ProviderRow {
-        name: "openai_compatible",
-        label: "OpenAI-compatible",
-        transport: Transport::Http(Api {
-            url_variable: "OPENAI_COMPATIBLE_BASE_URL",
-            takes_base_url: true,
-            key: Key::Optional("OPENAI_COMPATIBLE_API_KEY"),
-            may_cut_prompt: true,
-            ..API
-        }),
-        model: Some(("OPENAI_COMPATIBLE_MODEL", "default")),
-        ..ROW
-    },
-    ProviderRow {
-        name: "claude",
-        label: "The claude CLI",
-        transport: Transport::Cli(AgentCli::Claude),
-        model: Some(("ROUNDTABLE_CLAUDE_MODEL", CLI_DEFAULT_MODEL)),
-        takes_effort: true,
-        serves_claude: true,
-        billing: Billing::Reported,
-        preference: Some(Preference::LoggedIn),
-        ..ROW
-    },
-    // These two cannot be trusted to say whether they have a login, so neither is ever chosen.
-    ProviderRow {
-        name: "codex",
-        label: "The codex CLI",
-        transport: Transport::Cli(AgentCli::Codex),
-        model: Some(("ROUNDTABLE_CODEX_MODEL", CLI_DEFAULT_MODEL)),
-        takes_effort: true,
-        preference: None,
-        ..ROW
-    },
-    ProviderRow {
-        name: "gemini",
-        label: "The gemini CLI",
-        transport: Transport::Cli(AgentCli::Gemini),
-        model: Some(("ROUNDTABLE_GEMINI_MODEL", CLI_DEFAULT_MODEL)),
-        preference: None,
-        ..ROW
-    },
-    ProviderRow {
-        name: "embedded",
-        label: "The embedded model",
-        transport: Transport::Embedded,
-        model: Some(("ROUNDTABLE_EMBEDDED_MODEL", "HuggingFaceTB/SmolLM2-360M-Instruct")),
-        billing: Billing::Free,
-        preference: Some(Preference::LastResort),
-        ..ROW
-    },
-];
-
 impl Api {
-    pub fn key_variable(&self) -> Option<&'static str> {
-        match self.key {
-            Key::Required(variable) | Key::Optional(variable) => Some(variable),
-            Key::None => None,
-        }
-    }
-
-    /// The variable without which it cannot be used, if there is one.
-    pub fn required_variable(&self) -> Option<&'static str> {
-        match (self.key, self.default_url) {
-            (Key::Required(variable), _) => Some(variable),
-            (_, None) => Some(self.url_variable),
-            (_, Some(_)) => None,
-        }
+    /// All that may hold a key or a token for it.
+    pub fn key_variables(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let (Key::Required(variables) | Key::Optional(variables)) = self.key;
+        variables.iter().copied().chain(self.token_variable)
     }
 }
 
@@ -337,26 +200,6 @@ impl AgentCli {
         match self {
             Self::Claude => true,
             Self::Codex | Self::Gemini => false,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use super::*;
-
-    #[test]
-    fn every_row_fills_in_what_has_no_default() {
-        let mut names = HashSet::from([LIVE.name]);
-        for row in ROWS {
-            assert!(!row.name.is_empty() && names.insert(row.name), "{row:?}");
-            assert!(!row.label.is_empty() && row.model.is_some(), "{row:?}");
-            match &row.transport {
-                Transport::Http(api) => assert!(!api.url_variable.is_empty(), "{row:?}"),
-                other => assert!(!matches!(other, Transport::Live), "{row:?}"),
-            }
         }
     }
 }

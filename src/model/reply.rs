@@ -93,29 +93,91 @@ pub struct Reply {
     /// The failed attempts before it that may have been billed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wasted: Vec<Charge>,
+    /// What the server would not take of the tuning that was asked for, in sentences.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adapted: Vec<String>,
 }
 
 impl Reply {
+    pub fn ending(&self) -> Ending {
+        self.stop_reason.as_deref().map_or(Ending::Normal, Ending::of)
+    }
+
     pub fn charges(&self) -> impl Iterator<Item = Charge> {
         self.wasted.iter().copied().chain(self.cost.map(|cost| Charge { usage: self.usage, cost }))
     }
 
     /// What a reader should know before trusting this reply.
-    pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
-        let truncated = if self.stop_reason.as_deref().is_some_and(is_filter) {
-            "The reply was cut short by the provider's content filter."
-        } else {
-            "The reply was cut short by the token cap or the context window \
-             (ROUNDTABLE_MAX_TOKENS sets the cap)."
+    pub fn caveats(&self) -> impl Iterator<Item = &str> {
+        let truncated = match self.ending() {
+            Ending::Filtered | Ending::Refused => {
+                "The reply was cut short by the provider's content filter."
+            }
+            Ending::Unknown | Ending::Broken => {
+                "The reply may be cut short: the provider ended it for a reason that is not \
+                 known to be a normal end."
+            }
+            Ending::Normal | Ending::Cap | Ending::Window => {
+                "The reply was cut short by the token cap or the context window \
+                 (ROUNDTABLE_MAX_TOKENS sets the cap)."
+            }
         };
         let prompt_cut = "The server dropped part of the prompt to fit its context window. \
                           Enlarge the window, or use the `ollama` provider, which refuses instead.";
         [(self.truncated, truncated), (self.prompt_cut, prompt_cut)]
             .into_iter()
             .filter_map(|(applies, caveat)| applies.then_some(caveat))
+            .chain(self.adapted.iter().map(String::as_str))
     }
 }
 
-pub fn is_filter(stop_reason: &str) -> bool {
-    matches!(stop_reason, "content_filter" | "refusal")
+/// What a provider's stop reason means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Normal,
+    /// The token cap, or for most servers the context window too.
+    Cap,
+    Window,
+    Filtered,
+    /// The model declined, and what it had written by then is no answer.
+    Refused,
+    /// The server failed in mid-reply.
+    Broken,
+    /// Vendors keep adding reasons, and most of them are not good news.
+    Unknown,
+}
+
+impl Ending {
+    pub fn of(stop_reason: &str) -> Self {
+        match stop_reason.to_ascii_lowercase().as_str() {
+            "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "end" | "complete"
+            | "completed" | "succeeded" | "tool_calls" | "tool_use" | "function_call" => {
+                Self::Normal
+            }
+            "length" | "max_tokens" | "max_output_tokens" | "continuation" => Self::Cap,
+            "model_length" | "model_context_window_exceeded" | "context_length_exceeded" => {
+                Self::Window
+            }
+            "content_filter"
+            | "content_filtered"
+            | "sensitive"
+            | "guardrail_intervened"
+            | "safety"
+            | "recitation"
+            | "blocklist"
+            | "prohibited_content"
+            | "spii" => Self::Filtered,
+            "refusal" => Self::Refused,
+            "error"
+            | "failed"
+            | "network_error"
+            | "server_error"
+            | "timeout"
+            | "abort"
+            | "aborted"
+            | "insufficient_system_resource"
+            | "malformed_function_call" => Self::Broken,
+            _ => Self::Unknown,
+        }
+    }
 }

@@ -64,7 +64,8 @@ pub struct ModelRequest {
     pub target: Target,
     pub messages: Vec<ChatMessage>,
     pub max_tokens: u32,
-    pub temperature: Option<f64>,
+    /// If it does not fit, the older messages can give way to a summary.
+    pub can_compact: bool,
     /// The same for requests that extend one another, so that they reach the same cache.
     pub cache_key: Option<String>,
     /// The CLI's own conversation that this request goes on with.
@@ -79,7 +80,7 @@ impl ModelRequest {
             target,
             messages,
             max_tokens,
-            temperature: None,
+            can_compact: false,
             cache_key: None,
             resume: None,
             timeout: None,

@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Provider;
+use super::{Provider, Tuning};
 
 /// Where a request goes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub provider: Provider,
     /// The id that is sent.
@@ -18,14 +18,19 @@ pub struct Target {
     /// Set only when a caller named one; a configured URL belongs to the machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
-    /// How hard the model should reason, in the provider's own words.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub effort: Option<String>,
+    #[serde(flatten)]
+    pub tuning: Tuning,
 }
 
 impl Target {
     pub fn new(provider: Provider, model: impl Into<String>) -> Self {
-        Self { provider, model: model.into(), alias: None, base_url: None, effort: None }
+        Self {
+            provider,
+            model: model.into(),
+            alias: None,
+            base_url: None,
+            tuning: Tuning::default(),
+        }
     }
 
     pub fn is_live(&self) -> bool {
@@ -50,5 +55,5 @@ impl fmt::Display for Target {
 /// Whether this is one of the names by which Claude Code knows its models.
 pub fn is_claude_alias(model: &str) -> bool {
     let model = model.to_ascii_lowercase();
-    matches!(model.trim_end_matches("[1m]"), "opus" | "sonnet" | "haiku" | "opusplan")
+    matches!(model.trim_end_matches("[1m]"), "fable" | "opus" | "sonnet" | "haiku" | "opusplan")
 }

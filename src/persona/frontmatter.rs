@@ -8,6 +8,9 @@ use std::ops::Range;
 
 use yaml_serde::Value;
 
+use crate::model::Tuning;
+use crate::model::tuning::BadTuning;
+
 /// The fields at the head of a Markdown file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Frontmatter {
@@ -177,6 +180,19 @@ pub fn with_field(header: &str, key: &str, value: &str) -> String {
     );
     lines.splice(replaced, [field.as_str()]);
     format!("---\n{}\n---\n", lines.join("\n"))
+}
+
+impl Frontmatter {
+    /// With each value that could not be read.
+    pub fn tuning(&self) -> (Tuning, Vec<BadTuning>) {
+        let (mut tuning, mut problems) = (Tuning::default(), Vec::new());
+        for key in Tuning::KEYS {
+            if let Some(Err(bad)) = self.word(key).map(|given| tuning.set(key, given)) {
+                problems.push(bad);
+            }
+        }
+        (tuning, problems)
+    }
 }
 
 #[cfg(test)]

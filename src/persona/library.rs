@@ -19,9 +19,10 @@ const BUILTIN: [(&str, &str); 5] = [
     ("product-lead", include_str!("../../personas/product-lead.md")),
     ("skeptic", include_str!("../../personas/skeptic.md")),
 ];
-const ROLES: [(&str, &str); 3] = [
+const ROLES: [(&str, &str); 4] = [
     ("codereviewer", include_str!("roles/codereviewer.txt")),
     ("default", include_str!("roles/default.txt")),
+    ("no-persona", include_str!("roles/no-persona.txt")),
     ("planner", include_str!("roles/planner.txt")),
 ];
 /// An editor's save is several events in quick succession.

@@ -11,8 +11,8 @@ pub use library::{Library, Listing};
 use crate::base::limits;
 use crate::os::disk;
 use crate::os::disk::ReadError;
-use crate::session::Choice;
 use crate::session::event::PersonaText;
+use crate::session::{Choice, Names};
 
 const EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
 
@@ -93,15 +93,12 @@ impl Persona {
     }
 
     /// The provider and model that the frontmatter asks for.
-    pub fn choice(&self) -> Result<Choice, PersonaError> {
+    pub fn choice(&self, names: &Names) -> Result<Choice, PersonaError> {
         let set =
             |key| self.frontmatter.word(key).filter(|word| !word.eq_ignore_ascii_case("inherit"));
-        let provider = set("provider").map(str::parse).transpose();
-        Ok(Choice {
-            provider: provider
-                .map_err(|error| PersonaError::Provider(self.source.clone(), error))?,
-            model: set("model").map(Into::into),
-        })
+        names
+            .pair(set("provider"), set("model"))
+            .map_err(|error| PersonaError::Provider(self.source.clone(), error))
     }
 }
 

@@ -2,7 +2,7 @@
 
 pub mod backlog;
 pub mod bills;
-mod cache;
+pub mod cache;
 pub mod catalog;
 pub mod compare;
 mod fold;

@@ -1,58 +1,40 @@
-//! Which URL a target means on this machine, and whether a key may go there.
+//! How this machine reaches a provider's API, and whether a key may go there.
 
-use url::{Host, Url};
+use url::Url;
 
 use super::Failure;
-use crate::model::registry::{Api, Key};
-use crate::model::{Provider, Target};
+use super::urls::{self, configured_url, is_loopback, parse_url};
+use crate::model::Provider;
+use crate::model::registry::{Api, Key, Wire};
 use crate::setup::config::{Config, Env, Secrets};
 
-const OLLAMA_PORT: u16 = 11434;
-
-pub fn default_model(env: &Env, provider: Provider) -> &str {
-    provider.row().model.map_or("", |(variable, default)| env.get(variable).unwrap_or(default))
-}
-
-/// Pins down a model, so that the log says what was used whatever the defaults become.
-pub fn target(
-    env: &Env,
-    provider: Provider,
-    model: Option<&str>,
-    base_url: Option<&str>,
-) -> Result<Target, Failure> {
-    let named = model.unwrap_or_else(|| default_model(env, provider)).trim();
-    crate::base::limits::NAME.check("The model's name", named.len())?;
-    let alias = provider.row().aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(named));
-    let expanded = alias.map(|(_, model)| *model);
-    let base_url = if provider.takes_base_url() { base_url.map(str::trim) } else { None };
-    if let Some(base_url) = base_url {
-        crate::base::limits::NAME.check("base_url", base_url.len())?;
-        let url = parse_url(base_url, "base_url")?;
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
-            return Err(Failure::rejected(
-                "base_url is written to the log, so it may hold no password or query. Put such \
-                 a URL in OPENAI_COMPATIBLE_BASE_URL.",
-            ));
-        }
-    }
-    Ok(Target {
-        provider,
-        model: expanded.unwrap_or(named).to_owned(),
-        alias: expanded.map(|_| named.to_owned()),
-        base_url: base_url.map(Into::into),
-        effort: None,
-    })
-}
+/// For an endpoint that names no `max_concurrent`. A server's refusals hold calls back sooner.
+const MOST_CALLS: usize = 256;
 
 /// A provider's API as this machine reaches it. Not `Debug`: it holds a key.
 #[derive(Clone)]
 pub struct Endpoint {
     pub api: &'static Api,
     pub label: &'static str,
-    pub key: Option<String>,
+    pub wire: Wire,
+    pub second_wire: Option<Wire>,
+    pub key: Option<ApiKey>,
+    pub headers: Vec<(String, String)>,
+    pub max_concurrent: usize,
     pub secrets: Secrets,
-    key_withheld: bool,
+    /// Where the user can change the URL.
+    pub url_setting: String,
+    /// What to say if the server turns the key down, or misses it.
+    pub key_advice: String,
     base: Url,
+}
+
+#[derive(Clone)]
+pub struct ApiKey {
+    pub value: String,
+    pub variable: String,
+    /// If not `Authorization: Bearer`.
+    pub header: Option<&'static str>,
 }
 
 impl Endpoint {
@@ -61,33 +43,145 @@ impl Endpoint {
         provider: Provider,
         base_url: Option<&str>,
     ) -> Result<Self, Failure> {
+        if provider.is_own() {
+            return Self::own(config, provider);
+        }
         let (env, api) = (&config.env, provider.api().ok_or_else(|| no_api(provider))?);
         let key = configured_key(env, api)?;
-        let base = match base_url {
+        let (base, url_setting) = match base_url {
             // A URL in a log may have been written by anyone, so most providers heed none.
-            Some(url) if api.takes_base_url => parse_url(url, "base_url")?,
-            _ => configured_url(env, api)?,
+            Some(url) if api.takes_base_url => {
+                (parse_url(url, "base_url")?, provider.url_variables().remove(0))
+            }
+            _ => configured_url(env, provider, api)?,
         };
-        let is_trusted = !api.takes_base_url || may_have_compatible_key(env, &base);
-        Ok(Self {
+        let is_moved = api.default_url != Some(base.as_str().trim_end_matches('/'));
+        let mut endpoint = Self::new(config, provider, api, base, url_setting);
+        if api.is_imitated
+            && is_moved
+            && let Some(second) = api.second_wire
+        {
+            (endpoint.wire, endpoint.second_wire) = (second, Some(api.wire));
+        }
+        match (key, api.key_variables().next()) {
+            (Some(key), _)
+                if api.takes_base_url && !may_have_compatible_key(env, &endpoint.base) =>
+            {
+                endpoint.key_advice = format!(
+                    "{} was not sent, because this origin is not configured. Add it to \
+                     ROUNDTABLE_ALLOWED_BASE_URLS.",
+                    key.variable
+                );
+            }
+            (Some(key), _) => endpoint.give_key(env, key),
+            (None, Some(variable)) => {
+                endpoint.key_advice =
+                    format!("Check {variable}, which is not set, and {}.", endpoint.url_setting)
+            }
+            (None, None) => {}
+        }
+        Ok(endpoint)
+    }
+
+    fn own(config: &Config, provider: Provider) -> Result<Self, Failure> {
+        let file = config.file();
+        let own = file.endpoint(provider).map_err(Failure::rejected)?;
+        let url_setting = format!("`base_url` of [endpoints.{provider}] in {}", file.path);
+        let base = urls::base_url(&own.base_url, &url_setting, own.api)?;
+        let mut endpoint = Self {
+            headers: own.headers.clone(),
+            max_concurrent: own.max_concurrent.unwrap_or(MOST_CALLS),
+            key_advice: format!("Give [endpoints.{provider}] a `key_env` in {}.", file.path),
+            ..Self::new(config, provider, own.api, base, url_setting)
+        };
+        if let Some(variable) = &own.key_env {
+            // An endpoint that is added while we run usually brings its key along.
+            let reread =
+                config.env.get(variable).is_none().then(|| config.env.with_file_read_again());
+            let env = reread.as_ref().unwrap_or(&config.env);
+            let value = env.get(variable).ok_or_else(|| missing_key(variable))?;
+            config.secrets.add(value);
+            endpoint.give_key(env, ApiKey::new(variable, value, own.api.key_header)?);
+        }
+        Ok(endpoint)
+    }
+
+    fn new(
+        config: &Config,
+        provider: Provider,
+        api: &'static Api,
+        base: Url,
+        url_setting: String,
+    ) -> Self {
+        Self {
             api,
             label: provider.row().label,
-            key: if is_trusted { key.map(Into::into) } else { None },
+            wire: api.wire,
+            second_wire: api.second_wire,
+            key: None,
+            headers: Vec::new(),
+            max_concurrent: MOST_CALLS,
             secrets: config.secrets.clone(),
-            key_withheld: key.is_some() && !is_trusted,
+            key_advice: format!("Check {url_setting}."),
+            url_setting,
             base,
-        })
+        }
+    }
+
+    fn give_key(&mut self, env: &Env, key: ApiKey) {
+        let variable = &key.variable;
+        self.key_advice = match &env.file {
+            Some(file) if env.overridden(variable).is_some() => {
+                format!("Check {variable} in {file}, which overrides the one in the environment.")
+            }
+            Some(file) if env.is_from_file(variable) => format!("Check {variable} in {file}."),
+            _ => format!("Check {variable}."),
+        };
+        self.key = Some(key);
+    }
+
+    /// A host that resells Claude serves it with Anthropic's API.
+    pub fn for_model(mut self, model: &str) -> Self {
+        if let Some(path) = self.api.claude_path
+            && model.contains("claude")
+        {
+            let root = self
+                .base
+                .path()
+                .trim_end_matches('/')
+                .trim_end_matches("/v1")
+                .trim_end_matches("/openai")
+                .trim_end_matches(path);
+            self.base.set_path(&format!("{root}{path}"));
+            (self.wire, self.second_wire) = (Wire::Anthropic, None);
+        }
+        self
     }
 
     /// Whether a base includes `/v1` differs by vendor and people mix them up, so both work.
     pub fn url(&self, path: &str) -> Url {
         let base = self.base.path().trim_end_matches('/');
-        let base = base.strip_suffix(path).unwrap_or(base);
+        let pasted = [path, "/chat/completions", "/responses"]
+            .into_iter()
+            .find_map(|path| base.strip_suffix(path));
+        let base = pasted.unwrap_or(base);
         let is_rooted = path.starts_with("/v1/") || path.starts_with("/api/");
         let base = if is_rooted { base.strip_suffix("/v1").unwrap_or(base) } else { base };
+        let (path, query) =
+            path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
         let mut url = self.base.clone();
         url.set_path(&format!("{base}{path}"));
+        if let Some(query) = query {
+            url.set_query(Some(
+                &self.base.query().map_or(query.into(), |own| format!("{own}&{query}")),
+            ));
+        }
         url
+    }
+
+    /// The label, for anywhere but the start of a sentence.
+    pub fn label_within(&self) -> String {
+        self.label.replacen("The ", "the ", 1)
     }
 
     /// Without any password or query.
@@ -100,46 +194,45 @@ impl Endpoint {
         is_loopback(&self.base)
     }
 
-    pub fn key_advice(&self) -> String {
-        match self.api.key_variable() {
-            Some(name) if self.key_withheld => format!(
-                "{name} was not sent, because this origin is not configured. Add it to \
-                 ROUNDTABLE_ALLOWED_BASE_URLS."
-            ),
-            Some(name) => format!("Check {name}."),
-            None => format!("Check {}.", self.api.url_variable),
-        }
+    /// What to check when the server does not know the path.
+    pub fn url_advice(&self) -> String {
+        let is_openai = matches!(self.wire, Wire::ChatCompletions(_) | Wire::Responses);
+        let may_lack_version = is_openai && !self.url("").path().contains("/v1");
+        format!(
+            "{}{}",
+            self.url_setting,
+            if may_lack_version { ", which for most servers ends in /v1" } else { "" }
+        )
     }
 }
 
-fn configured_key<'a>(env: &'a Env, api: &Api) -> Result<Option<&'a str>, Failure> {
-    let Some(name) = api.key_variable() else { return Ok(None) };
-    match env.get(name) {
-        None if matches!(api.key, Key::Required(_)) => Err(Failure::rejected(format!(
-            "{name} is not set. Set it in the server's environment or in roundtable's .env, or \
-             choose another provider."
-        ))),
-        Some(key) if !key.chars().all(|c| c.is_ascii_graphic()) => Err(Failure::rejected(format!(
-            "{name} holds a space or a character that no key has. Paste the key again."
-        ))),
-        key => Ok(key),
+impl ApiKey {
+    fn new(variable: &str, value: &str, header: Option<&'static str>) -> Result<Self, Failure> {
+        if !value.chars().all(|c| c.is_ascii_graphic()) {
+            return Err(Failure::rejected(format!(
+                "{variable} holds a space or a character that no key has. Paste the key again."
+            )));
+        }
+        Ok(Self { value: value.into(), variable: variable.into(), header })
     }
 }
 
-fn configured_url(env: &Env, api: &Api) -> Result<Url, Failure> {
-    let parse = if api.host_variable.is_some() { ollama_url } else { parse_url };
-    for variable in [Some(api.url_variable), api.host_variable].into_iter().flatten() {
-        if let Some(url) = env.get(variable) {
-            return parse(url, variable);
+fn configured_key(env: &Env, api: &Api) -> Result<Option<ApiKey>, Failure> {
+    match (env.first(api.key_variables()), api.key) {
+        (Some((variable, value)), _) => {
+            let header = if api.token_variable == Some(variable) { None } else { api.key_header };
+            ApiKey::new(variable, value, header).map(Some)
         }
+        (None, Key::Required([variable, ..])) => Err(missing_key(variable)),
+        (None, _) => Ok(None),
     }
-    match api.default_url {
-        Some(url) => parse_url(url, api.url_variable),
-        None => Err(Failure::rejected(format!(
-            "{} is not set. Set it, or pass base_url, such as http://localhost:1234/v1.",
-            api.url_variable
-        ))),
-    }
+}
+
+fn missing_key(variable: &str) -> Failure {
+    Failure::rejected(format!(
+        "{variable} is not set. Set it in the server's environment or in roundtable's .env, or \
+         choose another provider."
+    ))
 }
 
 pub fn no_api(provider: Provider) -> Failure {
@@ -161,42 +254,6 @@ pub fn is_listed(env: &Env, url: &str) -> bool {
 
 fn may_have_compatible_key(env: &Env, url: &Url) -> bool {
     is_listed(env, url.as_str()) || (listed_urls(env).next().is_none() && is_loopback(url))
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-/// The error leaves the value out, since it may hold a password.
-pub fn parse_url(text: &str, name: &str) -> Result<Url, Failure> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-        Failure::rejected(format!(
-            "{name} is not a URL. Write it in full, starting with http:// or https://."
-        ))
-    })
-}
-
-/// As Ollama reads it: without a scheme the port is Ollama's, and the address that a server
-/// listens on stands for this machine.
-fn ollama_url(text: &str, name: &str) -> Result<Url, Failure> {
-    let has_scheme = text.contains("://");
-    let host = if text.starts_with(':') { "localhost" } else { "" };
-    let mut url =
-        parse_url(&if has_scheme { text.into() } else { format!("http://{host}{text}") }, name)?;
-    if !has_scheme && url.port().is_none() && !text.ends_with(":80") {
-        // This fails only for a URL with no host, and this one has passed as HTTP.
-        let _ = url.set_port(Some(OLLAMA_PORT));
-    }
-    if matches!(url.host_str(), Some("0.0.0.0" | "[::]")) {
-        // `localhost` is a valid host.
-        let _ = url.set_host(Some("localhost"));
-    }
-    Ok(url)
 }
 
 #[cfg(test)]

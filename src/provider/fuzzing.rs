@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::{Endpoint, cli, reasoning};
 use crate::model::{ModelRequest, Provider, Resumption, Target};
 use crate::provider::wire::stream::{ReadDocument, Reader};
-use crate::provider::wire::{anthropic, chat_completions, ollama};
+use crate::provider::wire::{anthropic, chat_completions, gemini, ollama, responses};
 use crate::setup::config::Config;
 
 const KEY: &str = "sk-123456";
@@ -17,7 +17,10 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 /// Where the network cuts the bytes makes no difference, and no key gets out.
 pub fn stream(body: &[u8]) {
     let endpoint = Endpoint::resolve(&CONFIG, Provider::OPENAI, None).expect("it has its key");
-    for fold in [chat_completions::fold, anthropic::fold, ollama::fold] as [ReadDocument; 3] {
+    for fold in
+        [chat_completions::fold, anthropic::fold, ollama::fold, responses::fold, gemini::fold]
+            as [ReadDocument; 5]
+    {
         let read = |chunk_size| {
             let (mut reader, mut shown) = (Reader::new(&endpoint, fold), String::new());
             for chunk in body.chunks(chunk_size) {

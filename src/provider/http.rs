@@ -1,32 +1,34 @@
 //! HTTP, with the settings that keep keys where they belong.
 
 use std::error::Error;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::Serialize;
 use serde_json::Value;
 use url::Url;
 
-use super::endpoint::{Endpoint, is_loopback};
-use super::{Failure, FailureKind};
+use super::endpoint::Endpoint;
+use super::urls::is_loopback;
+use super::{Failure, FailureKind, network};
 use crate::base::limits;
+use crate::setup::config::Config;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ERROR_BODY_BYTES: usize = 64 * 1024;
 
 /// Clients are built on first use, since reading the system's certificates takes milliseconds.
 pub struct Http {
-    idle_timeout: Duration,
+    config: Arc<Config>,
     /// By whether the server is on loopback, then whether it speaks TLS.
     clients: [[OnceLock<Client>; 2]; 2],
 }
 
 impl Http {
-    pub fn new(idle_timeout: Duration) -> Self {
-        Self { idle_timeout, clients: Default::default() }
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { config, clients: Default::default() }
     }
 
     pub fn get(&self, endpoint: &Endpoint, path: &str) -> Result<RequestBuilder, Failure> {
@@ -53,16 +55,29 @@ impl Http {
         method: Method,
         path: &str,
     ) -> Result<RequestBuilder, Failure> {
-        let request = self.client(&endpoint.url(path))?.request(method, endpoint.url(path));
-        let (name, value) = match (&endpoint.key, endpoint.api.key_header) {
-            (None, _) => return Ok(request),
-            (Some(key), Some(name)) => (HeaderName::from_static(name), key.clone()),
-            (Some(key), None) => (AUTHORIZATION, format!("Bearer {key}")),
-        };
-        let mut value =
-            HeaderValue::try_from(value).map_err(|_| Failure::rejected(endpoint.key_advice()))?;
-        value.set_sensitive(true);
-        Ok(request.header(name, value))
+        let url = endpoint.url(path);
+        let mut headers = HeaderMap::new();
+        if let Some(key) = &endpoint.key {
+            let (name, value) = match key.header {
+                Some(name) => (HeaderName::from_static(name), key.value.clone()),
+                None => (AUTHORIZATION, format!("Bearer {}", key.value)),
+            };
+            headers.insert(
+                name,
+                sensitive(&value).ok_or_else(|| Failure::rejected(&endpoint.key_advice))?,
+            );
+        }
+        for (name, value) in &endpoint.headers {
+            let Some((name, value)) = name.parse::<HeaderName>().ok().zip(sensitive(value)) else {
+                return Err(Failure::rejected(format!(
+                    "{} has a header `{name}` that HTTP does not allow. Correct it in its \
+                     `headers`.",
+                    endpoint.label
+                )));
+            };
+            headers.insert(name, value);
+        }
+        Ok(self.client(&url)?.request(method, url).headers(headers))
     }
 
     pub fn client(&self, url: &Url) -> Result<&Client, Failure> {
@@ -76,13 +91,18 @@ impl Http {
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!("roundtable/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(self.idle_timeout);
-        if is_loopback {
-            builder = builder.no_proxy();
-        }
-        if !is_tls {
-            builder = builder.tls_certs_only([]);
-        }
+            .read_timeout(self.config.idle_timeout);
+        builder = if is_loopback {
+            builder.no_proxy()
+        } else {
+            network::with_proxies(builder, &self.config.env)?
+        };
+        // A proxy may speak TLS where the server does not.
+        builder = if is_tls || (!is_loopback && network::has_tls_proxy(&self.config.env)) {
+            network::with_certificates(builder, &self.config.env)?
+        } else {
+            builder.tls_certs_only([])
+        };
         let client = builder.build().map_err(|error| {
             let cause = root_cause(&error);
             Failure::rejected(format!(
@@ -91,6 +111,12 @@ impl Http {
         })?;
         Ok(slot.get_or_init(|| client))
     }
+}
+
+fn sensitive(value: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(value).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }
 
 /// The response, if its status is one of success.
@@ -131,24 +157,27 @@ pub fn not_an_api(endpoint: &Endpoint, body: &[u8]) -> Failure {
         endpoint.label,
         endpoint.shown_url(),
         crate::base::text::one_line(&body, 120),
-        endpoint.api.url_variable
+        endpoint.url_advice()
     ))
 }
 
 /// A failure of the connection, before or during the answer.
 pub fn broken(endpoint: &Endpoint, error: &reqwest::Error) -> Failure {
-    let (label, url_variable) = (endpoint.label, endpoint.api.url_variable);
+    let (label, url_variable) = (endpoint.label_within(), &endpoint.url_setting);
     let (url, cause) = (endpoint.shown_url(), root_cause(error));
     if error.is_connect() {
+        let is_untrusted = cause.contains("certificate");
         let remedy = match endpoint.api.remedies.unreachable {
+            _ if is_untrusted => "Name its authority's PEM file in SSL_CERT_FILE",
             Some(remedy) => remedy,
             None if endpoint.is_loopback() => "Start the server",
-            None => "Check the network",
+            None => "Check the network and any proxy",
         };
         let message =
             format!("Cannot reach {label} at {url}: {cause}. {remedy}, or correct {url_variable}.");
         // A local server that is not running will not be a second later.
-        let retry = if endpoint.is_loopback() { None } else { Some(Duration::ZERO) };
+        let retry =
+            if endpoint.is_loopback() || is_untrusted { None } else { Some(Duration::ZERO) };
         return Failure { retry, ..Failure::new(FailureKind::Unreachable, message) };
     }
     let what = if error.is_timeout() {

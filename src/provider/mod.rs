@@ -1,49 +1,62 @@
 //! Asks a model. Wire formats stay in here; what leaves is a [`Reply`] or a [`Failure`], with no
 //! key in either. Dropping a call's future abandons it and cleans up.
 
+mod api_error;
+mod catalogue;
 mod cli;
+mod complaint;
 #[cfg_attr(not(feature = "embedded"), path = "embedded/absent.rs")]
 mod embedded;
 mod endpoint;
 mod failure;
+mod fit;
 #[cfg(all(unix, any(test, fuzzing)))]
 pub mod fuzzing;
+mod gate;
 mod http;
+mod listing;
+mod network;
 mod prices;
 mod push;
 mod reasoning;
 mod retry;
 mod survey;
+mod target;
 #[cfg(test)]
 mod tests;
+mod tidy;
+mod urls;
 mod wire;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+pub use catalogue::date as catalogue_date;
 use embedded::Embedded;
 use endpoint::Endpoint;
-pub use endpoint::{default_model, is_listed, target};
+pub use endpoint::is_listed;
 pub use failure::Failure;
+pub use fit::{Fitted, UNKNOWN_MODEL_CAP};
+use gate::Gate;
 use http::Http;
+pub use listing::Offer;
 pub use prices::Prices;
 pub use push::Push;
-pub use survey::Usable;
+pub use survey::{Usable, Wanted};
+pub use target::{default_model, target};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::debug;
+use wire::Wires;
 use wire::stream::Answer;
-use wire::{Wires, ollama};
 
-use crate::base::{limits, text};
 use crate::model::cost::{Basis, Charge};
 use crate::model::registry::{AgentCli, Transport};
 use crate::model::{FailureKind, ModelRequest, Provider, Reply, Target};
+use crate::os::lock::locked;
 use crate::setup::config::Config;
-
-/// No real context window is smaller, so a lower count is not the sign of a cut.
-const SMALLEST_WINDOW_TOKENS: u64 = 256;
 
 /// News of a call under way.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,14 +86,17 @@ pub struct Providers {
     http: Arc<Http>,
     wires: Wires,
     embedded: Embedded,
+    /// By provider and URL.
+    gates: Mutex<HashMap<String, Arc<Gate>>>,
 }
 
 impl Providers {
     /// Work that must finish before the process exits is tracked in `cleanup`.
     pub fn new(config: Arc<Config>, cleanup: TaskTracker) -> Self {
-        let http = Arc::new(Http::new(config.idle_timeout));
+        let http = Arc::new(Http::new(config.clone()));
         Self {
             embedded: Embedded::default(),
+            gates: Mutex::default(),
             wires: Wires::new(&config, http.clone(), cleanup),
             http,
             config,
@@ -90,7 +106,7 @@ impl Providers {
     /// What can be known to fail without spending anything.
     pub fn check(&self, target: &Target) -> Result<(), Failure> {
         match target.provider.row().transport {
-            Transport::Http(_) => self.endpoint(target).map(drop),
+            Transport::Http(_) | Transport::Own => self.endpoint(target).map(drop),
             Transport::Cli(cli) => self.cli_path(cli).map(drop),
             Transport::Embedded => Embedded::check(),
             Transport::Live => Ok(()),
@@ -133,12 +149,8 @@ impl Providers {
                 let asking = self.embedded.ask(&self.config, request, listener);
                 timeout_at(deadline, asking).await.unwrap_or(Err(late))
             }
-            Transport::Http(_) => {
-                let asking = async {
-                    let endpoint = self.endpoint(&request.target)?;
-                    self.wires.ask(&endpoint, request, deadline, listener, &mut wasted).await
-                };
-                timeout_at(deadline, asking).await.unwrap_or(Err(late))
+            Transport::Http(_) | Transport::Own => {
+                self.ask_api(request, timeout, listener, &mut wasted).await.unwrap_or(Err(late))
             }
             Transport::Live => Err(endpoint::no_api(provider)),
         };
@@ -159,52 +171,52 @@ impl Providers {
                 Ok(Reply { cost: Some(cost), wasted: priced(Vec::new()), ..reply })
             }
             Err(failure) => Err(Failure {
-                message: self.config.secrets.scrub(failure.message),
+                message: self.for_the_log(failure.message),
                 wasted: priced(failure.wasted),
                 ..failure
             }),
         }
     }
 
-    fn tidy(
+    /// `None` if the time ran out. It starts once the endpoint's cap has room for the call.
+    async fn ask_api(
         &self,
         request: &ModelRequest,
-        Answer { mut reply, refusal, .. }: Answer,
-    ) -> Result<Reply, Failure> {
-        let provider = request.target.provider;
-        let secrets = &self.config.secrets;
-        limits::REPLY
-            .check("The reply", reply.text.len())
-            .map_err(|over| Failure::from(over).after_paying_for(&reply))?;
-        // Claude and the CLIs never reason inline, but other models use Anthropic's API too.
-        let is_plain = provider.is_cli() || request.target.model.starts_with("claude-");
-        reply.text = secrets.scrub(if is_plain {
-            reply.text.trim().to_owned()
-        } else {
-            reasoning::strip(&reply)
-        });
-        for label in [&mut reply.model, &mut reply.stop_reason].into_iter().flatten() {
-            *label = text::one_line(&secrets.scrub(label.as_str()), 200);
+        timeout: Duration,
+        listener: &Listener,
+        wasted: &mut Vec<Charge>,
+    ) -> Option<Result<Answer, Failure>> {
+        let endpoint = match self.endpoint(&request.target) {
+            Ok(endpoint) => endpoint,
+            Err(failure) => return Some(Err(failure)),
+        };
+        let name = format!("{} {}", request.target.provider, endpoint.shown_url());
+        let gate = locked(&self.gates).entry(name).or_default().clone();
+        let place = gate.enter(endpoint.max_concurrent).await;
+        let deadline = Instant::now() + timeout;
+        timeout_at(deadline, self.wires.ask(&endpoint, &place, request, deadline, listener, wasted))
+            .await
+            .ok()
+    }
+
+    /// A remedy may name one of the user's own files, and logs are shared.
+    fn for_the_log(&self, message: String) -> String {
+        let message = self.config.secrets.scrub(message);
+        match self.config.places.home.as_ref().filter(|home| home.parent().is_some()) {
+            Some(home) => message.replace(&format!(" {home}/"), " ~/"),
+            None => message,
         }
-        if reply.text.is_empty() {
-            return Err(empty_reply(provider, &reply, &secrets.scrub(refusal)));
-        }
-        // A word is at least a token.
-        if provider.api().is_some_and(|api| api.may_cut_prompt)
-            && let Some(counted @ SMALLEST_WINDOW_TOKENS..) =
-                reply.usage.map(|usage| usage.input_tokens)
-        {
-            let words = request
-                .messages
-                .iter()
-                .map(|message| message.text().split_ascii_whitespace().count());
-            reply.prompt_cut = counted < words.sum::<usize>() as u64;
-        }
-        Ok(reply)
     }
 
     fn endpoint(&self, target: &Target) -> Result<Endpoint, Failure> {
-        Endpoint::resolve(&self.config, target.provider, target.base_url.as_deref())
+        Ok(Endpoint::resolve(&self.config, target.provider, target.base_url.as_deref())?
+            .for_model(&target.model))
+    }
+
+    /// Whether it is a server of the user's own on this machine, which is unlikely to charge.
+    pub fn is_self_hosted(&self, target: &Target) -> bool {
+        (target.provider.is_own() || target.provider.takes_base_url())
+            && self.endpoint(target).is_ok_and(|it| it.is_loopback())
     }
 
     /// The configured URL of a provider, fit to be shown.
@@ -214,28 +226,5 @@ impl Providers {
 
     pub fn cli_path(&self, cli: AgentCli) -> Result<Utf8PathBuf, Failure> {
         cli::locate(&self.config, cli)
-    }
-
-    pub async fn ollama_models(&self, provider: Provider) -> Result<Vec<String>, Failure> {
-        ollama::models(&self.http, &Endpoint::resolve(&self.config, provider, None)?).await
-    }
-}
-
-fn empty_reply(provider: Provider, reply: &Reply, refusal: &str) -> Failure {
-    let reason = reply.stop_reason.as_deref().unwrap_or("none given");
-    let advice = if reply.truncated && !crate::model::is_filter(reason) {
-        "The token cap was reached before any answer, as when reasoning uses it up: raise \
-         ROUNDTABLE_MAX_TOKENS, or max_tokens."
-            .into()
-    } else if refusal.is_empty() {
-        "Try again, or use another model.".into()
-    } else {
-        format!("It refused: {} Rephrase the request.", text::one_line(refusal, 600))
-    };
-    let label = provider.row().label;
-    let message = format!("{label} gave an empty reply (finish reason: {reason}). {advice}");
-    Failure {
-        cli: reply.cli.clone(),
-        ..Failure::new(FailureKind::Unavailable, message).after_paying_for(reply)
     }
 }

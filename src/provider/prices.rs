@@ -1,38 +1,37 @@
-//! What tokens cost: a dated table that is compiled in, and the user's own file, which wins.
+//! What tokens cost: the catalogue, and the user's own file, which wins.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use toml_edit::{DocumentMut, Item};
 
+use super::catalogue;
 use crate::base::limits;
 use crate::model::Target;
 use crate::model::cost::{Cost, Money, Usage};
+use crate::model::registry::Billing;
 use crate::os::disk;
 use crate::setup::config::Config;
 
 const VARIABLE: &str = "ROUNDTABLE_PRICES_FILE";
-static BUILT_IN: LazyLock<Table> =
-    LazyLock::new(|| parse(include_str!("prices.toml")).unwrap_or_default());
 
 /// By `provider:model` or `provider:*`.
 type Table = HashMap<String, Price>;
 
 /// In dollars per million tokens, which is micro-dollars per token.
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Price {
-    input: f64,
-    output: f64,
-    cache_read: f64,
-    cache_write: f64,
-    long: Option<Surcharge>,
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub long: Option<Surcharge>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Surcharge {
-    above: f64,
-    input: f64,
-    output: f64,
+pub struct Surcharge {
+    pub above: f64,
+    pub input: f64,
+    pub output: f64,
 }
 
 pub struct Prices {
@@ -55,13 +54,14 @@ impl Prices {
         Self { problem: own.as_ref().err().cloned(), own: own.ok().flatten().unwrap_or_default() }
     }
 
-    fn find(&self, target: &Target, served: Option<&str>) -> Option<Price> {
+    pub(super) fn find(&self, target: &Target, served: Option<&str>) -> Option<Price> {
         let keys = [Some(target.model.as_str()), served, Some("*")]
             .map(|model| model.map(|model| format!("{}:{model}", target.provider)));
-        [&self.own, &*BUILT_IN]
-            .into_iter()
-            .find_map(|table| keys.iter().flatten().find_map(|key| table.get(key)))
-            .copied()
+        let own = keys.iter().flatten().find_map(|key| self.own.get(key)).copied();
+        let listed = |model| Some(catalogue::find(target.provider, model)?.price);
+        let free =
+            if target.provider.row().billing == Billing::Free { Some(Price::FREE) } else { None };
+        own.or(free).or_else(|| listed(&target.model)).or_else(|| listed(served?))
     }
 
     pub fn knows(&self, target: &Target) -> bool {
@@ -79,6 +79,9 @@ impl Prices {
 }
 
 impl Price {
+    const FREE: Self =
+        Self { input: 0.0, output: 0.0, cache_read: 0.0, cache_write: 0.0, long: None };
+
     fn of(self, usage: Usage) -> Money {
         let [all, read, written, output] = [
             usage.input_tokens,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::http::Http;
-use super::{Failure, Providers, endpoint, http};
+use super::{Failure, Providers, http, urls};
 use crate::setup::config::Config;
 
 const VARIABLE: &str = "ROUNDTABLE_NOTIFY_URL";
@@ -26,7 +26,7 @@ impl Push {
     /// False if no URL is configured. Errors leave the URL out, since knowing it is what lets one post.
     pub async fn send(&self, sender: &str, text: &str) -> Result<bool, Failure> {
         let Some(url) = self.config.env.get(VARIABLE) else { return Ok(false) };
-        let url = endpoint::parse_url(url, VARIABLE)?;
+        let url = urls::parse_url(url, VARIABLE)?;
         let title: String =
             format!("roundtable: {sender}").chars().filter(|c| matches!(c, ' '..='~')).collect();
         let request =

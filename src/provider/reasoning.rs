@@ -1,4 +1,5 @@
-//! Removes the reasoning that some models write inline, between `<think>` tags.
+//! Removes the reasoning that some models write inline. Between `<think>` tags it may stand
+//! anywhere; under any other marker it opens the reply.
 
 use std::ops::Range;
 
@@ -10,6 +11,82 @@ const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 /// Each costs a pass over the rest of the text.
 const MOST_THOUGHTS: usize = 32;
+
+/// Markers that are no pair of plain tags, each with what ends its reasoning.
+const MARKERS: &[(&str, &str)] = &[
+    ("<|channel|>", HARMONY_ANSWER),
+    ("<|start|>", HARMONY_ANSWER),
+    ("<|channel>", "<channel|>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+];
+const HARMONY_ANSWER: &str = "<|channel|>final<|message|>";
+/// What such models put around the answer itself.
+const ANSWER_MARKS: &[&str] = &[
+    "<|return|>",
+    "<|end|>",
+    "<|begin_of_solution|>",
+    "<|end_of_solution|>",
+    "<|START_RESPONSE|>",
+    "<|END_RESPONSE|>",
+];
+/// A tag whose name has one of these holds reasoning.
+const TAG_WORDS: [&str; 4] = ["think", "thought", "reasoning", "scratchpad"];
+const LONGEST_TAG: usize = 24;
+
+/// How a reply begins.
+enum Opening {
+    Answer,
+    /// With the text that ends it.
+    Reasoning(String),
+    /// More text will tell.
+    Unclear,
+}
+
+fn opening(text: &str) -> Opening {
+    let text = text.trim_start();
+    if let Some((_, close)) = MARKERS.iter().find(|(open, _)| text.starts_with(open)) {
+        return Opening::Reasoning((*close).into());
+    }
+    if MARKERS.iter().any(|(open, _)| open.starts_with(text)) {
+        return Opening::Unclear;
+    }
+    let Some(tag) = text.strip_prefix('<') else { return Opening::Answer };
+    let length = tag
+        .bytes()
+        .take(LONGEST_TAG)
+        .take_while(|c| c.is_ascii_alphabetic() || b"_:-".contains(c))
+        .count();
+    let (name, rest) = tag.split_at(length);
+    if rest.is_empty() {
+        Opening::Unclear
+    } else if rest.starts_with('>')
+        && TAG_WORDS.iter().any(|word| name.to_lowercase().contains(word))
+    {
+        Opening::Reasoning(format!("</{name}>"))
+    } else {
+        Opening::Answer
+    }
+}
+
+fn without_opening_reasoning(mut text: &str) -> &str {
+    // gpt-oss, on a server that drops special tokens.
+    if text.starts_with("analysis")
+        && let Some((_, answer)) = text.split_once("assistantfinal")
+    {
+        return answer;
+    }
+    for _ in 0..MOST_THOUGHTS {
+        let Opening::Reasoning(close) = opening(text) else { break };
+        text = text.split_once(&close).map_or("", |(_, after)| after.trim());
+        for mark in ANSWER_MARKS {
+            text = text.trim_start_matches(mark).trim_end_matches(mark);
+        }
+    }
+    text
+}
 
 /// A tag in code is being talked about, and stays.
 fn find_tag(text: &str, tag: &str) -> Option<usize> {
@@ -40,7 +117,7 @@ fn end_of_unopened(text: &str) -> Option<usize> {
 
 /// A reply that the token cap ended may stop in mid-thought.
 pub fn strip(Reply { text, truncated, .. }: &Reply) -> String {
-    let mut text = &text[end_of_unopened(text).unwrap_or(0)..];
+    let mut text = without_opening_reasoning(&text[end_of_unopened(text).unwrap_or(0)..]);
     let mut kept = String::new();
     for _ in 0..MOST_THOUGHTS {
         let Some(open) = find_tag(text, OPEN) else { break };
@@ -69,13 +146,14 @@ pub struct AnswerStart {
 impl AnswerStart {
     pub fn find(&mut self, text: &str) -> Option<usize> {
         if self.found.is_none() {
-            let opening = text.trim_start();
-            if opening.starts_with(OPEN) {
-                let from = text.floor_char_boundary(self.searched.saturating_sub(CLOSE.len()));
-                self.found = text[from..].find(CLOSE).map(|at| from + at + CLOSE.len());
-                self.searched = text.len();
-            } else if !OPEN.starts_with(opening) {
-                self.found = Some(0);
+            match opening(text) {
+                Opening::Reasoning(close) => {
+                    let from = text.floor_char_boundary(self.searched.saturating_sub(close.len()));
+                    self.found = text[from..].find(&close).map(|at| from + at + close.len());
+                    self.searched = text.len();
+                }
+                Opening::Answer => self.found = Some(0),
+                Opening::Unclear => {}
             }
         }
         self.found
@@ -94,6 +172,19 @@ mod tests {
             ("One <think>a</think>two<think>b</think>.", false, "One two."),
             ("template opened it</think>Yes.", false, "Yes."),
             ("<think>never closed", false, ""),
+            ("<thought>Hm.</thought>Raise.", false, "Raise."),
+            (" <seed:think>Hm.</seed:think>\nRaise.", false, "Raise."),
+            ("[THINK]Hm.[/THINK]Raise.", false, "Raise."),
+            ("<Reasoning>Hm, and", true, ""),
+            (
+                "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Raise.<|return|>",
+                false,
+                "Raise.",
+            ),
+            ("<|channel|>analysis<|message|>Hm, and", true, ""),
+            ("analysisHm.assistantfinalRaise.", false, "Raise."),
+            ("<table>Keep</table>", false, "<table>Keep</table>"),
+            ("Use a <thought>tag</thought>.", false, "Use a <thought>tag</thought>."),
             ("so use `x`</think>Yes.", false, "Yes."),
             ("It ends at </think> and goes on.", false, "It ends at </think> and goes on."),
             ("Drop <think> up to </think>.", false, "Drop <think> up to </think>."),

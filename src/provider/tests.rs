@@ -3,7 +3,7 @@
 use super::*;
 use crate::model::cost::Usage;
 use crate::provider::wire::stream::{ReadDocument, Reader};
-use crate::provider::wire::{anthropic, chat_completions};
+use crate::provider::wire::{anthropic, chat_completions, ollama};
 
 pub fn config(variables: &[(&str, &str)]) -> Config {
     Config::new(variables.iter().copied().collect(), "/".into(), Some("/nowhere"))

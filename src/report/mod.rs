@@ -50,3 +50,11 @@ impl<K: Into<String>, T> FromIterator<(K, T)> for Keyed<T> {
 pub fn pretty(result: impl Serialize) -> String {
     serde_json::to_string_pretty(&result).expect("every key of a result is text")
 }
+
+/// As a caller writes it. A log marks the user's own endpoints, and a result does not.
+fn by_name<S: serde::Serializer>(
+    provider: &crate::model::Provider,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(provider.name())
+}

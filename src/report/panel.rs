@@ -28,7 +28,7 @@ impl<'a> PanelResult<'a> {
         let seats = session.overview.seats.iter().zip(&poll.answers);
         let panelists = seats.map(|(seat, outcome)| {
             let target = outcome.map_or(&seat.target, |it| &it.asked().target);
-            (&seat.name, Panelist::of(&target.model, *outcome))
+            (seat.key(), Panelist::of(&target.model, *outcome))
         });
         Self { panelists: panelists.collect(), meta: Some(PanelMeta::of(session, &poll)) }
     }
@@ -174,7 +174,9 @@ impl<'a> PanelMeta<'a> {
             SeatOutcome::Said(..) => None,
         });
         Self {
-            roles: roles.map(|(seat, role)| (format!("{}_role", seat.name), role.name())).collect(),
+            roles: roles
+                .map(|(seat, role)| (format!("{}_role", seat.key()), role.name()))
+                .collect(),
             files_referenced: &poll.question.files,
             files_left_out: &poll.question.left_out,
             total_elapsed_ms: slowest(&poll.answers)
@@ -184,7 +186,10 @@ impl<'a> PanelMeta<'a> {
             cost_usd: overview.spend.usd(),
             unknown_cost_calls: overview.spend.unknown_calls,
             pause_reason: overview.pause_reason.as_deref(),
-            unavailable: poll.unavailable().map(|seat| session.seat_name(seat)).collect(),
+            unavailable: poll
+                .unavailable()
+                .map(|seat| session.overview.seats[seat].key())
+                .collect(),
             synthesis: synthesis.map(|said| said.text()),
             synthesis_by: synthesis.map(|said| said.speaker.as_str()),
             synthesis_error: if synthesis.is_none() { last_error } else { None },
@@ -262,7 +267,7 @@ impl<'a> Outline<'a> {
         let poll = Poll::latest(session)?;
         let statuses = poll.answers.iter().map(|outcome| AnswerStatus::of(*outcome));
         Some(Self {
-            statuses: session.overview.seat_names().into_iter().zip(statuses).collect(),
+            statuses: session.overview.seats.iter().map(|seat| seat.key()).zip(statuses).collect(),
             standings: Ranking::of(session, &poll).map(|ranking| ranking.standings),
         })
     }

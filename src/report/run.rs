@@ -117,6 +117,7 @@ impl Stopped {
 pub struct Completion<'a> {
     pub content: &'a str,
     model: &'a str,
+    #[serde(serialize_with = "super::by_name")]
     provider: Provider,
     usage: Option<TokenCounts>,
     #[serde(skip_serializing_if = "is_default")]

@@ -25,6 +25,7 @@ const CONTEXT_CHARS: usize = 800;
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetRow<'a> {
+    #[serde(serialize_with = "super::by_name")]
     provider: Provider,
     model: &'a str,
     base_url: Option<&'a str>,

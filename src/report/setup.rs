@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use super::Keyed;
-use crate::engine::{Caller, Engine, Result};
+use crate::engine::{Caller, Engine, Result, Seatable};
 use crate::model::Provider;
 use crate::model::registry::AgentCli;
 use crate::provider::default_model;
@@ -22,7 +22,7 @@ pub struct Environment<'a> {
     replicate_api_token: String,
     openai_compatible: CompatibleServer,
     ollama: OllamaServer,
-    default_provider: Provider,
+    default_provider: &'static str,
     default_models: Keyed<String>,
     max_tokens: u32,
     llm_timeout_ms: u64,
@@ -57,8 +57,7 @@ impl<'a> Environment<'a> {
         caller.require(Role::Manager)?;
         let key = |name| describe_key(config.env.get(name));
         let url = |provider| upkeep.provider_url(provider).unwrap_or_else(|| "NOT SET".into());
-        let model =
-            |provider: Provider| (provider.name(), default_model(&config.env, provider).into());
+        let model = |provider: Provider| (provider.name(), default_model(config, provider));
         // This is for when things are wrong, so a broken store must not fail it.
         let sessions = sessions
             .list(caller, &[])
@@ -84,9 +83,15 @@ impl<'a> Environment<'a> {
                 url: url(Provider::OLLAMA),
                 reachable: upkeep.is_ollama_reachable(),
             },
-            default_provider: config.provider.unwrap_or(Provider::ANTHROPIC),
+            default_provider: config
+                .default_choice(&config.file().names)
+                .ok()
+                .flatten()
+                .and_then(|it| it.provider)
+                .unwrap_or(Provider::ANTHROPIC)
+                .name(),
             default_models: Provider::ALL.into_iter().map(model).collect(),
-            max_tokens: config.max_tokens,
+            max_tokens: config.max_tokens.unwrap_or(crate::provider::UNKNOWN_MODEL_CAP),
             llm_timeout_ms: config.timeout.as_millis() as u64,
             agents_dir: &config.agents_folder,
             store_dir: &config.places.store,
@@ -107,8 +112,9 @@ impl<'a> Environment<'a> {
 /// Whether it starts with our own prefix, or as the variable for some provider's URL does.
 fn is_our_variable(name: &str) -> bool {
     let Some((prefix, _)) = name.split_once('_') else { return false };
-    let mut apis = Provider::ALL.into_iter().filter_map(Provider::api);
-    prefix == "ROUNDTABLE" || apis.any(|api| api.url_variable.split('_').next() == Some(prefix))
+    let mut variables =
+        Provider::ALL.into_iter().filter(|it| it.api().is_some()).flat_map(Provider::url_variables);
+    prefix == "ROUNDTABLE" || variables.any(|it| it.split('_').next() == Some(prefix))
 }
 
 /// What the server can do, or what its manual says of a topic.
@@ -165,4 +171,46 @@ pub struct ManualSection {
     pub page: &'static str,
     pub heading: &'static str,
     pub text: String,
+}
+
+/// One line of `roundtable models`.
+#[derive(Clone, Serialize)]
+pub struct ModelRow {
+    /// As a seat is written.
+    pub seat: String,
+    provider: &'static str,
+    model: String,
+    pub default: bool,
+    pub aliases: Vec<String>,
+    pub window: Option<u32>,
+    pub max_output: Option<u32>,
+    pub input_usd_per_million: Option<f64>,
+    pub output_usd_per_million: Option<f64>,
+}
+
+impl ModelRow {
+    /// Those whose seat or alias has `filter` in it.
+    pub fn all(engine: &Engine, filter: &str) -> Vec<Self> {
+        let filter = filter.trim().to_lowercase();
+        let rows = engine.upkeep.models().into_iter().map(Self::of);
+        rows.filter(|row| {
+            row.aliases.iter().chain([&row.seat]).any(|it| it.to_lowercase().contains(&filter))
+        })
+        .collect()
+    }
+
+    fn of(Seatable { offer, aliases }: Seatable) -> Self {
+        let (input_usd_per_million, output_usd_per_million) = offer.price.unzip();
+        Self {
+            seat: offer.target.to_string(),
+            provider: offer.target.provider.name(),
+            model: offer.target.model,
+            default: offer.is_default,
+            aliases,
+            window: offer.window,
+            max_output: offer.max_output,
+            input_usd_per_million,
+            output_usd_per_million,
+        }
+    }
 }

@@ -117,20 +117,25 @@ pub struct DocumentRow<'a> {
     name: &'a str,
     description: Option<String>,
     source: &'a str,
-    provider: Option<Provider>,
+    provider: Option<String>,
     model: Option<String>,
     content: Option<&'a str>,
 }
 
 impl<'a> DocumentRow<'a> {
     pub fn of(name: &'a str, document: &'a Persona) -> Self {
-        let choice = document.choice().unwrap_or_default();
+        // An endpoint of someone's own is shown as it is written, since it may not be defined here.
+        let written = |key| document.frontmatter.word(key).map(Into::into);
+        let (provider, model) = match document.choice(&Default::default()) {
+            Ok(choice) => (choice.provider.map(|it| it.name().into()), choice.model),
+            Err(_) => (written("provider"), written("model")),
+        };
         Self {
             name,
             description: description(document),
             source: &document.source,
-            provider: choice.provider,
-            model: choice.model,
+            provider,
+            model,
             content: None,
         }
     }
@@ -212,6 +217,7 @@ impl<'a> SettingRow<'a> {
 #[derive(Clone, Serialize)]
 pub struct RuleRow<'a> {
     name: &'a str,
+    #[serde(serialize_with = "super::by_name")]
     provider: Provider,
     metric: Metric,
     period: Period,

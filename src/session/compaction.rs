@@ -55,6 +55,11 @@ impl Session {
             .unwrap_or_default()
     }
 
+    /// Whether a summary could make room, if this turn does not fit.
+    pub fn can_compact(&self, asked: &Asked) -> bool {
+        self.cut_for(asked).is_some()
+    }
+
     /// The last message to sum up after `asked` did not fit. `None` if that cannot help.
     pub(super) fn cut_for(&self, asked: &Asked) -> Option<Ulid> {
         let covered = self.covered_by(self.compaction_for(asked.seat));

@@ -81,6 +81,9 @@ pub struct ContextFile {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
     pub name: String,
+    /// What a panel's result calls it, if not its name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
     /// The file that the seat follows, or `builtin:<name>`.
     pub source: String,
     pub persona: usize,

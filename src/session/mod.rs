@@ -11,6 +11,7 @@ pub mod format;
 mod handoff;
 mod id;
 pub mod live;
+mod names;
 pub mod outcome;
 mod overview;
 mod prompt;
@@ -22,7 +23,10 @@ pub mod tests;
 pub use format::{Ask, Format, Opening, SUMMARY_CUE};
 pub use handoff::Handoff;
 pub use id::{Kind, Scope, SessionId};
+pub use names::Names;
 pub use overview::{Activity, Overview, Seated, Status, Waiting};
 pub use prompt::{Script, Wording};
-pub use seat::{Choice, SeatError, SeatMove, SeatSpec, is_named_after, short_name, unique_names};
+pub use seat::{
+    Choice, SeatError, SeatMove, SeatSpec, is_named_after, name_for_model, short_name, unique_names,
+};
 pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, RECORD, Session, Turn};

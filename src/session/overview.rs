@@ -10,7 +10,7 @@ use crate::base::event::Meta;
 use crate::base::text;
 use crate::base::time::Time;
 use crate::model::cost::{Money, Spend};
-use crate::model::{FailureKind, Provider, Target};
+use crate::model::{FailureKind, Provider, Target, Tuning};
 
 const EXCERPT_CHARS: usize = 500;
 
@@ -107,11 +107,17 @@ pub struct Parent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seated {
     pub name: String,
+    key: Option<String>,
     #[serde(with = "WholeTarget")]
     pub target: Target,
 }
 
 impl Seated {
+    /// What a panel's result calls it.
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or(&self.name)
+    }
+
     /// Of a live seat.
     pub fn address(&self) -> Option<crate::base::identity::Address> {
         self.target.is_live().then(|| self.target.model.clone().into())
@@ -126,7 +132,16 @@ struct WholeTarget {
     model: String,
     alias: Option<String>,
     base_url: Option<String>,
+    #[serde(with = "WholeTuning")]
+    tuning: Tuning,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Tuning")]
+struct WholeTuning {
     effort: Option<String>,
+    temperature: Option<f64>,
+    max_tokens: Option<u32>,
 }
 
 /// What a run set out to do, and how it has gone.
@@ -146,6 +161,7 @@ pub struct RunSummary {
 impl Overview {
     pub fn start(meta: &Meta, started: &SessionStarted) -> Self {
         let seated = |seat: &super::event::Seat| Seated {
+            key: seat.key.clone(),
             name: seat.name.clone(),
             target: seat.target.clone(),
         };

@@ -137,6 +137,7 @@ impl Session {
         ModelRequest {
             cache_key: Some(format!("{}-{}", self.overview.id, asked.seat)),
             resume: resume.map(|conversation| self.resumption(asked, conversation)),
+
             timeout: asked.brief.timeout_ms.map(Duration::from_millis),
             ..ModelRequest::new(asked.target.clone(), messages, asked.max_tokens)
         }

@@ -1,11 +1,10 @@
 //! How a seat is written, and which provider and model it ends up with.
 
-use std::str::FromStr;
-
-use super::ORCHESTRATOR;
+use super::{Names, ORCHESTRATOR};
 use crate::base::limits;
 use crate::base::limits::OverLimit;
-use crate::model::{Provider, UnknownProvider, is_claude_alias};
+use crate::model::registry::CLI_DEFAULT_MODEL;
+use crate::model::{Provider, Target, Tuning, UnknownProvider, is_claude_alias};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SeatError {
@@ -24,13 +23,20 @@ pub enum SeatError {
 }
 
 /// A provider and a model, either of which may be left open.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Choice {
     pub provider: Option<Provider>,
     pub model: Option<String>,
+    /// From the alias that it was named by, or from the call.
+    pub tuning: Tuning,
 }
 
 impl Choice {
+    /// With its default model.
+    pub fn on(provider: Provider) -> Self {
+        Self { provider: Some(provider), ..Self::default() }
+    }
+
     /// Fills what is open from `weaker`. A model chosen for one provider never goes to another.
     pub fn or(self, weaker: &Self) -> Self {
         let provider = self.provider.or(weaker.provider);
@@ -39,7 +45,7 @@ impl Choice {
             None if fits => weaker.model.clone(),
             own => own,
         };
-        Self { provider, model }
+        Self { provider, model, ..self }
     }
 
     /// A bare `sonnet` is for the seats that Claude can fill.
@@ -65,24 +71,14 @@ impl Choice {
                 || !(is_claude_alias(model)
                     || (model.starts_with("claude-") && frontmatter.provider.is_none()))
         };
-        let frontmatter = Self { model: frontmatter.model.clone().filter(applies), ..*frontmatter };
+        let frontmatter =
+            Self { model: frontmatter.model.clone().filter(applies), ..frontmatter.clone() };
         (provider, asked.or(&frontmatter).model)
     }
 }
 
-impl FromStr for Choice {
-    type Err = UnknownProvider;
-
-    /// `provider[:model]`. Model names have colons of their own.
-    fn from_str(text: &str) -> Result<Self, UnknownProvider> {
-        let (provider, model) = text.split_once(':').unwrap_or((text, ""));
-        let model = Some(model.trim().to_owned()).filter(|model| !model.is_empty());
-        Ok(Self { provider: Some(provider.parse()?), model })
-    }
-}
-
 /// `persona[@provider[:model]]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct SeatSpec {
     pub persona: String,
     pub choice: Choice,
@@ -90,21 +86,14 @@ pub struct SeatSpec {
 
 impl SeatSpec {
     pub fn live(name: &str) -> Self {
-        Self {
-            persona: name.into(),
-            choice: Choice { provider: Some(Provider::LIVE), model: None },
-        }
+        Self { persona: name.into(), choice: Choice::on(Provider::LIVE) }
     }
 
     pub fn is_live(&self) -> bool {
         self.choice.provider == Some(Provider::LIVE)
     }
-}
 
-impl FromStr for SeatSpec {
-    type Err = SeatError;
-
-    fn from_str(text: &str) -> Result<Self, SeatError> {
+    pub fn parse(text: &str, names: &Names) -> Result<Self, SeatError> {
         limits::NAME.check("A seat's name", text.len())?;
         let text = text.trim();
         let live = text
@@ -117,13 +106,16 @@ impl FromStr for SeatSpec {
         }
         // Paths and model names may hold `@` too: the one that counts has a provider after it.
         let mut splits = text.match_indices('@').map(|(at, _)| (&text[..at], &text[at + 1..]));
-        let found = splits.clone().find_map(|(persona, rest)| Some((persona, rest.parse().ok()?)));
+        let found =
+            splits.clone().find_map(|(persona, rest)| Some((persona, names.choice(rest).ok()?)));
         let is_path = [".md", ".markdown", ".txt"].iter().any(|ending| text.ends_with(ending));
         let (persona, choice) = match (found, splits.next()) {
             (Some(found), _) => found,
             // Hosts write a mention of an agent as `@cfo`.
             (None, Some(("", name))) if !name.contains('@') => (name, Choice::default()),
-            (None, Some((persona, rest))) if !is_path => (persona, rest.parse()?),
+            // A bare model, whose own name has one.
+            (None, Some(_)) if names.choice(text).is_ok() => (text, Choice::default()),
+            (None, Some((persona, rest))) if !is_path => (persona, names.choice(rest)?),
             (None, _) => (text, Choice::default()),
         };
         if persona.trim().is_empty() || text.contains(char::is_control) {
@@ -134,17 +126,15 @@ impl FromStr for SeatSpec {
 }
 
 /// `name=provider[:model]`, or `name=` and a whole seat.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct SeatMove {
     pub seat: String,
     pub persona: Option<String>,
     pub choice: Choice,
 }
 
-impl FromStr for SeatMove {
-    type Err = SeatError;
-
-    fn from_str(text: &str) -> Result<Self, SeatError> {
+impl SeatMove {
+    pub fn parse(text: &str, names: &Names) -> Result<Self, SeatError> {
         limits::NAME.check("A seat's name", text.len())?;
         let malformed = || SeatError::MalformedMove(crate::base::text::one_line(text, 80));
         let (seat, spec) = text.split_once('=').ok_or_else(malformed)?;
@@ -152,7 +142,7 @@ impl FromStr for SeatMove {
         if seat.is_empty() || spec.is_empty() || spec.contains(char::is_control) {
             return Err(malformed());
         }
-        match spec.trim_start_matches('@').parse() {
+        match names.choice(spec.trim_start_matches('@')) {
             Ok(choice) => Ok(Self { seat, persona: None, choice }),
             Err(unknown)
                 if spec.starts_with('@') || (spec.contains(':') && !spec.contains(['@', '\\'])) =>
@@ -160,7 +150,7 @@ impl FromStr for SeatMove {
                 Err(unknown.into())
             }
             Err(_) => {
-                let SeatSpec { persona, choice } = spec.parse()?;
+                let SeatSpec { persona, choice } = SeatSpec::parse(spec, names)?;
                 Ok(Self { seat, persona: Some(persona), choice })
             }
         }
@@ -204,6 +194,16 @@ pub fn is_named_after(seat: &str, persona: &str) -> bool {
         .any(|name| name.to_lowercase() == persona.to_lowercase())
 }
 
+/// What a seat with no persona is called: its model, without any vendor before it.
+pub fn name_for_model(target: &Target) -> String {
+    if [CLI_DEFAULT_MODEL, "default"].contains(&target.model.as_str()) {
+        return target.provider.name().into();
+    }
+    let model = target.model_as_named().trim_end_matches('/');
+    // These would end the name in `NEXT:` or in a move.
+    model.rsplit('/').next().unwrap_or(model).replace([',', '=', '@', ' '], "-")
+}
+
 #[cfg(test)]
 mod tests {
 
@@ -212,7 +212,7 @@ mod tests {
     const TOGETHER: Provider = Provider::named("together");
 
     fn choice(provider: Option<Provider>, model: Option<&str>) -> Choice {
-        Choice { provider, model: model.map(Into::into) }
+        Choice { provider, model: model.map(Into::into), ..Choice::default() }
     }
 
     #[test]
@@ -231,11 +231,17 @@ mod tests {
             ),
         ] {
             let expected = SeatSpec { persona: persona.into(), choice: choice(provider, model) };
-            assert_eq!(text.parse(), Ok(expected));
+            assert_eq!(SeatSpec::parse(text, &Names::default()), Ok(expected));
         }
-        assert!(matches!("cfo@gpt".parse::<SeatSpec>(), Err(SeatError::Provider(_))));
+        assert!(matches!(
+            SeatSpec::parse("cfo@gpt", &Names::default()),
+            Err(SeatError::Provider(_))
+        ));
         for text in ["", "@ollama", "a\nb"] {
-            assert!(matches!(text.parse::<SeatSpec>(), Err(SeatError::Malformed(_))), "{text}");
+            assert!(
+                matches!(SeatSpec::parse(text, &Names::default()), Err(SeatError::Malformed(_))),
+                "{text}"
+            );
         }
     }
 
@@ -251,10 +257,16 @@ mod tests {
                 persona: persona.map(Into::into),
                 choice: choice(Some(Provider::OLLAMA), Some("a:b")),
             };
-            assert_eq!(text.parse(), Ok(expected));
+            assert_eq!(SeatMove::parse(text, &Names::default()), Ok(expected));
         }
-        assert!(matches!("cfo=olama:x".parse::<SeatMove>(), Err(SeatError::Provider(_))));
-        assert!(matches!("ollama".parse::<SeatMove>(), Err(SeatError::MalformedMove(_))));
+        assert!(matches!(
+            SeatMove::parse("cfo=olama:x", &Names::default()),
+            Err(SeatError::Provider(_))
+        ));
+        assert!(matches!(
+            SeatMove::parse("ollama", &Names::default()),
+            Err(SeatError::MalformedMove(_))
+        ));
     }
 
     #[test]

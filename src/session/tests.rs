@@ -40,6 +40,7 @@ impl Table {
         let names: Vec<String> = names.iter().map(|name| (*name).into()).collect();
         let opening = Opening { topic: "Raise?", has_context: true, names: &names };
         let seat = |(index, name): (usize, &String)| Seat {
+            key: None,
             name: name.clone(),
             source: "a.md".into(),
             persona: 0,

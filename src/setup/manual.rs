@@ -15,6 +15,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "history.md",
     "hub.md",
     "meetings.md",
+    "models.md",
     "panels.md",
     "performance.md",
     "personas.md",

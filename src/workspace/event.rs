@@ -23,7 +23,7 @@ crate::base::event::events! {
     required AgentSpawned = "agent_spawned",
     required AgentClosed = "agent_closed",
     required SettingChanged = "setting_changed",
-    required QuotaRuleSaved = "quota_rule_saved",
+    depends QuotaRuleSaved = "quota_rule_saved",
     required QuotaRuleDeleted = "quota_rule_deleted",
 }
 
@@ -153,4 +153,14 @@ pub struct QuotaRuleSaved {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct QuotaRuleDeleted {
     pub name: String,
+}
+
+impl QuotaRuleSaved {
+    /// A build that does not know one of its providers goes without this rule. Otherwise it would
+    /// call no model at all.
+    fn is_optional(&self) -> bool {
+        let mut providers =
+            self.rule.redirect.iter().map(|target| target.provider).chain([self.rule.provider]);
+        providers.any(|provider| !provider.row().is_original)
+    }
 }

@@ -62,7 +62,7 @@ pub const EFFORT: Setting = Setting {
     key: "effort",
     variable: "ROUNDTABLE_EFFORT",
     about: "How hard a persona's model reasons",
-    kind: Kind::OneOf(&["none", "minimal", "low", "medium", "high", "xhigh", "max"]),
+    kind: Kind::OneOf(&crate::model::tuning::EFFORTS),
     default: "",
     is_consent_gate: false,
 };

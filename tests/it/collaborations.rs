@@ -265,7 +265,7 @@ fn seats_choose_their_models_and_can_be_moved() {
         &["no seat `ceo`", "cfo-2"],
     );
     teammate.go_on(json!({"seats": ["cfo=ollama:a:b", "cfo-2=cfo@anthropic:opus"]}));
-    assert_eq!(models(4, &sandbox), ["a:b", "claude-opus-5", "theirs", "qwen3:14b"]);
+    assert_eq!(models(4, &sandbox), ["a:b", "claude-opus-5-6", "theirs", "qwen3:14b"]);
     let id = string(&started["collaborationId"]);
     assert_eq!(column(&sandbox.data(&id, "seat_moved"), "seat"), ["cfo", "cfo-2"]);
     assert_eq!(

@@ -61,7 +61,7 @@ fn the_first_usable_provider_is_taken_and_named() {
     sandbox.write("../home/claude.sh", "echo '{\"loggedIn\": false}'; exit 1");
     assert_has(&said(&sandbox), &["Using ollama"]);
     sandbox.set("OPENAI_API_KEY", "k");
-    assert_has(&said(&sandbox), &["Using openai:gpt-5.6-luna", "OPENAI_API_KEY"]);
+    assert_has(&said(&sandbox), &["Using openai:gpt-6-luna", "OPENAI_API_KEY"]);
 
     sandbox.run(&discuss(&["--base-url", &format!("{}/mine/v1", sandbox.model.url)]));
     assert_eq!(sandbox.model.latest().line, "POST /mine/v1/chat/completions");

@@ -105,7 +105,7 @@ fn our_env_file_wins_and_the_projects_is_never_read() {
     assert_eq!(shown, ["configured (sk-tes...)", "configured", "NOT SET"]);
     assert_eq!(
         (&debug["max_tokens"], &debug["llm_timeout_ms"], &debug["ollama"]["reachable"]),
-        (&json!(8192), &json!(600_000), &json!(true))
+        (&json!(32_000), &json!(600_000), &json!(true))
     );
     assert_has(&client.process.expect_exit(0).stderr(), &["env:3", "ROUNDTABLE_MAX_TOKENS"]);
 }

@@ -9,7 +9,8 @@ fn total(sandbox: &Sandbox) -> (Value, Value) {
 
 #[test]
 fn a_cost_is_reported_estimated_or_unknown_and_never_a_false_zero() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5");
     sandbox.install("claude");
     let result = sandbox.serve().call(
         "start_collaboration",
@@ -50,7 +51,8 @@ fn a_cost_is_reported_estimated_or_unknown_and_never_a_false_zero() {
 
 #[test]
 fn each_call_is_charged_once_whatever_is_forked_or_removed() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5");
     sandbox.model.script([Act::Cut]);
     let id = sandbox.discuss("Raise?", &[]);
     sandbox.serve().json(
@@ -82,6 +84,7 @@ fn each_call_is_charged_once_whatever_is_forked_or_removed() {
 #[test]
 fn a_budget_pauses_before_the_next_turn_until_it_is_raised() {
     let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5");
     sandbox.set("ROUNDTABLE_BUDGET_USD", "0.001");
     let mut client = sandbox.serve();
     let result = client.call("start_collaboration", pair(json!({"auto_run_rounds": 5})));

@@ -21,7 +21,7 @@ fn a_meeting_keeps_the_contract_and_survives_a_restart() {
     let mut client = sandbox.serve();
     assert_eq!(client.text("say", json!({"meeting_id": id, "message": "And then?"})), "reply 2");
     let request = sandbox.model.latest();
-    assert_eq!(request.body["model"], "claude-sonnet-5");
+    assert_eq!(request.body["model"], "claude-sonnet-5-6");
     let sent = [
         ("system", "You count."),
         ("user", "Runway?\n\n---\n\nNine months."),

@@ -18,31 +18,31 @@ fn each_provider_gets_its_own_wire_format() {
             "anthropic",
             "POST /v1/messages",
             Some(("x-api-key", Sandbox::key("ANTHROPIC_API_KEY"))),
-            json!({"model": "claude-opus-5", "max_tokens": 8192, "system": "S", "messages": [messages[1]], "cache_control": {"type": "ephemeral"}}),
+            json!({"model": "claude-opus-5-6", "max_tokens": 64_000, "system": "S", "messages": [messages[1]], "cache_control": {"type": "ephemeral"}}),
         ),
         (
             "openai",
             "POST /v1/chat/completions",
             bearer("OPENAI_API_KEY"),
-            json!({"model": "gpt-5.6-luna", "max_completion_tokens": 8192, "temperature": 0.5, "stream_options": usage}),
+            json!({"model": "gpt-6-luna", "max_completion_tokens": 64_000, "temperature": 0.5, "stream_options": usage}),
         ),
         (
             "together",
             "POST /v1/chat/completions",
             bearer("TOGETHER_API_KEY"),
-            json!({"model": "zai-org/GLM-5.3", "max_tokens": 8192, "temperature": 0.5}),
+            json!({"model": "zai-org/GLM-5.3", "max_tokens": 64_000, "temperature": 0.5}),
         ),
         (
             "openai_compatible",
             "POST /compatible/v1/chat/completions",
             None,
-            json!({"model": "default", "max_tokens": 8192, "temperature": 0.5, "stream_options": usage}),
+            json!({"model": "default", "max_tokens": 32_000, "temperature": 0.5, "stream_options": usage}),
         ),
         (
             "ollama",
             "POST /api/chat",
             None,
-            json!({"model": "qwen3:14b", "truncate": false, "shift": false, "options": {"num_ctx": 16384, "num_predict": 8192, "temperature": 0.5}}),
+            json!({"model": "qwen3:14b", "truncate": false, "shift": false, "options": {"num_ctx": 16384, "num_predict": 32_000, "temperature": 0.5}}),
         ),
     ] {
         sandbox.model.script([Act::say("Héllo 世界")]);
@@ -79,7 +79,7 @@ fn a_turn_records_what_the_provider_reported() {
     let turn = &sandbox.data(&id, "turn_completed")[0];
     assert_eq!(
         (&turn["model"], &turn["stop_reason"]),
-        (&json!("claude-opus-5-served"), &json!("end_turn"))
+        (&json!("claude-opus-5-6-served"), &json!("end_turn"))
     );
     assert_eq!(
         turn["usage"],

@@ -230,7 +230,8 @@ fn a_quota_holds_across_processes_and_a_lost_tally() {
 
 #[test]
 fn a_quota_redirects_for_as_long_as_it_applies_and_notifies_once() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
+    sandbox.set("ROUNDTABLE_ANTHROPIC_MODEL", "claude-opus-5");
     sandbox.run(&[
         "quota",
         "save",

@@ -197,6 +197,10 @@ impl Access {
         Ok(())
     }
 
+    pub(in crate::engine) fn allows_clis(&self, caller: &Caller) -> bool {
+        !caller.is_remote() || self.config.allows_remote_clis
+    }
+
     pub(in crate::engine) fn permit_target(&self, caller: &Caller, target: &Target) -> Result<()> {
         let is_unlisted =
             target.base_url.as_ref().is_some_and(|url| !provider::is_listed(&self.config.env, url));
@@ -208,15 +212,14 @@ impl Access {
             ))
         } else if caller.is_remote()
             && target.provider.is_embedded()
-            && target.model != provider::default_model(&self.config.env, target.provider)
+            && target.model != provider::default_model(&self.config, target.provider)
         {
             Err(Error::Denied(
                 "Over HTTP the embedded provider runs only the model in \
                  ROUNDTABLE_EMBEDDED_MODEL. Leave the model out."
                     .into(),
             ))
-        } else if caller.is_remote() && target.provider.is_cli() && !self.config.allows_remote_clis
-        {
+        } else if target.provider.is_cli() && !self.allows_clis(caller) {
             Err(Error::Denied(format!(
                 "Over HTTP the {} CLI runs only if the operator sets \
                  ROUNDTABLE_REMOTE_CLIS=true. Use another provider.",

@@ -4,7 +4,6 @@ use camino::Utf8PathBuf;
 
 use super::Runs;
 use crate::base::limits;
-use crate::engine::admit::Admit;
 use crate::engine::seating::check_base_url;
 use crate::engine::{Caller, Error, ModelChoice, Result};
 use crate::model::bills::Bill;
@@ -13,21 +12,15 @@ use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Reply, Targ
 use crate::os;
 use crate::os::disk;
 use crate::os::disk::Durability;
-use crate::session::Script;
+use crate::provider::Fitted;
+use crate::session::{Choice, Script};
 
 impl Runs {
-    /// The provider of [`Self::chat`] when the call names none.
-    pub fn default_chat_provider(&self) -> Provider {
-        self.config.provider.unwrap_or(Provider::OPENAI)
-    }
-
     pub fn chat(
         &self,
         caller: &Caller,
         mut messages: Vec<ChatMessage>,
         models: &ModelChoice,
-        max_tokens: Option<u32>,
-        temperature: Option<f64>,
     ) -> Result<(Target, Reply)> {
         let _work = self.runtime.begin_work(caller)?;
         messages
@@ -38,12 +31,15 @@ impl Runs {
                 "`messages` has nothing to answer. Add a message with the role `user`.".into(),
             ));
         }
-        let provider = models.choice.provider.unwrap_or_else(|| self.default_chat_provider());
-        let target = self.config.target(
-            provider,
-            models.choice.model.as_deref(),
-            models.base_url.as_deref(),
-        )?;
+        let choice = match models.choice.provider {
+            Some(_) => models.choice.clone(),
+            None => {
+                let default = self.seating.default_choice(caller, models)?;
+                Choice { model: models.choice.model.clone().or(default.model), ..default }
+            }
+        };
+        let provider = choice.provider.unwrap_or(Provider::OPENAI);
+        let target = self.seating.target(provider, &choice, models.base_url.as_deref())?;
         check_base_url(models.base_url.as_deref(), std::iter::once(&target))?;
         self.access.permit_target(caller, &target)?;
         let reached = self.spending.reached_quotas(caller)?;
@@ -53,13 +49,15 @@ impl Runs {
         }
 
         let target = verdict.redirect.unwrap_or(target);
+        let tuning = models.tuning.clone().or(&target.tuning);
+        let Fitted { target, max_tokens, notices } =
+            self.providers.fit(Target { tuning, ..target });
+        notices.into_iter().for_each(|notice| caller.notify(notice));
         let provider = target.provider;
         if provider.is_cli() {
             messages = Script::default().flatten(provider, &messages, "");
         }
-        let max_tokens = max_tokens.filter(|cap| *cap > 0).unwrap_or(self.config.max_tokens);
-        let request =
-            ModelRequest { temperature, ..ModelRequest::new(target, messages, max_tokens) };
+        let request = ModelRequest::new(target, messages, max_tokens);
         // With no log to keep it in, a reply that nobody waits for is not worth finishing.
         let call = caller.cancelled.run_until_cancelled(self.providers.complete(&request, &|_| {}));
         let outcome =

@@ -13,7 +13,7 @@ use ulid::Ulid;
 use super::Runs;
 use crate::engine::Error;
 use crate::engine::logs::partials::Partials;
-use crate::model::{FailureKind, Reply};
+use crate::model::{FailureKind, ModelRequest, Reply};
 use crate::os::machine;
 use crate::provider::{Failure, StreamEvent};
 use crate::session::{Asked, Session, SessionId};
@@ -91,8 +91,9 @@ impl ModelCalls {
     }
 
     fn launch(&mut self, session: &Session, asked: &Asked) {
-        let (runs, request, began) =
-            (self.runs.clone(), session.request(asked), machine::instant());
+        let request =
+            ModelRequest { can_compact: session.can_compact(asked), ..session.request(asked) };
+        let (runs, began) = (self.runs.clone(), machine::instant());
         let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
         let abort =
             self.aborts.entry(turn).or_insert(runs.runtime.shutdown().child_token()).clone();

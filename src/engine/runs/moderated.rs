@@ -55,7 +55,7 @@ impl Runs {
             None => format!("{}@live", caller.actor.agent),
         };
         if moderator_options.unattended {
-            start.seats = self.invite_from_roster(caller, &moderator.parse()?, start.seats)?;
+            start.seats = self.invite_from_roster(caller, &moderator, start.seats)?;
             start.options.scope = Some(Scope::Shared);
         }
         if start.seats.is_empty() {
@@ -85,9 +85,11 @@ impl Runs {
     fn invite_from_roster(
         &self,
         caller: &Caller,
-        moderator: &SeatSpec,
+        moderator: &str,
         invited: Vec<String>,
     ) -> Result<Vec<String>> {
+        let names = self.config.file().names;
+        let moderator = SeatSpec::parse(moderator, &names)?;
         if moderator.is_live() {
             return Err(Error::Invalid(
                 "An unattended meeting cannot wait for a live moderator. Name a persona.".into(),
@@ -96,7 +98,7 @@ impl Runs {
         let persona = self.workspace.persona(caller, &moderator.persona)?;
         let roster: Vec<String> = persona.frontmatter.list("roster").map(Into::into).collect();
         let who = |seat: &String| {
-            seat.parse().map(|spec: SeatSpec| (spec.persona.to_lowercase(), spec.is_live()))
+            SeatSpec::parse(seat, &names).map(|spec| (spec.persona.to_lowercase(), spec.is_live()))
         };
         let allowed = roster.iter().map(who).collect::<Result<Vec<_>, _>>()?;
         let stranger =

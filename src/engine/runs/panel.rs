@@ -7,15 +7,17 @@ use crate::base::{limits, text};
 use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::runs::start::{NewSession, seat_names};
-use crate::engine::seating::PlannedSeat;
 use crate::engine::seating::files::Attach;
+use crate::engine::seating::{Found, PlannedSeat};
 use crate::engine::{Caller, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
-use crate::model::{Provider, Target};
+use crate::model::{Provider, Target, Tuning};
 use crate::persona::Persona;
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, Question, WorkPlanned};
 use crate::session::format::panel::question;
-use crate::session::{Choice, Format, Kind, SeatSpec, Session, decide, is_named_after};
+use crate::session::{
+    Choice, Format, Kind, SeatSpec, Session, decide, is_named_after, name_for_model,
+};
 
 const DEFAULT_ROLE: &str = "default";
 const DEFAULT_TIMEOUT_SECONDS: f64 = 900.0;
@@ -118,37 +120,37 @@ impl Runs {
 
     /// A provider that cannot be used is no error here: that is the panelist's answer.
     fn seat_panel(&self, caller: &Caller, request: &PanelRequest) -> Result<Vec<PlannedSeat>> {
-        let configured = self.config.env.list("ROUNDTABLE_DEFAULT_AGENTS").collect();
-        let candidates = [
-            request
-                .agents
-                .iter()
-                .map(|agent| agent.trim())
-                .filter(|agent| !agent.is_empty())
-                .collect(),
-            configured,
-            Vec::from(Provider::CLIS.map(Provider::name)),
-        ];
-        let agents = candidates.into_iter().find(|agents| !agents.is_empty()).unwrap_or_default();
+        let names = self.config.file().names;
+        let mut agents: Vec<String> =
+            request.agents.iter().map(|agent| agent.trim().into()).collect();
+        agents.retain(|agent| !agent.is_empty());
+        if agents.is_empty() {
+            agents.extend(self.config.env.list("ROUNDTABLE_DEFAULT_AGENTS").map(Into::into));
+        }
+        if agents.is_empty() {
+            agents = self.seating.default_panel(caller);
+        }
         limits::SEATS.check("The number of agents", agents.len())?;
         let mut personas = Vec::new();
         for agent in agents {
-            let (mut spec, role) = match agent.trim_start_matches('@').parse::<Choice>() {
-                Ok(choice @ Choice { provider: Some(provider), .. }) => {
-                    let role = request.role_on(provider).unwrap_or_else(|| DEFAULT_ROLE.into());
-                    (SeatSpec { persona: provider.name().into(), choice }, role)
-                }
-                _ => agent.parse().map(|spec: SeatSpec| (spec.clone(), spec.persona))?,
+            let (mut spec, role) = match names.choice(agent.trim_start_matches('@')) {
+                Ok(choice @ Choice { provider: Some(provider), .. }) => (
+                    SeatSpec { persona: agent, choice },
+                    Some(request.role_on(provider).unwrap_or_else(|| DEFAULT_ROLE.into())),
+                ),
+                _ => (SeatSpec::parse(&agent, &names)?, None),
             };
             crate::engine::seating::refuse_live(&spec)?;
             let model =
                 spec.choice.provider.and_then(|provider| request.cli_options(provider).model);
             spec.choice.model = spec.choice.model.or(model);
-            personas.push((spec, self.role(caller, request, &role)?));
+            let persona = self.role(caller, request, role.as_ref().unwrap_or(&spec.persona))?;
+            personas.push(Found { spec, persona, is_bare: role.is_some() });
         }
         let mut planned_seats = self.seating.place(caller, personas, &request.models)?;
         for PlannedSeat { target, .. } in &mut planned_seats {
-            target.effort = request.cli_options(target.provider).effort.or(target.effort.take());
+            target.tuning.effort =
+                request.cli_options(target.provider).effort.or(target.tuning.effort.take());
         }
         Ok(planned_seats)
     }
@@ -177,8 +179,9 @@ impl Runs {
         let (mut updates, mut events) = (Vec::new(), Vec::new());
         for (seat, seated) in session.overview.seats.iter().enumerate() {
             let provider = seated.target.provider;
-            let takes_role =
-                is_named_after(&seated.name, provider.name()) && !request.prompt.trim().is_empty();
+            let is_bare = is_named_after(seated.key(), provider.name())
+                || is_named_after(&seated.name, &name_for_model(&seated.target));
+            let takes_role = is_bare && !request.prompt.trim().is_empty();
             if takes_role && let Some(role) = request.role_on(provider) {
                 let (source, text) = self.seating.admit_persona(self.role(caller, request, &role)?);
                 updates.push(PersonaUpdate { seat, source, text });
@@ -188,7 +191,14 @@ impl Runs {
                 Some(model) => self.config.target(provider, Some(&model), None)?,
                 None => seated.target.clone(),
             };
-            target.effort = effort.or_else(|| seated.target.effort.clone());
+            target.tuning = Tuning { effort, ..Tuning::default() }
+                .or(&request.models.tuning)
+                .or(&seated.target.tuning);
+            self.providers
+                .fit(target.clone())
+                .notices
+                .into_iter()
+                .for_each(|notice| caller.notify(notice));
             events.extend(decide::move_seat(session, seat, target));
         }
         events.extend(decide::update_personas(session, updates));

@@ -6,7 +6,7 @@ use super::Runs;
 use crate::base::limits;
 use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
-use crate::engine::seating::{Moves, parse_moves};
+use crate::engine::seating::Moves;
 use crate::engine::{Caller, Error, Result, Run, SessionRef, SummaryDelivery};
 use crate::os;
 use crate::session::decide::Goal;
@@ -75,7 +75,7 @@ impl Runs {
                 "A budget cannot be negative. Give dollars, or 0 for none.".into(),
             ));
         }
-        let moves = parse_moves(&moves)?;
+        let moves = self.seating.parse_moves(&moves)?;
 
         let mut journal = self.sessions.open(caller, session)?;
         let (drive_lock, scope) = (self.logs.take_drive_lock(journal.id())?, journal.at().scope);
@@ -101,7 +101,7 @@ impl Runs {
             Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
         if budget_usd.is_some() || !moves.is_empty() {
-            self.spending.warn_of_unpriced(caller, &journal.session().overview);
+            self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         }
         Ok(Run::new(self, journal, drive_lock, caller, work))
     }

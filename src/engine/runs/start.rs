@@ -99,8 +99,12 @@ impl Runs {
         let context = self.config.admit("The context", &start.context, limits::CONTEXT)?;
         let files = self.seating.read_files(caller, &start.files, context.len())?;
 
-        let specs =
-            start.seats.iter().map(|seat| seat.parse()).collect::<Result<Vec<SeatSpec>, _>>()?;
+        let names = self.config.file().names;
+        let specs = start
+            .seats
+            .iter()
+            .map(|seat| SeatSpec::parse(seat, &names))
+            .collect::<Result<Vec<_>, _>>()?;
         if start.kind == Kind::Local {
             start.models.choice.provider = Some(Provider::CLAUDE);
             if specs
@@ -174,6 +178,9 @@ impl Runs {
             }
         }
         let names = seat_names(&planned_seats);
+        let wanted_keys =
+            planned_seats.iter().map(|seat| seat.key.as_ref().unwrap_or(&seat.name).clone());
+        let keys = unique_names(&wanted_keys.collect::<Vec<_>>());
         let has_context = !context.is_empty() || !files.is_empty();
         let opening = Opening { topic: &topic, has_context, names: &names };
         let mut personas: Vec<PersonaText> = Vec::new();
@@ -187,7 +194,8 @@ impl Runs {
                 personas.push(text);
             }
             let (name, briefing) = (names[index].clone(), format.rules().briefing(opening, index));
-            seats.push(Seat { name, source, persona, target, briefing });
+            let key = Some(keys[index].clone()).filter(|key| *key != name);
+            seats.push(Seat { name, key, source, persona, target, briefing });
         }
 
         let id = SessionId::new(kind, self.logs.new_id());
@@ -211,7 +219,7 @@ impl Runs {
 
         let drive_lock = self.logs.take_drive_lock(id)?;
         let journal = Journal::create(&self.logs, caller, SessionKey { id, scope }, &[], &events)?;
-        self.spending.warn_of_unpriced(caller, &journal.session().overview);
+        self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         Ok(Run::new(self, journal, drive_lock, caller, work).of_new_session())
     }
 }

@@ -1,11 +1,12 @@
-//! All that is looked up when turns start: personas, signals, efforts and quotas.
+//! All that is looked up when turns start: personas, signals, tuning and quotas.
 
 use super::Runs;
 use crate::engine::spending::quotas;
 use crate::engine::{Caller, Traced};
-use crate::model::Target;
+use crate::model::{Target, Tuning};
 use crate::os;
 use crate::persona::Frontmatter;
+use crate::provider::Fitted;
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, QuotaApplied};
 use crate::session::{Ask, Entry, Session, decide};
@@ -56,7 +57,10 @@ impl Runs {
             if verdict.redirect.is_some() {
                 ask.brief.resume = None;
             }
-            targets.push(verdict.redirect.unwrap_or_else(|| seated(ask).clone()));
+            let redirect = verdict
+                .redirect
+                .map(|to| Target { tuning: to.tuning.clone().or(&seated(ask).tuning), ..to });
+            targets.push(redirect.unwrap_or_else(|| seated(ask).clone()));
             if seated(ask).is_live() && session.rules().may_skip(ask.seat) {
                 ask.brief.timeout_ms = Some(self.config.floor_timeout.as_millis() as u64);
             }
@@ -70,12 +74,9 @@ impl Runs {
             .filter_map(|ask| self.seating.reload(caller, session, ask.seat))
             .collect();
         let start = |(ask, target): (&Ask, Target)| {
-            decide::start_turn(
-                session,
-                ask,
-                self.config.max_tokens,
-                Some(self.with_effort(caller, session, ask.seat, &updates, target)),
-            )
+            let Fitted { target, max_tokens, .. } =
+                self.providers.fit(self.tuned(caller, session, ask.seat, &updates, target));
+            decide::start_turn(session, ask, max_tokens, Some(target))
         };
         let starts: Vec<Event> = asks.iter().zip(targets).map(start).collect();
         events.extend(decide::update_personas(session, updates));
@@ -86,8 +87,8 @@ impl Runs {
         StartedTurns { events, blocked }
     }
 
-    /// An effort that the call named stays.
-    fn with_effort(
+    /// Fills what the call and an alias left open, from the persona and the settings.
+    fn tuned(
         &self,
         caller: &Caller,
         session: &Session,
@@ -95,7 +96,7 @@ impl Runs {
         updates: &[PersonaUpdate],
         target: Target,
     ) -> Target {
-        if target.effort.is_some() || !target.provider.row().takes_effort {
+        if target.is_live() {
             return target;
         }
         let role = &session.roles[seat];
@@ -110,9 +111,7 @@ impl Runs {
             .map(|name| self.workspace.layers(caller, &EFFORT, Some(name), &frontmatter))
             .filter_map(|layers| layers.traced("a turn runs without the effort setting"))
             .max_by_key(|layers| layers.effective().0);
-        Target {
-            effort: layers.and_then(|layers| layers.effective().1.as_str().map(Into::into)),
-            ..target
-        }
+        let effort = layers.and_then(|layers| layers.effective().1.as_str().map(Into::into));
+        Target { tuning: target.tuning.or(&Tuning { effort, ..frontmatter.tuning().0 }), ..target }
     }
 }

@@ -4,7 +4,6 @@ use super::Sessions;
 use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::logs::journal::Journal;
-use crate::engine::seating::parse_moves;
 use crate::engine::{Caller, Result, SessionRef, View};
 use crate::log::Record;
 use crate::projection;
@@ -26,7 +25,7 @@ pub struct Fork {
 impl Sessions {
     /// Calls no model, and leaves the parent untouched.
     pub fn fork(&self, caller: &Caller, parent: SessionRef, request: Fork) -> Result<View> {
-        let moves = parse_moves(&request.moves)?;
+        let moves = self.seating.parse_moves(&request.moves)?;
         let nudge =
             request.nudge.map(|text| self.config.admit_message("The nudge", &text)).transpose()?;
         let parent = self.open(caller, parent)?;

@@ -1,6 +1,6 @@
 //! What has been spent. Each bill counts once, wherever copies of it are.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Spending;
 use crate::engine::admit::parse_since;
@@ -8,9 +8,12 @@ use crate::engine::{Caller, Result};
 use crate::model::Target;
 use crate::model::bills::Bill;
 use crate::model::registry::Billing;
-use crate::projection::bills;
-use crate::provider::Prices;
-use crate::session::{Overview, Scope};
+use crate::projection::{bills, cache};
+use crate::provider::{Prices, Providers};
+use crate::session::{Overview, Scope, decide};
+
+/// The models whose missing price the user has been told of.
+const WARNED_FILE: &str = "unpriced-1.bin";
 
 impl Spending {
     /// The bills that the caller may see.
@@ -55,24 +58,38 @@ impl Spending {
         })
     }
 
-    pub(in crate::engine) fn warn_of_unpriced(&self, caller: &Caller, overview: &Overview) {
+    /// Once for each model on this machine, and whenever a budget was set that it would escape.
+    pub(in crate::engine) fn warn_of_unpriced(
+        &self,
+        caller: &Caller,
+        overview: &Overview,
+        providers: &Providers,
+    ) {
         let prices = Prices::load(&self.config);
         if let Some(problem) = &prices.problem {
             caller.notify(problem);
         }
+        let Some(budget) = overview.budget else { return };
         let is_unpriced = |target: &&Target| {
-            target.provider.row().billing == Billing::ByTokens && !prices.knows(target)
+            target.provider.row().billing == Billing::ByTokens
+                && !prices.knows(target)
+                && !providers.is_self_hosted(target)
         };
-        let unpriced: std::collections::BTreeSet<String> = overview
-            .seats
-            .iter()
-            .map(|seat| &seat.target)
-            .filter(is_unpriced)
-            .map(Target::to_string)
-            .collect();
-        if let Some(budget) = overview.budget
-            && !unpriced.is_empty()
-        {
+        let targets = overview.seats.iter().map(|seat| &seat.target);
+        let mut unpriced: BTreeSet<String> =
+            targets.filter(is_unpriced).map(Target::to_string).collect();
+        if unpriced.is_empty() {
+            return;
+        }
+        let path = self.logs.store().local(WARNED_FILE);
+        let mut warned: BTreeSet<String> =
+            postcard::from_bytes(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
+        if Some(budget) == decide::budget(self.config.budget_usd) {
+            unpriced.retain(|model| !warned.contains(model));
+        }
+        if !unpriced.is_empty() {
+            warned.extend(unpriced.iter().cloned());
+            cache::save(&path, &warned);
             caller.notify(format!(
                 "No price is known for {}, so the budget of {budget} cannot hold what that \
                  costs. Prices can be added in ROUNDTABLE_PRICES_FILE.",

@@ -13,9 +13,9 @@ use crate::base::time::Time;
 use crate::base::{limits, text};
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result};
-use crate::model::Provider;
 use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
+use crate::model::{Provider, Target};
 use crate::os;
 use crate::os::disk;
 use crate::os::lock::locked;
@@ -33,7 +33,7 @@ const OWNERS_RULE: Refusal =
 #[derive(Debug, Clone)]
 pub struct NewRule {
     pub name: String,
-    pub provider: Provider,
+    pub provider: String,
     pub metric: Metric,
     pub period: Period,
     /// Dollars or tokens.
@@ -54,20 +54,30 @@ impl Spending {
             "The name",
             &self.config.admit("The name", name.trim(), limits::TOPIC)?,
         )?;
-        let redirect =
-            match (redirect_to.map(|spec| spec.parse()).transpose()?, action == Action::Redirect) {
-                (Some(Choice { provider: Some(to), model }), true) => {
-                    Some(self.config.target(to, model.as_deref(), None)?)
+        let names = self.config.file().names;
+        let provider = names.provider(&provider)?;
+        let redirect = match (
+            redirect_to.map(|spec| names.choice(&spec)).transpose()?,
+            action == Action::Redirect,
+        ) {
+            (Some(Choice { provider: Some(to), model, tuning }), true) => {
+                let target = self.config.target(to, model.as_deref(), None)?;
+                if target.model.is_empty() {
+                    return Err(Error::Invalid(format!(
+                        "{to} has no default model. Write `redirect_to` as {to}:MODEL."
+                    )));
                 }
-                (None, false) => None,
-                _ => {
-                    return Err(Error::Invalid(
-                        "The action `redirect`, and no other, needs `redirect_to`, as \
+                Some(Target { tuning, ..target })
+            }
+            (None, false) => None,
+            _ => {
+                return Err(Error::Invalid(
+                    "The action `redirect`, and no other, needs `redirect_to`, as \
                          provider[:model]. Correct it."
-                            .into(),
-                    ));
-                }
-            };
+                        .into(),
+                ));
+            }
+        };
         if let Some(target) = &redirect {
             self.access.permit_target(caller, target)?;
         }

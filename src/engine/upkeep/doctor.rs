@@ -7,12 +7,11 @@ use super::Upkeep;
 use crate::base::text;
 use crate::engine::{Caller, ModelChoice, Result};
 use crate::model::registry::AgentCli;
-use crate::model::{ChatMessage, MessageRole, Provider};
+use crate::model::{ChatMessage, MessageRole, Provider, Tuning};
 use crate::persona::documents::DocumentKind;
 use crate::provider::Usable;
 use crate::session::Choice;
 use crate::workspace::settings;
-use crate::workspace::settings::EFFORT;
 
 /// Enough for a model that reasons first.
 const LIVE_TOKENS: u32 = 512;
@@ -47,17 +46,25 @@ pub enum Probe {
 impl Upkeep {
     /// Also says whether any provider is usable.
     pub fn doctor(&self, caller: &Caller, probe: Probe) -> (Vec<Check>, bool) {
-        let providers: Vec<Check> = std::thread::scope(|scope| {
-            let checks = Provider::ALL
-                .map(|provider| scope.spawn(move || self.check_provider(caller, provider, probe)));
-            checks
-                .map(|check| check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .into()
-        });
+        let providers =
+            self.for_each_provider(|provider| self.check_provider(caller, provider, probe));
         let is_usable = providers.iter().any(|check| check.health == Health::Ok);
         let mut checks = [self.check_store(caller), self.check_files(caller), providers].concat();
         checks.iter_mut().for_each(|check| check.detail = self.config.secrets.scrub(&check.detail));
         (checks, is_usable)
+    }
+
+    /// All at once, since some wait for a server or a program.
+    pub(super) fn for_each_provider<T: Send>(&self, work: impl Fn(Provider) -> T + Sync) -> Vec<T> {
+        std::thread::scope(|scope| {
+            let work = &work;
+            let threads: Vec<_> =
+                self.providers.all().into_iter().map(|it| scope.spawn(move || work(it))).collect();
+            threads
+                .into_iter()
+                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        })
     }
 
     fn check_store(&self, caller: &Caller) -> Vec<Check> {
@@ -106,6 +113,16 @@ impl Upkeep {
             ),
         };
         let personas = self.workspace.list_personas(caller).personas;
+        let file = self.config.file().path;
+        let own = if file.is_file() {
+            check("config", Health::Ok, format!("{file} is read."))
+        } else {
+            check(
+                "config",
+                Health::Off,
+                format!("None is read. Endpoints and aliases can go in {file}."),
+            )
+        };
         let found = check(
             "personas",
             Health::Ok,
@@ -134,6 +151,7 @@ impl Upkeep {
         let is_misspelt = |name: &&str| {
             name.starts_with("ROUNDTABLE_")
                 && !crate::child::MARKS.contains(name)
+                && Provider::ALL.iter().all(|provider| provider.model_variable() != *name)
                 && !crate::setup::manual::PAGES
                     .iter()
                     .any(|(_, page)| page.contains(&format!("`{name}")))
@@ -148,7 +166,7 @@ impl Upkeep {
                 ),
             )
         });
-        [env, found]
+        [env, own, found]
             .into_iter()
             .chain(misspelt)
             .chain(repaired)
@@ -162,7 +180,7 @@ impl Upkeep {
 
     /// Whatever is wrong with a persona, prompt, skill or setting.
     pub fn load_problems(&self, caller: &Caller) -> Vec<String> {
-        let listing = self.workspace.list_personas(caller);
+        let (listing, names) = (self.workspace.list_personas(caller), self.config.file().names);
         let mut problems: Vec<String> = listing.problems.iter().map(ToString::to_string).collect();
         for (name, persona) in &listing.personas {
             problems.extend(
@@ -172,12 +190,13 @@ impl Upkeep {
                     .iter()
                     .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
             );
-            problems.extend(persona.choice().err().map(|problem| problem.to_string()));
+            problems.extend(persona.choice(&names).err().map(|problem| problem.to_string()));
             problems.extend(
                 persona
                     .frontmatter
-                    .word(EFFORT.key)
-                    .and_then(|effort| EFFORT.parse(effort).err())
+                    .tuning()
+                    .1
+                    .iter()
                     .map(|problem| format!("In the frontmatter of {}: {problem}", persona.source)),
             );
         }
@@ -201,6 +220,7 @@ impl Upkeep {
         problems.extend(self.workspace.read_whole(|_| ()).err().map(|problem| problem.to_string()));
         problems.extend(crate::provider::Prices::load(&self.config).problem);
         problems.extend(self.config.warnings.clone());
+        problems.extend(names.problems.into_iter().filter(|it| !self.config.warnings.contains(it)));
         // They name the server's paths.
         if caller.require(crate::token::Role::Manager).is_err() && !problems.is_empty() {
             return vec![format!(
@@ -220,29 +240,30 @@ impl Upkeep {
             ),
             Ok(Usable { model, .. }) if probe == Probe::Live => {
                 let models = ModelChoice {
-                    choice: Choice { provider: Some(provider), model },
+                    choice: Choice { model, ..Choice::on(provider) },
+                    tuning: Tuning {
+                        max_tokens: if provider.is_cli() { None } else { Some(LIVE_TOKENS) },
+                        ..Tuning::default()
+                    },
                     ..ModelChoice::default()
                 };
                 match self.runs.chat(
                     caller,
                     vec![ChatMessage::new(MessageRole::User, "Answer with the one word: pong")],
                     &models,
-                    Some(LIVE_TOKENS),
-                    None,
                 ) {
                     Ok((target, _)) => (Health::Ok, format!("{} answered.", target.model)),
                     Err(error) => (Health::Failed, error.to_string()),
                 }
             }
-            Ok(Usable { model, reason, .. }) => (
-                Health::Ok,
-                format!(
-                    "{}: {reason}.",
-                    model
-                        .as_deref()
-                        .unwrap_or(crate::provider::default_model(&self.config.env, provider))
-                ),
-            ),
+            Ok(Usable { model, reason, .. }) => match model
+                .unwrap_or_else(|| crate::provider::default_model(&self.config, provider))
+            {
+                model if model.is_empty() => {
+                    (Health::Ok, format!("Any model that you name: {reason}."))
+                }
+                model => (Health::Ok, format!("{model}: {reason}.")),
+            },
         };
         Check { area: provider.name(), health, detail }
     }
@@ -253,7 +274,7 @@ impl Upkeep {
 
     /// Why a provider cannot be used, if that is known without asking it.
     pub fn why_unusable(&self, provider: Provider) -> Option<String> {
-        let target = crate::provider::target(&self.config.env, provider, None, None);
+        let target = crate::provider::target(&self.config, provider, None, None);
         Some(target.and_then(|target| self.providers.check(&target)).err()?.message)
     }
 
@@ -263,7 +284,7 @@ impl Upkeep {
     }
 
     pub fn is_ollama_reachable(&self) -> bool {
-        self.runtime.block_on(self.providers.ollama_models(Provider::OLLAMA)).is_ok()
+        self.runtime.block_on(self.providers.served_models(Provider::OLLAMA)).is_ok()
     }
 
     pub fn cli_path(&self, cli: AgentCli) -> Result<Utf8PathBuf> {

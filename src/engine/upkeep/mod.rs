@@ -2,6 +2,7 @@
 
 pub mod doctor;
 pub mod init;
+pub mod models;
 pub mod reassemble;
 pub mod repair;
 pub mod verify;

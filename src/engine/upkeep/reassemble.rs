@@ -136,7 +136,8 @@ impl Reassembler<'_> {
             }
             // The reply was paid for, so it gets back the start that it lost.
             Event::TurnCompleted(turn) if session.open_turn_with(turn.turn).is_none() => {
-                let max_tokens = self.upkeep.config.max_tokens;
+                let max_tokens =
+                    self.upkeep.config.max_tokens.unwrap_or(crate::provider::UNKNOWN_MODEL_CAP);
                 let started = TurnStarted {
                     seat: turn.seat.clone(),
                     brief: Default::default(),
@@ -199,6 +200,7 @@ fn stand_in_start(at: SessionKey, survivors: &[Record]) -> Result<Event> {
     let format = Format::of(at.id.kind);
     let target = Target::new(Provider::OPENAI_COMPATIBLE, LOST);
     let seat = |name: &String| Seat {
+        key: None,
         name: name.clone(),
         source: String::new(),
         persona: 0,

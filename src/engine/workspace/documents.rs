@@ -158,7 +158,7 @@ impl Workspace {
         }
         let new = Persona::parse(edit.name.clone(), &text.verbatim())?;
         limits::PERSONA.check("The content", text.verbatim().len())?;
-        new.choice()?;
+        new.choice(&self.config.file().names)?;
         new.frontmatter.word(EFFORT.key).map(|effort| EFFORT.parse(effort)).transpose()?;
         Ok(new)
     }

@@ -5,8 +5,8 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page::Piece;
 use crate::mcp::params::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, FILES, FROM, MODEL, NOTIFY, ORIGIN,
-    PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TICKET,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, EFFORT, FILES, FROM, MAX_TOKENS, MODEL,
+    NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TEMPERATURE, TICKET,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
@@ -26,7 +26,7 @@ const ECHO_CHARS: usize = 16_000;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_collaboration",
-        description: "Start a discussion among 2 to 32 personas (default provider anthropic). \
+        description: "Start a discussion among 2 to 32 personas. \
                       In a round each speaks once, at one model call each. Returns \
                       {collaborationId, messages, status}. For one persona use start_meeting.",
         params: &[
@@ -47,6 +47,9 @@ pub const TOOLS: &[Tool] = &[
             ),
             PROVIDER,
             MODEL,
+            EFFORT,
+            TEMPERATURE,
+            MAX_TOKENS,
             BASE_URL,
             SCOPE,
             BUDGET,

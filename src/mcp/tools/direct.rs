@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::engine::{Error, Result, Traced};
+use crate::engine::{Error, ModelChoice, Result, Traced, Unnamed};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
-use crate::mcp::params::{BASE_URL, MODEL, PROVIDER};
+use crate::mcp::params::{BASE_URL, EFFORT, MAX_TOKENS, MODEL, PROVIDER, TEMPERATURE};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{args, page};
-use crate::model::{ChatMessage, MessageRole, Part};
+use crate::model::{ChatMessage, MessageRole, Part, Provider};
 use crate::report;
 use crate::report::run::Completion;
 use crate::report::setup::Environment;
@@ -16,16 +16,17 @@ use crate::report::setup::Environment;
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "chat_completion",
-        description: "Send messages to a model with no persona or session (default provider \
-                      openai). Costs one model call. Returns {content, model, provider, usage}. \
-                      For a saved conversation use start_meeting.",
+        description: "Send messages to a model with no persona or session. Costs one model \
+                      call. Returns {content, model, provider, usage}. For a saved conversation \
+                      use start_meeting.",
         params: &[
             Param::required("messages", Shape::ChatMessages, ""),
             PROVIDER,
             MODEL,
             BASE_URL,
-            Param::optional("max_tokens", Shape::Number, ""),
-            Param::optional("temperature", Shape::Number, "Not sent to anthropic"),
+            MAX_TOKENS,
+            TEMPERATURE,
+            EFFORT,
         ],
         effect: Effect::Spends,
         run: chat_completion,
@@ -48,10 +49,8 @@ fn chat_completion(call: &Call) -> Result<String> {
         }
         other => return Err(args::wrong("messages", "an array of {role, content}", &other)),
     };
-    let (max_tokens, temperature) =
-        (call.args.count("max_tokens")?, call.args.number("temperature")?);
-    let (target, reply) =
-        call.engine.runs.chat(&call.caller, messages, &call.models()?, max_tokens, temperature)?;
+    let models = ModelChoice { unnamed: Unnamed::Prefer(Provider::OPENAI), ..call.models()? };
+    let (target, reply) = call.engine.runs.chat(&call.caller, messages, &models)?;
     let mut result = Completion::of(&target, &reply);
     let whole = report::pretty(&result);
     // If it cannot be kept, the whole of it is better off with the caller than lost.

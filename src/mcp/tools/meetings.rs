@@ -5,8 +5,8 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{
-    BASE_URL, CONTEXT, CREATE_TICKETS, FILES, FROM, MODEL, NOTIFY, ORIGIN, PROVIDER,
-    REQUEST_SUMMARY, SCOPE, TICKET,
+    BASE_URL, CONTEXT, CREATE_TICKETS, EFFORT, FILES, FROM, MAX_TOKENS, MODEL, NOTIFY, ORIGIN,
+    PROVIDER, REQUEST_SUMMARY, SCOPE, TEMPERATURE, TICKET,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
@@ -23,7 +23,7 @@ const MESSAGE: Param = Param::required("message", Shape::Text, "");
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "start_meeting",
-        description: "Start a one-to-one meeting with a persona (default provider anthropic). \
+        description: "Start a one-to-one meeting with a persona. \
                       Costs one model call. Returns {meetingId, response}. For several personas \
                       use start_collaboration.",
         params: &[
@@ -33,6 +33,9 @@ pub const TOOLS: &[Tool] = &[
             FILES,
             PROVIDER,
             MODEL,
+            EFFORT,
+            TEMPERATURE,
+            MAX_TOKENS,
             BASE_URL,
             SCOPE,
             ORIGIN,

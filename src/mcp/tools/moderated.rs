@@ -5,8 +5,8 @@ use crate::engine::{ModeratorOptions, Result, RunOutcome};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::params::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, FILES, MODEL, ORIGIN, PROVIDER, SCOPE,
-    TICKET,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, EFFORT, FILES, MAX_TOKENS, MODEL,
+    ORIGIN, PROVIDER, SCOPE, TEMPERATURE, TICKET,
 };
 use crate::mcp::runs;
 use crate::mcp::tool::{Effect, Tool};
@@ -33,6 +33,9 @@ pub const TOOLS: &[Tool] = &[
             Param::optional("max_turns", Shape::Number, "Default 30"),
             PROVIDER,
             MODEL,
+            EFFORT,
+            TEMPERATURE,
+            MAX_TOKENS,
             BASE_URL,
             SCOPE,
             BUDGET,

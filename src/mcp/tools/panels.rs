@@ -4,7 +4,9 @@ use crate::engine::{CliOptions, PanelRequest, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::params::{BACKGROUND, BUDGET, CREATE_TICKETS, SCOPE, TICKET};
+use crate::mcp::params::{
+    BACKGROUND, BUDGET, CREATE_TICKETS, EFFORT, MAX_TOKENS, SCOPE, TEMPERATURE, TICKET,
+};
 use crate::mcp::tool::{Effect, Tool};
 use crate::model::Provider;
 use crate::report;
@@ -30,6 +32,9 @@ const PARAMS: &[Param] = &[
     text("codex_resume", ""),
     text("claude_resume", ""),
     text("project_roles_dir", ""),
+    EFFORT,
+    TEMPERATURE,
+    MAX_TOKENS,
     SCOPE,
     BUDGET,
     TICKET,
@@ -122,6 +127,7 @@ fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> 
         synthesize: args.flag("synthesize")?,
         project_roles_folder: args.word("project_roles_dir")?,
         options: call.options()?,
+        models: call.tuned_models()?,
         ..PanelRequest::default()
     };
     let outcome = call.drive_or_detach(call.engine.runs.ask_panel(&call.caller, &ask)?)?;

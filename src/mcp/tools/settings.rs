@@ -6,7 +6,6 @@ use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
-use crate::model::Provider;
 use crate::report;
 use crate::report::List;
 use crate::report::workspace::{RuleDeleted, RuleInForce, RuleRow, SettingRow};
@@ -71,7 +70,7 @@ pub const TOOLS: &[Tool] = &[
                       only tighten the owner's. Returns the rule.",
         params: &[
             NAME,
-            Param::required("provider", Shape::OneOf(&Provider::NAMES), ""),
+            Param::required("provider", Shape::Provider, ""),
             Param::required("metric", Shape::OneOf(&["spend", "tokens"]), ""),
             Param::required("period", Shape::OneOf(&["day", "month"]), ""),
             Param::required("threshold", Shape::Number, "Dollars or tokens"),
@@ -126,7 +125,7 @@ fn save_rule(Call { engine, caller, args, .. }: &Call) -> Result<String> {
         .ok_or_else(|| crate::mcp::args::wrong("threshold", "a number", &"".into()))?;
     let new = NewRule {
         name: args.text("name")?,
-        provider: args.variant("provider")?,
+        provider: args.needed("provider")?,
         metric: args.variant("metric")?,
         period: args.variant("period")?,
         threshold,

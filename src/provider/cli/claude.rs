@@ -13,6 +13,8 @@ pub static CLI: Cli = Cli {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login: "Log in with `claude auth login`.",
+    own_keys: |_| vec!["ANTHROPIC_AUTH_TOKEN".into(), "AWS_BEARER_TOKEN_BEDROCK".into()],
+    remedies: &[],
     login_check: Some(LoginCheck { arguments: &["auth", "status"], is_logged_out }),
     prepare,
     read,

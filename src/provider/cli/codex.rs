@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
@@ -16,6 +16,8 @@ pub static CLI: Cli = Cli {
     name: "codex",
     package: "@openai/codex",
     login: "Log in with `codex login`.",
+    own_keys,
+    remedies: &[],
     login_check: None,
     prepare,
     read,
@@ -61,16 +63,12 @@ fn prepare(
 fn mcp_servers(config: &Config) -> BTreeMap<String, &'static str> {
     const BY_COMMAND: &str = "command=\"true\"";
     const BY_URL: &str = "url=\"http://localhost\"";
-    let in_home = config.places.home.as_ref().map(|home| home.join(".codex"));
+
     let in_project = config.places.working.ancestors().map(|folder| folder.join(".codex"));
-    let own = config.env.get("CODEX_HOME").map(Utf8PathBuf::from).or(in_home);
+
     let mut servers = BTreeMap::from(OUR_NAMES.map(|name| (name.to_owned(), BY_COMMAND)));
-    for folder in in_project.chain(["/etc/codex".into()]).chain(own) {
-        let parse = |text: &str| text.parse::<toml_edit::DocumentMut>().ok();
-        let Some(settings) = disk::read_if_usable(&folder.join("config.toml"), limits::FILE, parse)
-        else {
-            continue;
-        };
+    for folder in in_project.chain(["/etc/codex".into()]).chain(own_folder(config)) {
+        let Some(settings) = settings_in(&folder) else { continue };
         let listed = settings.get("mcp_servers").and_then(toml_edit::Item::as_table_like);
         // codex starts no server with any other name.
         let is_valid =
@@ -126,4 +124,25 @@ fn http_status(error: &str) -> Option<u64> {
     let stated =
         || error.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
     if error.contains("usage limit") { Some(429) } else { stated() }
+}
+
+fn own_folder(config: &Config) -> Option<Utf8PathBuf> {
+    let in_home = config.places.home.as_ref().map(|home| home.join(".codex"));
+    config.env.get("CODEX_HOME").map(Utf8PathBuf::from).or(in_home)
+}
+
+fn settings_in(folder: &Utf8Path) -> Option<toml_edit::DocumentMut> {
+    disk::read_if_usable(&folder.join("config.toml"), limits::FILE, |text| text.parse().ok())
+}
+
+/// Those of the model providers that its user has defined. With OpenAI's it would bill the API
+/// and not the subscription.
+fn own_keys(config: &Config) -> Vec<String> {
+    let settings = own_folder(config).and_then(|folder| settings_in(&folder)).unwrap_or_default();
+    let providers = settings.get("model_providers").and_then(toml_edit::Item::as_table_like);
+    let keys = providers
+        .iter()
+        .flat_map(|all| all.iter())
+        .filter_map(|(_, it)| it.get("env_key")?.as_str());
+    keys.filter(|name| *name != "OPENAI_API_KEY").map(Into::into).collect()
 }

@@ -13,6 +13,8 @@ pub static CLI: Cli = Cli {
     name: "gemini",
     package: "@google/gemini-cli",
     login: "Log in by running `gemini`, or set GEMINI_API_KEY.",
+    own_keys: |_| vec!["GEMINI_API_KEY".into(), "GOOGLE_API_KEY".into()],
+    remedies: &[("IneligibleTier", LOGIN_REFUSED), ("no longer supported", LOGIN_REFUSED)],
     login_check: None,
     prepare,
     read,
@@ -30,6 +32,8 @@ const ARGUMENTS: &[&str] = &[
     "-e",
     "none",
 ];
+const LOGIN_REFUSED: &str = "It no longer accepts this account's login. Set GEMINI_API_KEY, and \
+                             seat `google` in its place, which calls the Gemini API.";
 const POLICY: &str = include_str!("gemini-policy.toml");
 /// Its exit code, and so its error code, when it has no login.
 const NO_LOGIN: u64 = 41;

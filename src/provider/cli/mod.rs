@@ -40,6 +40,10 @@ struct Cli {
     package: &'static str,
     login: &'static str,
     login_check: Option<LoginCheck>,
+    /// The variables that it signs in with, of those that children do not get.
+    own_keys: fn(&Config) -> Vec<String>,
+    /// What to do if its error has this text.
+    remedies: &'static [(&'static str, &'static str)],
     /// Adds the arguments. A file that it returns lives as long as the process.
     prepare: fn(&mut Command, &Invocation) -> std::io::Result<Option<NamedTempFile>>,
     read: fn(stdout: &[u8], stderr: &str) -> Option<Reading>,
@@ -95,7 +99,7 @@ pub fn locate(config: &Config, which: AgentCli) -> Result<Utf8PathBuf, Failure> 
 pub async fn examine(config: &Config, which: AgentCli) -> Result<String, Failure> {
     let (cli, program) = (cli(which), locate(config, which)?);
     let arguments = cli.login_check.as_ref().map_or(&["--version"][..], |check| check.arguments);
-    let Some(probe) = probe(config, &program, arguments).await else {
+    let Some(probe) = probe(config, cli, &program, arguments).await else {
         return Err(broken(cli, &program, ""));
     };
     match &cli.login_check {
@@ -125,10 +129,10 @@ pub async fn ask(
         config,
         system: &system,
         model: word(Some(&request.target.model).filter(|model| *model != CLI_DEFAULT_MODEL))?,
-        effort: word(request.target.effort.as_ref())?,
+        effort: word(request.target.tuning.effort.as_ref())?,
         resume: word(request.resume.as_ref().map(|resume| &resume.conversation))?,
     };
-    let mut command = child::command(config, &program);
+    let mut command = command(config, cli, &program);
     let scratch = (cli.prepare)(&mut command, &invocation).map_err(|error| {
         Failure::rejected(format!("Cannot write a temporary file: {error}. Check TMPDIR."))
     })?;
@@ -139,7 +143,7 @@ pub async fn ask(
         Err(failure) if finished.is_late => Err(Failure { cli: failure.cli, ..late }),
         // Only now is it worth asking whether the program works at all.
         Err(failure) if is_mute(cli, &finished) && failure.kind != FailureKind::Forgotten => {
-            let probe = probe(config, &program, &["--version"]).await;
+            let probe = probe(config, cli, &program, &["--version"]).await;
             Err(match probe.filter(|probe| probe.status.success()) {
                 Some(_) => failure,
                 None => {
@@ -169,8 +173,22 @@ fn scratch_file(suffix: &str, text: &str) -> std::io::Result<NamedTempFile> {
     Ok(file)
 }
 
-async fn probe(config: &Config, program: &Utf8Path, arguments: &[&str]) -> Option<Finished> {
+/// With those of the host's keys that are the CLI's own.
+fn command(config: &Config, cli: &Cli, program: &Utf8Path) -> Command {
     let mut command = child::command(config, program);
+    for name in (cli.own_keys)(config) {
+        command.envs(config.env.of_host(&name).map(|value| (&name, value)));
+    }
+    command
+}
+
+async fn probe(
+    config: &Config,
+    cli: &Cli,
+    program: &Utf8Path,
+    arguments: &[&str],
+) -> Option<Finished> {
+    let mut command = command(config, cli, program);
     command.args(arguments);
     child::run(command, b"", None, Instant::now() + PROBE_TIMEOUT)
         .await
@@ -261,6 +279,14 @@ fn diagnose(
     finished: &Finished,
 ) -> (FailureKind, String) {
     let (Cli { name, package, login, .. }, said) = (cli, said.to_lowercase());
+    let stderr = String::from_utf8_lossy(&finished.stderr.bytes);
+    if let Some((_, remedy)) = cli
+        .remedies
+        .iter()
+        .find(|(sign, _)| stderr.contains(sign) || said.contains(&sign.to_lowercase()))
+    {
+        return (FailureKind::Rejected, (*remedy).into());
+    }
     match status {
         Some(429 | 500..) => {
             (FailureKind::Unavailable, "Try again later, or use another provider.".into())
@@ -269,7 +295,7 @@ fn diagnose(
         _ if request.resume.is_some() && is_mute(cli, finished) => {
             (FailureKind::Forgotten, "It could not resume that conversation.".into())
         }
-        _ if super::failure::is_context_overflow(&said) => {
+        _ if super::complaint::Complaint::read(said.as_bytes()).is_overflow() => {
             (FailureKind::ContextFull, "Send less context.".into())
         }
         _ if UNREACHABLE.iter().any(|sign| said.contains(sign)) => {

@@ -15,7 +15,7 @@ use url::Url;
 use crate::os::disk;
 use crate::os::disk::Durability;
 use crate::os::lock::Lock;
-use crate::provider::{Download, Failure, endpoint, http};
+use crate::provider::{Download, Failure, http, network, urls};
 use crate::setup::config::Env;
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -120,7 +120,7 @@ impl ModelHub {
             "{}/{name}/resolve/",
             env.get("HF_ENDPOINT").unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/')
         );
-        let base = endpoint::parse_url(&base, "HF_ENDPOINT")?;
+        let base = urls::parse_url(&base, "HF_ENDPOINT")?;
         let patience = env
             .get("HF_HUB_DOWNLOAD_TIMEOUT")
             .and_then(|seconds| seconds.parse::<u32>().ok())
@@ -130,7 +130,17 @@ impl ModelHub {
                 .redirect(redirects)
                 .connect_timeout(Duration::from_secs(10))
                 .read_timeout(Duration::from_secs(patience));
-            if endpoint::is_loopback(&base) { builder.no_proxy() } else { builder }.build()
+            let builder = if urls::is_loopback(&base) {
+                builder.no_proxy()
+            } else {
+                network::with_proxies(builder, env)?
+            };
+            network::with_certificates(builder, env)?.build().map_err(|error| {
+                Failure::rejected(format!(
+                    "Cannot set up HTTPS: {}. Install the system's CA certificates.",
+                    crate::provider::http::root_cause(&error)
+                ))
+            })
         };
         let saved = || {
             fs::read_to_string(

@@ -105,7 +105,7 @@ impl Model {
         let most = (request.max_tokens as usize)
             .min(3 * ENOUGH_TOKENS)
             .min(self.config.max_position_embeddings - prompt_len);
-        let temperature = request.temperature.unwrap_or(TEMPERATURE);
+        let temperature = request.target.tuning.temperature.unwrap_or(TEMPERATURE);
         let sampling = if temperature > 0.0 {
             Sampling::TopP { p: TOP_P, temperature }
         } else {

@@ -1,12 +1,11 @@
 //! Anthropic's Messages API.
 
-use std::borrow::Cow;
-
 use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::model::{ChatMessage, ModelRequest, split_system};
+use super::call::{Body, Call, TextMessage};
+use crate::model::split_system;
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
@@ -16,46 +15,39 @@ use crate::provider::wire::stream::Answer;
 const API_VERSION: &str = "2026-10-21";
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct Content<'a> {
     model: &'a str,
-    max_tokens: u32,
-    stream: bool,
-    /// At the top level it marks the last block, so each request caches the prefix of the next.
-    cache_control: Value,
     #[serde(skip_serializing_if = "String::is_empty")]
     system: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output_config: Option<Value>,
-    messages: Vec<Message<'a>>,
+    messages: Vec<TextMessage<'a>>,
 }
 
-/// A message that is only text may give it as a string, in place of a list of blocks.
-#[derive(Serialize)]
-struct Message<'a> {
-    role: &'static str,
-    content: Cow<'a, str>,
-}
-
-fn message(message: &ChatMessage) -> Message<'_> {
-    Message { role: message.role.name(), content: message.text() }
+pub fn settings(call: &Call) -> Value {
+    json!({
+        "max_tokens": call.max_tokens,
+        "stream": call.is_streamed,
+        // At the top level it marks the last block, so each request caches the prefix of the next.
+        "cache_control": {"type": "ephemeral"},
+        "output_config": {"effort": call.effort},
+        "temperature": call.temperature,
+    })
 }
 
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
-    request: &ModelRequest,
+    call: &Call,
+    settings: &Value,
 ) -> Result<RequestBuilder, Failure> {
-    let (system, messages) = split_system(&request.messages);
-    let body = Body {
-        model: &request.target.model,
-        max_tokens: request.max_tokens,
-        stream: true,
-        cache_control: json!({"type": "ephemeral"}),
-        output_config: request.target.effort.as_ref().map(|effort| json!({"effort": effort})),
+    let (system, messages) = split_system(&call.messages);
+    let content = Content {
+        model: call.model,
         system,
-        messages: messages.into_iter().map(message).collect(),
+        messages: messages.into_iter().map(Into::into).collect(),
     };
-    Ok(http.post(endpoint, "/v1/messages", &body)?.header("anthropic-version", API_VERSION))
+    Ok(http
+        .post(endpoint, "/v1/messages", &Body { settings, content })?
+        .header("anthropic-version", API_VERSION))
 }
 
 pub fn fold(answer: &mut Answer, event: &Value) {

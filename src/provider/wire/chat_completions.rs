@@ -1,88 +1,67 @@
-//! Chat Completions, as OpenAI, Together and compatible servers speak it.
-
-use std::borrow::Cow;
+//! Chat Completions, as most vendors and local servers speak it.
 
 use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::call::{Body, Call, TextMessage};
 use crate::model::cost::{Cost, Money, Usage};
-use crate::model::registry::Dialect;
-use crate::model::{ChatMessage, ModelRequest};
+use crate::model::registry::{Caching, Dialect, EffortField};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
 use crate::provider::wire::stream::Answer;
 
-#[derive(Default, Serialize)]
-struct Body<'a> {
-    model: &'a str,
-    stream: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stream_options: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_completion_tokens: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_tokens: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    prompt_cache_key: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_effort: Option<&'a str>,
-    messages: Vec<Message<'a>>,
-}
+/// xAI's unit of money.
+const TICKS_PER_MICRO_DOLLAR: f64 = 10_000.0;
 
 /// Text goes as a string, since not every server takes a list of parts.
 #[derive(Serialize)]
-struct Message<'a> {
-    role: &'static str,
-    content: Cow<'a, str>,
+struct Content<'a> {
+    model: &'a str,
+    messages: Vec<TextMessage<'a>>,
 }
 
-fn message(message: &ChatMessage) -> Message<'_> {
-    Message { role: message.role.name(), content: message.text() }
-}
-
-/// Whether a request has `stream_options`, which some servers reject.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum UsageRequest {
-    Sent,
-    LeftOut,
+pub fn settings(call: &Call, dialect: Dialect) -> Value {
+    let cap =
+        if dialect.takes_max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+    let mut settings =
+        json!({"stream": call.is_streamed, cap: call.max_tokens, "temperature": call.temperature});
+    if dialect.needs_stream_options && call.is_streamed {
+        settings["stream_options"] = json!({"include_usage": true});
+    }
+    match dialect.caching {
+        Caching::Automatic => {}
+        Caching::PromptCacheKey => settings["prompt_cache_key"] = json!(call.cache_key),
+        Caching::Gateway => {
+            settings["session_id"] = json!(call.cache_key);
+            if call.model.contains("claude") {
+                settings["cache_control"] = json!({"type": "ephemeral"});
+            }
+        }
+    }
+    let (field, value) = match (dialect.effort, call.effort) {
+        (EffortField::FlatOrThinkingOff, Some("none")) => ("thinking", json!({"type": "disabled"})),
+        (EffortField::FlatOrTemplateOff, Some("none")) => {
+            ("chat_template_kwargs", json!({"enable_thinking": false}))
+        }
+        (EffortField::Nested, effort) => ("reasoning", json!({"effort": effort})),
+        (_, effort) => ("reasoning_effort", json!(effort)),
+    };
+    settings[field] = value;
+    settings
 }
 
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
-    request: &ModelRequest,
+    call: &Call,
+    settings: &Value,
     dialect: Dialect,
-    usage: UsageRequest,
 ) -> Result<RequestBuilder, Failure> {
-    let mut body = Body {
-        model: &request.target.model,
-        stream: true,
-        temperature: request.temperature,
-        reasoning_effort: request.target.effort.as_deref(),
-        messages: request.messages.iter().map(message).collect(),
-        ..Body::default()
-    };
-    if dialect.needs_stream_options && usage == UsageRequest::Sent {
-        body.stream_options = Some(json!({"include_usage": true}));
-    }
-    if dialect.takes_max_completion_tokens {
-        body.max_completion_tokens = Some(request.max_tokens);
-    } else {
-        body.max_tokens = Some(request.max_tokens);
-    }
-    if dialect.takes_cache_key {
-        body.prompt_cache_key = request.cache_key.as_deref();
-    }
-    http.post(endpoint, dialect.path, &body)
-}
-
-pub fn rejects_stream_options(failure: &Failure) -> bool {
-    matches!(failure.status, Some(400 | 422))
-        && ["stream_options", "include_usage"].iter().any(|name| failure.message.contains(name))
+    let content =
+        Content { model: call.model, messages: call.messages.iter().map(Into::into).collect() };
+    http.post(endpoint, dialect.path, &Body { settings, content })
 }
 
 pub fn fold(answer: &mut Answer, chunk: &Value) {
@@ -100,22 +79,38 @@ pub fn fold(answer: &mut Answer, chunk: &Value) {
     answer.refusal.push_str(message["refusal"].as_str().unwrap_or(""));
     answer.set_stop_reason(&choice["finish_reason"]);
 
-    let usage = &chunk["usage"];
-    // Gateways such as OpenRouter say what they charged.
-    answer.reply.cost = usage["cost"]
-        .as_f64()
-        .map(|usd| Cost::reported(Money::from_usd(usd)))
-        .or(answer.reply.cost);
-    if let Some(input_tokens) = usage["prompt_tokens"].as_u64() {
-        let details = &usage["prompt_tokens_details"];
-        answer.reply.usage = Some(Usage {
-            input_tokens,
-            output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0),
-            cache_read_tokens: details["cached_tokens"]
-                .as_u64()
-                .or(usage["cached_tokens"].as_u64())
-                .unwrap_or(0),
-            cache_write_tokens: details["cache_write_tokens"].as_u64().unwrap_or(0),
-        });
+    for usage in [&choice["usage"], &chunk["x_groq"]["usage"], &chunk["usage"]] {
+        answer.reply.cost = charged(usage).map(Cost::reported).or(answer.reply.cost);
+        answer.reply.usage = counted(usage).or(answer.reply.usage);
     }
+}
+
+/// What a gateway or vendor says that it charged.
+pub fn charged(usage: &Value) -> Option<Money> {
+    if let Some(ticks) = usage["cost_in_usd_ticks"].as_f64() {
+        return Some(Money::from_micros(ticks / TICKS_PER_MICRO_DOLLAR));
+    }
+    // With the user's own upstream key, `cost` is only OpenRouter's fee.
+    let upstream = if usage["is_byok"] == true {
+        usage["cost_details"]["upstream_inference_cost"].as_f64()?
+    } else {
+        0.0
+    };
+    Some(Money::from_usd(usage["cost"].as_f64()? + upstream))
+}
+
+fn counted(usage: &Value) -> Option<Usage> {
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let (input_tokens, details) =
+        (usage["prompt_tokens"].as_u64()?, &usage["prompt_tokens_details"]);
+    let cached =
+        [&details["cached_tokens"], &usage["cached_tokens"], &usage["prompt_cache_hit_tokens"]];
+    // xAI and Gemini count reasoning only in the total.
+    let beyond_input = count(&usage["total_tokens"]).saturating_sub(input_tokens);
+    Some(Usage {
+        input_tokens,
+        output_tokens: count(&usage["completion_tokens"]).max(beyond_input),
+        cache_read_tokens: cached.into_iter().find_map(Value::as_u64).unwrap_or(0),
+        cache_write_tokens: count(&details["cache_write_tokens"]),
+    })
 }

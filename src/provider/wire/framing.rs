@@ -11,6 +11,8 @@ pub struct Framer {
     /// Kept as bytes, because a chunk may end inside a character.
     line: Vec<u8>,
     frame: Vec<u8>,
+    /// A line feed that comes next belongs to the line that has just ended.
+    is_after_return: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,9 +25,14 @@ enum Style {
 impl Framer {
     pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<Vec<u8>>, OverLimit> {
         let mut frames = Vec::new();
-        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+        for piece in chunk.split_inclusive(|byte| b"\r\n".contains(byte)) {
+            let was_after_return =
+                std::mem::replace(&mut self.is_after_return, piece.ends_with(b"\r"));
+            if was_after_return && piece == b"\n" {
+                continue;
+            }
             self.line.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
+            if let [.., b'\r' | b'\n'] = piece {
                 frames.extend(self.end_line());
             }
         }
@@ -46,7 +53,7 @@ impl Framer {
         }
         let style = *self.style.get_or_insert(match line {
             [b'{', .., b'}'] => Style::Lines,
-            [b'{', ..] => Style::Document,
+            [b'{' | b'[', ..] => Style::Document,
             _ => Style::Events,
         });
         let data = match style {
@@ -79,6 +86,8 @@ mod tests {
             ),
             ("{\"é\":1}\n\n{\"b\":2}", &["{\"é\":1}", "{\"b\":2}"]),
             ("\u{feff}{\n  \"a\": {}\n\n}\n", &["{\n\"a\": {}\n}"]),
+            ("data: {}\r\rdata: [DONE]\r\r", &["{}", "[DONE]"]),
+            ("[{},\n{}]", &["[{},\n{}]"]),
             ("<html>\n</html>", &[]),
         ] {
             for size in 1..=body.len() {

@@ -1,34 +1,58 @@
-//! The wire formats of the HTTP APIs, one to a file, and the stream reader that they share.
+//! The wire formats of the HTTP APIs, one to a file, and what they share.
 
+mod adapt;
 pub mod anthropic;
+mod call;
 pub mod chat_completions;
 mod framing;
+pub mod gemini;
 pub mod ollama;
 pub mod replicate;
+pub mod responses;
 pub mod stream;
+mod token_limits;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
+use reqwest::RequestBuilder;
+use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
+use tracing::debug;
 
-use self::chat_completions::UsageRequest;
+use self::adapt::Adaptation;
+use self::call::Call;
 use self::replicate::Replicate;
 use self::stream::{Answer, ReadDocument};
 use super::endpoint::Endpoint;
-use super::http::Http;
+use super::gate::Place;
+use super::http::{self, Http};
 use super::retry::Attempts;
 use super::{Failure, Listener};
 use crate::model::ModelRequest;
 use crate::model::cost::Charge;
 use crate::model::registry::Wire;
+use crate::os::lock::locked;
 use crate::setup::config::Config;
+
+/// Each is a different change to one request. A refusal costs nothing.
+const MOST_ADAPTATIONS: usize = 8;
 
 /// The one place where a [`Wire`] is mapped to its code.
 pub struct Wires {
     http: Arc<Http>,
     replicate: Replicate,
     ollama_context_tokens: u32,
+    /// What has worked, by URL and model.
+    adaptations: Mutex<HashMap<(String, String), Adaptation>>,
+}
+
+/// One attempt, ready to be sent.
+struct Prepared {
+    settings: Value,
+    post: RequestBuilder,
+    fold: ReadDocument,
 }
 
 impl Wires {
@@ -37,6 +61,7 @@ impl Wires {
             replicate: Replicate::new(http.clone(), cleanup),
             http,
             ollama_context_tokens: config.ollama_context_tokens,
+            adaptations: Mutex::default(),
         }
     }
 
@@ -44,42 +69,97 @@ impl Wires {
     pub async fn ask(
         &self,
         endpoint: &Endpoint,
+        place: &Place<'_>,
         request: &ModelRequest,
         deadline: Instant,
         listener: &Listener,
         wasted: &mut Vec<Charge>,
     ) -> Result<Answer, Failure> {
-        let http = &self.http;
-        let mut attempts = Attempts::new(deadline, listener);
-        let mut usage = UsageRequest::Sent;
+        let key = (endpoint.shown_url(), request.target.model.clone());
+        let mut adaptation = locked(&self.adaptations).get(&key).cloned().unwrap_or_default();
+        if endpoint.wire == Wire::Replicate {
+            return self.replicate.predict(endpoint, request, deadline, listener).await;
+        }
+        let (mut attempts, mut adaptations) = (Attempts::new(deadline, listener), 0);
         loop {
-            let (post, fold): (_, ReadDocument) = match endpoint.api.wire {
-                Wire::Anthropic => (anthropic::request(http, endpoint, request), anthropic::fold),
-                Wire::ChatCompletions(dialect) => (
-                    chat_completions::request(http, endpoint, request, dialect, usage),
-                    chat_completions::fold,
-                ),
-                Wire::Ollama => (
-                    ollama::request(http, endpoint, request, self.ollama_context_tokens),
-                    ollama::fold,
-                ),
-                Wire::Replicate => {
-                    return self.replicate.predict(endpoint, request, deadline, listener).await;
+            let mut sending = place.request(deadline).await;
+            let call = adaptation.call(endpoint, request);
+            let Prepared { settings, post, fold } = self.prepare(endpoint, &call, &adaptation)?;
+            let answer = match http::send(endpoint, post).await {
+                Ok(response) => {
+                    sending.accepted();
+                    stream::read(endpoint, response, fold, listener).await
                 }
+                Err(failure) => Err(failure),
             };
-            match stream::attempt(endpoint, post?, fold, listener).await {
-                Ok(answer) => return Ok(answer),
+            match answer {
+                Ok(mut answer) => {
+                    answer.reply.adapted = adaptation.notes(endpoint.label, request, &call);
+                    answer.cap = Some(call.max_tokens);
+                    if adaptations > 0 {
+                        locked(&self.adaptations).insert(key, adaptation.lasting());
+                    }
+                    return Ok(answer);
+                }
                 Err(failure)
-                    if usage == UsageRequest::Sent
-                        && chat_completions::rejects_stream_options(&failure) =>
+                    if adaptations < MOST_ADAPTATIONS
+                        && adaptation.learn(&failure, endpoint, request, &call, &settings) =>
                 {
-                    usage = UsageRequest::LeftOut
+                    adaptations += 1;
+                    debug!(?adaptation, "asking another way");
+                }
+                Err(failure) if failure.asks_for_fewer_requests() => {
+                    attempts.after_refusal(failure, place, sending.refused()).await?
                 }
                 Err(mut failure) => {
+                    drop(sending);
                     wasted.append(&mut failure.wasted);
                     attempts.after(failure).await?
                 }
             }
+        }
+    }
+
+    fn prepare(
+        &self,
+        endpoint: &Endpoint,
+        call: &Call,
+        adaptation: &Adaptation,
+    ) -> Result<Prepared, Failure> {
+        let prepared = |mut settings: Value,
+                        request: &dyn Fn(&Value) -> Result<RequestBuilder, Failure>,
+                        fold| {
+            adaptation.prune(&mut settings);
+            Ok(Prepared { post: request(&settings)?, settings, fold })
+        };
+        let http = &self.http;
+        match call.wire {
+            Wire::Anthropic => prepared(
+                anthropic::settings(call),
+                &|it| anthropic::request(http, endpoint, call, it),
+                anthropic::fold as ReadDocument,
+            ),
+            Wire::ChatCompletions(dialect) => prepared(
+                chat_completions::settings(call, dialect),
+                &|it| chat_completions::request(http, endpoint, call, it, dialect),
+                chat_completions::fold,
+            ),
+            Wire::Gemini => prepared(
+                gemini::settings(call),
+                &|it| gemini::request(http, endpoint, call, it),
+                gemini::fold,
+            ),
+            Wire::Ollama => prepared(
+                ollama::settings(call, self.ollama_context_tokens),
+                &|it| ollama::request(http, endpoint, call, it),
+                ollama::fold,
+            ),
+            Wire::Responses => prepared(
+                responses::settings(call),
+                &|it| responses::request(http, endpoint, call, it),
+                responses::fold,
+            ),
+            Wire::Replicate => Err(Failure::rejected("Replicate's API does not stream.")),
         }
     }
 }

@@ -1,64 +1,43 @@
 //! Ollama's own API, the only one of its three that can refuse to cut a prompt.
 
-use std::borrow::Cow;
-use std::time::Duration;
-
 use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::call::{Body, Call, TextMessage};
 use crate::model::cost::Usage;
-use crate::model::{ChatMessage, ModelRequest};
+use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
 use crate::provider::wire::stream::Answer;
-use crate::provider::{Failure, http};
-
-const DEFAULT_TEMPERATURE: f64 = 0.7;
-const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct Content<'a> {
     model: &'a str,
-    stream: bool,
     /// Left on, the first drops old messages and the second slides the window, both in silence.
     truncate: bool,
     shift: bool,
-    options: Value,
-    messages: Vec<Message<'a>>,
-}
-
-/// This API has one string for all of a message's text.
-#[derive(Serialize)]
-struct Message<'a> {
-    role: &'static str,
-    content: Cow<'a, str>,
-}
-
-fn message(message: &ChatMessage) -> Message<'_> {
-    Message { role: message.role.name(), content: message.text() }
+    messages: Vec<TextMessage<'a>>,
 }
 
 /// `context_tokens` must not vary between requests, since a change reloads the model.
+pub fn settings(call: &Call, context_tokens: u32) -> Value {
+    json!({
+        "stream": call.is_streamed,
+        "think": call.effort.map(|effort| if effort == "none" { json!(false) } else { json!(effort) }),
+        "options": {"num_ctx": context_tokens, "num_predict": call.max_tokens, "temperature": call.temperature},
+    })
+}
+
 pub fn request(
     http: &Http,
     endpoint: &Endpoint,
-    request: &ModelRequest,
-    context_tokens: u32,
+    call: &Call,
+    settings: &Value,
 ) -> Result<RequestBuilder, Failure> {
-    let body = Body {
-        model: &request.target.model,
-        stream: true,
-        truncate: false,
-        shift: false,
-        options: json!({
-            "num_ctx": context_tokens,
-            "num_predict": request.max_tokens,
-            "temperature": request.temperature.unwrap_or(DEFAULT_TEMPERATURE),
-        }),
-        messages: request.messages.iter().map(message).collect(),
-    };
-    http.post(endpoint, "/api/chat", &body)
+    let messages = call.messages.iter().map(Into::into).collect();
+    let content = Content { model: call.model, truncate: false, shift: false, messages };
+    http.post(endpoint, "/api/chat", &Body { settings, content })
 }
 
 pub fn fold(answer: &mut Answer, line: &Value) {
@@ -73,14 +52,10 @@ pub fn fold(answer: &mut Answer, line: &Value) {
     }
 }
 
-/// The chat models that the server has, newest first.
-pub async fn models(http: &Http, endpoint: &Endpoint) -> Result<Vec<String>, Failure> {
-    let tags =
-        http::fetch_json(endpoint, http.get(endpoint, "/api/tags")?.timeout(PROBE_TIMEOUT)).await?;
-    let can_chat = |model: &&Value| {
-        let family = model["details"]["family"].as_str().unwrap_or("");
-        !family.contains("bert") && !model["name"].as_str().unwrap_or("").contains("embed")
-    };
+/// The chat models in an answer from `/api/tags`, newest first.
+pub fn chat_models(tags: &Value) -> Vec<String> {
+    let can_chat =
+        |model: &&Value| !model["details"]["family"].as_str().unwrap_or("").contains("bert");
     let models = tags["models"].as_array().into_iter().flatten().filter(can_chat);
-    Ok(models.filter_map(|model| model["name"].as_str().map(Into::into)).collect())
+    models.filter_map(|model| model["name"].as_str().map(Into::into)).collect()
 }

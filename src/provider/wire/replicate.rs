@@ -250,7 +250,7 @@ fn input(request: &ModelRequest, declared: &Value) -> (Map<String, Value>, Optio
         input.insert(name.into(), cap.into());
         cap
     });
-    if let Some(temperature) = request.temperature
+    if let Some(temperature) = request.target.tuning.temperature
         && declared["temperature"].is_object()
     {
         input.insert("temperature".into(), clamp("temperature", temperature).into());
@@ -327,12 +327,16 @@ mod tests {
             (MessageRole::Assistant, "A"),
             (MessageRole::User, "V"),
         ];
+        let tuning = crate::model::Tuning { temperature: Some(0.0), ..Default::default() };
         let request = ModelRequest {
-            target: crate::session::tests::target(Provider::named("replicate")),
             messages: messages.map(|(role, text)| ChatMessage::new(role, text)).into(),
             max_tokens: 8192,
-            temperature: Some(0.0),
+            target: crate::model::Target {
+                tuning,
+                ..crate::session::tests::target(Provider::named("replicate"))
+            },
             cache_key: None,
+            can_compact: false,
             resume: None,
             timeout: None,
         };

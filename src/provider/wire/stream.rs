@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::{RequestBuilder, Response};
+use reqwest::Response;
 use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 
 use crate::base::limits;
-use crate::model::Reply;
+use crate::model::{Ending, Reply};
+use crate::provider::complaint::error_in;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::reasoning::AnswerStart;
 use crate::provider::wire::framing::Framer;
@@ -26,6 +28,10 @@ pub struct Answer {
     pub closed: bool,
     /// The provider's explanation of a refusal.
     pub refusal: String,
+    /// Of the output tokens, where an API counts them apart.
+    pub reasoning_tokens: u64,
+    /// The token cap that was sent, where one was.
+    pub cap: Option<u32>,
 }
 
 impl Answer {
@@ -41,9 +47,7 @@ impl Answer {
 
     pub fn set_stop_reason(&mut self, reason: &Value) {
         if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) {
-            self.reply.truncated =
-                matches!(reason, "length" | "max_tokens" | "model_context_window_exceeded")
-                    || crate::model::is_filter(reason);
+            self.reply.truncated = Ending::of(reason) != Ending::Normal;
             self.reply.stop_reason = Some(reason.to_owned());
         }
     }
@@ -68,13 +72,12 @@ pub struct Reader<'a> {
     shown: usize,
 }
 
-pub async fn attempt(
+pub async fn read(
     endpoint: &Endpoint,
-    request: RequestBuilder,
+    mut response: Response,
     fold: ReadDocument,
     listener: &Listener,
 ) -> Result<Answer, Failure> {
-    let mut response = http::send(endpoint, request).await?;
     let mut reader = Reader::new(endpoint, fold);
     match read_body(&mut response, &mut reader, listener).await {
         Ok(()) => reader.finish(),
@@ -87,8 +90,20 @@ async fn read_body(
     reader: &mut Reader<'_>,
     listener: &Listener,
 ) -> Result<(), Failure> {
+    // One deadline for all that follows the text, or pings would put it off for ever.
+    let mut trailer_deadline = None;
     while !reader.answer.closed {
-        match next_chunk(response, &reader.answer).await {
+        let chunk = if reader.answer.is_whole() {
+            let deadline = *trailer_deadline.get_or_insert_with(|| Instant::now() + TRAILER_WAIT);
+            // A chunk that is ready would be taken even after the deadline.
+            if Instant::now() >= deadline {
+                return Ok(());
+            }
+            Ok(timeout_at(deadline, response.chunk()).await.ok().and_then(Result::ok).flatten())
+        } else {
+            response.chunk().await
+        };
+        match chunk {
             Ok(Some(chunk)) => reader.push(chunk.as_ref())?,
             Ok(None) => return Ok(()),
             Err(error) => return Err(http::broken(reader.endpoint, &error)),
@@ -100,21 +115,6 @@ async fn read_body(
     // The answer is whole, whatever comes of this.
     let _ = tokio::time::timeout(DRAIN_WAIT, response.chunk()).await;
     Ok(())
-}
-
-async fn next_chunk(
-    response: &mut Response,
-    so_far: &Answer,
-) -> reqwest::Result<Option<impl AsRef<[u8]> + use<>>> {
-    if so_far.is_whole() {
-        Ok(tokio::time::timeout(TRAILER_WAIT, response.chunk())
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .flatten())
-    } else {
-        response.chunk().await
-    }
 }
 
 impl<'a> Reader<'a> {
@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
                 .iter()
                 .any(|field| field.starts_with(&opening[..opening.len().min(field.len())])),
         };
-        let broke_off = self.answer.reply.stop_reason.as_deref() == Some("error");
+        let broke_off = self.answer.reply.ending() == Ending::Broken;
         match (self.answer.is_whole(), began_well) {
             _ if broke_off => Err(self.broke_off(self.cut_short())),
             (true, _) => Ok(self.answer),
@@ -172,13 +172,30 @@ impl<'a> Reader<'a> {
             return Ok(true);
         }
         let Ok(json) = crate::base::text::parse_json(frame) else { return Ok(false) };
-        if !json["error"].is_null() {
-            return Err(Failure::from_api(self.endpoint, 200, &Default::default(), frame));
+        // Gemini sends a list to a proxy that has dropped `alt=sse`.
+        for document in json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice) {
+            if error_in(document).is_some() {
+                return self.fail_with(document);
+            }
+            self.saw_json = true;
+            (self.fold)(&mut self.answer, document);
         }
-        self.saw_json = true;
-        (self.fold)(&mut self.answer, &json);
         limits::REPLY.check("The reply", self.answer.reply.text.len())?;
         Ok(true)
+    }
+
+    fn fail_with(&mut self, document: &Value) -> Result<bool, Failure> {
+        // The text was whole before it, and has been paid for.
+        if self.answer.is_whole() && self.answer.reply.ending() != Ending::Broken {
+            self.answer.closed = true;
+            return Ok(true);
+        }
+        Err(Failure::from_api(
+            self.endpoint,
+            200,
+            &Default::default(),
+            document.to_string().as_bytes(),
+        ))
     }
 
     /// Once the model has begun, the attempt is billed whatever becomes of it.
@@ -189,7 +206,7 @@ impl<'a> Reader<'a> {
     fn cut_short(&self) -> Failure {
         let message = format!(
             "The answer from {} was cut short before its end. Try again.",
-            self.endpoint.label
+            self.endpoint.label_within()
         );
         Failure::retryable(FailureKind::Unavailable, message)
     }

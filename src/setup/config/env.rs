@@ -12,26 +12,32 @@ use crate::os::disk;
 #[derive(Clone, Default)]
 pub struct Env {
     values: BTreeMap<String, String>,
+    /// For each variable that the file set, what the host's environment had.
+    from_file: BTreeMap<String, Option<String>>,
     pub file: Option<Utf8PathBuf>,
 }
 
 impl Env {
     pub fn load(warnings: &mut Vec<String>) -> Self {
-        let mut env: Self = std::env::vars_os()
+        let env: Self = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        if let Some(file) = env.find_file() {
+        env.with_file(warnings)
+    }
+
+    fn with_file(mut self, warnings: &mut Vec<String>) -> Self {
+        if let Some(file) = self.find_file() {
             match disk::read_text(&file, limits::FILE) {
                 Ok(text) => {
                     let (values, problems) = super::env_file::parse(&text);
-                    env.extend(values);
+                    self.overlay(values);
                     warnings.extend(problems.iter().map(|problem| format!("{file}:{problem}")));
-                    env.file = Some(file);
+                    self.file = Some(file);
                 }
                 Err(error) => warnings.push(format!("{error} Its variables are not set.")),
             }
         }
-        env
+        self
     }
 
     /// Never the working directory's: a cloned repository must not be able to redirect keys.
@@ -44,6 +50,53 @@ impl Env {
         let in_checkout = runs_from_checkout.then(|| checkout.join(".env"));
         let in_config = self.config_folder().map(|folder| folder.join(".env"));
         in_checkout.into_iter().chain(in_config).find(|file| file.is_file())
+    }
+
+    /// A template's placeholder does not hide a real key.
+    fn overlay(&mut self, values: impl IntoIterator<Item = (String, String)>) {
+        for (name, value) in values {
+            let hosts = self
+                .from_file
+                .get(&name)
+                .cloned()
+                .unwrap_or_else(|| self.get(&name).map(Into::into));
+            let is_unfilled = hosts.is_some() && is_template_text(&name, &value);
+            if !value.trim().is_empty() && !is_unfilled {
+                self.from_file.insert(name.clone(), hosts);
+                self.values.insert(name, value);
+            }
+        }
+    }
+
+    pub fn is_from_file(&self, name: &str) -> bool {
+        self.from_file.contains_key(name)
+    }
+
+    /// The host's own value, if the file has replaced it.
+    pub fn overridden(&self, name: &str) -> Option<&str> {
+        self.from_file.get(name)?.as_deref()
+    }
+
+    /// What the host's environment has, whatever the file says.
+    pub fn of_host(&self, name: &str) -> Option<&str> {
+        if self.is_from_file(name) { self.overridden(name) } else { self.get(name) }
+    }
+
+    /// With what the file says now. Its problems were reported at start-up.
+    pub fn with_file_read_again(&self) -> Self {
+        self.clone().with_file(&mut Vec::new())
+    }
+
+    /// For variables that are written in either case. The file's wins, in whichever it has.
+    pub fn in_either_case(&self, name: &str) -> Option<&str> {
+        let names = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+        let from_file = names.iter().filter(|name| self.is_from_file(name));
+        from_file.chain(&names).find_map(|name| self.get(name))
+    }
+
+    /// The first of these that is set, with its value.
+    pub fn first<N: AsRef<str>>(&self, names: impl IntoIterator<Item = N>) -> Option<(N, &str)> {
+        names.into_iter().find_map(|name| self.get(name.as_ref()).map(|value| (name, value)))
     }
 
     fn extend(&mut self, pairs: impl IntoIterator<Item = (String, String)>) {
@@ -114,4 +167,13 @@ impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Env {
         env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
         env
     }
+}
+
+/// Such as `your_api_key_here`, `<key>` or `sk-...`.
+fn is_template_text(name: &str, value: &str) -> bool {
+    const SIGNS: [&str; 10] =
+        ["your", "_here", "-here", "...", "…", "xxxx", "changeme", "replace", "placeholder", "<"];
+    let value = value.to_lowercase();
+    (name.contains("KEY") || name.contains("TOKEN"))
+        && SIGNS.iter().any(|sign| value.contains(sign))
 }

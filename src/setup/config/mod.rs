@@ -1,5 +1,6 @@
 //! Everything that is decided before the first request: variables, folders and defaults.
 
+mod endpoints;
 mod env;
 pub mod env_file;
 mod places;
@@ -10,15 +11,26 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+pub use endpoints::ConfigFile;
 pub use env::Env;
 pub use places::{Places, slashed};
 pub use secrets::{Secrets, describe_key};
 
-use crate::model::Provider;
+use crate::model::UnknownProvider;
 use crate::model::cost::Dollars;
-use crate::session::Scope;
+use crate::session::{Choice, Names, Scope};
 
-const DEFAULT_MAX_TOKENS: u32 = 8192;
+/// Where requests go on their way out, and which certificates they trust. Children get them too.
+pub const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
+pub const CERTIFICATE_VARIABLES: [&str; 5] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+];
+
+const PROVIDER_VARIABLE: &str = "ROUNDTABLE_PROVIDER";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_CLI_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -34,9 +46,10 @@ pub struct Config {
     pub secrets: Secrets,
     pub user: String,
     pub agents_folder: Utf8PathBuf,
-    pub provider: Option<Provider>,
+
     pub scope: Option<Scope>,
-    pub max_tokens: u32,
+    /// `None` leaves it to what is known of each model.
+    pub max_tokens: Option<u32>,
     /// For one model call, retries included.
     pub timeout: Duration,
     pub cli_timeout: Duration,
@@ -66,6 +79,20 @@ impl Config {
         config
     }
 
+    /// Read at each use, so that an edit needs no restart.
+    pub fn file(&self) -> ConfigFile {
+        ConfigFile::load(&self.env, &self.secrets)
+    }
+
+    /// What the user has chosen for seats that name no provider. A name that only a mistake in their
+    /// file has made unknown is an error, or the call would go somewhere else.
+    pub fn default_choice(&self, names: &Names) -> Result<Option<Choice>, UnknownProvider> {
+        match self.env.get(PROVIDER_VARIABLE).map(|name| names.choice(name)) {
+            Some(Err(_)) if names.problems.is_empty() => Ok(None),
+            chosen => chosen.transpose(),
+        }
+    }
+
     pub fn new(env: Env, working: Utf8PathBuf, store_flag: Option<&str>) -> Self {
         const POSITIVE: &str = "a whole number above zero";
         let mut warnings = Vec::new();
@@ -77,20 +104,23 @@ impl Config {
         let timeout = millis("ROUNDTABLE_LLM_TIMEOUT_MS");
         let idle_timeout = millis("ROUNDTABLE_IDLE_TIMEOUT_MS");
         let floor_timeout = millis("ROUNDTABLE_FLOOR_TIMEOUT_MS");
-        let mut tokens = |name, default| {
-            env.parsed::<NonZeroU32>(name, POSITIVE, &mut warnings).map_or(default, NonZeroU32::get)
-        };
-        let max_tokens = tokens("ROUNDTABLE_MAX_TOKENS", DEFAULT_MAX_TOKENS);
+        let mut tokens = |name| env.parsed(name, POSITIVE, &mut warnings).map(NonZeroU32::get);
+        let max_tokens = tokens("ROUNDTABLE_MAX_TOKENS");
         let ollama_context_tokens =
-            tokens("ROUNDTABLE_OLLAMA_NUM_CTX", DEFAULT_OLLAMA_CONTEXT_TOKENS);
-        let providers = format!("one of {}", Provider::NAMES.join(", "));
+            tokens("ROUNDTABLE_OLLAMA_NUM_CTX").unwrap_or(DEFAULT_OLLAMA_CONTEXT_TOKENS);
+        let secrets = Secrets::from_env(&env);
+        let names = ConfigFile::load(&env, &secrets).names;
+        warnings.extend(names.problems.iter().cloned());
+        if let Some(Err(unknown)) = env.get(PROVIDER_VARIABLE).map(|name| names.choice(name)) {
+            warnings.push(format!("{PROVIDER_VARIABLE} is ignored. {unknown}"));
+        }
         let places = Places::find(&env, working, store_flag);
         Self {
-            secrets: Secrets::from_env(&env),
+            secrets,
             user: user_name(&env),
             agents_folder: places
                 .resolve_in_project(env.get("ROUNDTABLE_AGENTS_DIR").unwrap_or(".claude/agents")),
-            provider: env.parsed("ROUNDTABLE_PROVIDER", &providers, &mut warnings),
+
             scope: env.parsed("ROUNDTABLE_SCOPE", "`shared` or `personal`", &mut warnings),
             allows_remote_clis: env.get("ROUNDTABLE_REMOTE_CLIS") == Some("1")
                 || env.parsed("ROUNDTABLE_REMOTE_CLIS", "true or false", &mut warnings)

@@ -1,40 +1,49 @@
 //! Keeps configured keys out of everything that is stored or shown.
 
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+
 use super::Env;
 
 /// Credentials that the agent CLIs inherit from us and could echo.
-const CLI_CREDENTIALS: [&str; 6] = [
-    "HF_TOKEN",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-];
+const CLI_CREDENTIALS: [&str; 3] = ["HF_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY"];
 
 const REDACTED: &str = "[redacted]";
 
-/// Not `Debug`: it holds keys.
+/// Copies share their keys, since an endpoint may be added at any time. Not `Debug`.
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(Arc<RwLock<Vec<String>>>);
 
 impl Secrets {
     pub fn from_env(env: &Env) -> Self {
-        let names = crate::model::Provider::key_variables().chain(CLI_CREDENTIALS);
+        let secrets = Self::default();
+        for name in crate::model::Provider::key_variables().chain(CLI_CREDENTIALS) {
+            secrets.add_variable(env, name);
+        }
+        secrets
+    }
+
+    pub(super) fn add_variable(&self, env: &Env, name: &str) {
         // A key that `.env` overrides is still a key.
-        let mut keys: Vec<String> = names
-            .flat_map(|name| [env.get(name).map(str::to_owned), std::env::var(name).ok()])
-            .flatten()
-            .filter(|key| !is_placeholder(key))
-            .collect();
-        // Longest first, in case one key contains another.
-        keys.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        keys.dedup();
-        Self(keys)
+        for key in env.get(name).into_iter().chain(env.overridden(name)) {
+            self.add(key);
+        }
+    }
+
+    pub fn add(&self, key: &str) {
+        let mut keys = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if !is_placeholder(key) && keys.iter().all(|known| known != key) {
+            keys.push(key.into());
+            // Longest first, in case one key contains another.
+            keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+        }
+    }
+
+    fn keys(&self) -> RwLockReadGuard<'_, Vec<String>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn scrub(&self, text: impl Into<String>) -> String {
-        self.0.iter().fold(text.into(), |text, key| {
+        self.keys().iter().fold(text.into(), |text, key| {
             if text.contains(key) { text.replace(key, REDACTED) } else { text }
         })
     }
@@ -42,13 +51,14 @@ impl Secrets {
     /// How much of a text that is still arriving can be shown: all but an ending that may turn
     /// out to be the start of a key.
     pub fn safe_len(&self, text: &str) -> usize {
-        let longest = self.0.first().map_or(0, String::len);
+        let keys = self.keys();
+        let longest = keys.first().map_or(0, String::len);
         // A key's last letters may look like the start of one; cutting there would show the rest.
-        let whole_keys = self.0.iter().filter_map(|key| Some(text.rfind(key)? + key.len()));
+        let whole_keys = keys.iter().filter_map(|key| Some(text.rfind(key)? + key.len()));
         let from = whole_keys.max().unwrap_or(0).max(text.len().saturating_sub(longest));
         (from..text.len())
             .filter(|at| text.is_char_boundary(*at))
-            .find(|at| self.0.iter().any(|key| key.starts_with(&text[*at..])))
+            .find(|at| keys.iter().any(|key| key.starts_with(&text[*at..])))
             .unwrap_or(text.len())
     }
 }
@@ -87,7 +97,10 @@ mod tests {
     fn holds_back_what_may_become_a_key() {
         assert_eq!(secrets().safe_len("é sk-sec"), "é ".len());
         assert_eq!(secrets().safe_len("é sk-sez"), "é sk-sez".len());
-        assert_eq!(Secrets(vec!["sk-keys".into()]).safe_len("sk-keys"), "sk-keys".len());
+        assert_eq!(
+            Secrets(RwLock::new(vec!["sk-keys".into()]).into()).safe_len("sk-keys"),
+            "sk-keys".len()
+        );
     }
 
     #[test]

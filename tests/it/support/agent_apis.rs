@@ -4,6 +4,13 @@ use super::{Act, Received, Value, json};
 
 /// `None` for a request that roundtable itself could have made, or a scripted failure.
 pub fn answer(request: &Received, number: usize, act: Option<&Act>) -> Option<Act> {
+    if request
+        .headers
+        .get("user-agent")
+        .is_some_and(|agent| agent.starts_with("roundtable/") || agent.contains("gl-python"))
+    {
+        return None;
+    }
     let (text, tool) = match act {
         Some(Act::Raw(..)) => return None,
         Some(Act::Say(text)) => (text.clone(), None),

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Era};
 pub use http::{Hub, Remote};
-pub use model::{Act, Received};
+pub use model::{Act, Model, Received};
 pub use process::Process;
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};

@@ -20,6 +20,8 @@ pub enum Act {
     Stall,
     /// Streams the first word, then hangs up.
     Cut,
+    /// Says all of its text, and then only pings.
+    Linger,
     /// Has an agent CLI use one of its tools.
     Use(String, Value),
     Raw(u16, Vec<(&'static str, String)>, String),
@@ -135,7 +137,7 @@ impl Model {
         self.received().into_iter().filter(|request| request.model() == model).collect()
     }
 
-    /// What Ollama's `/api/tags` lists.
+    /// What Ollama's `/api/tags` lists, and `/served/v1/models`.
     pub fn install(&self, models: &[&str]) {
         self.with(|state| state.models = models.iter().map(|name| (*name).into()).collect());
     }
@@ -176,6 +178,10 @@ impl Model {
         while let Some(request) = read_request(&mut reader)? {
             let ruled = self.with(|state| state.rule.clone()).and_then(|rule| rule(&request));
             let (number, act) = self.with(|state| {
+                if request.line.ends_with("/served/v1/models") {
+                    let models: Vec<_> = state.models.iter().map(|id| json!({"id": id})).collect();
+                    return (0, Some(Act::json(200, json!({"data": models}))));
+                }
                 if !request.line.starts_with("POST")
                     && !request.line.starts_with("GET /v1/")
                     && request.line != "GET /api/tags"
@@ -220,6 +226,7 @@ impl Model {
                 match (index, &act) {
                     (1, Some(Act::Cut)) => return Ok(()),
                     (1, Some(Act::Stall)) => self.hold(stream)?,
+                    (2, Some(Act::Linger)) => return linger(stream, frame),
                     _ => {}
                 }
                 stream.write_all(format!("{:x}\r\n{frame}\r\n", frame.len()).as_bytes())?;
@@ -246,6 +253,16 @@ impl Model {
             }
         }
         stream.set_read_timeout(None)
+    }
+}
+
+/// Sends the stop reason and no end marker, until the client hangs up.
+fn linger(mut stream: &TcpStream, last_frame: &str) -> io::Result<()> {
+    let mut frame = format!("{}\n\n", last_frame.lines().next().unwrap());
+    loop {
+        stream.write_all(format!("{:x}\r\n{frame}\r\n", frame.len()).as_bytes())?;
+        frame = ": ping\n\n".into();
+        std::thread::sleep(Duration::from_millis(100));
     }
 }
 
@@ -295,6 +312,37 @@ fn frames(request: &Received, text: &str, act: Option<&Act>) -> [String; 3] {
             events(&[
                 json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"input_tokens": null, "output_tokens": 7}}),
                 json!({"type": "message_stop"}),
+            ]),
+        ]
+    } else if request.line.contains("/responses") {
+        let delta = |text| json!({"type": "response.output_text.delta", "delta": text});
+        let usage = json!({"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 60}});
+        let (status, details) = if capped {
+            ("incomplete", json!({"reason": "max_output_tokens"}))
+        } else {
+            ("completed", Value::Null)
+        };
+        let item = json!({"type": "message", "content": [{"type": "output_text", "text": text}]});
+        let response = json!({"model": model, "status": status, "incomplete_details": details, "error": null, "output": [item], "usage": usage});
+        [
+            events(&[
+                json!({"type": "response.reasoning_summary_text.delta", "delta": "hidden"}),
+                delta(first),
+            ]),
+            events(&[delta(rest), json!({"type": "response.output_item.done", "item": item})]),
+            events(&[json!({"type": format!("response.{status}"), "response": response})]),
+        ]
+    } else if request.line.contains(":streamGenerateContent") {
+        let chunk = |part| json!({"modelVersion": "gemini-served", "candidates": [{"content": {"role": "model", "parts": [part]}}]});
+        let usage = json!({"promptTokenCount": 100, "cachedContentTokenCount": 60, "candidatesTokenCount": 4, "thoughtsTokenCount": 3});
+        [
+            events(&[
+                chunk(json!({"text": "hidden", "thought": true})),
+                chunk(json!({"text": first})),
+            ]),
+            events(&[chunk(json!({"text": rest}))]),
+            events(&[
+                json!({"candidates": [{"finishReason": if capped { "MAX_TOKENS" } else { "STOP" }}], "usageMetadata": usage}),
             ]),
         ]
     } else if request.line.contains("/api/chat") {

@@ -65,8 +65,17 @@ impl Sandbox {
             sandbox.set(name, sandbox.model.url.clone());
         }
         sandbox.set("OPENAI_BASE_URL", format!("{}/v1", sandbox.model.url));
+        // Nothing is served there, so these count as not running.
+        for name in ["LMSTUDIO_BASE_URL", "LLAMACPP_BASE_URL", "VLLM_BASE_URL"] {
+            sandbox.set(name, format!("{}/absent/v1", sandbox.model.url));
+        }
         sandbox.set("ROUNDTABLE_USER", "pat");
         sandbox
+    }
+
+    /// Writes the user's `config.toml`, with `URL` standing for the sandbox's model server.
+    pub fn configure(&self, toml: &str) {
+        self.write("../home/.config/roundtable/config.toml", toml.replace("URL", &self.model.url));
     }
 
     pub fn key(variable: &str) -> String {

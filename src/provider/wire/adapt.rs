@@ -1,0 +1,360 @@
+//! Asks another way, when a server refuses something that we chose and says what.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::call::Call;
+use super::token_limits::{self, Limit};
+use crate::model::registry::{Dialect, Wire};
+use crate::model::tuning::{EFFORTS, nearest_effort};
+use crate::model::{ChatMessage, MessageRole, ModelRequest, Part};
+use crate::provider::complaint::Complaint;
+use crate::provider::endpoint::Endpoint;
+use crate::provider::{Failure, FailureKind};
+
+/// Few servers refuse this cap, and it leaves room for an answer.
+const MODEST_CAP: u32 = 8192;
+/// Less than this is no room for a reply.
+const SMALLEST_CAP: u32 = 256;
+/// Fewer than in most text, so that a prompt's size is not underrated.
+const BYTES_PER_TOKEN: usize = 3;
+
+/// These hold settings, and are none themselves.
+const GROUPS: [&str; 2] = ["options", "generationConfig"];
+const CAP_NAMES: &[&str] = &[
+    "max tokens",
+    "max completion tokens",
+    "max output tokens",
+    "maxoutputtokens",
+    "max new tokens",
+    "num predict",
+];
+const EFFORT_SETTINGS: [&str; 7] = [
+    "reasoning_effort",
+    "reasoning",
+    "output_config",
+    "think",
+    "thinking",
+    "thinkingConfig",
+    "chat_template_kwargs",
+];
+const UNKNOWN_SIGNS: &[&str] = &[
+    "unsupported",
+    "not support",
+    "n't support",
+    "unknown",
+    "unrecognized",
+    "unrecognised",
+    "not allowed",
+    "not permitted",
+    "unexpected",
+    "extra ",
+    "deprecated",
+    "not enabled",
+    "not available",
+    "not accept",
+    "additional propert",
+];
+const BAD_VALUE_SIGNS: &[&str] =
+    &["invalid", "must be", "should be", "only", "cannot", "range", "disabled"];
+
+/// How requests for one model at one endpoint differ from the usual.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Adaptation {
+    is_on_second_wire: bool,
+    has_other_cap_name: bool,
+    is_unstreamed: bool,
+    has_no_system_role: bool,
+    left_out: Vec<String>,
+    efforts: Option<Vec<&'static str>>,
+    most_output: Option<u32>,
+    /// What the prompt and the cap may come to.
+    window: Option<u32>,
+    /// For this request alone.
+    room: Option<u32>,
+}
+
+impl Adaptation {
+    pub fn call<'a>(&self, endpoint: &Endpoint, request: &'a ModelRequest) -> Call<'a> {
+        let wire = match endpoint.second_wire {
+            Some(second) if self.is_on_second_wire => second,
+            _ => endpoint.wire,
+        };
+        let wire = match wire {
+            Wire::ChatCompletions(dialect) if self.has_other_cap_name => {
+                Wire::ChatCompletions(Dialect {
+                    takes_max_completion_tokens: !dialect.takes_max_completion_tokens,
+                    ..dialect
+                })
+            }
+            wire => wire,
+        };
+        // A prompt that takes more than half of the window is better compacted than squeezed.
+        let room = self.room.or(self
+            .window
+            .map(|window| window.saturating_sub(estimated_tokens(request)).max(window / 2)));
+        let tuning = &request.target.tuning;
+        Call {
+            wire,
+            model: &request.target.model,
+            messages: if self.has_no_system_role {
+                Cow::Owned(alternating(&request.messages))
+            } else {
+                Cow::Borrowed(&request.messages)
+            },
+            max_tokens: [self.most_output, room]
+                .into_iter()
+                .flatten()
+                .fold(request.max_tokens, u32::min),
+            temperature: tuning.temperature,
+            effort: match &self.efforts {
+                Some(accepted) => {
+                    tuning.effort.as_deref().and_then(|it| nearest_effort(it, accepted))
+                }
+                None => tuning.effort.as_deref(),
+            },
+            cache_key: request.cache_key.as_deref(),
+            is_streamed: !self.is_unstreamed,
+        }
+    }
+
+    /// Takes out what is unset, and what the server has refused.
+    pub fn prune(&self, settings: &mut Value) {
+        let Some(fields) = settings.as_object_mut() else { return };
+        fields.retain(|name, value| {
+            self.prune(value);
+            let is_unset = value.is_null() || value.as_object().is_some_and(|it| it.is_empty());
+            !is_unset && !self.left_out.contains(name)
+        });
+    }
+
+    /// What holds for later requests too.
+    pub fn lasting(self) -> Self {
+        Self { room: None, ..self }
+    }
+
+    /// Whether it found another way to ask.
+    pub fn learn(
+        &mut self,
+        failure: &Failure,
+        endpoint: &Endpoint,
+        request: &ModelRequest,
+        call: &Call,
+        settings: &Value,
+    ) -> bool {
+        let (Some(complaint), Some(status), []) =
+            (&failure.complaint, failure.status, &failure.wasted[..])
+        else {
+            return false;
+        };
+        let before = self.clone();
+        let is_bad_request = matches!(status, 200 | 400 | 403 | 422) && failure.retry.is_none();
+        if failure.kind == FailureKind::ContextFull || (status == 402 && complaint.has(CAP_NAMES)) {
+            self.lower_cap(complaint, request, call.max_tokens, status);
+        } else if endpoint.second_wire.is_some() && wants_other_wire(complaint, status, call.wire) {
+            self.is_on_second_wire = true;
+        } else if refuses_system_role(complaint)
+            && (is_bad_request || status == 500)
+            && !self.has_no_system_role
+        {
+            // A chat template's own error comes as a 500.
+            self.has_no_system_role = true;
+        } else if is_bad_request && let Some(setting) = named_setting(complaint, settings) {
+            self.change(setting, complaint, request, call);
+        }
+        *self != before
+    }
+
+    fn change(
+        &mut self,
+        setting: &str,
+        complaint: &Complaint,
+        request: &ModelRequest,
+        call: &Call,
+    ) {
+        if CAP_NAMES.contains(&setting.to_lowercase().replace('_', " ").as_str()) {
+            let is_about_size = token_limits::read(complaint, call.max_tokens).is_some()
+                || !complaint.has(UNKNOWN_SIGNS);
+            if is_about_size {
+                return self.lower_cap(complaint, request, call.max_tokens, 400);
+            }
+            if matches!(call.wire, Wire::ChatCompletions(_)) && !self.has_other_cap_name {
+                self.has_other_cap_name = true;
+                return;
+            }
+        }
+        let offered: Vec<&str> = EFFORTS
+            .into_iter()
+            .filter(|it| {
+                Some(*it) != call.effort
+                    && words(&complaint.message).any(|word| word.eq_ignore_ascii_case(it))
+            })
+            .collect();
+        if setting == "stream" && !self.is_unstreamed {
+            self.is_unstreamed = true;
+        } else if EFFORT_SETTINGS.contains(&setting)
+            && self.efforts.is_none()
+            && !offered.is_empty()
+        {
+            self.efforts = Some(offered);
+        } else {
+            self.left_out.push(setting.into());
+        }
+    }
+
+    fn lower_cap(&mut self, complaint: &Complaint, request: &ModelRequest, cap: u32, status: u16) {
+        match token_limits::read(complaint, cap) {
+            Some(Limit::Window { window, prompt }) => {
+                let room = window.saturating_sub(prompt);
+                if (SMALLEST_CAP..cap).contains(&room)
+                    && !(request.can_compact && prompt > window / 2)
+                {
+                    (self.window, self.room) = (Some(window), Some(room));
+                }
+            }
+            // What the account can afford changes with its credit.
+            Some(Limit::Output(most)) if status == 402 => self.room = Some(most),
+            Some(Limit::Output(most)) => self.most_output = Some(most),
+            None if cap > MODEST_CAP && complaint.has(CAP_NAMES) => {
+                self.most_output = Some(MODEST_CAP)
+            }
+            None => {}
+        }
+    }
+
+    /// What the user asked for and did not get.
+    pub fn notes(&self, label: &str, request: &ModelRequest, call: &Call) -> Vec<String> {
+        let tuning = &request.target.tuning;
+        let is_left_out =
+            |names: &[&str]| self.left_out.iter().any(|name| names.contains(&name.as_str()));
+        let mut changes = Vec::new();
+        if tuning.temperature.is_some() && is_left_out(&["temperature"]) {
+            changes.push("the temperature, so none was sent".into());
+        }
+        match (&tuning.effort, call.effort) {
+            (Some(asked), _) if is_left_out(&EFFORT_SETTINGS) => {
+                changes.push(format!("the effort `{asked}`, so none was sent"))
+            }
+            (Some(asked), Some(sent)) if asked != sent => {
+                changes.push(format!("the effort `{asked}`, so `{sent}` was sent"))
+            }
+            _ => {}
+        }
+        if is_left_out(&[
+            "max_tokens",
+            "max_completion_tokens",
+            "max_output_tokens",
+            "maxOutputTokens",
+        ]) {
+            changes.push("any token cap, so none was sent".into());
+        } else if tuning.max_tokens.is_some() && call.max_tokens < request.max_tokens {
+            changes.push(format!(
+                "max_tokens {}, so {} was sent",
+                request.max_tokens, call.max_tokens
+            ));
+        }
+        changes.iter().map(|change: &String| format!("{label} refused {change}.")).collect()
+    }
+}
+
+fn estimated_tokens(request: &ModelRequest) -> u32 {
+    let bytes: usize = request.messages.iter().map(|message| message.text().len() + 16).sum();
+    (bytes / BYTES_PER_TOKEN).try_into().unwrap_or(u32::MAX)
+}
+
+/// For a chat template that knows only two roles, in turn.
+fn alternating(messages: &[ChatMessage]) -> Vec<ChatMessage> {
+    let mut merged: Vec<ChatMessage> = Vec::new();
+    for message in messages {
+        let role =
+            if message.role == MessageRole::System { MessageRole::User } else { message.role };
+        match merged.last_mut() {
+            Some(last) if last.role == role => {
+                last.parts.push(Part::Text("\n\n".into()));
+                last.parts.extend(message.parts.iter().cloned());
+            }
+            _ => merged.push(ChatMessage { role, parts: message.parts.clone() }),
+        }
+    }
+    merged
+}
+
+fn wants_other_wire(complaint: &Complaint, status: u16, wire: Wire) -> bool {
+    let other: &[&str] = if wire == Wire::Responses {
+        &["chat/completions", "chat completions"]
+    } else {
+        &["/responses", "responses api", "responses endpoint"]
+    };
+    let is_unknown_path =
+        matches!(status, 404 | 405 | 501) && !complaint.has(&["model", "deployment"]);
+    is_unknown_path
+        || (matches!(status, 400 | 404)
+            && (complaint.has(other) || complaint.has(&["operation is unsupported"])))
+}
+
+fn refuses_system_role(complaint: &Complaint) -> bool {
+    let names_it = complaint.has(&[
+        "system role",
+        "system message",
+        "system prompt",
+        "system instruction",
+        "systeminstruction",
+        "developer instruction",
+        "developer role",
+        "'system'",
+        "'developer'",
+        "\"system\"",
+        "`system`",
+        "role system",
+        "role: system",
+        "role: developer",
+    ]);
+    complaint.has(&["must alternate", "should alternate", "only user and assistant"])
+        || (names_it && (complaint.has(UNKNOWN_SIGNS) || complaint.has(BAD_VALUE_SIGNS)))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// The setting of ours that it names first, by its own name or that of a field in it.
+fn named_setting<'a>(complaint: &Complaint, settings: &'a Value) -> Option<&'a str> {
+    let fields = |value: &'a Value| value.as_object().into_iter().flatten();
+    let all: Vec<(&String, &Value)> = fields(settings)
+        .flat_map(|(name, value)| {
+            if GROUPS.contains(&name.as_str()) {
+                fields(value).collect()
+            } else {
+                vec![(name, value)]
+            }
+        })
+        .collect();
+    let plain = |name: &str| name.replace('_', "").to_lowercase();
+    let setting_for = |word: &str| {
+        let word = plain(word);
+        let is_named = |(name, value): &&(&String, &Value)| {
+            let is_effort = EFFORT_SETTINGS.contains(&name.as_str())
+                && ["effort", "reasoningeffort", "thinking"].contains(&word.as_str());
+            let is_inner = value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .any(|(inner, _)| inner != "type" && plain(inner) == word);
+            plain(name) == word
+                || is_effort
+                || is_inner
+                || (*name == "stream" && word == "streaming")
+        };
+        all.iter().find(is_named).map(|(name, _)| name.as_str())
+    };
+    let in_message = || {
+        let is_refusal = complaint.has(UNKNOWN_SIGNS)
+            || complaint.has(BAD_VALUE_SIGNS)
+            || complaint.has(CAP_NAMES);
+        let named: Vec<&str> = words(&complaint.message).filter_map(setting_for).collect();
+        // `stream` is also an ordinary word, and the most costly to give up.
+        if is_refusal { named.into_iter().min_by_key(|name| *name == "stream") } else { None }
+    };
+    complaint.param.iter().flat_map(|param| words(param)).find_map(setting_for).or_else(in_message)
+}

@@ -1,0 +1,241 @@
+//! The user's own endpoints and aliases, from `config.toml`. It is never read from a project,
+//! since it says where text and keys go.
+
+use camino::Utf8PathBuf;
+use toml_edit::{DocumentMut, Item, TableLike};
+
+use super::{Env, Secrets};
+use crate::base::{limits, text};
+use crate::model::registry::Api;
+use crate::model::{OWN_APIS, Provider, Tuning, is_same_name};
+use crate::os::disk::{self, ReadError};
+use crate::session::{Choice, Names};
+
+const VARIABLE: &str = "ROUNDTABLE_CONFIG_FILE";
+const ENDPOINT_KEYS: [&str; 6] =
+    ["api", "base_url", "key_env", "headers", "model", "max_concurrent"];
+/// A header whose name has one of these holds a key.
+const SECRET_HEADERS: [&str; 5] = ["auth", "key", "token", "secret", "cookie"];
+
+/// One table under `[endpoints]`. Not `Debug`: a header may hold a key.
+#[derive(Clone)]
+pub struct OwnEndpoint {
+    pub api: &'static Api,
+    pub base_url: String,
+    pub key_env: Option<String>,
+    pub headers: Vec<(String, String)>,
+    pub model: Option<String>,
+    pub max_concurrent: Option<usize>,
+}
+
+/// The file as it is now. A mistake in one entry costs only that entry.
+#[derive(Default)]
+pub struct ConfigFile {
+    /// Where it is, or would be.
+    pub path: Utf8PathBuf,
+    pub names: Names,
+    endpoints: Vec<(Provider, Result<OwnEndpoint, String>)>,
+}
+
+impl ConfigFile {
+    /// Adds the keys that it names to `secrets`.
+    pub(super) fn load(env: &Env, secrets: &Secrets) -> Self {
+        let named = env.get(VARIABLE).map(|path| env.expand(path));
+        let Some(path) = named.clone().or_else(|| Some(env.config_folder()?.join("config.toml")))
+        else {
+            return Self { path: format!("a file named by {VARIABLE}").into(), ..Self::default() };
+        };
+        let mut file = Self { path, ..Self::default() };
+        // The working directory is a project, and a clone could bring a file of that name.
+        if file.path.is_relative() {
+            file.names.problems.push(format!("{VARIABLE} is ignored. Give it an absolute path."));
+            return file;
+        }
+        match disk::read_text(&file.path, limits::FILE) {
+            Ok(text) => file.read(&text),
+            Err(ReadError::Disk(error)) if error.is_not_found() && named.is_none() => {}
+            Err(error) => file.names.problems.push(error.to_string()),
+        }
+        for endpoint in file.endpoints.iter().flat_map(|(_, endpoint)| endpoint) {
+            if let Some(name) = &endpoint.key_env {
+                secrets.add_variable(env, name);
+            }
+            for (name, value) in &endpoint.headers {
+                if SECRET_HEADERS.iter().any(|sign| name.contains(sign)) {
+                    // What follows a scheme such as `Bearer`.
+                    secrets.add(value.rsplit(' ').next().unwrap_or(value));
+                }
+            }
+        }
+        file
+    }
+
+    pub fn endpoint(&self, provider: Provider) -> Result<&OwnEndpoint, String> {
+        match self.endpoints.iter().find(|(own, _)| *own == provider) {
+            Some((_, found)) => found.as_ref().map_err(Clone::clone),
+            None => {
+                let (path, problems) = (&self.path, self.names.problems.join(" "));
+                let missing = format!(
+                    "The endpoint `{provider}` is not defined on this machine, so nothing was \
+                     sent. Add [endpoints.{provider}] to {path}. {problems}"
+                );
+                Err(missing.trim_end().into())
+            }
+        }
+    }
+
+    pub fn key_variables(&self) -> impl Iterator<Item = &str> {
+        self.endpoints.iter().filter_map(|(_, endpoint)| endpoint.as_ref().ok()?.key_env.as_deref())
+    }
+
+    fn read(&mut self, text: &str) {
+        let document = match text.parse::<DocumentMut>() {
+            Ok(document) => document,
+            // The error's own text quotes the line, which may hold a key.
+            Err(error) => {
+                let before =
+                    &text[..text.floor_char_boundary(error.span().map_or(0, |at| at.start))];
+                let (line, why) =
+                    (before.matches('\n').count() + 1, text::one_line(error.message(), 200));
+                return self.names.problems.push(format!(
+                    "{}:{line} is not TOML, so none of the file is used: {why}.",
+                    self.path
+                ));
+            }
+        };
+        for (key, item) in document.iter() {
+            if !["endpoints", "aliases"].contains(&key) || !item.is_table_like() {
+                self.complain(key, "only the tables [endpoints.NAME] and [aliases] are read");
+            }
+        }
+        let entries = |key| {
+            document.get(key).and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter)
+        };
+        for (name, entry) in entries("endpoints") {
+            let place = format!("endpoints.{name}");
+            match self.new_name(name) {
+                Ok(provider) => {
+                    let endpoint = read_endpoint(entry).map_err(|why| self.complain(&place, &why));
+                    self.names.endpoints.push(provider);
+                    self.endpoints.push((provider, endpoint));
+                }
+                Err(why) => _ = self.complain(&place, why),
+            }
+        }
+        // Without the aliases, so that none can stand for another.
+        let providers = Names { endpoints: self.names.endpoints.clone(), ..Names::default() };
+        for (name, entry) in entries("aliases") {
+            match self
+                .new_name(name)
+                .map_err(Into::into)
+                .and_then(|_| read_alias(entry, &providers))
+            {
+                Ok(choice) => self.names.aliases.push((name.into(), choice)),
+                Err(why) => _ = self.complain(&format!("aliases.{name}"), &why),
+            }
+        }
+    }
+
+    fn new_name(&self, name: &str) -> Result<Provider, &'static str> {
+        if self.names.choice(name).is_ok() || Provider::LIVE.is_called(name) {
+            return Err("that name is taken, so choose another");
+        }
+        Provider::own(&name.to_ascii_lowercase())
+            .ok_or("a name has up to 40 letters, digits, `-` and `_`")
+    }
+
+    /// Returns the sentence that it has added to the problems.
+    fn complain(&mut self, place: &str, why: &str) -> String {
+        let problem = format!(
+            "In {}, `{}` is not used: {}.",
+            self.path,
+            text::one_line(place, 80),
+            why.trim_end_matches('.')
+        );
+        self.names.problems.push(problem.clone());
+        problem
+    }
+}
+
+fn check_keys(table: &dyn TableLike, known: &[&str]) -> Result<(), String> {
+    match table.iter().find(|(key, _)| !known.contains(key)) {
+        Some((key, _)) => {
+            Err(format!("`{}` is none of {}", text::one_line(key, 40), known.join(", ")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn text_in(table: &dyn TableLike, key: &str) -> Result<Option<String>, String> {
+    match table.get(key).map(|item| item.as_str().map(str::trim)) {
+        None | Some(Some("")) => Ok(None),
+        Some(Some(text)) => Ok(Some(text.into())),
+        Some(None) => Err(format!("`{key}` must be text in quotes")),
+    }
+}
+
+/// A number may have been put in quotes.
+fn as_written(item: &Item) -> String {
+    let number =
+        || item.as_integer().map(|it| it.to_string()).or(item.as_float().map(|it| it.to_string()));
+    item.as_str().map(Into::into).or_else(number).unwrap_or_else(|| item.type_name().into())
+}
+
+fn read_endpoint(entry: &Item) -> Result<OwnEndpoint, String> {
+    let table = entry.as_table_like().ok_or("it must be a table, with `api` and `base_url`")?;
+    check_keys(table, &ENDPOINT_KEYS)?;
+    let api = text_in(table, "api")?.unwrap_or_else(|| OWN_APIS[0].0.into());
+    let Some((_, api)) = OWN_APIS.iter().find(|(name, _)| is_same_name(name, &api)) else {
+        let names: Vec<&str> = OWN_APIS.iter().map(|(name, _)| *name).collect();
+        return Err(format!("`api` must be one of {}", names.join(", ")));
+    };
+    let key_env = text_in(table, "key_env")?.map(|name| name.trim_start_matches('$').to_owned());
+    // The value is left out of the error, in case it is the key itself.
+    let is_variable = |name: &String| {
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && (name.len() < 24 || !name.contains(char::is_lowercase))
+    };
+    if !key_env.as_ref().is_none_or(is_variable) {
+        return Err("`key_env` must be the name of a variable that holds the key".into());
+    }
+    let max_concurrent = match table.get("max_concurrent").map(|item| as_written(item).parse()) {
+        None => None,
+        Some(Ok(most @ 1..)) => Some(most),
+        Some(_) => return Err("`max_concurrent` must be a whole number above 0".into()),
+    };
+    Ok(OwnEndpoint {
+        api,
+        base_url: text_in(table, "base_url")?.ok_or("it needs a `base_url`")?,
+        key_env,
+        headers: table.get("headers").map_or(Ok(Vec::new()), read_headers)?,
+        model: text_in(table, "model")?,
+        max_concurrent,
+    })
+}
+
+fn read_headers(headers: &Item) -> Result<Vec<(String, String)>, String> {
+    const EXPECTED: &str = "`headers` must be a table of texts, such as { X-Team = \"search\" }";
+    let header = |(name, value): (&str, &Item)| {
+        Ok((name.to_ascii_lowercase(), value.as_str().ok_or(EXPECTED)?.trim().into()))
+    };
+    headers.as_table_like().ok_or(EXPECTED)?.iter().map(header).collect()
+}
+
+/// `"provider:model"`, or a table that has that as `model`, with any tuning.
+fn read_alias(entry: &Item, providers: &Names) -> Result<Choice, String> {
+    const EXPECTED: &str =
+        "write it as \"provider:model\", or as { model = \"provider:model\", effort = \"high\" }";
+    let choice = |text: &str| providers.choice(text).map_err(|unknown| unknown.to_string());
+    let Some(table) = entry.as_table_like() else { return choice(entry.as_str().ok_or(EXPECTED)?) };
+    check_keys(table, &[&["model", "provider"][..], &Tuning::KEYS].concat())?;
+    let mut alias = match (text_in(table, "provider")?, text_in(table, "model")?) {
+        (Some(provider), model) => choice(&format!("{provider}:{}", model.unwrap_or_default()))?,
+        (None, model) => choice(&model.ok_or(EXPECTED)?)?,
+    };
+    for key in Tuning::KEYS {
+        if let Some(item) = table.get(key) {
+            alias.tuning.set(key, &as_written(item)).map_err(|bad| bad.to_string())?;
+        }
+    }
+    Ok(alias)
+}
