@@ -145,3 +145,32 @@ fn hosted_providers_answer() {
         );
     }
 }
+
+#[test]
+#[ignore = "run it through tests/live/run"]
+fn llama_cpp_answers_is_capped_and_overflows_on_each_api() {
+    let url =
+        std::env::var("ROUNDTABLE_LIVE_LLAMACPP_URL").expect("run this through tests/live/run");
+    for api in ["openai-chat", "openai-responses", "anthropic"] {
+        let sandbox = Sandbox::new();
+        sandbox.configure(&format!("[endpoints.local]\napi = '{api}'\nbase_url = '{url}/v1'"));
+        let mut client = sandbox.serve();
+        let ask = |agenda: &str, cap: u32| json!({"agent": "local", "agenda": agenda, "max_tokens": cap, "temperature": 0});
+
+        let id = client.meet(ask("What is the capital of France?", 40));
+        let turn = &sandbox.data(&id, "turn_completed")[0];
+        assert_has(&string(&turn["text"]), &["Paris"]);
+        assert!(turn["usage"]["input_tokens"].as_u64() > Some(50), "{api}: {turn}");
+
+        let id = client.meet(ask("Tell a long story about a heron.", 4));
+        let turn = &sandbox.data(&id, "turn_completed")[0];
+        assert_eq!(
+            (&turn["truncated"], &turn["usage"]["output_tokens"]),
+            (&json!(true), &json!(4)),
+            "{api}: {turn}"
+        );
+
+        let error = client.error("start_meeting", ask(&"heron ".repeat(2000), 40));
+        assert_has(&error, &["Send less context"]);
+    }
+}
