@@ -306,7 +306,7 @@ pub(super) const ROWS: &[ProviderRow] = &[
             },
         )
     },
-    preset("google", "Google", "gemini-3.8-flash", LOW_TO_HIGH, GEMINI),
+    preset("google", "Google", "gemini-3.8-flash", &["low", "medium", "high", "xhigh"], GEMINI),
     preset(
         "groq",
         "Groq",

@@ -5,12 +5,14 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 
 use super::Failure;
-use super::complaint::Complaint;
+use super::complaint::{Complaint, duration};
 use super::endpoint::Endpoint;
 use crate::base::text;
 use crate::model::FailureKind;
 
 const DETAIL_CHARS: usize = 600;
+const RESET_HEADERS: [&str; 3] =
+    ["x-ratelimit-reset", "ratelimit-reset", "x-ratelimit-reset-requests"];
 
 impl Failure {
     /// An error status, or with 200 an error inside an answer that began well.
@@ -20,15 +22,30 @@ impl Failure {
         headers: &HeaderMap,
         body: &[u8],
     ) -> Self {
-        let complaint = Complaint::read(body);
+        Self::judge(endpoint, status, headers, Complaint::read(body), 400)
+    }
+
+    /// The request was good enough for the model to begin, so an error that says no more may pass.
+    pub(super) fn in_mid_answer(endpoint: &Endpoint, body: &[u8]) -> Self {
+        Self::judge(endpoint, 200, &HeaderMap::new(), Complaint::read(body), 500)
+    }
+
+    fn judge(
+        endpoint: &Endpoint,
+        status: u16,
+        headers: &HeaderMap,
+        complaint: Complaint,
+        unstated: u16,
+    ) -> Self {
         // Scrubbed before it is shortened, or a cut could leave most of a key.
         let detail = text::one_line(&endpoint.secrets.scrub(&complaint.message), DETAIL_CHARS);
         let detail = if detail.is_empty() { "no details" } else { detail.trim_end_matches('.') };
 
         let effective =
-            if status == 200 { complaint.implied_status().unwrap_or(400) } else { status };
+            if status == 200 { complaint.implied_status().unwrap_or(unstated) } else { status };
         let is_out_of_credit = effective == 402 || complaint.is_out_of_credit();
-        let is_overflow = (effective == 413 || complaint.is_overflow()) && !is_out_of_credit;
+        let is_overflow =
+            (effective == 413 || complaint.is_overflow_with(effective)) && !is_out_of_credit;
         let is_retryable = match header(headers, "x-should-retry") {
             _ if is_overflow => false,
             Some("true") => true,
@@ -39,7 +56,7 @@ impl Failure {
                     && !complaint.is_daily_quota()
             }
         };
-        let wait = requested_wait(headers, effective).or(complaint.wait);
+        let wait = requested_wait(headers, effective, complaint.wait);
         let remedies = &endpoint.api.remedies;
         let remedy = match effective {
             _ if is_out_of_credit => "Add credit or raise the spend limit, or use another \
@@ -53,6 +70,9 @@ impl Failure {
                 "Redirects are not followed, to protect the key: set {} to the final URL.",
                 endpoint.url_setting
             ),
+            403 if complaint.has(&["moderation", "flagged", "region", "country"]) => {
+                "Rephrase the request, or use another provider.".into()
+            }
             401 | 403 => endpoint.key_advice.clone(),
             400 if complaint.has(&[
                 "api key invalid",
@@ -62,7 +82,7 @@ impl Failure {
             {
                 endpoint.key_advice.clone()
             }
-            400 if complaint.has(&["retention"]) => {
+            400 if complaint.has(&["data retention", "day retention"]) => {
                 "Turn on 30-day retention for the organisation, or use claude-opus-5-5, which \
                  needs none."
                     .into()
@@ -108,19 +128,19 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 
-fn requested_wait(headers: &HeaderMap, status: u16) -> Option<Duration> {
+fn requested_wait(headers: &HeaderMap, status: u16, in_body: Option<Duration>) -> Option<Duration> {
     let number = |name| header(headers, name)?.parse::<f64>().ok();
     let until_date = || {
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         let date = parser.parse_timestamp(header(headers, "retry-after")?).ok()?;
         Some(date.duration_since(jiff::Timestamp::now()).as_secs_f64())
     };
-    // Together's hint. Others send an epoch time under the same name.
-    let reset =
-        || number("x-ratelimit-reset").filter(|seconds| status == 429 && *seconds <= 3600.0);
-    let seconds = number("retry-after-ms").map(|millis| millis / 1000.0);
-    let seconds = seconds.or_else(|| number("retry-after")).or_else(until_date).or_else(reset)?;
-    Duration::try_from_secs_f64(seconds).ok()
+    // Only a hint, and some send an epoch time under the same names.
+    let resets = || RESET_HEADERS.iter().filter_map(|name| duration(header(headers, name)?));
+    let reset = || resets().find(|wait| status == 429 && wait.as_secs() <= 3600);
+    let seconds = number("retry-after-ms").map(|millis| millis / 1000.0).or_else(until_date);
+    let stated = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    stated.or_else(|| duration(header(headers, "retry-after")?)).or(in_body).or_else(reset)
 }
 
 #[cfg(test)]
@@ -189,6 +209,18 @@ mod tests {
                 400,
                 r#"{"error":{"message":"prompt token count of 9000 exceeds the limit of 8000"}}"#,
             ),
+            (400, r#"{"error":{"code":"1261","message":"Prompt exceeds max length"}}"#),
+            (400, r#"{"error":{"message":"Prompt 超长"}}"#),
+            (400, "max_tokens must be at least 1, got -1234."),
+            (400, "The total number of tokens (17353) exceeds the model's limit (16384)"),
+            (400, "Too many tokens"),
+            (400, "The conversation is too long."),
+            (400, r#"{"error":{"code":"message_too_long","message":"No."}}"#),
+            (400, r#"{"error":"Bad Request","detail":"context_full"}"#),
+            (
+                200,
+                r#"{"base_resp":{"status_code":1039,"status_msg":"context window exceeds limit"}}"#,
+            ),
             (413, "<html>Request Entity Too Large</html>"),
             (
                 200,
@@ -204,9 +236,18 @@ mod tests {
         }
         for body in [
             "Rate limit reached on tokens per minute (TPM): Limit 5000, Used 4747, Requested 1251.",
+            "TPM limit exceeded for input tokens.",
+            "Too many input tokens this minute",
             "This request would exceed your rate limit of 20,000 input tokens per minute. Reduce the prompt length.",
         ] {
             assert_eq!(failure(429, &[], body).kind, FailureKind::Unavailable, "{body}");
+        }
+        for body in [
+            "prompt_cache_key: string too long",
+            "max_tokens is too large",
+            "temperature exceeds 2",
+        ] {
+            assert_eq!(failure(400, &[], body).kind, FailureKind::Rejected, "{body}");
         }
     }
 
@@ -218,6 +259,22 @@ mod tests {
                 r#"{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"It was retired\"}}"}}}"#,
                 "Provider returned error: It was retired.",
             ),
+            (
+                400,
+                r#"{"error":"Bad Request","message":"It was retired"}"#,
+                "Bad Request: It was retired.",
+            ),
+            (
+                400,
+                r#"{"error":{"message":"No","innererror":{"message":"Retired"}}}"#,
+                "No: Retired.",
+            ),
+            (
+                429,
+                r#"{"error":{"message":"Rate limit exceeded: free-models-per-day"}}"#,
+                "daily quota",
+            ),
+            (403, r#"{"error":{"message":"Not in your region"}}"#, "use another provider"),
             (400, r#"{"error":{"message":"Your credit balance is too low"}}"#, "Add credit"),
             (
                 429,
@@ -251,6 +308,10 @@ mod tests {
             (r#"[{"error":{"code":429,"details":[{"retryDelay":"2s"}]}}]"#, 2000),
             (r#"{"error":{"message":"Please try again in 1m2.5s. Need more?"}}"#, 62_500),
             (r#"{"error":{"message":"Please try again in 120ms."}}"#, 120),
+            ("Please wait 2 seconds before retrying", 2000),
+            ("please try again after 3 seconds", 3000),
+            (r#"{"message":"No","retry_after":1.5}"#, 1500),
+            (r#"{"error":{"message":"No","metadata":{"headers":{"Retry-After":"4"}}}}"#, 4000),
             (r#"{"error":{"message":"Please retry after 7 seconds."}}"#, 7000),
         ] {
             assert_eq!(
@@ -270,6 +331,8 @@ mod tests {
         );
         assert_eq!(wait(&[("retry-after", "1.5")]), Duration::from_millis(1500));
         assert_eq!(wait(&[("x-ratelimit-reset", "2")]), Duration::from_secs(2));
+        assert_eq!(wait(&[("x-ratelimit-reset-requests", "2s")]), Duration::from_secs(2));
+        assert_eq!(wait(&[("retry-after", "2s")]), Duration::from_secs(2));
         assert!(
             wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")]) > Duration::from_hours(24)
         );

@@ -10,30 +10,65 @@ use crate::base::text;
 const DEEPEST_WRAPPING: usize = 3;
 
 /// In any vendor's message or code, in lower case and with `_` as a space.
-const OVERFLOW_SIGNS: &[&str] = &[
+const WINDOW_SIGNS: &[&str] = &[
     "context length",
     "context size",
     "context window",
     "context limit",
     "context overflow",
+    "context full",
+    "context is full",
+    "maximum context",
     "model len",
+    "n ctx",
+    "request too large",
+];
+/// A server that is only busy may say these too.
+const OVERFLOW_SIGNS: &[&str] = &[
     "prompt length",
     "input length",
     "sequence length",
-    "prompt is too long",
-    "prompt too long",
-    "input is too long",
-    "input too long",
-    "request too large",
-    "too many input tokens",
     "input token count",
-    "input tokens exceed",
-    "exceeded model token limit",
     "reduce the length",
     "tokens to keep",
     "`inputs` ",
     "tokens limit reached",
+    "token limit reached",
+    "string above max length",
+    // The cap that a server has worked out from what the prompt leaves.
+    "at least 1, got -",
 ];
+const EXCESS_SIGNS: &[&str] =
+    &["exceed", "too long", "too large", "too big", "too many", "超长", "过长", "超过", "超出"];
+const PROMPT_NAMES: &[&str] = &[
+    "prompt",
+    "input",
+    "message",
+    "conversation",
+    "context",
+    "contents",
+    "total",
+    "输入",
+    "上下文",
+];
+/// How servers speak of the cap on the reply.
+pub const CAP_NAMES: &[&str] = &[
+    "max tokens",
+    "max completion tokens",
+    "max output tokens",
+    "maxoutputtokens",
+    "max new tokens",
+    "num predict",
+    "max gen len",
+    "maximum tokens",
+    "output length",
+    "output tokens",
+    "completion tokens",
+];
+const RATE_SIGNS: &[&str] =
+    &["rate limit", "quota", "per min", "per sec", "per hour", "per day", "tpm", "slow down"];
+/// Those in which a server says only that it is busy, or does not know the caller.
+const NOT_ABOUT_THE_REQUEST: [u16; 5] = [401, 403, 429, 503, 529];
 const BILLING_SIGNS: &[&str] = &[
     "insufficient quota",
     "enforced spend limit",
@@ -63,9 +98,18 @@ const STATUS_SIGNS: &[(u16, &[&str])] = &[
             "disconnected",
             "over capacity",
             "network error",
+            "connection",
+            "busy",
+            "try again",
+            "retry",
+            "unexpected eof",
         ],
     ),
+    (400, &["invalid", "bad request", "content filter", "policy", "moderation", "flagged"]),
 ];
+
+const WAIT_FIELDS: [&str; 5] =
+    ["retry_after", "retryAfter", "retry_after_seconds", "Retry-After", "estimated_time"];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Complaint {
@@ -88,16 +132,26 @@ pub fn error_in(json: &Value) -> Option<&Value> {
         &json["response"]["error"],
         &json["x_groq"]["error"],
         &json["choices"][0]["error"],
+        &json["errors"][0],
+        // MiniMax has this in every document.
+        if says_something(&json["base_resp"]["status_code"]) {
+            &json["base_resp"]
+        } else {
+            &Value::Null
+        },
     ];
-    nested.into_iter().find(|error| says_something(error)).or(is_flat.then_some(json))
+    let is_only_detail =
+        json.as_object().is_some_and(|fields| fields.len() == 1) && says_something(&json["detail"]);
+    let flat = (is_flat || is_only_detail).then_some(json);
+    nested.into_iter().find(|error| says_something(error)).or(flat)
 }
 
 fn says_something(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
         Value::Bool(true) => true,
-        Value::Number(code) => code.as_u64() != Some(0),
-        Value::String(text) => !text.trim().is_empty(),
+        Value::Number(code) => !matches!(code.as_u64(), Some(0 | 200)),
+        Value::String(text) => !matches!(text.trim(), "" | "0" | "200"),
         Value::Array(items) => items.iter().any(says_something),
         Value::Object(fields) => fields.values().any(says_something),
     }
@@ -116,22 +170,27 @@ impl Complaint {
         let said = [
             &error["message"],
             error,
+            &error["status_msg"],
             &json["detail"],
             &json["detail"]["message"],
             &json["message"],
-            &json["title"],
+            &json["error_description"],
+            &error["details"],
+            &error["innererror"]["message"],
         ];
-        match said.into_iter().filter_map(Value::as_str).find(|said| !said.trim().is_empty()) {
-            Some(inner) if depth > 0 && inner.trim_start().starts_with(['{', '[']) => {
-                self.add(inner, depth - 1)
-            }
-            said => {
-                let said = said.unwrap_or(body).trim();
-                self.message = if self.message.is_empty() {
-                    said.into()
-                } else {
-                    format!("{}: {said}", self.message)
-                };
+        let mut said: Vec<&str> =
+            said.into_iter().filter_map(Value::as_str).map(str::trim).collect();
+        said.retain(|said| !said.is_empty());
+        if said.is_empty() {
+            said.push(json["title"].as_str().unwrap_or(body).trim());
+        }
+        for said in said {
+            if depth > 0 && said != body.trim() && said.starts_with(['{', '[']) {
+                self.add(said, depth - 1);
+            } else if self.message.is_empty() {
+                self.message = said.into();
+            } else if !self.message.contains(said) {
+                self.message = format!("{}: {said}", self.message);
             }
         }
         let details = error["details"]
@@ -154,8 +213,16 @@ impl Complaint {
             .param
             .take()
             .or(error["param"].as_str().filter(|it| !it.is_empty()).map(Into::into));
-        let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str());
-        self.wait = self.wait.or_else(|| duration(delay?)).or_else(|| wait_in(&self.message));
+        let delays = details.iter().map(|detail| &detail["retryDelay"]).chain(
+            [error, &json, &error["metadata"], &error["metadata"]["headers"]]
+                .into_iter()
+                .flat_map(|holder| WAIT_FIELDS.map(|field| &holder[field])),
+        );
+        let seconds = |delay: &Value| match delay {
+            Value::String(text) => duration(text),
+            number => Duration::try_from_secs_f64(number.as_f64()?).ok(),
+        };
+        self.wait = self.wait.or(delays.filter_map(seconds).next()).or(wait_in(&self.message));
         if depth > 0 {
             match &error["metadata"]["raw"] {
                 Value::String(raw) => self.add(raw, depth - 1),
@@ -174,13 +241,19 @@ impl Complaint {
     }
 
     pub fn is_overflow(&self) -> bool {
-        let is_excess = self.has(&["token"])
-            && self.has(&["exceed", "too long", "too large", "too many"])
-            && self.has(&["prompt", "input", "messages"]);
+        let is_of_a_setting = self.has(&["cache key", "session id"]);
+        let is_of_the_prompt =
+            self.has(PROMPT_NAMES) || (self.has(&["token"]) && !self.has(CAP_NAMES));
+        let is_excess = self.has(EXCESS_SIGNS) && is_of_the_prompt && !self.has(&["deadline"]);
         // A rate limit also counts tokens, and passes.
-        let is_rate = self.has(&["rate limit", "quota", "per min", "per day"])
-            && !self.has(&["request too large"]);
-        (self.has(OVERFLOW_SIGNS) || is_excess) && !is_rate
+        let is_rate = self.has(RATE_SIGNS) && !self.has(&["request too large"]);
+        !is_rate
+            && (self.has(WINDOW_SIGNS)
+                || (!is_of_a_setting && (is_excess || self.has(OVERFLOW_SIGNS))))
+    }
+
+    pub fn is_overflow_with(&self, status: u16) -> bool {
+        self.is_overflow() && (!NOT_ABOUT_THE_REQUEST.contains(&status) || self.has(WINDOW_SIGNS))
     }
 
     pub fn is_out_of_credit(&self) -> bool {
@@ -188,7 +261,7 @@ impl Complaint {
     }
 
     pub fn is_daily_quota(&self) -> bool {
-        self.has(&["perday"])
+        self.has(&["perday", "per-day"])
     }
 
     /// The status that it would have had, had the stream not already begun.
@@ -202,14 +275,22 @@ impl Complaint {
 /// Such as `Please try again in 1m2.5s.`
 fn wait_in(message: &str) -> Option<Duration> {
     let message = message.to_lowercase();
-    let (_, rest) = ["try again in ", "retry in ", "retry after "]
-        .iter()
-        .find_map(|cue| message.split_once(cue))?;
-    let words: Vec<&str> =
-        rest.split_whitespace().take(2).map(|word| word.trim_end_matches(['.', ','])).collect();
-    duration(words.first()?).or_else(|| duration(&words.join(" ")))
+    let mut after_cue =
+        ["again in ", "again after ", "retry in ", "retry after ", "wait ", "available in "]
+            .iter()
+            .filter_map(|cue| message.split_once(cue));
+    after_cue.find_map(|(_, rest)| {
+        let words = rest.split_whitespace().take(2).map(|word| word.trim_end_matches(['.', ',']));
+        let words: Vec<&str> = words.collect();
+        with_unit(words.first()?).or_else(|| with_unit(&words.join(" ")))
+    })
 }
 
-fn duration(text: &str) -> Option<Duration> {
+/// A bare number is seconds.
+pub fn duration(text: &str) -> Option<Duration> {
+    text.parse().map_or_else(|_| with_unit(text), |secs| Duration::try_from_secs_f64(secs).ok())
+}
+
+fn with_unit(text: &str) -> Option<Duration> {
     text.parse::<jiff::SignedDuration>().ok()?.try_into().ok()
 }

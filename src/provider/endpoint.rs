@@ -95,9 +95,10 @@ impl Endpoint {
             ..Self::new(config, provider, own.api, base, url_setting)
         };
         if let Some(variable) = &own.key_env {
-            // An endpoint that is added while we run usually brings its key along.
-            let reread =
-                config.env.get(variable).is_none().then(|| config.env.with_file_read_again());
+            // An endpoint that is added or mended while we run usually brings its key along.
+            let may_be_in_file =
+                config.env.get(variable).is_none() || config.env.is_from_file(variable);
+            let reread = may_be_in_file.then(|| config.env.with_file_read_again());
             let env = reread.as_ref().unwrap_or(&config.env);
             let value = env.get(variable).ok_or_else(|| missing_key(variable))?;
             config.secrets.add(value);
@@ -165,8 +166,10 @@ impl Endpoint {
             .into_iter()
             .find_map(|path| base.strip_suffix(path));
         let base = pasted.unwrap_or(base);
-        let is_rooted = path.starts_with("/v1/") || path.starts_with("/api/");
-        let base = if is_rooted { base.strip_suffix("/v1").unwrap_or(base) } else { base };
+        let root = ["/v1", "/api"].into_iter().find(|root| path.starts_with(&format!("{root}/")));
+        let base = root
+            .and_then(|root| base.strip_suffix(root).or(base.strip_suffix("/v1")))
+            .unwrap_or(base);
         let (path, query) =
             path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
         let mut url = self.base.clone();
@@ -218,7 +221,7 @@ impl ApiKey {
 }
 
 fn configured_key(env: &Env, api: &Api) -> Result<Option<ApiKey>, Failure> {
-    match (env.first(api.key_variables()), api.key) {
+    match (env.first_key(api.key_variables()), api.key) {
         (Some((variable, value)), _) => {
             let header = if api.token_variable == Some(variable) { None } else { api.key_header };
             ApiKey::new(variable, value, header).map(Some)
@@ -293,6 +296,7 @@ mod tests {
                 "/api/chat",
                 "http://localhost:11434/api/chat",
             ),
+            (Provider::OLLAMA, "OLLAMA_URL", "http://box/api", "/api/chat", "http://box/api/chat"),
             (Provider::OLLAMA, "OLLAMA_HOST", ":9", "/api/chat", "http://localhost:9/api/chat"),
             (Provider::OLLAMA, "OLLAMA_HOST", "http://box", "/api/chat", "http://box/api/chat"),
             (

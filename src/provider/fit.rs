@@ -97,6 +97,9 @@ fn efforts(target: &Target, wire: Option<Wire>, known: Option<&Model>) -> Vec<&'
         known.and_then(|model| model.efforts.clone()).unwrap_or_else(|| row.efforts.into());
     efforts.retain(|effort| match wire {
         Some(Wire::Anthropic) => !["none", "minimal"].contains(effort),
+        Some(Wire::Gemini) if *effort == "xhigh" => {
+            ["neon", "hydrogen"].iter().any(|name| target.model.contains(name))
+        }
         Some(Wire::Gemini) => ["low", "medium", "high"].contains(effort),
         Some(Wire::Ollama) => !["minimal", "xhigh"].contains(effort),
         // OpenAI has this level only in its Responses API.
@@ -122,6 +125,8 @@ fn takes_temperature(
         matches!(row.transport, Transport::Http(api) if api.is_imitated && wire == api.second_wire);
     match known {
         _ if is_claude || target.provider.is_cli() => TakesTemperature::Never,
+        // DeepSeek takes one, and ignores it.
+        _ if row.name == "deepseek" => TakesTemperature::WithoutReasoning,
         Some(model) if !is_imitation => model.temperature,
         _ => TakesTemperature::Always,
     }
@@ -161,6 +166,7 @@ mod tests {
             ("openai", "gpt-6-luna", "minimal", Some("low")),
             ("openai", "gpt-6-luna", "max", Some("max")),
             ("google", "gemini-3.8-flash", "max", Some("high")),
+            ("google", "gemini-4-neon", "xhigh", Some("xhigh")),
             ("ollama", "qwen3", "xhigh", Some("high")),
             ("gemini", "cli-default", "high", None),
         ] {
@@ -176,6 +182,7 @@ mod tests {
             ("anthropic", "claude-opus-5-6", "low", false),
             ("openai", "gpt-6-luna", "low", false),
             ("openai", "gpt-6-luna", "none", true),
+            ("deepseek", "any", "low", false),
             ("groq", "any", "low", true),
         ] {
             let Fitted { target, notices, .. } =

@@ -168,6 +168,10 @@ pub fn broken(endpoint: &Endpoint, error: &reqwest::Error) -> Failure {
     if error.is_connect() {
         let is_untrusted = cause.contains("certificate");
         let remedy = match endpoint.api.remedies.unreachable {
+            _ if cause.contains("CaUsedAsEndEntity") => {
+                "Its certificate is marked as an authority's. Issue it again with \
+                 `basicConstraints=CA:FALSE`"
+            }
             _ if is_untrusted => "Name its authority's PEM file in SSL_CERT_FILE",
             Some(remedy) => remedy,
             None if endpoint.is_loopback() => "Start the server",

@@ -12,6 +12,7 @@ use crate::setup::config::{CERTIFICATE_VARIABLES, Env};
 
 type MakeProxy = fn(String) -> reqwest::Result<Proxy>;
 
+const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 /// The first that fits a request is used.
 const PROXIES: [(&str, MakeProxy); 3] =
     [("HTTPS_PROXY", Proxy::https), ("HTTP_PROXY", Proxy::http), ("ALL_PROXY", Proxy::all)];
@@ -19,8 +20,13 @@ const PROXIES: [(&str, MakeProxy); 3] =
 pub fn with_proxies(mut builder: ClientBuilder, env: &Env) -> Result<ClientBuilder, Failure> {
     for (variable, make) in PROXIES {
         let Some(url) = env.in_either_case(variable) else { continue };
+        // reqwest passes over a scheme that it does not know, and goes direct.
+        let url = url.replacen("socks://", "socks5h://", 1);
+        let is_known = url
+            .split_once("://")
+            .is_none_or(|(scheme, _)| SCHEMES.contains(&scheme.to_lowercase().as_str()));
         // The value is left out, since it may hold a password.
-        let proxy = make(url.into()).map_err(|_| {
+        let proxy = make(url).ok().filter(|_| is_known).ok_or_else(|| {
             Failure::rejected(format!(
                 "{variable} is no proxy's URL. Write it as http://host:port or socks5h://host:port."
             ))

@@ -16,6 +16,13 @@ const MOST_THOUGHTS: usize = 32;
 const MARKERS: &[(&str, &str)] = &[
     ("<|channel|>", HARMONY_ANSWER),
     ("<|start|>", HARMONY_ANSWER),
+    ("analysis<|message|>", HARMONY_ANSWER),
+    ("<|think|>", "<|/think|>"),
+    ("<|thinking|>", "<|/thinking|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("<unused94>", "<unused95>"),
+    ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+    ("<details type=\"reasoning\"", "</details>"),
     ("<|channel>", "<channel|>"),
     ("[THINK]", "[/THINK]"),
     ("◁think▷", "◁/think▷"),
@@ -31,9 +38,23 @@ const ANSWER_MARKS: &[&str] = &[
     "<|end_of_solution|>",
     "<|START_RESPONSE|>",
     "<|END_RESPONSE|>",
+    "[END FINAL RESPONSE]",
+    "<answer>",
+    "</answer>",
 ];
 /// A tag whose name has one of these holds reasoning.
 const TAG_WORDS: [&str; 4] = ["think", "thought", "reasoning", "scratchpad"];
+/// A persona may also ask for an answer in these, so they count only before plain text.
+const DOUBTFUL_TAGS: [&str; 3] = ["reason", "analysis", "reflection"];
+/// Those whose first half a chat template may have written.
+const UNOPENED: &[(&str, &str)] = &[
+    (OPEN, CLOSE),
+    ("<thought>", "</thought>"),
+    ("<thinking>", "</thinking>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+];
 const LONGEST_TAG: usize = 24;
 
 /// How a reply begins.
@@ -79,13 +100,44 @@ fn without_opening_reasoning(mut text: &str) -> &str {
         return answer;
     }
     for _ in 0..MOST_THOUGHTS {
-        let Opening::Reasoning(close) = opening(text) else { break };
-        text = text.split_once(&close).map_or("", |(_, after)| after.trim());
-        for mark in ANSWER_MARKS {
-            text = text.trim_start_matches(mark).trim_end_matches(mark);
-        }
+        let after = match opening(text) {
+            Opening::Reasoning(close) if close == HARMONY_ANSWER => harmony_answer(text),
+            // A tag that is never closed, and that a sentence goes on from, is its first word.
+            Opening::Reasoning(close) if !text.contains(&close) && is_first_word(text) => break,
+            Opening::Reasoning(close) => text.split_once(&close).map_or("", |(_, after)| after),
+            _ if let Some(after) = after_doubtful_tag(text) => after,
+            _ => break,
+        };
+        text = without_marks(after);
     }
     text
+}
+
+fn is_first_word(text: &str) -> bool {
+    let after = text.split_once('>').and_then(|(_, after)| after.strip_prefix(' '));
+    after.is_some_and(|after| after.starts_with(char::is_lowercase))
+}
+
+fn without_marks(text: &str) -> &str {
+    let mut text = text.trim();
+    for mark in ANSWER_MARKS {
+        text = text.trim_start_matches(mark).trim_end_matches(mark).trim();
+    }
+    text
+}
+
+/// The header of the last message may have more in it than its channel, or be left out.
+fn harmony_answer(text: &str) -> &str {
+    match text.split_once("<|channel|>final") {
+        Some((_, header)) => header.split_once("<|message|>").map_or("", |(_, answer)| answer),
+        None => text.rsplit_once("<|end|>").map_or("", |(_, after)| after),
+    }
+}
+
+fn after_doubtful_tag(text: &str) -> Option<&str> {
+    let opens = |name: &&&str| text.trim_start().starts_with(&format!("<{name}>"));
+    let (_, after) = text.split_once(&format!("</{}>", DOUBTFUL_TAGS.iter().find(opens)?))?;
+    without_marks(after).starts_with(|first| first != '<').then_some(after)
 }
 
 /// A tag in code is being talked about, and stays.
@@ -107,9 +159,9 @@ fn find_tag(text: &str, tag: &str) -> Option<usize> {
 
 /// Where reasoning ends whose opening tag the chat template supplied. A tag in the middle of a
 /// sentence is a word of it.
-fn end_of_unopened(text: &str) -> Option<usize> {
-    let close = find_tag(text, CLOSE).filter(|close| find_tag(&text[..*close], OPEN).is_none())?;
-    let end = close + CLOSE.len();
+fn end_of_unopened(text: &str, (open, tag): &(&str, &str)) -> Option<usize> {
+    let close = find_tag(text, tag).filter(|close| find_tag(&text[..*close], open).is_none())?;
+    let end = close + tag.len();
     let is_mentioned =
         text[..close].ends_with([' ', '"', '\'', '(']) && !text[end..].starts_with('\n');
     (!is_mentioned).then_some(end)
@@ -117,7 +169,8 @@ fn end_of_unopened(text: &str) -> Option<usize> {
 
 /// A reply that the token cap ended may stop in mid-thought.
 pub fn strip(Reply { text, truncated, .. }: &Reply) -> String {
-    let mut text = without_opening_reasoning(&text[end_of_unopened(text).unwrap_or(0)..]);
+    let start = UNOPENED.iter().find_map(|pair| end_of_unopened(text, pair)).unwrap_or(0);
+    let mut text = without_opening_reasoning(&text[start..]);
     let mut kept = String::new();
     for _ in 0..MOST_THOUGHTS {
         let Some(open) = find_tag(text, OPEN) else { break };
@@ -183,6 +236,20 @@ mod tests {
             ),
             ("<|channel|>analysis<|message|>Hm, and", true, ""),
             ("analysisHm.assistantfinalRaise.", false, "Raise."),
+            ("Hm.</thought>Raise.", false, "Raise."),
+            ("<thoughts> is a poor name.", false, "<thoughts> is a poor name."),
+            ("Hm.[/THINK]Raise.", false, "Raise."),
+            ("<|inner_prefix|>Hm.<|inner_suffix|>Raise.", false, "Raise."),
+            ("<think>Hm.</think><answer>Raise.</answer>", false, "Raise."),
+            (
+                "analysis<|message|>Hm<|end|><|channel|>final <|constrain|>text<|message|>Raise.",
+                false,
+                "Raise.",
+            ),
+            ("<|channel|>analysis<|message|>Hm<|end|>Raise.", false, "Raise."),
+            ("<reflection>Hm.</reflection>Raise.", false, "Raise."),
+            ("<analysis>All of it.</analysis>", false, "<analysis>All of it.</analysis>"),
+            ("<reason>A</reason> <vote>B</vote>", false, "<reason>A</reason> <vote>B</vote>"),
             ("<table>Keep</table>", false, "<table>Keep</table>"),
             ("Use a <thought>tag</thought>.", false, "Use a <thought>tag</thought>."),
             ("so use `x`</think>Yes.", false, "Yes."),

@@ -103,7 +103,10 @@ impl Providers {
     fn candidates(&self) -> Vec<Provider> {
         let mut candidates = self.all();
         candidates.retain(|it| it.row().preference.is_some());
-        candidates.sort_by_key(|it| it.row().preference);
+        let is_unfilled = |it: &Provider| {
+            it.api().is_some_and(|api| self.config.env.has_only_placeholder(api.key_variables()))
+        };
+        candidates.sort_by_key(|it| (is_unfilled(it), it.row().preference));
         candidates
     }
 

@@ -23,8 +23,10 @@ impl Providers {
         limits::REPLY
             .check("The reply", reply.text.len())
             .map_err(|over| Failure::from(over).after_paying_for(&reply))?;
-        // Claude and the CLIs never reason inline, but other models use Anthropic's API too.
-        let is_plain = provider.is_cli() || request.target.model.starts_with("claude-");
+        // Claude and the CLIs never reason inline, but other models use Anthropic's API too, and a
+        // gateway may write Claude's reasoning into the text.
+        let is_plain = provider.is_cli()
+            || (provider.row().serves_claude && request.target.model.starts_with("claude-"));
         reply.text = secrets.scrub(if is_plain {
             reply.text.trim().to_owned()
         } else {
@@ -86,6 +88,15 @@ impl Providers {
                     format!("The context window filled before any answer. {remedy}"),
                 )
             }
+            Ending::Cap if let Some(asked) = request.target.tuning.max_tokens => (
+                FailureKind::Unavailable,
+                format!(
+                    "The token cap was reached before any answer, as when reasoning uses it up. This \
+                     seat has max_tokens {asked}: raise that, or continue with the seat moved \
+                     (`NAME={}`), which lifts it unless its persona sets it.",
+                    request.target
+                ),
+            ),
             Ending::Cap => (
                 FailureKind::Unavailable,
                 "The token cap was reached before any answer, as when reasoning uses it up: \

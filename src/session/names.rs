@@ -40,8 +40,24 @@ impl Names {
             {
                 alias.clone()
             }
+            Some((model, _))
+                if let Some(whole) = self
+                    .whole_seat(model)
+                    .filter(|whole| named.provider.is_none_or(|it| whole.provider == Some(it))) =>
+            {
+                whole
+            }
             Some((model, _)) => Choice { model: Some(model.into()), ..named },
         })
+    }
+
+    /// A model that is written `provider:model`. Ollama's `mistral:7b` is not one.
+    fn whole_seat(&self, model: &str) -> Option<Choice> {
+        let (name, tag) = model.split_once(':')?;
+        let is_tag = ["latest", "instruct", "text"].contains(&tag)
+            || tag.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+        let is_own = self.own().any(|own| is_same_name(own, name));
+        self.choice(model).ok().filter(|_| is_own || !is_tag)
     }
 
     pub fn provider(&self, name: &str) -> Result<Provider, UnknownProvider> {

@@ -225,6 +225,26 @@ fn a_flag_wins_over_an_alias_and_that_over_the_frontmatter() {
 }
 
 #[test]
+fn a_model_that_is_written_with_its_endpoint_goes_there_and_an_ollama_tag_does_not() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(WORK);
+    sandbox.write(".claude/agents/cfo.md", "---\nmodel: work:big\n---\nCount.");
+    sandbox.run(&["chat", "cfo", "Raise?"]);
+    assert_eq!(sandbox.model.latest().model(), "big");
+    sandbox.write(".claude/agents/cfo.md", "---\nmodel: mistral:7b\n---\nCount.");
+    sandbox.run(&["chat", "cfo@ollama", "Raise?"]);
+    assert_eq!(sandbox.model.latest().model(), "mistral:7b");
+}
+
+#[test]
+fn a_placeholder_key_gives_way_to_a_real_one() {
+    let mut sandbox = with_presets(&[("groq", "GROQ_API_KEY")]);
+    sandbox.set("ANTHROPIC_API_KEY", "your_api_key_here");
+    let id = sandbox.serve().meet(json!({}));
+    assert_eq!(sandbox.data(&id, "session_started")[0]["seats"][0]["provider"], "groq");
+}
+
+#[test]
 fn a_bare_model_sits_in_every_format_under_its_name_and_a_panels_keys_stay() {
     let sandbox = Sandbox::new();
     let agents = "openai_compatible:vendor/a,openai_compatible:b";

@@ -23,7 +23,36 @@ fn what_we_chose_and_the_server_refuses_is_asked_another_way_once() {
     fn cap(body: &Value) -> u64 {
         body["max_tokens"].as_u64().unwrap()
     }
-    let cases: [(u16, Refuse); 8] = [
+    let cases: [(u16, Refuse); 15] = [
+        (400, |body| {
+            (
+                body["max_completion_tokens"].is_null(),
+                "Invalid parameter: max_tokens. Please use max_completion_tokens".into(),
+            )
+        }),
+        (501, |body| (body["stream"] == true, "Streaming is not implemented".into())),
+        (400, |body| {
+            (body["messages"][0]["role"] == "system", "Role must be user or assistant".into())
+        }),
+        (500, |body| (cap(body) > 4096, "max_tokens must be less than or equal to 4096".into())),
+        (400, |body| {
+            (
+                cap(body) > 4096,
+                "The maximum tokens you requested exceeds the model limit of 4096.".into(),
+            )
+        }),
+        (400, |body| {
+            (cap(body) > 9000, "Please reduce the length of the messages or completion.".into())
+        }),
+        (400, |body| {
+            (
+                cap(body) + 5 > 8192,
+                format!(
+                    "The maximum context length is 8192 tokens. However, you requested {} output tokens, for a total of at least 8193 tokens.",
+                    cap(body)
+                ),
+            )
+        }),
         (400, |body| {
             (
                 body["max_completion_tokens"].is_null(), "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.".into(),
@@ -103,6 +132,20 @@ fn an_effort_that_is_refused_becomes_one_that_is_offered() {
 }
 
 #[test]
+fn one_temperature_that_is_out_of_range_does_not_cost_the_others() {
+    let sandbox = Sandbox::new();
+    sandbox.model.script([Act::fail(400, "temperature must be in range [0, 1]")]);
+    let mut client = sandbox.serve();
+    for (asked, sent) in [(1.5, Value::Null), (0.2, json!(0.2))] {
+        client.json(
+            "start_meeting",
+            merged(meeting("openai_compatible"), json!({"temperature": asked})),
+        );
+        assert_eq!(sandbox.model.latest().body["temperature"], sent);
+    }
+}
+
+#[test]
 fn a_cap_is_not_squeezed_under_a_prompt_that_fills_half_the_window() {
     let sandbox = Sandbox::new();
     let mut client = sandbox.serve();
@@ -151,6 +194,32 @@ fn only_a_whole_answer_passes_as_one() {
         (events(&[merged(said("Raise.", stop.clone()), empty_error)]), "Raise.", false),
         (
             Act::Raw(200, vec![], format!("data: {}\r\rdata: [DONE]\r\r", said("Raise.", stop))),
+            "Raise.",
+            false,
+        ),
+        (events(&[half("length"), said("", json!("stop"))]), "Half of", true),
+        (
+            events(&[said("Half of", Value::Null), json!({"error": {"message": "Lost."}})]),
+            "reply 2",
+            false,
+        ),
+        (
+            Act::Raw(
+                200,
+                vec![],
+                format!(
+                    "data: {}\n\nevent: error\ndata: Died\n\ndata: [DONE]\n\n",
+                    said("Half of", Value::Null)
+                ),
+            ),
+            "reply 2",
+            false,
+        ),
+        (
+            events(&[merged(
+                said("Raise.", json!("stop")),
+                json!({"error": {"code": 200, "message": ""}}),
+            )]),
             "Raise.",
             false,
         ),

@@ -59,6 +59,14 @@ impl Seating {
                 &frontmatter,
                 chosen.provider.unwrap_or(Provider::ANTHROPIC),
             );
+            let is_guess = named.is_none()
+                && !provider.row().serves_claude
+                && self.config.default_choice(&names)?.is_none();
+            if let Some(model) =
+                model.as_ref().filter(|it| is_guess && frontmatter.model.as_ref() == Some(it))
+            {
+                caller.notify(format!("{} names the model `{model}` and no provider, so {provider} is asked for that.", persona.source));
+            }
             let choice = Choice {
                 provider: Some(provider),
                 model: if named.is_none() { model.or(chosen.model.clone()) } else { model },
@@ -118,7 +126,11 @@ impl Seating {
         models: &ModelChoice,
     ) -> Result<Choice> {
         let has_key = |provider: Provider| {
-            provider.api().is_some_and(|api| self.config.env.first(api.key_variables()).is_some())
+            let env = &self.config.env;
+            provider.api().is_some_and(|api| {
+                env.first(api.key_variables()).is_some()
+                    && !env.has_only_placeholder(api.key_variables())
+            })
         };
         Ok(match (self.config.default_choice(&self.config.file().names)?, models.unnamed) {
             (_, Unnamed::FirstUsable) if models.base_url.is_some() => {
@@ -163,6 +175,10 @@ impl Seating {
         } else {
             self.runtime.block_on(self.providers.varied(Provider::CLIS.len()))
         };
+        if !has_cli && usable.is_empty() {
+            caller.notify("No agent CLI is installed and no API key is set. Either will do: `roundtable doctor` \
+                 shows how.");
+        }
         if usable.is_empty() {
             return Provider::CLIS.map(|cli| cli.name().into()).into();
         }

@@ -9,12 +9,14 @@ use super::token_limits::{self, Limit};
 use crate::model::registry::{Dialect, Wire};
 use crate::model::tuning::{EFFORTS, nearest_effort};
 use crate::model::{ChatMessage, MessageRole, ModelRequest, Part};
-use crate::provider::complaint::Complaint;
+use crate::provider::complaint::{CAP_NAMES, Complaint};
 use crate::provider::endpoint::Endpoint;
 use crate::provider::{Failure, FailureKind};
 
 /// Few servers refuse this cap, and it leaves room for an answer.
 const MODEST_CAP: u32 = 8192;
+/// For a server that refuses a cap and names no limit.
+const SMALLEST_GUESS: u32 = 1024;
 /// Less than this is no room for a reply.
 const SMALLEST_CAP: u32 = 256;
 /// Fewer than in most text, so that a prompt's size is not underrated.
@@ -22,14 +24,7 @@ const BYTES_PER_TOKEN: usize = 3;
 
 /// These hold settings, and are none themselves.
 const GROUPS: [&str; 2] = ["options", "generationConfig"];
-const CAP_NAMES: &[&str] = &[
-    "max tokens",
-    "max completion tokens",
-    "max output tokens",
-    "maxoutputtokens",
-    "max new tokens",
-    "num predict",
-];
+
 const EFFORT_SETTINGS: [&str; 7] = [
     "reasoning_effort",
     "reasoning",
@@ -55,9 +50,12 @@ const UNKNOWN_SIGNS: &[&str] = &[
     "not available",
     "not accept",
     "additional propert",
+    "not implemented",
+    "not a valid",
+    "instead",
 ];
 const BAD_VALUE_SIGNS: &[&str] =
-    &["invalid", "must be", "should be", "only", "cannot", "range", "disabled"];
+    &["invalid", "must be", "should be", "only", "cannot", "range", "disabled", "greater than"];
 
 /// How requests for one model at one endpoint differ from the usual.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -67,6 +65,8 @@ pub struct Adaptation {
     is_unstreamed: bool,
     has_no_system_role: bool,
     left_out: Vec<String>,
+    /// Others may be taken.
+    refused_temperatures: Vec<f64>,
     efforts: Option<Vec<&'static str>>,
     most_output: Option<u32>,
     /// What the prompt and the cap may come to.
@@ -107,7 +107,7 @@ impl Adaptation {
                 .into_iter()
                 .flatten()
                 .fold(request.max_tokens, u32::min),
-            temperature: tuning.temperature,
+            temperature: tuning.temperature.filter(|it| !self.refused_temperatures.contains(it)),
             effort: match &self.efforts {
                 Some(accepted) => {
                     tuning.effort.as_deref().and_then(|it| nearest_effort(it, accepted))
@@ -150,6 +150,9 @@ impl Adaptation {
         };
         let before = self.clone();
         let is_bad_request = matches!(status, 200 | 400 | 403 | 422) && failure.retry.is_none();
+        // Some servers refuse with a 500. There `stream` may be only a word of a passing error.
+        let is_plain_refusal = matches!(status, 500 | 501)
+            && (complaint.has(CAP_NAMES) || complaint.has(&["not support", "not implemented"]));
         if failure.kind == FailureKind::ContextFull || (status == 402 && complaint.has(CAP_NAMES)) {
             self.lower_cap(complaint, request, call.max_tokens, status);
         } else if endpoint.second_wire.is_some() && wants_other_wire(complaint, status, call.wire) {
@@ -160,8 +163,12 @@ impl Adaptation {
         {
             // A chat template's own error comes as a 500.
             self.has_no_system_role = true;
-        } else if is_bad_request && let Some(setting) = named_setting(complaint, settings) {
+        } else if !is_bad_request && !is_plain_refusal {
+            return false;
+        } else if let Some(setting) = named_setting(complaint, settings) {
             self.change(setting, complaint, request, call);
+        } else if complaint.has(CAP_NAMES) {
+            self.lower_cap(complaint, request, call.max_tokens, status);
         }
         *self != before
     }
@@ -174,8 +181,13 @@ impl Adaptation {
         call: &Call,
     ) {
         if CAP_NAMES.contains(&setting.to_lowercase().replace('_', " ").as_str()) {
-            let is_about_size = token_limits::read(complaint, call.max_tokens).is_some()
-                || !complaint.has(UNKNOWN_SIGNS);
+            let names_both =
+                complaint.has(&["max tokens"]) && complaint.has(&["max completion tokens"]);
+            let wants_other_name =
+                names_both && !self.has_other_cap_name && !complaint.has(&["too large"]);
+            let is_about_name = wants_other_name || complaint.has(UNKNOWN_SIGNS);
+            let is_about_size =
+                token_limits::read(complaint, call.max_tokens).is_some() || !is_about_name;
             if is_about_size {
                 return self.lower_cap(complaint, request, call.max_tokens, 400);
             }
@@ -198,26 +210,42 @@ impl Adaptation {
             && !offered.is_empty()
         {
             self.efforts = Some(offered);
+        } else if setting == "temperature" && !complaint.has(UNKNOWN_SIGNS) {
+            self.refused_temperatures.extend(call.temperature);
         } else {
             self.left_out.push(setting.into());
         }
     }
 
     fn lower_cap(&mut self, complaint: &Complaint, request: &ModelRequest, cap: u32, status: u16) {
+        let estimate = estimated_tokens(request);
+        let smaller = if cap > MODEST_CAP { MODEST_CAP } else { cap / 2 };
+        let mut fit = |window: u32, prompt: u32, room: u32| {
+            if (SMALLEST_CAP..cap).contains(&room) && !(request.can_compact && prompt > window / 2)
+            {
+                (self.window, self.room) = (Some(window), Some(room));
+            }
+        };
         match token_limits::read(complaint, cap) {
             Some(Limit::Window { window, prompt }) => {
-                let room = window.saturating_sub(prompt);
-                if (SMALLEST_CAP..cap).contains(&room)
-                    && !(request.can_compact && prompt > window / 2)
-                {
-                    (self.window, self.room) = (Some(window), Some(room));
-                }
+                fit(window, prompt, window.saturating_sub(prompt))
+            }
+            Some(Limit::WindowAlone(window)) => {
+                // If that is no less than the cap, the estimate was too low.
+                let room = Some(window.saturating_sub(estimate)).filter(|room| *room < cap);
+                let room = room.unwrap_or(cap / 2);
+                fit(window, window.saturating_sub(room), room);
+            }
+            None if complaint.is_overflow()
+                && (complaint.has(CAP_NAMES) || complaint.has(&["or completion"])) =>
+            {
+                fit(estimate.saturating_add(smaller), estimate, smaller)
             }
             // What the account can afford changes with its credit.
             Some(Limit::Output(most)) if status == 402 => self.room = Some(most),
             Some(Limit::Output(most)) => self.most_output = Some(most),
-            None if cap > MODEST_CAP && complaint.has(CAP_NAMES) => {
-                self.most_output = Some(MODEST_CAP)
+            None if smaller >= SMALLEST_GUESS && complaint.has(CAP_NAMES) => {
+                self.most_output = Some(smaller)
             }
             None => {}
         }
@@ -229,7 +257,9 @@ impl Adaptation {
         let is_left_out =
             |names: &[&str]| self.left_out.iter().any(|name| names.contains(&name.as_str()));
         let mut changes = Vec::new();
-        if tuning.temperature.is_some() && is_left_out(&["temperature"]) {
+        if tuning.temperature.is_some()
+            && (call.temperature.is_none() || is_left_out(&["temperature"]))
+        {
             changes.push("the temperature, so none was sent".into());
         }
         match (&tuning.effort, call.effort) {
@@ -310,8 +340,12 @@ fn refuses_system_role(complaint: &Complaint) -> bool {
         "role: system",
         "role: developer",
     ]);
-    complaint.has(&["must alternate", "should alternate", "only user and assistant"])
-        || (names_it && (complaint.has(UNKNOWN_SIGNS) || complaint.has(BAD_VALUE_SIGNS)))
+    complaint.has(&[
+        "must alternate",
+        "should alternate",
+        "only user and assistant",
+        "be user or assistant",
+    ]) || (names_it && (complaint.has(UNKNOWN_SIGNS) || complaint.has(BAD_VALUE_SIGNS)))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -335,7 +369,7 @@ fn named_setting<'a>(complaint: &Complaint, settings: &'a Value) -> Option<&'a s
         let word = plain(word);
         let is_named = |(name, value): &&(&String, &Value)| {
             let is_effort = EFFORT_SETTINGS.contains(&name.as_str())
-                && ["effort", "reasoningeffort", "thinking"].contains(&word.as_str());
+                && ["effort", "reasoning", "reasoningeffort", "thinking"].contains(&word.as_str());
             let is_inner = value
                 .as_object()
                 .into_iter()
@@ -352,9 +386,11 @@ fn named_setting<'a>(complaint: &Complaint, settings: &'a Value) -> Option<&'a s
         let is_refusal = complaint.has(UNKNOWN_SIGNS)
             || complaint.has(BAD_VALUE_SIGNS)
             || complaint.has(CAP_NAMES);
-        let named: Vec<&str> = words(&complaint.message).filter_map(setting_for).collect();
-        // `stream` is also an ordinary word, and the most costly to give up.
-        if is_refusal { named.into_iter().min_by_key(|name| *name == "stream") } else { None }
+        let named = words(&complaint.message).filter_map(|word| Some((word, setting_for(word)?)));
+        // Both are also ordinary words, and `stream` is the most costly to give up.
+        let first = named
+            .min_by_key(|(word, name)| (*name == "stream", word.eq_ignore_ascii_case("reasoning")));
+        first.map(|(_, name)| name).filter(|_| is_refusal)
     };
     complaint.param.iter().flat_map(|param| words(param)).find_map(setting_for).or_else(in_message)
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::call::{Body, Call, TextMessage};
+use crate::model::Ending;
 use crate::model::cost::{Cost, Money, Usage};
 use crate::model::registry::{Caching, Dialect, EffortField};
 use crate::provider::Failure;
@@ -78,6 +79,12 @@ pub fn fold(answer: &mut Answer, chunk: &Value) {
     }
     answer.refusal.push_str(message["refusal"].as_str().unwrap_or(""));
     answer.set_stop_reason(&choice["finish_reason"]);
+    // A gateway may call every end `stop`.
+    let native = &choice["native_finish_reason"];
+    if native.as_str().is_some_and(|it| !matches!(Ending::of(it), Ending::Normal | Ending::Unknown))
+    {
+        answer.set_stop_reason(native);
+    }
 
     for usage in [&choice["usage"], &chunk["x_groq"]["usage"], &chunk["usage"]] {
         answer.reply.cost = charged(usage).map(Cost::reported).or(answer.reply.cost);

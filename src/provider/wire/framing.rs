@@ -13,6 +13,8 @@ pub struct Framer {
     frame: Vec<u8>,
     /// A line feed that comes next belongs to the line that has just ended.
     is_after_return: bool,
+    /// The event is named as an error, whatever its data looks like.
+    is_error: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +61,12 @@ impl Framer {
         let data = match style {
             Style::Lines => return Some(line.to_vec()),
             Style::Document => line,
-            Style::Events => line.strip_prefix(b"data:")?.trim_ascii_start(),
+            Style::Events => {
+                let name = line.strip_prefix(b"event:").map(<[u8]>::trim_ascii);
+                let error = line.strip_prefix(b"error:");
+                self.is_error |= name == Some(b"error") || error.is_some();
+                error.or(line.strip_prefix(b"data:"))?.trim_ascii_start()
+            }
         };
         if !self.frame.is_empty() {
             self.frame.push(b'\n');
@@ -69,7 +76,14 @@ impl Framer {
     }
 
     fn take_frame(&mut self) -> Option<Vec<u8>> {
-        Some(std::mem::take(&mut self.frame)).filter(|frame| !frame.is_empty())
+        let (frame, is_error) =
+            (std::mem::take(&mut self.frame), std::mem::take(&mut self.is_error));
+        if is_error {
+            let error =
+                serde_json::json!({"type": "error", "message": String::from_utf8_lossy(&frame)});
+            return Some(error.to_string().into_bytes());
+        }
+        Some(frame).filter(|frame| !frame.is_empty())
     }
 }
 
@@ -89,6 +103,10 @@ mod tests {
             ("data: {}\r\rdata: [DONE]\r\r", &["{}", "[DONE]"]),
             ("[{},\n{}]", &["[{},\n{}]"]),
             ("<html>\n</html>", &[]),
+            (
+                "event: error\ndata: No\n\nerror: 1\n\n",
+                &[r#"{"type":"error","message":"No"}"#, r#"{"type":"error","message":"1"}"#],
+            ),
         ] {
             for size in 1..=body.len() {
                 let mut framer = Framer::default();

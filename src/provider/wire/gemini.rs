@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::call::{Body, Call};
 use crate::model::cost::Usage;
-use crate::model::{MessageRole, split_system};
+use crate::model::{Ending, MessageRole, split_system};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
@@ -92,6 +92,9 @@ pub fn fold(answer: &mut Answer, event: &Value) {
     }
     if candidate["finishReason"] != "FINISH_REASON_UNSPECIFIED" {
         answer.set_stop_reason(&candidate["finishReason"]);
+    }
+    if matches!(answer.reply.ending(), Ending::Filtered | Ending::Unknown) {
+        answer.refusal.push_str(candidate["finishMessage"].as_str().unwrap_or(""));
     }
     if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
         answer.refusal = format!("The prompt was blocked ({reason}).");

@@ -46,14 +46,18 @@ pub fn request(
 }
 
 pub fn fold(answer: &mut Answer, event: &Value) {
+    answer.needs_last_event = true;
     match event["type"].as_str() {
         Some("response.created") => answer.set_model(&event["response"]["model"]),
-        Some("response.output_text.delta") => answer.add_text(&event["delta"]),
+        Some("response.output_item.added") => answer.is_in_remark = is_remark(&event["item"]),
+        Some("response.output_text.delta") if !answer.is_in_remark => {
+            answer.add_text(&event["delta"])
+        }
         Some("response.refusal.delta") => {
             answer.refusal.push_str(event["delta"].as_str().unwrap_or(""))
         }
-        Some("response.output_item.done") => {
-            fold_items(answer, std::slice::from_ref(&event["item"]))
+        Some("response.output_item.done") if !is_remark(&event["item"]) => {
+            fold_items(answer, [&event["item"]])
         }
         Some(end @ ("response.completed" | "response.incomplete" | "response.failed")) => {
             fold_end(answer, &event["response"], end.trim_start_matches("response."));
@@ -66,7 +70,11 @@ pub fn fold(answer: &mut Answer, event: &Value) {
 fn fold_end(answer: &mut Answer, response: &Value, implied_status: &str) {
     answer.closed = true;
     answer.set_model(&response["model"]);
-    fold_items(answer, response["output"].as_array().map_or(&[], Vec::as_slice));
+    let items = response["output"].as_array().into_iter().flatten();
+    let (remarks, others): (Vec<_>, Vec<_>) = items.partition(|item| is_remark(item));
+    fold_items(answer, others);
+    // They were paid for, and may be all that there is.
+    fold_items(answer, remarks);
     let status = response["status"].as_str().unwrap_or(implied_status);
     answer.set_stop_reason(&json!(
         response["incomplete_details"]["reason"].as_str().unwrap_or(status)
@@ -83,12 +91,16 @@ fn fold_end(answer: &mut Answer, response: &Value, implied_status: &str) {
     });
 }
 
+fn is_remark(item: &Value) -> bool {
+    item["phase"] == "commentary"
+}
+
 /// Whole items repeat what the deltas said, if the server sent any.
-fn fold_items(answer: &mut Answer, items: &[Value]) {
+fn fold_items<'a>(answer: &mut Answer, items: impl IntoIterator<Item = &'a Value>) {
     if !answer.reply.text.is_empty() || !answer.refusal.is_empty() {
         return;
     }
-    let messages = items.iter().filter(|item| item["type"] == "message");
+    let messages = items.into_iter().filter(|item| item["type"] == "message");
     for part in messages.filter_map(|item| item["content"].as_array()).flatten() {
         answer.add_text(&part["text"]);
         answer.refusal.push_str(part["refusal"].as_str().unwrap_or(""));

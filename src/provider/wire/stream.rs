@@ -30,6 +30,10 @@ pub struct Answer {
     pub refusal: String,
     /// Of the output tokens, where an API counts them apart.
     pub reasoning_tokens: u64,
+    /// Its API has a last event of its own, which `[DONE]` does not stand for.
+    pub needs_last_event: bool,
+    /// What arrives now is a remark on the way to the answer.
+    pub is_in_remark: bool,
     /// The token cap that was sent, where one was.
     pub cap: Option<u32>,
 }
@@ -46,7 +50,10 @@ impl Answer {
     }
 
     pub fn set_stop_reason(&mut self, reason: &Value) {
-        if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) {
+        // A trailer that says `stop` does not make a cut reply whole.
+        if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty())
+            && !self.reply.truncated
+        {
             self.reply.truncated = Ending::of(reason) != Ending::Normal;
             self.reply.stop_reason = Some(reason.to_owned());
         }
@@ -168,7 +175,7 @@ impl<'a> Reader<'a> {
     /// Whether the frame could be read.
     fn take(&mut self, frame: &[u8]) -> Result<bool, Failure> {
         if frame == b"[DONE]" {
-            self.answer.closed = true;
+            self.answer.closed |= !self.answer.needs_last_event;
             return Ok(true);
         }
         let Ok(json) = crate::base::text::parse_json(frame) else { return Ok(false) };
@@ -190,12 +197,12 @@ impl<'a> Reader<'a> {
             self.answer.closed = true;
             return Ok(true);
         }
-        Err(Failure::from_api(
-            self.endpoint,
-            200,
-            &Default::default(),
-            document.to_string().as_bytes(),
-        ))
+        let body = document.to_string();
+        Err(if self.saw_json {
+            Failure::in_mid_answer(self.endpoint, body.as_bytes())
+        } else {
+            Failure::from_api(self.endpoint, 200, &Default::default(), body.as_bytes())
+        })
     }
 
     /// Once the model has begun, the attempt is billed whatever becomes of it.

@@ -1,7 +1,7 @@
 //! Reads a token limit out of a refusal. Vendors' sentences differ and change, so this goes by the
 //! arithmetic of their figures, one of which is the cap that we sent.
 
-use crate::provider::complaint::Complaint;
+use crate::provider::complaint::{CAP_NAMES, Complaint};
 
 /// A smaller figure is a prompt's size or the start of a range, and no limit.
 const SMALLEST_LIMIT: u32 = 256;
@@ -10,17 +10,27 @@ const SMALLEST_LIMIT: u32 = 256;
 pub enum Limit {
     /// The prompt and the cap together were over it.
     Window { window: u32, prompt: u32 },
+    /// The same, from a server that does not count the prompt.
+    WindowAlone(u32),
     /// The cap alone was over it.
     Output(u32),
 }
 
 pub fn read(complaint: &Complaint, cap: u32) -> Option<Limit> {
     let mut figures = figures(&complaint.message);
+    // vLLM gives as the total the least that is too much.
+    let window = figures.iter().copied().filter(|it| figures.contains(&it.saturating_add(1))).max();
+    if complaint.has(&["total of at least"])
+        && let Some(window) = window
+    {
+        return Some(Limit::WindowAlone(window));
+    }
     let names_cap =
         figures.iter().position(|figure| *figure == cap).map(|at| figures.remove(at)).is_some();
     // The window may be as large as the cap, but a sentence may also repeat the cap.
     let total = figures.iter().copied().filter(|figure| *figure > cap).find(|total| {
-        figures.contains(&(total - cap)) || (!names_cap && complaint.has(&["requested"]))
+        figures.contains(&(total - cap))
+            || (!names_cap && complaint.has(&["requested", "output tokens"]))
     });
     let below = |bound: u32| figures.iter().copied().filter(|figure| *figure < bound).max();
     if complaint.is_overflow() {
@@ -40,7 +50,7 @@ pub fn read(complaint: &Complaint, cap: u32) -> Option<Limit> {
             Some(prompt) if names_cap && prompt.saturating_add(cap) > window => {
                 return Some(Limit::Window { window, prompt });
             }
-            None if complaint.has(&["max tokens", "max completion tokens"]) => {}
+            None if complaint.has(CAP_NAMES) => {}
             _ => return None,
         }
     }
@@ -123,6 +133,21 @@ mod tests {
                 8192,
                 "The input token count (17353) exceeds the maximum number of tokens allowed (16384).",
                 None,
+            ),
+            (
+                32_000,
+                "The maximum context length is 32768 tokens. However, you requested 32000 output tokens and your prompt contains at least 769 input tokens, for a total of at least 32769 tokens.",
+                Some(Limit::WindowAlone(32_768)),
+            ),
+            (
+                32_000,
+                "The estimated number of input and maximum output tokens (32071) exceeded this model context window limit (8192).",
+                window(8192, 71),
+            ),
+            (
+                32_000,
+                "Requested output length 32000 exceeds the limit of 4096 tokens",
+                Some(Limit::Output(4096)),
             ),
             (32_000, "prompt is too long: 17353 tokens > 16384 maximum", None),
             (32_000, "Context size has been exceeded.", None),

@@ -189,11 +189,15 @@ fn read_endpoint(entry: &Item) -> Result<OwnEndpoint, String> {
         let names: Vec<&str> = OWN_APIS.iter().map(|(name, _)| *name).collect();
         return Err(format!("`api` must be one of {}", names.join(", ")));
     };
-    let key_env = text_in(table, "key_env")?.map(|name| name.trim_start_matches('$').to_owned());
+    let key_env =
+        text_in(table, "key_env")?.map(|name| name.trim_matches(['$', '{', '}', '%']).to_owned());
     // The value is left out of the error, in case it is the key itself.
     let is_variable = |name: &String| {
         name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && (name.len() < 24 || !name.contains(char::is_lowercase))
+            && (!name.contains(char::is_lowercase)
+                || name
+                    .split('_')
+                    .all(|word| word.len() < 20 && word.matches(char::is_numeric).count() < 3))
     };
     if !key_env.as_ref().is_none_or(is_variable) {
         return Err("`key_env` must be the name of a variable that holds the key".into());
@@ -216,7 +220,13 @@ fn read_endpoint(entry: &Item) -> Result<OwnEndpoint, String> {
 fn read_headers(headers: &Item) -> Result<Vec<(String, String)>, String> {
     const EXPECTED: &str = "`headers` must be a table of texts, such as { X-Team = \"search\" }";
     let header = |(name, value): (&str, &Item)| {
-        Ok((name.to_ascii_lowercase(), value.as_str().ok_or(EXPECTED)?.trim().into()))
+        let value = value.as_str().ok_or(EXPECTED)?.trim();
+        if value.contains("${") {
+            return Err(
+                "no variable is filled in within `headers`, so name the key in `key_env`".into()
+            );
+        }
+        Ok((name.to_ascii_lowercase(), value.into()))
     };
     headers.as_table_like().ok_or(EXPECTED)?.iter().map(header).collect()
 }

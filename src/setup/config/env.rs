@@ -99,6 +99,19 @@ impl Env {
         names.into_iter().find_map(|name| self.get(name.as_ref()).map(|value| (name, value)))
     }
 
+    /// As [`Self::first`], but a template's placeholder comes last.
+    pub fn first_key<N: AsRef<str>>(
+        &self,
+        names: impl IntoIterator<Item = N>,
+    ) -> Option<(N, &str)> {
+        let set = names.into_iter().filter_map(|name| self.first([name]));
+        set.min_by_key(|(name, value)| is_template_text(name.as_ref(), value))
+    }
+
+    pub fn has_only_placeholder<N: AsRef<str>>(&self, names: impl IntoIterator<Item = N>) -> bool {
+        self.first_key(names).is_some_and(|(name, value)| is_template_text(name.as_ref(), value))
+    }
+
     fn extend(&mut self, pairs: impl IntoIterator<Item = (String, String)>) {
         let set = pairs.into_iter().filter(|(_, value)| !value.trim().is_empty());
         self.values.extend(set);
