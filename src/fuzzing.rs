@@ -25,9 +25,11 @@ pub fn log_lines(bytes: &[u8]) {
         salvage::examine(bytes).branches.concat().iter().map(|it| it.id).collect();
     assert!(records.iter().all(|record| saved.contains(&record.id)), "repair would lose an event");
 
-    if let Ok(Folded { state, .. }) =
-        Folded::<Session>::from_bytes(&Log::at("log".into()), bytes, u64::MAX)
-    {
+    if let Ok(Folded { state, .. }) = Folded::<Session>::from_bytes(
+        &Log::at(crate::os::confined::Confined::at("log".into())),
+        bytes,
+        u64::MAX,
+    ) {
         assert!(!transcript::render(&state).contains('\x1b'));
         assert!(!html::render(&state).contains("<script"));
         for asked in state

@@ -1,13 +1,12 @@
 //! Where each file of a store lives. `docs/store.md` describes the format.
 
-use std::fs;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
+use crate::base::{limits, text};
 use crate::collection::Name;
 use crate::log::{Log, LogError};
-use crate::os::disk;
+use crate::os::confined::Confined;
 use crate::os::disk::{DiskError, Durability, IoContext, Stamp};
 use crate::session::{Scope, SessionId};
 
@@ -17,6 +16,12 @@ const MARKER: &str = "store.json";
 pub const PRIVATE_FOLDERS: [&str; 3] = ["personal", "local", "salvage"];
 
 const GITIGNORE: &[&str] = &["/local/", "/personal/", "/salvage/", ".tmp-*"];
+const ON_AN_OLDER_BRANCH: &[&str] = &[
+    "# Another branch has these three. Checking it out replaces them.",
+    "/.gitignore",
+    "/.gitattributes",
+    "/store.json",
+];
 const GITATTRIBUTES: &[&str] = &[
     "*.jsonl text eol=lf",
     "/transcripts/*.md text eol=lf",
@@ -28,12 +33,7 @@ const GITATTRIBUTES: &[&str] = &[
 
 /// The format version of the store at `root`, if there is one.
 pub fn format_of(root: &Utf8Path) -> Option<u32> {
-    #[derive(Deserialize)]
-    struct Marker {
-        format: u32,
-    }
-    let text = disk::read_text(&root.join(MARKER), crate::base::limits::FILE).ok()?;
-    serde_json::from_str::<Marker>(&text).ok().map(|marker| marker.format)
+    Store::at(root.into()).format().ok()?
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +55,7 @@ pub enum StoreError {
 /// The folder that holds every log and all that is derived from them.
 #[derive(Debug, Clone)]
 pub struct Store {
-    root: Utf8PathBuf,
+    root: Confined,
 }
 
 /// A session's identity and which half of the store it is in.
@@ -66,46 +66,71 @@ pub struct SessionKey {
 }
 
 impl Store {
+    /// `root` may be a link.
     pub fn at(root: Utf8PathBuf) -> Self {
-        Self { root }
+        Self { root: Confined::at_target_of(root) }
+    }
+
+    /// Every use of it fails for as long as `root` is a link.
+    pub fn unless_linked(root: Utf8PathBuf) -> Self {
+        Self { root: Confined::at(root) }
     }
 
     pub fn root(&self) -> &Utf8Path {
-        &self.root
+        self.root.shown()
+    }
+
+    /// `None` if there is no marker.
+    fn format(&self) -> Result<Option<u32>, StoreError> {
+        #[derive(Deserialize)]
+        struct Marker {
+            format: u32,
+        }
+        let file = self.root.join(MARKER);
+        let bytes = match file.read(limits::FILE) {
+            Err(error) if error.is_not_found() => return Ok(None),
+            bytes => bytes?,
+        };
+        let marker = text::decode(&bytes).ok().and_then(|text| serde_json::from_str(&text).ok());
+        let Marker { format } = marker.ok_or_else(|| StoreError::Foreign(file.shown().into()))?;
+        Ok(Some(format))
+    }
+
+    /// Whether there is a marker. It is an error if this build must not write beside that.
+    fn check_format(&self) -> Result<bool, StoreError> {
+        match self.format()? {
+            Some(format) if format > FORMAT => Err(StoreError::Newer(self.root().into(), format)),
+            format => Ok(format.is_some()),
+        }
     }
 
     /// Creates whatever is missing of the store itself. Called before a write, never at start-up.
-    pub fn prepare(&self) -> Result<(), StoreError> {
-        let marker = self.root.join(MARKER);
-        let marked = marker.exists();
-        match format_of(&self.root) {
-            Some(format) if format > FORMAT => {
-                return Err(StoreError::Newer(self.root.clone(), format));
-            }
-            None if marked => return Err(StoreError::Foreign(marker)),
-            _ => {}
+    pub fn prepare(
+        &self,
+        is_on_a_branch: impl FnOnce(&Utf8Path) -> bool,
+    ) -> Result<(), StoreError> {
+        let (marker, is_marked) = (self.root.join(MARKER), self.check_format()?);
+        // Git refuses to go back to that branch over files of the same names, unless it ignores them.
+        if !is_marked && is_on_a_branch(marker.shown()) {
+            add_missing_lines(&self.root.join(".gitignore"), ON_AN_OLDER_BRANCH)?;
         }
         for (name, rules) in [(".gitignore", GITIGNORE), (".gitattributes", GITATTRIBUTES)] {
-            let path = self.root.join(name);
+            let file = self.root.join(name);
             // Once the store exists, these files are the user's to edit.
-            if !marked || !path.exists() {
-                add_missing_lines(&path, rules)?;
+            if !is_marked || !file.exists() {
+                add_missing_lines(&file, rules)?;
             }
         }
-        if !marked {
-            disk::replace(
-                &marker,
-                format!("{{\"format\": {FORMAT}}}\n").as_bytes(),
-                Durability::Synced,
-            )?;
+        if !is_marked {
+            marker.replace(format!("{{\"format\": {FORMAT}}}\n").as_bytes(), Durability::Synced)?;
         }
-        Ok(())
+        Ok(PRIVATE_FOLDERS.iter().try_for_each(|name| self.private(name).keep_ignored())?)
     }
 
     /// Returns the file that it changed, if it had to.
     pub fn ignore_collections(&self) -> Result<Option<Utf8PathBuf>, DiskError> {
-        let path = self.root.join(".gitignore");
-        Ok(add_missing_lines(&path, &["/collections/"])?.then_some(path))
+        let file = self.root.join(".gitignore");
+        Ok(add_missing_lines(&file, &["/collections/"])?.then(|| file.shown().into()))
     }
 
     pub fn exists(&self) -> bool {
@@ -113,40 +138,43 @@ impl Store {
     }
 
     pub fn is_of_our_format(&self) -> bool {
-        format_of(&self.root) == Some(FORMAT)
+        matches!(self.format(), Ok(Some(FORMAT)))
     }
 
     /// Tries a write where the next ones would go, and creates nothing that lasts.
     pub fn check_writable(&self) -> Result<(), StoreError> {
-        if let Some(format) = format_of(&self.root).filter(|format| *format > FORMAT) {
-            return Err(StoreError::Newer(self.root.clone(), format));
-        }
-        for wanted in [self.logs(Scope::Shared), self.logs(Scope::Personal), self.local("locks")] {
-            let folder = wanted.ancestors().find(|above| above.exists()).unwrap_or(&wanted);
-            tempfile::tempfile_in(folder)
-                .and_then(|mut probe| std::io::Write::write_all(&mut probe, b"?"))
-                .doing("write in", folder)?;
-        }
-        Ok(())
+        self.check_format()?;
+        let wanted = [self.logs(Scope::Shared), self.logs(Scope::Personal), self.local("locks")];
+        Ok(wanted.iter().try_for_each(Confined::check_writable)?)
     }
 
-    fn scope_folder(&self, scope: Scope) -> Utf8PathBuf {
+    pub fn holds(&self, file: &Confined) -> bool {
+        file.is_within(&self.root)
+    }
+
+    fn private(&self, folder: &str) -> Confined {
+        self.root.join(folder).ignored_by_git()
+    }
+
+    pub fn scope_folder(&self, scope: Scope) -> Confined {
         match scope {
             Scope::Shared => self.root.clone(),
-            Scope::Personal => self.root.join("personal"),
+            Scope::Personal => self.private("personal"),
         }
     }
 
-    pub fn logs(&self, scope: Scope) -> Utf8PathBuf {
+    pub fn logs(&self, scope: Scope) -> Confined {
         self.scope_folder(scope).join("sessions")
     }
 
     pub fn log_folders(&self) -> Vec<Utf8PathBuf> {
-        vec![
+        [
             self.logs(Scope::Shared),
             self.scope_folder(Scope::Personal),
             self.root.join("collections"),
         ]
+        .map(|folder| folder.shown().into())
+        .into()
     }
 
     pub fn collection(&self, name: &Name) -> Log {
@@ -157,10 +185,10 @@ impl Store {
     /// Those that have a log, in order.
     pub fn collections(&self) -> Result<Vec<Name>, DiskError> {
         let mut names = Vec::new();
-        for file in disk::files_in(&self.root.join("collections"))? {
-            names.extend(file?.strip_suffix(".jsonl").and_then(Name::of_file));
+        for file in self.root.join("collections").names()? {
+            names.extend(file.strip_suffix(".jsonl").and_then(Name::of_file));
         }
-        names.extend(Some(Name::personal()).filter(|name| self.collection(name).path().exists()));
+        names.extend(Some(Name::personal()).filter(|name| self.collection(name).file().exists()));
         names.sort();
         Ok(names)
     }
@@ -174,7 +202,7 @@ impl Store {
         Log::merged(self.root.join("workspace.jsonl"))
     }
 
-    pub fn backlog_page(&self) -> Utf8PathBuf {
+    pub fn backlog_page(&self) -> Confined {
         self.root.join("backlog.md")
     }
 
@@ -189,9 +217,9 @@ impl Store {
     pub fn usage_logs(&self) -> Result<Vec<(Scope, Log)>, DiskError> {
         let mut logs = Vec::new();
         for scope in Scope::ALL {
-            for file in disk::files_in(&self.scope_folder(scope).join("usage"))? {
+            for file in self.scope_folder(scope).join("usage").names()? {
                 logs.extend(
-                    file?.strip_suffix(".jsonl").map(|month| (scope, self.usage(scope, month))),
+                    file.strip_suffix(".jsonl").map(|month| (scope, self.usage(scope, month))),
                 );
             }
         }
@@ -199,15 +227,15 @@ impl Store {
     }
 
     /// Held for each append to a log that is not a session's.
-    pub fn ledger_lock(&self, log: &Log) -> Utf8PathBuf {
+    pub fn ledger_lock(&self, log: &Log) -> Confined {
         // The log of the global settings is shared by all stores.
-        let Ok(within) = log.path().strip_prefix(&self.root) else {
-            return log.path().with_extension("lock");
+        let Ok(within) = log.path().strip_prefix(self.root()) else {
+            return log.file().with_extension("lock");
         };
         self.local(&format!("locks/{}.append", within.iter().collect::<Vec<_>>().join("-")))
     }
 
-    pub fn transcripts(&self, scope: Scope) -> Utf8PathBuf {
+    pub fn transcripts(&self, scope: Scope) -> Confined {
         self.scope_folder(scope).join("transcripts")
     }
 
@@ -215,26 +243,26 @@ impl Store {
         Log::at(self.logs(scope).join(format!("{id}.jsonl")))
     }
 
-    pub fn transcript(&self, SessionKey { id, scope }: SessionKey) -> Utf8PathBuf {
+    pub fn transcript(&self, SessionKey { id, scope }: SessionKey) -> Confined {
         self.transcripts(scope).join(format!("{id}.md"))
     }
 
-    pub fn salvage(&self) -> Utf8PathBuf {
-        self.root.join("salvage")
+    pub fn salvage(&self) -> Confined {
+        self.private("salvage")
     }
 
     /// A path in the disposable folder.
-    pub fn local(&self, name: &str) -> Utf8PathBuf {
-        self.root.join("local").join(name)
+    pub fn local(&self, name: &str) -> Confined {
+        self.private("local").join(name)
     }
 
     /// Held for each append.
-    pub fn append_lock(&self, id: SessionId) -> Utf8PathBuf {
+    pub fn append_lock(&self, id: SessionId) -> Confined {
         self.local(&format!("locks/{id}.append"))
     }
 
     /// Held by whoever is running the session's turns.
-    pub fn drive_lock(&self, id: SessionId) -> Utf8PathBuf {
+    pub fn drive_lock(&self, id: SessionId) -> Confined {
         self.local(&format!("locks/{id}.drive"))
     }
 
@@ -242,7 +270,7 @@ impl Store {
         Scope::ALL
             .map(|scope| SessionKey { id, scope })
             .into_iter()
-            .find(|at| self.log(*at).path().exists())
+            .find(|at| self.log(*at).file().exists())
     }
 
     /// A log that was copied or renamed must not pass for the session that its name says.
@@ -266,11 +294,11 @@ impl Store {
 
     fn logs_with<T>(
         &self,
-        look: impl Fn(&fs::DirEntry) -> T,
+        look: impl Fn(&cap_std::fs::DirEntry) -> T,
     ) -> Result<Vec<(SessionKey, T)>, DiskError> {
         let mut sessions = Vec::new();
         for scope in Scope::ALL {
-            for entry in disk::entries_in(&self.logs(scope))? {
+            for entry in self.logs(scope).entries()? {
                 let entry = entry?;
                 let name = entry.file_name();
                 let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
@@ -284,11 +312,12 @@ impl Store {
 }
 
 /// The folder may be one that already has rules of its own. Returns whether any line was missing.
-fn add_missing_lines(path: &Utf8Path, lines: &[&str]) -> Result<bool, DiskError> {
-    let mut text = match fs::read_to_string(path).doing("read", path) {
-        Err(error) if error.is_not_found() => String::new(),
-        text => text?,
+fn add_missing_lines(file: &Confined, lines: &[&str]) -> Result<bool, DiskError> {
+    let bytes = match file.read(limits::FILE) {
+        Err(error) if error.is_not_found() => Vec::new(),
+        bytes => bytes?,
     };
+    let mut text = std::io::read_to_string(&bytes[..]).doing("read", file.shown())?;
     let known = text.len();
     for line in lines {
         if !text.lines().any(|present| present == *line) {
@@ -300,7 +329,7 @@ fn add_missing_lines(path: &Utf8Path, lines: &[&str]) -> Result<bool, DiskError>
         }
     }
     if text.len() > known {
-        disk::replace(path, text.as_bytes(), Durability::Synced)?;
+        file.replace(text.as_bytes(), Durability::Synced)?;
     }
     Ok(text.len() > known)
 }

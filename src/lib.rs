@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod api;
+mod approval;
 mod base;
 mod child;
 mod cli;

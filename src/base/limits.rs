@@ -12,6 +12,8 @@ pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
 pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);
 /// Room for a reply at its limit in which every byte needs a `\u` escape.
 pub const EVENT: Limit = Limit::bytes("MAX_EVENT_BYTES", 128 * MIB);
+/// For a file of the store that is read in one piece: a cache, or a log to repair or replay.
+pub const STORE_FILE: Limit = Limit::bytes("MAX_STORE_FILE_BYTES", 512 * MIB);
 pub const INLINED_FILE: Limit = Limit::bytes("MAX_INLINED_FILE_BYTES", MIB / 8);
 pub const INLINED: Limit = Limit::bytes("MAX_INLINED_BYTES", MIB / 2);
 pub const PANEL_FILES: Limit = Limit::count("MAX_PANEL_FILES", 1000, "files");

@@ -1,5 +1,6 @@
 //! The one place that starts processes. No agent CLI, nor any child of one, outlives its call or us.
 
+pub mod git;
 #[cfg_attr(not(unix), path = "lone.rs")]
 mod group;
 mod nesting;
@@ -148,17 +149,7 @@ pub async fn run(
     Ok(Finished { status, is_late, stdout, stderr })
 }
 
-/// As git has it for this project, includes and all.
-pub fn git_email(config: &Config) -> Option<String> {
-    let git = which::which_in("git", search_path(config), &config.places.working)
-        .ok()
-        .and_then(|git| git.try_into().ok());
-    // Hosts start servers with a thin `PATH`.
-    let mut command = command(config, &git.unwrap_or_else(|| Utf8PathBuf::from("/usr/bin/git")));
-    ask(command.as_std_mut().args(["config", "user.email"])).filter(|email| !email.is_empty())
-}
-
-/// What a system program prints, if it is quick about it. It blocks, and needs no runtime.
+/// What a system program prints, if it succeeds quickly. It blocks, and needs no runtime.
 fn ask(command: &mut std::process::Command) -> Option<String> {
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
     let program = command.get_program();
@@ -166,13 +157,13 @@ fn ask(command: &mut std::process::Command) -> Option<String> {
         spawned.inspect_err(|error| debug!(?program, %error, "child not started")).ok()?;
     debug!(?program, pid = child.id(), "child started");
     let (stdout, (answer, answered)) = (child.stdout.take()?, std::sync::mpsc::channel());
+    let stdout = std::io::Read::take(stdout, limits::STORE_FILE.max as u64);
     std::thread::spawn(move || answer.send(std::io::read_to_string(stdout)));
     let said = answered.recv_timeout(QUESTION_PATIENCE);
-    match child.kill().and_then(|()| child.wait()) {
-        Ok(status) => debug!(pid = child.id(), %status, "child ended"),
-        Err(error) => warn!(%error, "child not ended"),
-    }
-    Some(said.ok()?.ok()?.trim().into())
+    let status = if said.is_ok() { Ok(()) } else { child.kill() }.and_then(|()| child.wait());
+    let status = status.inspect_err(|error| warn!(%error, "child not ended")).ok()?;
+    debug!(pid = child.id(), %status, "child ended");
+    Some(said.ok()?.ok().filter(|_| status.success())?.trim().into())
 }
 
 /// This program again, with the same arguments and with `mark` set, to live on after this process.

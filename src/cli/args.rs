@@ -185,6 +185,9 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<super::settings::QuotaCommand>,
     },
+    /// Show what the repository asks for and nobody here has approved, and approve it
+    #[command(after_help = "Example:\n  roundtable allow")]
+    Allow(super::allow::Allow),
     /// Describe this build, or search its manual
     #[command(alias = "manual", after_help = "Example:\n  roundtable capabilities quota rules")]
     Capabilities { topic: Vec<String> },

@@ -1,6 +1,7 @@
 //! The command-line face: parse, call the engine, print. Results go to standard output, and all
 //! else to standard error.
 
+mod allow;
 mod args;
 mod ask;
 mod backlog;
@@ -211,6 +212,7 @@ impl Shell {
                 self.completions(shell);
                 Ok(())
             }
+            Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),
             Command::Rebuild => self.rebuild(),
             Command::Repair { id } => self.repair(id.as_deref()),
@@ -252,6 +254,12 @@ impl Shell {
         Ok(line
             .map(|line| disk::read_text_from(&line[..], "the message".into(), limits::MESSAGE))
             .transpose()?)
+    }
+
+    fn is_confirmed(&self, question: &str) -> Result<bool> {
+        terminal::prompt(&format!("{question} [y/N] "));
+        let answer = self.read_line()?.unwrap_or_default().trim().to_lowercase();
+        Ok(answer == "y" || answer == "yes")
     }
 
     /// Waits for something that a signal cannot break off, and gives up on it if one comes.

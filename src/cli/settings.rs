@@ -126,7 +126,7 @@ impl Shell {
                     .collect::<Vec<_>>(),
             ),
             QuotaCommand::List => {
-                let row = |(SavedRule { rule, .. }, used): &(SavedRule, u64)| {
+                let row = |(saved @ SavedRule { rule, .. }, used): &(SavedRule, u64)| {
                     vec![
                         (BOLD, rule.name.clone()),
                         (PLAIN, rule.provider.to_string()),
@@ -135,7 +135,7 @@ impl Shell {
                             if *used >= rule.threshold { ALERT } else { PLAIN },
                             format!("{} of {}", rule.amount(*used), rule.amount(rule.threshold)),
                         ),
-                        (PLAIN, rule.consequence()),
+                        (PLAIN, saved.consequence()),
                     ]
                 };
                 let rows: Vec<_> =

@@ -52,7 +52,7 @@ impl Shell {
 
     pub fn end(&mut self, id: &str, request: EndRequest) -> Result<()> {
         match self.engine.runs.end(&self.caller, SessionRef::any(id), request)? {
-            EndOutcome::Summarizing(run) => self.run_and_report(run),
+            EndOutcome::Summarizing(run) => self.run_and_report(*run),
             EndOutcome::Ended(view) => {
                 self.confirm(&view, &format!("Ended {}.", view.session().overview.id));
                 Ok(())

@@ -111,11 +111,7 @@ impl Shell {
                     counted(overview.messages, "message")
                 ));
             }
-            terminal::prompt(&format!("Delete {} for good? [y/N] ", at.id));
-            if !self
-                .read_line()?
-                .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-            {
+            if !self.is_confirmed(&format!("Delete {} for good?", at.id))? {
                 return Err(Error::Invalid("Nothing was deleted. Answer y, or pass --yes.".into()));
             }
         }

@@ -9,7 +9,6 @@ mod admit;
 mod caller;
 mod effects;
 mod error;
-
 mod inboxes;
 mod logs;
 mod runs;
@@ -57,13 +56,14 @@ pub use tickets::{TicketChange, TicketFields};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 use upkeep::Upkeep;
+pub use upkeep::allow::Request;
 pub use upkeep::doctor::{Check, Health, Probe};
 pub use upkeep::init::Init;
 pub use upkeep::models::Seatable;
 use workspace::Workspace;
 pub use workspace::documents::{Edit, SavedDocument};
 
-use crate::layout::Store;
+use crate::approval::Approvals;
 use crate::persona::Library;
 use crate::provider::Providers;
 use crate::setup::config::Config;
@@ -88,12 +88,13 @@ impl Engine {
     pub fn new(config: Config, handle: Handle) -> Arc<Self> {
         let (config, work) = (Arc::new(config), TaskTracker::new());
         let runtime = Arc::new(Runtime::new(handle, work.clone()));
-        let personas = Arc::new(Library::new(&config));
+        let approvals = Approvals::new(&config);
+        let personas = Arc::new(Library::new(&config, &approvals));
         let providers = Arc::new(Providers::new(config.clone(), work));
 
-        let logs = Logs::new(&runtime, Store::at(config.places.store.clone()));
+        let logs = Logs::new(&config, &runtime, &approvals);
         let access = Access::new(&config, &logs, &personas);
-        let workspace = Workspace::new(&config, &logs, &personas);
+        let workspace = Workspace::new(&config, &logs, &approvals, &personas);
         let inboxes = Inboxes::new(&config, &runtime, &logs, &access, &workspace, providers.push());
         let tickets = Tickets::new(&config, &logs, &access, &workspace, &inboxes);
         let spending = Spending::new(&config, &logs, &access, &workspace, &inboxes);
@@ -106,8 +107,8 @@ impl Engine {
             &sessions, &providers,
         );
         let upkeep = Upkeep::new(
-            &config, &runtime, &logs, &workspace, &tickets, &spending, &sessions, &runs, &personas,
-            &providers,
+            &config, &runtime, &logs, &access, &workspace, &tickets, &spending, &sessions, &runs,
+            &personas, &providers,
         );
         Arc::new(Self {
             config,

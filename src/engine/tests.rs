@@ -209,7 +209,7 @@ fn a_run_holds_its_session_and_the_next_owes_what_it_left() {
 fn upkeep_finds_a_torn_log_and_repairs_it() {
     let project = Project::new();
     let (engine, id) = (&project.engine, project.session(Scope::Shared));
-    let path = engine.sessions.log_path(&owner(), id.into()).unwrap();
+    let path = engine.sessions.log_path(&owner(), id.into()).unwrap().shown().to_owned();
     std::fs::write(&path, std::fs::read_to_string(&path).unwrap() + "{\"seq\"").unwrap();
     let faults = || {
         let mut count = 0;

@@ -14,7 +14,7 @@ use crate::engine::inboxes::signals::expiry;
 use crate::engine::logs::Logs;
 use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Error, Result, Traced};
-use crate::os::disk;
+
 use crate::os::disk::Durability;
 use crate::setup::config::Config;
 use crate::token::Role;
@@ -258,16 +258,15 @@ impl Tickets {
                 (path.exists() || !it.backlog.0.is_empty())
                     .then(|| projection::backlog::render(&it.backlog))
             });
-            page.ok()
-                .flatten()
-                .filter(|page| std::fs::read(&path).ok().as_deref() != Some(page.as_bytes()))
+            page.ok().flatten().filter(|page| {
+                path.read_start(page.len() + 1).ok().as_deref() != Some(page.as_bytes())
+            })
         };
         if outdated().is_some() && self.logs.store().is_of_our_format() {
             let lock = log.lock(&self.logs.store().ledger_lock(&log)).map_err(Error::from);
             let written = lock.and_then(|_lock| {
-                Ok(outdated().map_or(Ok(()), |page| {
-                    disk::replace(&path, page.as_bytes(), Durability::Buffered)
-                })?)
+                Ok(outdated()
+                    .map_or(Ok(()), |page| path.replace(page.as_bytes(), Durability::Buffered))?)
             });
             if let Err(error) = written {
                 caller.notify(format!("The backlog is safe, but backlog.md is behind. {error}"));

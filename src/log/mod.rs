@@ -22,9 +22,10 @@ use tracing::warn;
 
 use crate::base::limits;
 use crate::base::limits::OverLimit;
+use crate::os::confined::{Confined, Mode};
 use crate::os::disk::{DiskError, Durability, IoContext, Stamp};
 use crate::os::lock::Lock;
-use crate::os::{disk, machine};
+use crate::os::machine;
 
 /// Writers hold the lock for one append, so a wait this long means that one is stuck.
 const APPEND_PATIENCE: Duration = Duration::from_secs(10);
@@ -76,26 +77,35 @@ pub struct Cursor {
 /// A JSONL file of events. It is only a path: no file stays open.
 #[derive(Debug, Clone)]
 pub struct Log {
-    path: Utf8PathBuf,
+    file: Confined,
     order: Order,
 }
 
 impl Log {
-    pub fn at(path: Utf8PathBuf) -> Self {
-        Self { path, order: Order::Strict }
+    pub fn at(file: Confined) -> Self {
+        Self { file, order: Order::Strict }
     }
 
     /// A log that git merges by union.
-    pub fn merged(path: Utf8PathBuf) -> Self {
-        Self { path, order: Order::Merged }
+    pub fn merged(file: Confined) -> Self {
+        Self { file, order: Order::Merged }
     }
 
+    pub fn file(&self) -> &Confined {
+        &self.file
+    }
+
+    /// For messages.
     pub fn path(&self) -> &Utf8Path {
-        &self.path
+        self.file.shown()
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>, DiskError> {
+        self.file.read(limits::STORE_FILE)
     }
 
     pub fn faulty(&self, fault: Fault) -> LogError {
-        LogError::Faulty(self.path.clone(), fault)
+        LogError::Faulty(self.path().into(), fault)
     }
 
     /// Writes a whole log: the `inherited` events as they are, then `drafts`. It appears whole
@@ -104,7 +114,7 @@ impl Log {
         let mut bytes: Vec<u8> =
             inherited.iter().flat_map(|record| [record.json(), "\n"]).collect::<String>().into();
         bytes.extend(encode(inherited.last().map_or(0, |record| record.seq), drafts)?);
-        Ok(disk::replace(&self.path, &bytes, Durability::Synced)?)
+        Ok(self.file.replace(&bytes, Durability::Synced)?)
     }
 
     /// Feeds `sink` the events after `cursor`. Needs no lock: an append under way looks torn.
@@ -112,9 +122,10 @@ impl Log {
     /// `None` means that the file is no longer the one that the cursor was taken from, and
     /// the caller must fold it again from the start.
     pub fn read(&self, cursor: &mut Cursor, sink: impl Sink) -> Result<Option<Ending>, DiskError> {
-        File::open(&self.path)
+        self.file
+            .open(Mode::Read)
             .and_then(|file| read_file(&file, self.order, cursor, sink))
-            .doing("read", &self.path)
+            .doing("read", self.path())
     }
 
     /// Takes the short lock under which a writer catches up, decides and appends.
@@ -122,20 +133,20 @@ impl Log {
     /// It is held on the log itself, because `git clean` can delete a lock file in the middle of an
     /// append and so let in a second writer. Windows would keep readers out of a locked log, and NFS
     /// refuses to lock it; there `lock_file` has to do.
-    pub fn lock(&self, lock_file: &Utf8Path) -> Result<AppendLock, LogError> {
+    pub fn lock(&self, lock_file: &Confined) -> Result<AppendLock, LogError> {
         let tried = if cfg!(unix) {
-            Some(Lock::acquire_existing(&self.path, APPEND_PATIENCE))
+            Some(Lock::acquire_existing(&self.file, APPEND_PATIENCE))
         } else {
             None
         };
         let own = match tried {
             Some(Err(error)) if error.is_not_found() => {
-                let folder = self.path.parent().unwrap_or(".".into());
-                disk::create_folder(folder, Durability::Synced)?;
+                let folder = self.file.parent();
+                folder.create_folder(Durability::Synced)?;
                 // Until there is a log, its folder stands in.
-                let lock = Lock::acquire_existing(folder, APPEND_PATIENCE).ok();
-                if self.path.exists() {
-                    Lock::acquire_existing(&self.path, APPEND_PATIENCE).ok()
+                let lock = Lock::acquire_existing(&folder, APPEND_PATIENCE).ok();
+                if self.file.exists() {
+                    Lock::acquire_existing(&self.file, APPEND_PATIENCE).ok()
                 } else {
                     lock
                 }
@@ -143,17 +154,15 @@ impl Log {
             own => own.and_then(Result::ok),
         };
         let lock = own.map_or_else(|| Lock::acquire(lock_file, APPEND_PATIENCE), Ok)?;
-        lock.map(AppendLock).ok_or_else(|| LogError::Stuck(self.path.clone()))
+        lock.map(AppendLock).ok_or_else(|| LogError::Stuck(self.path().into()))
     }
 
     /// For a reader who is about to build on events whose writer may have died before its own sync.
     pub fn sync(&self) -> Result<(), DiskError> {
-        File::options()
-            .read(true)
-            .append(cfg!(windows))
-            .open(&self.path)
+        self.file
+            .open(if cfg!(windows) { Mode::Append } else { Mode::Read })
             .and_then(|file| machine::sync(&file))
-            .doing("sync", &self.path)
+            .doing("sync", self.path())
     }
 
     /// Appends all of `drafts` or none, provided that the log still ends at `cursor`. A torn
@@ -164,16 +173,16 @@ impl Log {
         cursor: &Cursor,
         drafts: &[Draft],
         durability: Durability,
-        salvage: &Utf8Path,
+        salvage: &Confined,
     ) -> Result<Option<Utf8PathBuf>, LogError> {
-        let path = &self.path;
+        let path = self.path();
         let mut bytes = encode(cursor.position.seq, drafts)?;
-        let file = File::options().read(true).append(true).open(path).doing("write", path)?;
+        let file = self.file.open(Mode::Append).doing("write", path)?;
         let mut now = *cursor;
         let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
         let ending = match ending {
             Some(ending) if now.position == cursor.position && lock.0.is_intact() => ending,
-            _ => return Err(LogError::Moved(path.clone())),
+            _ => return Err(LogError::Moved(path.into())),
         };
         let (end, salvaged) = match ending {
             Ending::Clean => (now.stamp.len, None),
@@ -204,24 +213,25 @@ impl Log {
         &self,
         mut file: &File,
         from: u64,
-        salvage: &Utf8Path,
-    ) -> Result<Utf8PathBuf, DiskError> {
-        let mut tail = Vec::new();
+        salvage: &Confined,
+    ) -> Result<Utf8PathBuf, LogError> {
+        let (limit, mut tail) = (limits::STORE_FILE, Vec::new());
+        let len = file.metadata().doing("read", self.path())?.len().saturating_sub(from);
+        limit.check(&format!("The torn end of {}", self.file), len as usize)?;
         file.seek(SeekFrom::Start(from))
-            .and_then(|_| file.read_to_end(&mut tail))
-            .doing("read", &self.path)?;
-        let kept = salvage::keep(salvage, &self.path, &tail, "torn")?;
+            .and_then(|_| file.take(len).read_to_end(&mut tail))
+            .doing("read", self.path())?;
+        let kept = salvage::keep(salvage, self.path(), &tail, "torn")?;
         self.truncate(from)?;
         Ok(kept)
     }
 
     /// Through a handle of its own, because Windows cannot shorten a file opened for appending.
     fn truncate(&self, len: u64) -> Result<(), DiskError> {
-        File::options()
-            .write(true)
-            .open(&self.path)
+        self.file
+            .open(Mode::Overwrite)
             .and_then(|file| machine::shorten(&file, len))
-            .doing("shorten", &self.path)
+            .doing("shorten", self.path())
     }
 }
 

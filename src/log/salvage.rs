@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::record::{Record, Unreadable};
 use super::{Fault, Problem};
-use crate::os::disk;
+use crate::os::confined::Confined;
 use crate::os::disk::{DiskError, Durability};
 
 /// How every event that we write begins. Inside a JSON string the quotes would be escaped.
@@ -15,17 +15,32 @@ const EVENT_START: &[u8] = b"{\"v\":";
 
 /// Writes `bytes` to a new file in `folder`, named after `source`.
 pub fn keep(
-    folder: &Utf8Path,
+    folder: &Confined,
     source: &Utf8Path,
     bytes: &[u8],
     suffix: &str,
 ) -> Result<Utf8PathBuf, DiskError> {
+    let kept = free_name(folder, source, suffix);
+    kept.replace(bytes, Durability::Synced).map(|()| kept.shown().into())
+}
+
+/// As [`keep`], for a whole file, which may be of any size.
+pub fn move_aside(
+    folder: &Confined,
+    source: &Confined,
+    suffix: &str,
+) -> Result<Utf8PathBuf, DiskError> {
+    let kept = free_name(folder, source.shown(), suffix);
+    source.move_to(&kept).map(|()| kept.shown().into())
+}
+
+fn free_name(folder: &Confined, source: &Utf8Path, suffix: &str) -> Confined {
     let stem = source.file_stem().unwrap_or("log");
     let mut number = 1;
     loop {
-        let kept = folder.join(format!("{stem}.{number}.{suffix}"));
-        if !kept.exists() {
-            return disk::replace(&kept, bytes, Durability::Synced).map(|()| kept);
+        let name = folder.join(format!("{stem}.{number}.{suffix}"));
+        if !name.exists() {
+            return name;
         }
         number += 1;
     }

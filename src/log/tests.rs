@@ -12,7 +12,7 @@ use crate::base::time::Time;
 
 struct Fixture {
     _folder: TempDir,
-    root: Utf8PathBuf,
+    root: Confined,
     log: Log,
 }
 
@@ -31,7 +31,7 @@ fn drafts(texts: &[&str]) -> Vec<Draft> {
 impl Fixture {
     fn with(batches: &[&[&str]]) -> Self {
         let folder = TempDir::new().unwrap();
-        let root = Utf8PathBuf::try_from(folder.path().to_owned()).unwrap();
+        let root = Confined::at(Utf8PathBuf::try_from(folder.path().to_owned()).unwrap());
         let fixture = Self { log: Log::at(root.join("log.jsonl")), root, _folder: folder };
         fixture.write(b"");
         for batch in batches {
@@ -228,15 +228,15 @@ fn an_append_at_a_stale_position_is_refused() {
 fn the_lock_is_on_the_log_where_git_clean_cannot_take_it() {
     let fixture = Fixture::with(&[&["one"]]);
     let lock = fixture.lock();
-    assert!(Lock::is_held(fixture.log.path()));
+    assert!(Lock::is_held(fixture.log.file()));
     fixture.append_at(&lock, &fixture.end(), &["two"]).unwrap();
 }
 
 #[test]
 fn an_append_under_the_lock_of_a_replaced_log_is_refused() {
     let fixture = Fixture::with(&[&["one"]]);
-    let (lock, path) = (fixture.lock(), fixture.log.path());
-    disk::replace(path, &fs::read(path).unwrap(), Durability::Buffered).unwrap();
+    let lock = fixture.lock();
+    fixture.log.file().replace(&fixture.bytes(), Durability::Buffered).unwrap();
     let result = fixture.append_at(&lock, &fixture.end(), &["two"]);
     assert!(matches!(result, Err(LogError::Moved(_))));
 }

@@ -131,9 +131,9 @@ impl Call {
         let request =
             EndRequest { summary: self.args.optional_flag(REQUEST_SUMMARY.name)?, delivery };
         match self.on(name, kinds, |engine, caller, id| engine.runs.end(caller, id, request))? {
-            EndOutcome::Ended(view) => Ok((view, None)),
+            EndOutcome::Ended(view) => Ok((*view, None)),
             EndOutcome::Summarizing(run) => {
-                let outcome = self.drive(run)?;
+                let outcome = self.drive(*run)?;
                 let summary = outcome.answer()?.0;
                 Ok((outcome.view, Some(summary)))
             }

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use camino::Utf8PathBuf;
 use tracing::warn;
 
 use crate::engine::Engine;
-use crate::os::disk::Stamp;
+use crate::os::confined::Confined;
 
 /// What a client is notified of.
 pub enum Change {
@@ -30,8 +29,8 @@ impl Watched {
         Self(Box::new(move || std::mem::replace(&mut known, look()) != known))
     }
 
-    pub fn file(path: Utf8PathBuf) -> Self {
-        Self::new(move || Stamp::of(&path))
+    pub fn file(file: Confined) -> Self {
+        Self::new(move || file.stamp())
     }
 
     fn has_changed(&mut self) -> bool {

@@ -1,9 +1,10 @@
-//! File operations whose errors name the path, and that never leave half a file.
+//! Errors that name their path, and reading the files that people write. A store's files are
+//! reached through `confined`.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -80,54 +81,24 @@ impl Stamp {
     pub fn of(path: &Utf8Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::from)
     }
+
+    fn new(len: u64, modified: io::Result<SystemTime>) -> Self {
+        let modified = modified.ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let modified_ns = modified.and_then(|since| since.as_nanos().try_into().ok());
+        Self { len, modified_ns: modified_ns.unwrap_or(0) }
+    }
 }
 
 impl From<&fs::Metadata> for Stamp {
     fn from(metadata: &fs::Metadata) -> Self {
-        let modified = metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-        let modified_ns = modified.and_then(|since| since.as_nanos().try_into().ok());
-        Self { len: metadata.len(), modified_ns: modified_ns.unwrap_or(0) }
+        Self::new(metadata.len(), metadata.modified())
     }
 }
 
-/// Puts a whole file in place by rename, creating its folder if need be.
-pub fn replace(path: &Utf8Path, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".into());
-    create_folder(folder, durability)?;
-    let mut builder = tempfile::Builder::new();
-    // The default of 0600 would hide the file from teammates who share the folder.
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let file = builder.prefix(".tmp-").tempfile_in(folder).doing("write in", folder)?;
-    machine::write(file.as_file(), bytes).doing("write", path)?;
-    if durability == Durability::Synced {
-        machine::sync(file.as_file()).doing("sync", path)?;
+impl From<&cap_std::fs::Metadata> for Stamp {
+    fn from(metadata: &cap_std::fs::Metadata) -> Self {
+        Self::new(metadata.len(), metadata.modified().map(|at| at.into_std()))
     }
-    let mut temporary = file.into_temp_path();
-    rename_patiently(&temporary, path.as_std_path()).doing("write", path)?;
-    temporary.disable_cleanup(true);
-    sync_folder(folder, durability)
-}
-
-pub fn create_folder(folder: &Utf8Path, durability: Durability) -> Result<(), DiskError> {
-    if folder.is_dir() {
-        return Ok(());
-    }
-    let parent = folder.parent().filter(|parent| *parent != "").unwrap_or(".".into());
-    create_folder(parent, durability)?;
-    match fs::create_dir(folder) {
-        Err(_) if folder.is_dir() => Ok(()),
-        result => result.doing("create the folder", folder),
-    }?;
-    sync_folder(parent, durability)
-}
-
-fn sync_folder(folder: &Utf8Path, durability: Durability) -> Result<(), DiskError> {
-    // Windows cannot open a folder as a file.
-    if cfg!(unix) && durability == Durability::Synced {
-        machine::sync_folder(folder.as_std_path()).doing("sync", folder)?;
-    }
-    Ok(())
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -152,22 +123,8 @@ pub fn read_text_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<
     text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
 }
 
-/// A file that is not there is no error.
-pub fn remove(path: &Utf8Path) -> Result<(), DiskError> {
-    fs::remove_file(path)
-        .doing("delete", path)
-        .or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) })
-}
-
-pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<(), DiskError> {
-    let folders = [to, from].map(|path| path.parent().unwrap_or(".".into()));
-    create_folder(folders[0], Durability::Synced)?;
-    rename_patiently(from.as_std_path(), to.as_std_path()).doing("move", from)?;
-    folders.into_iter().try_for_each(|folder| sync_folder(folder, Durability::Synced))
-}
-
-fn rename_patiently(from: &Path, to: &Path) -> io::Result<()> {
-    retrying(RENAME_RETRIES, || machine::rename(from, to))
+pub(super) fn patiently(rename: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    retrying(RENAME_RETRIES, rename)
 }
 
 /// Waiting does not bring back a file that is gone.
@@ -181,23 +138,22 @@ fn retrying(retries: u32, mut act: impl FnMut() -> io::Result<()>) -> io::Result
     act()
 }
 
-/// What is in a folder, in no order. A folder that is not there has nothing.
-pub fn entries_in(
-    folder: &Utf8Path,
-) -> Result<impl Iterator<Item = Result<fs::DirEntry, DiskError>>, DiskError> {
-    let entries = match fs::read_dir(folder).doing("list", folder) {
-        Err(error) if error.is_not_found() => None,
-        entries => Some(entries?),
-    };
-    Ok(entries.into_iter().flatten().map(|entry| entry.doing("list", folder)))
+/// The names in a folder, in no order. A folder that is not there has none.
+pub fn files_in(folder: &Utf8Path) -> Result<Vec<String>, DiskError> {
+    let name = |entry: fs::DirEntry| entry.file_name().into_string().ok();
+    let names = fs::read_dir(folder)
+        .and_then(|entries| entries.filter_map(|entry| entry.map(name).transpose()).collect());
+    match names.doing("list", folder) {
+        Err(error) if error.is_not_found() => Ok(Vec::new()),
+        names => names,
+    }
 }
 
-/// The names of [`entries_in`].
-pub fn files_in(
-    folder: &Utf8Path,
-) -> Result<impl Iterator<Item = Result<String, DiskError>>, DiskError> {
-    let name = |entry: fs::DirEntry| entry.file_name().into_string().ok();
-    Ok(entries_in(folder)?.filter_map(move |entry| entry.map(name).transpose()))
+/// Every symbolic link in a folder and its subfolders. None below the folder is followed.
+pub fn links_below(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name();
+    let links = entries.into_iter().flatten().filter(|entry| entry.path_is_symlink());
+    links.filter_map(|link| link.into_path().try_into().ok()).collect()
 }
 
 /// For a file that may be absent, and that is passed over if it is unusable.

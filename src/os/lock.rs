@@ -1,15 +1,15 @@
 //! Locks that outlast no holder: the operating system's between processes, and mutexes within one.
 
-use std::fs;
 use std::fs::{File, TryLockError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use cap_std::fs::Metadata;
 use tracing::debug;
 
-use crate::os::disk::{DiskError, Durability, IoContext};
-use crate::os::{disk, machine};
+use crate::os::confined::{Confined, Mode};
+use crate::os::disk::{DiskError, IoContext};
+use crate::os::machine;
 
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
@@ -19,27 +19,27 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 #[derive(Debug)]
 pub struct Lock {
     file: File,
-    path: Utf8PathBuf,
+    path: Confined,
 }
 
 impl Lock {
     /// `None` if someone else still holds it after `patience`.
-    pub fn acquire(path: &Utf8Path, patience: Duration) -> Result<Option<Self>, DiskError> {
+    pub fn acquire(path: &Confined, patience: Duration) -> Result<Option<Self>, DiskError> {
         Self::acquire_with(path, patience, open_or_create)
     }
 
     /// As [`Self::acquire`], on a file or folder that is there for another purpose.
     pub fn acquire_existing(
-        path: &Utf8Path,
+        path: &Confined,
         patience: Duration,
     ) -> Result<Option<Self>, DiskError> {
-        Self::acquire_with(path, patience, |path| File::open(path).doing("lock", path))
+        Self::acquire_with(path, patience, |path| path.open(Mode::Read).doing("lock", path.shown()))
     }
 
     fn acquire_with(
-        path: &Utf8Path,
+        path: &Confined,
         patience: Duration,
-        open: fn(&Utf8Path) -> Result<File, DiskError>,
+        open: fn(&Confined) -> Result<File, DiskError>,
     ) -> Result<Option<Self>, DiskError> {
         let deadline = machine::instant() + patience;
         let (mut pause, mut waited) = (FIRST_PAUSE, Duration::ZERO);
@@ -55,7 +55,7 @@ impl Lock {
                         return Ok(Some(lock));
                     }
                 }
-                Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
+                Err(TryLockError::Error(error)) => return Err(error).doing("lock", path.shown()),
                 // If a shared lock can be had, the obstacle was only an `is_held` passing by.
                 Err(TryLockError::WouldBlock) => {
                     if machine::instant() >= deadline && is_locked(&file) {
@@ -73,14 +73,14 @@ impl Lock {
         }
     }
 
-    pub fn is_held(path: &Utf8Path) -> bool {
-        File::open(path).is_ok_and(|file| is_locked(&file))
+    pub fn is_held(path: &Confined) -> bool {
+        path.open(Mode::Read).is_ok_and(|file| is_locked(&file))
     }
 
     /// Whether the path still names the locked file. `git clean` may have deleted it, and then
     /// it excludes nobody.
     pub fn is_intact(&self) -> bool {
-        match (self.file.metadata(), fs::metadata(&self.path)) {
+        match (Metadata::from_file(&self.file), self.path.metadata()) {
             (Ok(held), Ok(named)) => same_file(&held, &named),
             _ => false,
         }
@@ -102,30 +102,25 @@ fn is_locked(file: &File) -> bool {
     locked
 }
 
-fn open_or_create(path: &Utf8Path) -> Result<File, DiskError> {
-    let open = || File::options().create(true).truncate(false).read(true).write(true).open(path);
-    let mut opened = open().doing("open the lock", path);
-    // The folder may be deleted again between its creation and the next attempt.
+fn open_or_create(path: &Confined) -> Result<File, DiskError> {
+    let mut opened = path.open(Mode::Create);
+    // The folder may be deleted again between its creation and the file's.
     for _ in 0..5 {
-        match (&opened, path.parent()) {
-            (Err(error), Some(folder)) if error.is_not_found() => {
-                opened = disk::create_folder(folder, Durability::Buffered)
-                    .and_then(|()| open().doing("open the lock", path));
-            }
-            _ => break,
+        if opened.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+            opened = path.open(Mode::Create);
         }
     }
-    opened
+    opened.doing("open the lock", path.shown())
 }
 
 #[cfg(unix)]
-fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
+fn same_file(a: &Metadata, b: &Metadata) -> bool {
+    use cap_std::fs::MetadataExt;
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
 #[cfg(not(unix))]
-fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
+fn same_file(a: &Metadata, b: &Metadata) -> bool {
     a.created().ok() == b.created().ok()
 }
 

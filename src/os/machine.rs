@@ -2,12 +2,13 @@
 //! operation and nothing more, so that the simulation can stand in for all of them.
 
 use std::fs::{File, TryLockError};
+use std::io;
 use std::io::Write;
 use std::path::Path;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
+use cap_std::fs::Dir;
 use reqwest::{RequestBuilder, Response};
 
 pub fn unix_millis() -> i64 {
@@ -43,16 +44,17 @@ pub fn sync(file: &File) -> io::Result<()> {
     file.sync_data()
 }
 
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
+pub fn sync_folder(folder: &File) -> io::Result<()> {
+    folder.sync_all()
 }
 
 pub fn shorten(file: &File, len: u64) -> io::Result<()> {
     file.set_len(len)
 }
 
-pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    fs::rename(from, to)
+/// Each is a folder and a name in it. `_whole` is the path of `to`.
+pub fn rename(from: (&Dir, &str), to: (&Dir, &str), _whole: &Path) -> io::Result<()> {
+    from.0.rename(from.1, to.0, to.1)
 }
 
 pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {

@@ -1,5 +1,6 @@
 //! The operating system: its clock, files, locks and file watcher.
 
+pub mod confined;
 pub mod disk;
 pub mod lock;
 #[cfg_attr(test, path = "../simulation/machine.rs")]

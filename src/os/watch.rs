@@ -61,8 +61,10 @@ fn watcher(folders: Vec<Utf8PathBuf>, hint: Sender<bool>) -> Option<RecommendedW
             let _ = hint.send(is_about_folder);
         }
     };
-    // The default mask reports opens, so reading a file would wake the watcher.
-    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    // The default mask reports opens, so reading a file would wake the watcher. A link could lead to a
+    // whole disk.
+    let config =
+        notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
     RecommendedWatcher::new(handler, config)
         .inspect_err(|error| warn!(%error, "folders are polled, as there is no watcher"))
         .ok()
@@ -71,7 +73,10 @@ fn watcher(folders: Vec<Utf8PathBuf>, hint: Sender<bool>) -> Option<RecommendedW
 /// Each folder, or the nearest one above it while it does not exist.
 fn nearest_existing(folders: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
     let nearest = |folder: &Utf8PathBuf| {
-        folder.ancestors().find(|above| above.is_dir()).map(Utf8Path::to_owned)
+        folder
+            .ancestors()
+            .find(|above| above.is_dir() && !above.is_symlink())
+            .map(Utf8Path::to_owned)
     };
     folders.iter().filter_map(nearest).collect()
 }

@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Persona, PersonaError, read_file};
+use crate::approval::Approvals;
 use crate::os::disk;
 use crate::setup::config::Places;
 
@@ -63,11 +64,8 @@ impl DocumentKind {
     fn files(self, places: &Places) -> Vec<(String, Utf8PathBuf)> {
         let mut files = Vec::new();
         for folder in self.folders(places) {
-            let names = disk::files_in(&folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|name| !name.starts_with('.'));
+            let names =
+                disk::files_in(&folder).into_iter().flatten().filter(|name| !name.starts_with('.'));
             let mut names: Vec<String> =
                 names.map(|name| name.trim_end_matches(".md").into()).collect();
             names.sort();
@@ -84,21 +82,22 @@ impl DocumentKind {
         files
     }
 
-    pub fn list(self, places: &Places) -> Vec<Document> {
-        self.files(places).into_iter().map(|file| read(places, file)).collect()
+    pub fn list(self, approvals: &Approvals) -> Vec<Document> {
+        self.files(approvals.places()).into_iter().map(|file| read(approvals, file)).collect()
     }
 
-    pub fn find(self, places: &Places, name: &str) -> Option<Document> {
-        self.files(places)
+    pub fn find(self, approvals: &Approvals, name: &str) -> Option<Document> {
+        self.files(approvals.places())
             .into_iter()
             .find(|(known, _)| key(known) == key(name))
-            .map(|file| read(places, file))
+            .map(|file| read(approvals, file))
     }
 }
 
-fn read(places: &Places, (name, path): (String, Utf8PathBuf)) -> Document {
+fn read(approvals: &Approvals, (name, path): (String, Utf8PathBuf)) -> Document {
     Document {
-        content: read_file(&path).and_then(|text| Persona::parse(places.portable(&path), &text)),
+        content: read_file(approvals, &path)
+            .and_then(|text| Persona::parse(approvals.places().portable(&path), &text)),
         name,
     }
 }

@@ -1,11 +1,13 @@
 //! Finds personas by name. Nothing is cached: every use reads the file, so no edit is missed.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use tracing::{debug, warn};
 
 use super::{Persona, PersonaError, frontmatter, has_persona_extension, read_file};
+use crate::approval::{Approvals, Waiting};
 use crate::base::text;
 use crate::model::Provider;
 use crate::os::disk::Stamp;
@@ -31,9 +33,10 @@ const MAX_DEPTH: usize = 8;
 const NOT_PERSONAS: [&str; 4] = ["readme", "license", "changelog", "contributing"];
 
 /// The folders in which personas are looked up, and the built-in ones.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Library {
     places: Places,
+    approvals: Arc<Approvals>,
     /// In order of precedence.
     folders: Vec<Utf8PathBuf>,
 }
@@ -54,12 +57,12 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn new(folder: &Utf8Path, path: Utf8PathBuf) -> Self {
+    fn new(approvals: &Approvals, folder: &Utf8Path, path: Utf8PathBuf) -> Self {
         let relative = slashed(&path.strip_prefix(folder).unwrap_or(&path).with_extension(""));
         let plain = relative.strip_suffix("/AGENT").unwrap_or(&relative);
         let qualified = plain.strip_prefix("subagent-").unwrap_or(plain).to_owned();
         // A file in another encoding still answers to its name, with its error. Or a built-in would stand in for it.
-        let text = match read_file(&path) {
+        let text = match read_file(approvals, &path) {
             Err(PersonaError::Read(crate::os::disk::ReadError::Undecodable(..))) => {
                 String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into()
             }
@@ -97,7 +100,7 @@ impl Library {
         BUILTIN.into_iter()
     }
 
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, approvals: &Arc<Approvals>) -> Self {
         let places = config.places.clone();
         let mut folders = vec![config.agents_folder.clone()];
         let in_home = places.home.as_ref().map(|home| home.join(".claude/agents"));
@@ -106,7 +109,7 @@ impl Library {
                 folders.push(folder);
             }
         }
-        Self { places, folders }
+        Self { places, approvals: approvals.clone(), folders }
     }
 
     /// Calls `changed` after any change to a persona or prompt file from now on, until it returns false.
@@ -114,11 +117,11 @@ impl Library {
         let watched =
             [self.folders.clone(), super::documents::DocumentKind::Prompts.folders(&self.places)]
                 .concat();
-        let folders = watched.clone();
+        let (folders, approvals) = (watched.clone(), self.approvals.clone());
         let snapshot = move || -> Vec<_> {
             folders
                 .iter()
-                .flat_map(|folder| files_under(folder))
+                .flat_map(|folder| files_under(&approvals, folder))
                 .map(|file| (Stamp::of(&file), file))
                 .collect()
         };
@@ -139,7 +142,7 @@ impl Library {
             if let Some(path) = self.usual_paths(folder, name).iter().find(|path| path.is_file()) {
                 return self.load(path);
             }
-            let candidates = candidates(folder);
+            let candidates = candidates(&self.approvals, folder);
             match matching(&candidates, name)[..] {
                 [] => known.extend(candidates),
                 [only] => return self.load(&only.path),
@@ -167,6 +170,17 @@ impl Library {
                 .collect(),
             folders: self.folders.clone(),
         })
+    }
+
+    pub fn folders(&self) -> &[Utf8PathBuf] {
+        &self.folders
+    }
+
+    /// A source comes from a log, which anyone may have written, so only our own folders count.
+    pub fn follows(&self, source: &str) -> bool {
+        let path = self.places.local(source);
+        !source.starts_with(BUILTIN_PREFIX)
+            && self.folders.iter().any(|folder| path.starts_with(folder))
     }
 
     /// For a path with its links resolved.
@@ -213,16 +227,12 @@ impl Library {
         })
     }
 
-    /// What a seat's file says now. `None` leaves the seat with its logged text: a source comes
-    /// from a log, which anyone may have written, so only our own folders are followed.
+    /// What a seat's file says now. `None` leaves the seat with its logged text.
     pub fn reload(&self, source: &str) -> Option<Persona> {
-        let path = self.places.local(source);
-        let is_ours = self.folders.iter().any(|folder| path.starts_with(folder));
-        if !is_ours || source.starts_with(BUILTIN_PREFIX) {
-            return None;
-        }
-        let persona =
-            read_file(&path).ok().and_then(|text| Persona::parse(source.to_owned(), &text).ok());
+        let path = self.follows(source).then(|| self.places.local(source))?;
+        let persona = read_file(&self.approvals, &path)
+            .ok()
+            .and_then(|text| Persona::parse(source.to_owned(), &text).ok());
         if persona.is_none() {
             warn!(%path, "a persona cannot be read, so its seat keeps the logged text");
         }
@@ -234,7 +244,7 @@ impl Library {
         let mut listing = Listing::default();
         let mut shadowed = HashSet::new();
         for folder in &self.folders {
-            let candidates = candidates(folder);
+            let candidates = candidates(&self.approvals, folder);
             for candidate in &candidates {
                 let finds_it = |name: &&str| {
                     !shadowed.contains(&name.to_lowercase())
@@ -251,6 +261,11 @@ impl Library {
                     (None, Ok(_)) => {}
                 }
             }
+            let told: Vec<String> = listing.problems.iter().map(ToString::to_string).collect();
+            let waiting = self.approvals.waiting_links(folder).into_iter().map(Waiting);
+            listing
+                .problems
+                .extend(waiting.filter(|it| !told.contains(&it.to_string())).map(Into::into));
             shadowed.extend(candidates.iter().flat_map(Candidate::names).map(str::to_lowercase));
         }
         let unshadowed = built_in(&BUILTIN).filter(|(name, _)| !shadowed.contains(*name));
@@ -265,7 +280,7 @@ impl Library {
     }
 
     fn load(&self, path: &Utf8Path) -> Result<Persona, PersonaError> {
-        Persona::parse(self.places.portable(path), &read_file(path)?)
+        Persona::parse(self.places.portable(path), &read_file(&self.approvals, path)?)
     }
 }
 
@@ -277,12 +292,13 @@ fn built_in(texts: &'static [(&str, &str)]) -> impl Iterator<Item = (&'static st
     })
 }
 
-fn candidates(folder: &Utf8Path) -> Vec<Candidate> {
-    files_under(folder).into_iter().map(|path| Candidate::new(folder, path)).collect()
+fn candidates(approvals: &Approvals, folder: &Utf8Path) -> Vec<Candidate> {
+    let files = files_under(approvals, folder).into_iter();
+    files.map(|path| Candidate::new(approvals, folder, path)).collect()
 }
 
 /// The persona files in a folder and its subfolders, in a fixed order.
-fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+fn files_under(approvals: &Approvals, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let is_persona = |path: &Utf8Path| {
         let stem = path.file_stem().unwrap_or("").to_ascii_lowercase();
         has_persona_extension(path) && !NOT_PERSONAS.contains(&stem.as_str())
@@ -292,7 +308,15 @@ fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
         .max_depth(MAX_DEPTH)
         .into_iter()
         .filter_entry(|entry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+            let is_hidden =
+                entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+            let may_lead_out =
+                entry.file_type().is_dir() && (entry.depth() == 0 || entry.path_is_symlink());
+            let is_approved = || {
+                Utf8Path::from_path(entry.path())
+                    .is_some_and(|path| approvals.check_links(path).is_ok())
+            };
+            !is_hidden && (!may_lead_out || is_approved())
         })
         .filter_map(|entry| {
             entry.inspect_err(|error| debug!(%error, "not searched for personas")).ok()

@@ -8,12 +8,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use frontmatter::{Frontmatter, with_field};
 pub use library::{Library, Listing};
 
+use crate::approval::{Approvals, Waiting};
 use crate::base::limits;
 use crate::os::disk;
 use crate::os::disk::ReadError;
 use crate::session::event::PersonaText;
 use crate::session::{Choice, Names};
 
+/// Where a project keeps the roles of panelists.
+pub const ROLES_FOLDER: &str = ".claude/roundtable/roles";
 const EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +39,8 @@ pub enum PersonaError {
     Provider(String, crate::model::UnknownProvider),
     #[error(transparent)]
     Read(#[from] ReadError),
+    #[error(transparent)]
+    Waiting(#[from] Waiting),
 }
 
 fn not_found(
@@ -108,7 +113,8 @@ fn has_persona_extension(path: &Utf8Path) -> bool {
 }
 
 /// A persona's text goes to a provider and into a log, so a link must not lead to a key file.
-fn read_file(path: &Utf8Path) -> Result<String, PersonaError> {
+fn read_file(approvals: &Approvals, path: &Utf8Path) -> Result<String, PersonaError> {
+    approvals.check_links(path)?;
     let real = path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned());
     if !has_persona_extension(&real) || (real.exists() && !real.is_file()) {
         return Err(PersonaError::WrongKind(real));

@@ -23,8 +23,7 @@ pub fn of_sessions(
     on_progress: OnProgress,
 ) -> Result<Vec<(Scope, Vec<Bill>)>, DiskError> {
     let path = store.local(CACHE_FILE);
-    let mut cached: HashMap<SessionId, (Option<Stamp>, Vec<Bill>)> =
-        postcard::from_bytes(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
+    let mut cached: HashMap<SessionId, (Option<Stamp>, Vec<Bill>)> = super::cache::load(&path);
     let (sessions, mut current, mut changed) = (store.stamped_sessions()?, HashMap::new(), false);
     for (done, (at, stamp)) in sessions.iter().enumerate() {
         let known = cached.remove(&at.id).filter(|(known, _)| known == stamp);
@@ -36,11 +35,12 @@ pub fn of_sessions(
                 match Folded::<Session>::load(&store.log(*at)) {
                     Ok(folded) => (*stamp, folded.state.bills),
 Err(error) => {
-    warn!(session = %at.id, "its log cannot be read, so its bills are not counted");
-    // With no stamp it is read again next time.
-    let may_pass = matches!(error, crate::log::LogError::Disk(_));
-    (if may_pass { None } else { *stamp }, Vec::new())
-}}
+                        warn!(session = %at.id, "its log cannot be read, so its bills are not counted");
+                        // With no stamp it is read again next time.
+                        let may_pass = matches!(error, crate::log::LogError::Disk(_));
+                        (if may_pass { None } else { *stamp }, Vec::new())
+                    }
+                }
             }),
         );
     }

@@ -1,31 +1,34 @@
-//! Writes the caches in `local/`, which can all be made again.
+//! Reads and writes the caches in `local/`, which can all be made again.
 
-use camino::Utf8Path;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tracing::warn;
 
+use crate::base::limits;
 use crate::layout::Store;
-use crate::os::disk;
-use crate::os::disk::Durability;
-use crate::projection::cache::disk::DiskError;
+use crate::os::confined::Confined;
+use crate::os::disk::{DiskError, Durability};
+
+/// Empty if anything is wrong with it.
+pub fn load<T: DeserializeOwned + Default>(file: &Confined) -> T {
+    postcard::from_bytes(&file.read(limits::STORE_FILE).unwrap_or_default()).unwrap_or_default()
+}
 
 /// A store that cannot be written can still be read, so failing is no error.
-pub fn save(path: &Utf8Path, value: &impl Serialize) {
-    match postcard::to_stdvec(value).map(|bytes| disk::replace(path, &bytes, Durability::Buffered))
-    {
+pub fn save(file: &Confined, value: &impl Serialize) {
+    match postcard::to_stdvec(value).map(|bytes| file.replace(&bytes, Durability::Buffered)) {
         Ok(Ok(())) => {}
         Ok(Err(error)) => warn!(%error, "cache not written"),
-        Err(error) => warn!(%error, %path, "cache not encoded"),
+        Err(error) => warn!(%error, %file, "cache not encoded"),
     }
 }
 
 /// Deletes the cache `name-N` of every build, since an older one's holds sessions' words too.
 pub fn forget(store: &Store, name: &str) -> Result<(), DiskError> {
     let prefix = format!("{name}-");
-    for file in disk::files_in(&store.local(""))? {
-        let file = file?;
+    for file in store.local("").names()? {
         if file.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(char::is_numeric)) {
-            disk::remove(&store.local(&file))?;
+            store.local(&file).remove()?;
         }
     }
     Ok(())

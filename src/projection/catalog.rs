@@ -33,8 +33,7 @@ pub fn list(store: &Store, on_progress: OnProgress) -> Result<Vec<Listed>, DiskE
     let path = store.local(CACHE_FILE);
     let (sessions, cached) = std::thread::scope(|scope| {
         let sessions = scope.spawn(|| store.stamped_sessions());
-        let bytes = std::fs::read(&path).unwrap_or_default();
-        let cached: Vec<Cached> = postcard::from_bytes(&bytes).unwrap_or_default();
+        let cached: Vec<Cached> = super::cache::load(&path);
         (sessions.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), cached)
     });
     let (sessions, mut changed) = (sessions?, false);

@@ -3,7 +3,7 @@
 use crate::base::event::{Meta, Payload};
 use crate::log;
 use crate::log::{Cursor, Ending, Fault, Log, LogError, Problem, Record, Sink};
-use crate::os::disk::Stamp;
+
 use crate::session::event::{Event, SessionStarted};
 use crate::session::{Overview, Session};
 
@@ -119,7 +119,7 @@ impl<S: Fold> Folded<S> {
 
     /// Reads what is new. Returns false, having read nothing, if the file has been replaced.
     pub fn read_on(&mut self, log: &Log) -> Result<bool, LogError> {
-        if Stamp::of(log.path()) == Some(self.cursor.stamp) {
+        if log.file().stamp() == Some(self.cursor.stamp) {
             return Ok(true);
         }
         let Self { state, unknown, cursor, .. } = self;

@@ -28,7 +28,11 @@ impl<S: Ledger> Merged<S> {
 
     /// A log that does not exist is empty.
     pub fn catch_up(&mut self, log: &Log) -> Result<(), DiskError> {
-        if Stamp::of(log.path()).unwrap_or_default() == self.cursor.stamp {
+        let stamp = match log.file().metadata() {
+            Err(error) if error.is_not_found() => Stamp::default(),
+            found => Stamp::from(&found?),
+        };
+        if stamp == self.cursor.stamp {
             return Ok(());
         }
         if self.fault.is_some() || !self.read_on(log)? {

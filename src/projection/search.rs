@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
 use tracing::warn;
 
 use super::catalog::Listed;
@@ -16,7 +16,7 @@ use crate::base::words;
 pub use crate::base::words::{Phrase, Snippet, parse_query};
 use crate::layout::Store;
 use crate::log::Cursor;
-use crate::os::disk;
+
 use crate::os::disk::{DiskError, Durability, Stamp};
 use crate::session::{Session, SessionId};
 
@@ -53,12 +53,12 @@ pub fn search(
         catch_up(&mut index, store, sessions, on_progress)?;
         if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query) }
     };
-    let is_writable = store.is_of_our_format()
-        && path
-            .parent()
-            .is_some_and(|local| disk::create_folder(local, Durability::Buffered).is_ok());
-    for _ in 0..if is_writable { 2 } else { 0 } {
-        match Connection::open(&path).and_then(run) {
+    let is_writable =
+        store.is_of_our_format() && path.parent().create_folder(Durability::Buffered).is_ok();
+    let path = path.without_links().ok().filter(|_| is_writable);
+    let flags = OpenFlags::default() | OpenFlags::SQLITE_OPEN_NOFOLLOW;
+    for path in path.iter().cycle().take(2) {
+        match Connection::open_with_flags(path, flags).and_then(run) {
             Ok(found) => return Ok(found),
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => break,
             Err(error) => {

@@ -1,11 +1,7 @@
 //! Keeps a transcript file in step with its session.
 
-use std::fs::File;
-
-use camino::Utf8Path;
-
 use super::transcript::{RENDERER, render, render_from};
-use crate::os::disk;
+use crate::os::confined::{Confined, Mode};
 use crate::os::disk::{DiskError, Durability, IoContext, Stamp};
 use crate::session::Session;
 
@@ -25,6 +21,11 @@ pub fn first_wrong_line(present: &[u8], rendered: &str) -> Option<usize> {
     wrong.map(|at| memchr::memchr_iter(b'\n', &present[..at]).count() + 1)
 }
 
+/// As much of a file as it takes to compare it with `rendered`, whatever its line ends.
+pub fn read_against(file: &Confined, rendered: &str) -> Result<Vec<u8>, DiskError> {
+    file.read_start(2 * rendered.len() + 1)
+}
+
 /// Remembers what a transcript file holds, so that a turn costs one small append.
 #[derive(Debug, Default)]
 pub struct TranscriptFile {
@@ -32,24 +33,22 @@ pub struct TranscriptFile {
 }
 
 impl TranscriptFile {
-    pub fn is_current(&self, path: &Utf8Path, session: &Session) -> bool {
+    pub fn is_current(&self, path: &Confined, session: &Session) -> bool {
         self.entries_in(path) == Some(session.timeline.len())
     }
 
     /// `None` if anyone else has touched the file.
-    fn entries_in(&self, path: &Utf8Path) -> Option<usize> {
-        self.written
-            .filter(|(_, stamp)| Stamp::of(path) == Some(*stamp))
-            .map(|(entries, _)| entries)
+    fn entries_in(&self, path: &Confined) -> Option<usize> {
+        self.written.filter(|(_, stamp)| path.stamp() == Some(*stamp)).map(|(entries, _)| entries)
     }
 
     /// Only under the log's append lock. A file that says what the log does not may be the last
     /// copy of it, and is kept in `salvage`.
     pub fn update(
         &mut self,
-        path: &Utf8Path,
+        path: &Confined,
         session: &Session,
-        salvage: &Utf8Path,
+        salvage: &Confined,
     ) -> Result<(), DiskError> {
         let entries = self.entries_in(path);
         self.written = None;
@@ -57,35 +56,33 @@ impl TranscriptFile {
             Some(entries) => append(path, render_from(session, entries).as_bytes())?,
             None => {
                 let whole = render(session);
-                let present = std::fs::read(path).ok();
+                let present = read_against(path, &whole).ok();
                 match present
                     .as_deref()
                     .map(|present| (present, whole.as_bytes().strip_prefix(present)))
                 {
                     Some((_, Some(missing))) => append(path, missing)?,
                     other => {
-                        if let Some((present, _)) =
-                            other.filter(|(present, _)| first_wrong_line(present, &whole).is_some())
+                        if other
+                            .is_some_and(|(present, _)| first_wrong_line(present, &whole).is_some())
                         {
-                            crate::log::salvage::keep(salvage, path, present, "md")?;
+                            crate::log::salvage::move_aside(salvage, path, "md")?;
                         }
-                        disk::replace(path, whole.as_bytes(), Durability::Buffered)?;
+                        path.replace(whole.as_bytes(), Durability::Buffered)?;
                     }
                 }
             }
         }
-        self.written = Stamp::of(path).map(|stamp| (session.timeline.len(), stamp));
+        self.written = path.stamp().map(|stamp| (session.timeline.len(), stamp));
         Ok(())
     }
 }
 
-fn append(path: &Utf8Path, bytes: &[u8]) -> Result<(), DiskError> {
+fn append(path: &Confined, bytes: &[u8]) -> Result<(), DiskError> {
     if bytes.is_empty() {
         return Ok(());
     }
-    File::options()
-        .append(true)
-        .open(path)
+    path.open(Mode::Append)
         .and_then(|file| crate::os::machine::write(&file, bytes))
-        .doing("write", path)
+        .doing("write", path.shown())
 }

@@ -64,7 +64,7 @@ fn certificates_at(path: &Utf8Path) -> Result<Vec<Certificate>, String> {
     let certificates = if path.is_dir() {
         let files = disk::files_in(path).map_err(|error| error.to_string())?;
         // Such a folder holds other files too.
-        files.flatten().flat_map(|file| certificates_in(&path.join(file))).flatten().collect()
+        files.iter().flat_map(|file| certificates_in(&path.join(file))).flatten().collect()
     } else {
         certificates_in(path)?
     };

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use crate::base::time::Time;
-use crate::engine::Check;
+use crate::engine::{Check, Request};
 use crate::session::SessionId;
 use crate::token::{Role, Token};
 
@@ -40,6 +40,25 @@ pub struct RepairRow<'a> {
 #[derive(Clone, Serialize)]
 pub struct Removed {
     pub removed: SessionId,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Approval<'a> {
+    pub waiting: Vec<RequestRow<'a>>,
+    pub approved: Vec<RequestRow<'a>>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct RequestRow<'a> {
+    id: &'a str,
+    file: &'a str,
+    would: &'a str,
+}
+
+impl<'a> RequestRow<'a> {
+    pub fn of(Request { id, asked_by, effect, .. }: &'a Request) -> Self {
+        Self { id, file: asked_by, would: effect }
+    }
 }
 
 #[derive(Clone, Serialize)]

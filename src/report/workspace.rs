@@ -249,15 +249,18 @@ pub struct RuleInForce<'a> {
     used: Value,
     reached: bool,
     set_by_owner: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    waits_for_approval: bool,
 }
 
 impl<'a> RuleInForce<'a> {
-    pub fn of((SavedRule { rule, is_owners, .. }, used): &'a (SavedRule, u64)) -> Self {
+    pub fn of((SavedRule { rule, is_owners, is_waiting, .. }, used): &'a (SavedRule, u64)) -> Self {
         Self {
             rule: RuleRow::of(rule),
             used: rule.number(*used),
             reached: *used >= rule.threshold,
             set_by_owner: *is_owners,
+            waits_for_approval: *is_waiting,
         }
     }
 }

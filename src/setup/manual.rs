@@ -21,6 +21,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "personas.md",
     "providers.md",
     "reliability.md",
+    "security.md",
     "setup.md",
     "signals.md",
     "store.md",
@@ -82,7 +83,7 @@ mod tests {
         let folder = camino::Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
         let mut pages: Vec<String> = crate::os::disk::files_in(&folder)
             .unwrap()
-            .flatten()
+            .into_iter()
             .filter(|name| name.ends_with(".md"))
             .collect();
         pages.sort();

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use cap_std::fs::Dir;
 use reqwest::{RequestBuilder, Response};
 
 use crate::simulation::provider;
@@ -89,7 +90,7 @@ pub fn sync(file: &File) -> io::Result<()> {
     operate(|world| world.sync(file)).unwrap_or_else(|| real::sync(file))
 }
 
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
+pub fn sync_folder(folder: &File) -> io::Result<()> {
     operate(World::sync_names).unwrap_or_else(|| real::sync_folder(folder))
 }
 
@@ -100,9 +101,9 @@ pub fn shorten(file: &File, len: u64) -> io::Result<()> {
     Ok(())
 }
 
-pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    operate(|world| world.note_rename(to));
-    real::rename(from, to)
+pub fn rename(from: (&Dir, &str), to: (&Dir, &str), whole: &Path) -> io::Result<()> {
+    operate(|world| world.note_rename(whole));
+    real::rename(from, to, whole)
 }
 
 pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {

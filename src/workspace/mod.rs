@@ -4,6 +4,7 @@ pub mod action_items;
 pub mod backlog;
 pub mod event;
 pub mod quota;
+pub mod safeguards;
 pub mod settings;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 use backlog::Backlog;
 use event::{AgentSpawned, Event, SignalPlanned};
+use safeguards::Safeguards;
 
 use crate::base::event::{Ledger, Meta};
 use crate::base::identity::Address;
@@ -25,9 +27,7 @@ pub struct WorkspaceState {
     pub signals: Vec<(Meta, SignalPlanned)>,
     /// By name, in lower case.
     pub spawned: BTreeMap<String, AgentSpawned>,
-    pub settings: settings::Overrides,
-    /// By name, in lower case.
-    pub rules: BTreeMap<String, quota::SavedRule>,
+    pub safeguards: Safeguards,
 }
 
 impl Ledger for WorkspaceState {
@@ -40,19 +40,7 @@ impl Ledger for WorkspaceState {
                 _ = self.spawned.entry(agent.name.to_lowercase()).or_insert(agent)
             }
             Event::AgentClosed(agent) => _ = self.spawned.remove(&agent.name.to_lowercase()),
-            Event::SettingChanged(change) => self.settings.apply(change),
-            Event::QuotaRuleSaved(saved) => {
-                _ = self.rules.insert(
-                    saved.rule.name.to_lowercase(),
-                    quota::SavedRule {
-                        id: meta.id,
-                        user: meta.by.user,
-                        rule: saved.rule,
-                        is_owners: saved.is_owners,
-                    },
-                )
-            }
-            Event::QuotaRuleDeleted(rule) => _ = self.rules.remove(&rule.name.to_lowercase()),
+            change if Safeguards::are_changed_by(&change) => self.safeguards.evolve(meta, change),
             ticket => self.backlog.evolve(&meta, &ticket),
         }
     }

@@ -24,6 +24,15 @@ pub enum Period {
     Month,
 }
 
+impl Period {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Month => "month",
+        }
+    }
+}
+
 /// Of the rules that are reached, the first of these applies.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
@@ -57,6 +66,8 @@ pub struct SavedRule {
     pub user: String,
     pub rule: Rule,
     pub is_owners: bool,
+    /// It redirects, and blocks until that is approved.
+    pub is_waiting: bool,
 }
 
 impl Rule {
@@ -94,19 +105,34 @@ impl Rule {
 
     pub fn consequence(&self) -> String {
         match (self.action, &self.redirect) {
-            (Action::Redirect, Some(target)) => format!("its turns go to {target}"),
+            (Action::Redirect, Some(target)) => match &target.base_url {
+                Some(url) => format!("its turns go to {target} at {url}"),
+                None => format!("its turns go to {target}"),
+            },
             (Action::Notify, _) => "the owner is told".into(),
             _ => "it is blocked".into(),
         }
     }
+}
+
+impl SavedRule {
+    pub fn consequence(&self) -> String {
+        let consequence = self.rule.consequence();
+        if self.is_waiting {
+            format!("it is blocked; once `roundtable allow` approves the rule, {consequence}")
+        } else {
+            consequence
+        }
+    }
 
     pub fn explain(&self, now: Time) -> String {
+        let rule = &self.rule;
         format!(
             "The quota rule `{}` applies: {} has reached {} in {}, so {}.",
-            self.name,
-            self.provider,
-            self.amount(self.threshold),
-            self.span(now),
+            rule.name,
+            rule.provider,
+            rule.amount(rule.threshold),
+            rule.span(now),
             self.consequence()
         )
     }
@@ -165,8 +191,11 @@ pub fn judge(reached: &[SavedRule], provider: Provider) -> Verdict<'_> {
             return verdict;
         };
         verdict.applied.push(first);
-        let redirect =
-            if first.rule.action == Action::Redirect { first.rule.redirect.as_ref() } else { None };
+        let redirect = if first.rule.action == Action::Redirect && !first.is_waiting {
+            first.rule.redirect.as_ref()
+        } else {
+            None
+        };
         match redirect {
             // A cheaper model of the same provider is where the chain ends.
             Some(target) if target.provider == first.rule.provider => {

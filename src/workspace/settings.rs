@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Refusal;
 use super::event::SettingChanged;
+use super::safeguards::Safeguards;
 use crate::base::text;
 
 /// The definition of a setting, and not its value.
@@ -112,7 +113,7 @@ impl Setting {
             == Ok(value)
     }
 
-    fn is_looser(&self, new: &Value, old: &Value) -> bool {
+    pub(super) fn is_looser(&self, new: &Value, old: &Value) -> bool {
         match self.kind {
             Kind::Flag { strict } => *old == strict && *new != strict,
             Kind::Count { .. } => new.as_u64() > old.as_u64(),
@@ -174,7 +175,7 @@ pub struct Held {
 }
 
 /// One log's overrides, by key and agent.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Overrides(BTreeMap<(String, Option<String>), Held>);
 
 impl Overrides {
@@ -186,6 +187,11 @@ impl Overrides {
             Value::Null => self.0.remove(&(key, agent)),
             value => self.0.insert((key, agent), Held { value, is_owners }),
         };
+    }
+
+    /// Those that have an override of their own.
+    pub fn agents(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|(_, agent)| agent.as_deref())
     }
 
     pub fn get(&self, setting: &Setting, agent: Option<&str>) -> Option<Held> {
@@ -200,6 +206,8 @@ impl Overrides {
 pub struct Layers {
     pub setting: &'static Setting,
     pub held: BTreeMap<Source, Held>,
+    /// Changes that the store has, and that are not in force.
+    pub waiting: Vec<super::event::Event>,
 }
 
 impl Layers {
@@ -216,6 +224,7 @@ impl Layers {
                 .filter_map(|(source, held)| Some((source, held?)))
                 .chain([(Source::Default, default)])
                 .collect(),
+            waiting: Vec::new(),
         }
     }
 
@@ -233,6 +242,18 @@ impl Layers {
     /// What `scope` has if it sets nothing.
     pub fn inherited(&self, scope: Source) -> &Value {
         self.last(..scope).1
+    }
+
+    /// Puts in a layer from the store, as far as it is in force.
+    pub fn add_stored(
+        &mut self,
+        scope: Source,
+        agent: Option<&str>,
+        [stored, approved]: [&Safeguards; 2],
+    ) {
+        let in_force = stored.setting(approved, self.setting, agent, self.inherited(scope));
+        self.held.extend(in_force.value.map(|held| (scope, held)));
+        self.waiting.extend(in_force.waiting);
     }
 
     /// Whether an agent, and not only the owner, may give `scope` this value.

@@ -196,7 +196,13 @@ fn a_block_wins_and_a_redirect_obeys_the_next_providers_rules() {
             action,
             redirect: to.map(|to| Target::new(to, "m")),
         };
-        SavedRule { id: Ulid::nil(), user: String::new(), rule, is_owners: false }
+        SavedRule {
+            is_waiting: false,
+            id: Ulid::nil(),
+            user: String::new(),
+            rule,
+            is_owners: false,
+        }
     };
     let judge = |rules: &[SavedRule]| {
         let verdict = quota::judge(rules, Provider::ANTHROPIC);

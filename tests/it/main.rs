@@ -4,6 +4,7 @@
 
 mod backlog;
 mod claude;
+mod clones;
 mod collaborations;
 mod command_line;
 mod compatibility;

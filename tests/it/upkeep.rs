@@ -76,7 +76,10 @@ fn share_moves_a_personal_session_to_where_others_see_it() {
     let mut sandbox = Sandbox::new();
     let id = sandbox.discuss("Salaries", &["--scope", "personal"]);
     assert_eq!(sandbox.run_json(&["share", &id])["scope"], "shared");
-    assert_eq!(Sandbox::files(&sandbox.store().join("personal")).len(), 0);
+    assert_eq!(
+        Vec::from_iter(Sandbox::files(&sandbox.store().join("personal")).into_values()),
+        ["*\n"]
+    );
     assert_has(&sandbox.transcript(&id), &["reply 2"]);
     sandbox.set("ROUNDTABLE_USER", "sam");
     sandbox.run(&["continue", &id]);

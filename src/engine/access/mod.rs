@@ -1,9 +1,11 @@
 //! Who may see which session, seat which persona and reach which provider. A collection's
 //! members are part of its own rules.
 
+mod approvals;
 pub mod tokens;
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use camino::Utf8Path;
 
@@ -17,7 +19,7 @@ use crate::model::Target;
 use crate::persona::{Frontmatter, Library};
 use crate::provider;
 use crate::session::event::{Event, PersonaText};
-use crate::session::{Overview, Scope, Seated, Session};
+use crate::session::{Overview, Scope, Seated, Session, SessionId};
 use crate::setup::config::Config;
 use crate::token::{Role, Tokens};
 
@@ -109,6 +111,8 @@ pub struct Access {
     personas: Arc<Library>,
     tokens: Ledgers<Tokens>,
     email: OnceLock<Option<String>>,
+    /// The sessions whose own events have been looked for.
+    examined: Mutex<HashSet<SessionId>>,
 }
 
 impl Access {
@@ -123,6 +127,7 @@ impl Access {
             personas: personas.clone(),
             tokens: Ledgers::default(),
             email: OnceLock::new(),
+            examined: Mutex::default(),
         })
     }
 
@@ -135,7 +140,7 @@ impl Access {
             if actor.user.contains('@') {
                 Some(actor.user.clone())
             } else if actor.has_user(&self.config.user) {
-                self.email.get_or_init(|| crate::child::git_email(&self.config)).clone()
+                self.email.get_or_init(|| crate::child::git::email(&self.config)).clone()
             } else {
                 None
             }
@@ -249,7 +254,7 @@ impl Access {
         caller: &Caller,
         session: &Session,
         changes: &[Event],
-        scope: Scope,
+        at: SessionKey,
         reseated: Reseated,
     ) -> Result<()> {
         let added = changes.iter().filter_map(|change| match change {
@@ -271,9 +276,13 @@ impl Access {
                 }
             }
             if let Some(text) = persona.and_then(|index| texts.get(index)) {
-                caller.permit_persona(&seat.name, text, scope)?;
+                caller.permit_persona(&seat.name, text, at.scope)?;
             }
             self.permit_target(caller, target)?;
+            // A fork calls nothing.
+            if matches!(reseated, Reseated::Changed) {
+                self.check_url(at, target)?;
+            }
         }
         Ok(())
     }

@@ -126,8 +126,11 @@ impl Access {
     /// The log is looked at each time, so a revocation holds at once. A damaged log may hide one,
     /// and so admits nobody.
     fn find_token(&self, find: impl FnOnce(&Tokens) -> Option<&Token>) -> Option<Token> {
-        let found =
-            self.tokens.read_whole(&self.logs.store().tokens(), |tokens| find(tokens).cloned());
+        let (store, approvals) = (self.logs.store(), self.logs.approvals());
+        let found = approvals
+            .check_personal_folder(store)
+            .map_err(Error::from)
+            .and_then(|()| self.tokens.read_whole(&store.tokens(), |tokens| find(tokens).cloned()));
         found
             .inspect_err(|error| warn!(error = error.without_text(), "no token is admitted"))
             .ok()?

@@ -41,6 +41,7 @@ impl Error {
             Self::NotFound { .. } | Self::Persona(PersonaError::NotFound { .. }) => {
                 ErrorKind::NotFound
             }
+            Self::Waiting(_) | Self::Persona(PersonaError::Waiting(_)) => ErrorKind::Denied,
             Self::Invalid(_)
             | Self::Unattachable { .. }
             | Self::Name(_)

@@ -83,6 +83,8 @@ pub enum Error {
     )]
     Internal(String),
     #[error(transparent)]
+    Waiting(#[from] crate::approval::Waiting),
+    #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
     Collection(#[from] crate::collection::Refusal),

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
@@ -12,11 +11,12 @@ use ulid::Ulid;
 
 use super::Inboxes;
 use crate::base::identity::{Actor, agent_name};
+use crate::base::limits;
 use crate::base::time::Time;
 use crate::collection::Name;
 use crate::collection::event::{AgentJoined, StatusReported};
 use crate::engine::{Caller, Inbox, Result};
-use crate::os::disk;
+use crate::os::confined::Confined;
 use crate::os::disk::{Durability, IoContext};
 use crate::os::lock::Lock;
 
@@ -35,7 +35,7 @@ pub struct Attendee {
 /// process drops off by itself.
 pub struct Presence {
     lock: Lock,
-    path: Utf8PathBuf,
+    path: Confined,
     present: Attendee,
 }
 
@@ -45,8 +45,8 @@ impl Drop for Presence {
     }
 }
 
-fn forget(entry: &Utf8PathBuf) {
-    if let Err(error) = disk::remove(entry).and(disk::remove(&entry.with_extension("lock"))) {
+fn forget(entry: &Confined) {
+    if let Err(error) = entry.remove().and(entry.with_extension("lock").remove()) {
         warn!(%error, "presence not removed");
     }
 }
@@ -98,7 +98,7 @@ impl Inboxes {
     /// In the order that they came.
     pub fn present(&self) -> Vec<Attendee> {
         let folder = self.logs.store().local("live");
-        let names = disk::files_in(&folder).into_iter().flatten().flatten();
+        let names = folder.names().into_iter().flatten();
         let entries = names.filter(|name| name.ends_with(".json")).map(|name| folder.join(name));
         let (live, dead): (Vec<_>, Vec<_>) =
             entries.partition(|entry| Lock::is_held(&entry.with_extension("lock")));
@@ -209,21 +209,22 @@ impl Inboxes {
     }
 
     /// No name is ever part of a path.
-    fn keyed(&self, folder: &str, key: &impl Hash) -> Utf8PathBuf {
+    fn keyed(&self, folder: &str, key: &impl Hash) -> Confined {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
         self.logs.store().local(&format!("{folder}/{:016x}.json", hasher.finish()))
     }
 }
 
-fn read<T: DeserializeOwned>(path: &Utf8PathBuf) -> Option<T> {
-    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+fn read<T: DeserializeOwned>(path: &Confined) -> Option<T> {
+    serde_json::from_slice(&path.read(limits::MESSAGE).ok()?).ok()
 }
 
 /// Nothing here is worth failing a call for.
-fn write(path: &Utf8PathBuf, value: &impl Serialize) {
-    let json = serde_json::to_vec(value).map_err(std::io::Error::from).doing("encode", path);
-    if let Err(error) = json.and_then(|json| disk::replace(path, &json, Durability::Buffered)) {
+fn write(path: &Confined, value: &impl Serialize) {
+    let json =
+        serde_json::to_vec(value).map_err(std::io::Error::from).doing("encode", path.shown());
+    if let Err(error) = json.and_then(|json| path.replace(&json, Durability::Buffered)) {
         warn!(%error, "presence not written");
     }
 }

@@ -10,7 +10,7 @@ use crate::engine::logs::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
 use crate::engine::{Caller, Error, Result};
 use crate::layout::SessionKey;
 use crate::log::{Log, LogError, Record};
-use crate::os::disk::{Durability, Stamp};
+use crate::os::disk::Durability;
 use crate::os::lock::locked;
 use crate::projection::transcript_file::TranscriptFile;
 use crate::projection::{Folded, History};
@@ -88,7 +88,11 @@ impl Journal {
         events: &[Event],
     ) -> Result<Self> {
         caller.require(Role::Editor)?;
-        logs.store.log(at).create(inherited, &drafts(logs, caller, events)?)?;
+        let log = logs.store.log(at);
+        if !inherited.is_empty() {
+            logs.approvals.note_rewrite(&log)?;
+        }
+        log.create(inherited, &drafts(logs, caller, events)?)?;
         let mut journal = Self::open(logs, at)?;
         journal.refresh_transcript();
         Ok(journal)
@@ -146,8 +150,8 @@ impl Journal {
     /// A driver must not see an append that is then taken back because its sync failed: it would
     /// take that for a replaced log, and move to a fork.
     pub fn catch_up_under_lock(&mut self) -> Result<()> {
-        let has_changed = Stamp::of(self.log.path())
-            .is_some_and(|stamp| stamp != self.loaded().folded.cursor.stamp);
+        let has_changed =
+            self.log.file().stamp().is_some_and(|stamp| stamp != self.loaded().folded.cursor.stamp);
         if has_changed {
             let _lock = self.log.lock(&self.logs.store.append_lock(self.id()))?;
             self.catch_up()?;
@@ -164,6 +168,10 @@ impl Journal {
     ) -> Result<()> {
         caller.require(Role::Editor)?;
         let logs = self.logs.clone();
+        // A driver may hold a reply that was paid for.
+        if !self.is_driving {
+            logs.check_private(&self.log)?;
+        }
         let mut attempts = 1..COMMIT_ATTEMPTS;
         loop {
             let lock = self.log.lock(&logs.store.append_lock(self.id()))?;

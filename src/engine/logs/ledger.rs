@@ -69,16 +69,17 @@ impl<S: Ledger> Ledgers<S> {
     ) -> Result<T> {
         caller.require(Role::Editor)?;
         let (ledger, store, mut attempts) = (self.of(log), &logs.store, 1..COMMIT_ATTEMPTS);
-        if !log.path().exists() {
+        if !log.file().exists() {
             let (entries, result) = decide(&S::default(), os::now())?;
             if entries.is_empty() {
                 return Ok(result);
             }
         }
-        if log.path().starts_with(store.root()) {
-            store.prepare()?;
+        logs.check_private(log)?;
+        if store.holds(log.file()) {
+            logs.prepare_store()?;
         }
-        let durability = if log.path().starts_with(store.local("")) {
+        let durability = if log.file().is_within(&store.local("")) {
             Durability::Buffered
         } else {
             Durability::Synced
@@ -95,7 +96,7 @@ impl<S: Ledger> Ledgers<S> {
             let appended = match &merged.fault {
                 _ if drafts.is_empty() => Ok(None),
                 Some(fault) => Err(log.faulty(fault.clone())),
-                None if !log.path().exists() => log.create(&[], &drafts).map(|()| None),
+                None if !log.file().exists() => log.create(&[], &drafts).map(|()| None),
                 None => log.append(&lock, &merged.cursor, &drafts, durability, &store.salvage()),
             };
             match appended {

@@ -10,19 +10,25 @@ pub mod view;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
 use tokio::sync::watch;
 use ulid::Ulid;
 
+use crate::approval::Approvals;
+use crate::child::git::InCheckout;
 use crate::engine::runtime::Runtime;
 use crate::engine::{Caller, Error, Result};
 use crate::layout::Store;
+use crate::log::Log;
+use crate::os::confined::Confined;
 use crate::os::lock::{Lock, locked};
 use crate::session::{Scope, SessionId};
+use crate::setup::config::Config;
 
 /// Opens the store's logs, and gives out ids and locks. Every event is written through it.
 pub struct Logs {
+    config: Arc<Config>,
     runtime: Arc<Runtime>,
+    approvals: Arc<Approvals>,
     store: Store,
     cache: Mutex<journal::Cache>,
     last_id: Mutex<Ulid>,
@@ -30,10 +36,16 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub(super) fn new(runtime: &Arc<Runtime>, store: Store) -> Arc<Self> {
+    pub(super) fn new(
+        config: &Arc<Config>,
+        runtime: &Arc<Runtime>,
+        approvals: &Arc<Approvals>,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            config: config.clone(),
             runtime: runtime.clone(),
-            store,
+            approvals: approvals.clone(),
+            store: approvals.store(),
             cache: Mutex::default(),
             last_id: Mutex::default(),
             hints: OnceLock::new(),
@@ -42,7 +54,7 @@ impl Logs {
 
     /// Takes the right to run a session's turns, or says that someone else has it.
     pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
-        self.store.prepare()?;
+        self.prepare_store()?;
         Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
     }
 
@@ -52,6 +64,25 @@ impl Logs {
 
     pub(in crate::engine) fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub(in crate::engine) fn approvals(&self) -> &Approvals {
+        &self.approvals
+    }
+
+    /// Before a write.
+    pub(in crate::engine) fn prepare_store(&self) -> Result<()> {
+        Ok(self.store.prepare(|marker| {
+            InCheckout::find(&self.config, marker).is_some_and(|marker| marker.is_on_a_branch())
+        })?)
+    }
+
+    /// So that nothing personal is added to a file that git tracks.
+    fn check_private(&self, log: &Log) -> Result<()> {
+        if log.file().is_within(&self.store.scope_folder(Scope::Personal)) {
+            self.approvals.check_personal_folder(&self.store)?;
+        }
+        Ok(())
     }
 
     /// Fires whenever a log may have changed, in any process. The watching starts with the first call.
@@ -112,7 +143,7 @@ impl Logs {
     }
 
     /// The folders in which a new session appears.
-    pub fn session_folders(&self) -> [Utf8PathBuf; 2] {
+    pub fn session_folders(&self) -> [Confined; 2] {
         Scope::ALL.map(|scope| self.store.logs(scope))
     }
 }

@@ -2,35 +2,40 @@
 //! and nothing here is worth failing a turn for.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::io::Write;
 
-use camino::Utf8PathBuf;
 use tracing::warn;
 use ulid::Ulid;
 
+use crate::base::limits;
 use crate::layout::Store;
+use crate::os::confined::{Confined, Mode};
+use crate::os::disk::DiskError;
 use crate::provider::StreamEvent;
 use crate::session::SessionId;
 
-fn folder(store: &Store, session: SessionId) -> Utf8PathBuf {
+fn folder(store: &Store, session: SessionId) -> Confined {
     store.local(&format!("partial/{session}"))
 }
 
 pub fn read(store: &Store, session: SessionId, turn: Ulid) -> String {
     String::from_utf8_lossy(
-        &fs::read(folder(store, session).join(turn.to_string())).unwrap_or_default(),
+        &folder(store, session)
+            .join(turn.to_string())
+            .read_start(limits::REPLY.max)
+            .unwrap_or_default(),
     )
     .into()
 }
 
 pub fn forget(store: &Store, session: SessionId) {
-    trace_leftover(fs::remove_dir_all(folder(store, session)));
+    trace_leftover(folder(store, session).remove_all());
 }
 
 /// Text is only written at each flush, so a quick turn touches no file.
 pub struct Partials {
-    folder: Utf8PathBuf,
+    folder: Confined,
     unwritten: HashMap<Ulid, String>,
     has_written: bool,
 }
@@ -50,19 +55,14 @@ impl Partials {
     pub fn discard(&mut self, turn: Ulid) {
         self.unwritten.remove(&turn);
         if self.has_written {
-            trace_leftover(fs::remove_file(self.folder.join(turn.to_string())));
+            trace_leftover(self.folder.join(turn.to_string()).remove());
         }
     }
 
     pub fn flush(&mut self) {
         for (turn, text) in self.unwritten.drain() {
             self.has_written = true;
-            let file = fs::create_dir_all(&self.folder).and_then(|()| {
-                fs::File::options()
-                    .create(true)
-                    .append(true)
-                    .open(self.folder.join(turn.to_string()))
-            });
+            let file = self.folder.join(turn.to_string()).open(Mode::Create);
             if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
                 warn!(%error, "text in flight not written");
             }
@@ -73,15 +73,13 @@ impl Partials {
 impl Drop for Partials {
     fn drop(&mut self) {
         if self.has_written {
-            trace_leftover(fs::remove_dir_all(&self.folder));
+            trace_leftover(self.folder.remove_all());
         }
     }
 }
 
-fn trace_leftover(removed: std::io::Result<()>) {
-    if let Err(error) = removed
-        && error.kind() != std::io::ErrorKind::NotFound
-    {
+fn trace_leftover(removed: Result<(), DiskError>) {
+    if let Err(error) = removed {
         warn!(%error, "text in flight not removed");
     }
 }

@@ -65,7 +65,7 @@ impl View {
     }
 
     pub fn transcript_path(&self) -> Utf8PathBuf {
-        self.journal.logs.store.transcript(self.journal.at())
+        self.journal.logs.store.transcript(self.journal.at()).shown().into()
     }
 
     /// The session as it stood after the event `seq`.

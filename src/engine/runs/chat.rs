@@ -10,7 +10,7 @@ use crate::model::bills::Bill;
 use crate::model::cost::Spend;
 use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Reply, Target};
 use crate::os;
-use crate::os::disk;
+
 use crate::os::disk::Durability;
 use crate::provider::Fitted;
 use crate::session::{Choice, Script};
@@ -93,12 +93,12 @@ impl Runs {
 
     /// Keeps a paid text that is too long for a result, and is in no log.
     pub fn keep_overflow(&self, text: &str) -> Result<Utf8PathBuf> {
-        self.logs.store().prepare()?;
+        self.logs.prepare_store()?;
         let path = self
             .logs
             .store()
             .local(&format!("replies/{}.md", self.logs.new_id().to_string().to_lowercase()));
-        disk::replace(&path, text.as_bytes(), Durability::Synced)?;
-        Ok(path)
+        path.replace(text.as_bytes(), Durability::Synced)?;
+        Ok(path.shown().into())
     }
 }

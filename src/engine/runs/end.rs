@@ -23,9 +23,9 @@ pub struct SummaryDelivery {
 
 /// How far ending a session has come.
 pub enum EndOutcome {
-    Ended(View),
+    Ended(Box<View>),
     /// The session ends with this run, which has yet to be driven.
-    Summarizing(Run),
+    Summarizing(Box<Run>),
 }
 
 impl Runs {
@@ -43,7 +43,7 @@ impl Runs {
         let is_owed = decide::owes_summary(self.sessions.open(caller, session)?.session());
         if summary.unwrap_or(is_owed || delivery.create_tickets || !delivery.notify.is_empty()) {
             let resume = Resume { delivery, ..Goal::Summary.into() };
-            return Ok(EndOutcome::Summarizing(self.resume(caller, session, resume)?));
+            return Ok(EndOutcome::Summarizing(self.resume(caller, session, resume)?.into()));
         }
         let planned = self.effects.plan_summary_handoff(caller, &delivery.notify)?;
         let mut journal = self.sessions.open(caller, session)?;
@@ -56,6 +56,6 @@ impl Runs {
         })?;
         self.effects.complete(&journal, caller, Activity::Idle);
         drop(drive_lock);
-        Ok(EndOutcome::Ended(View::of(journal)?))
+        Ok(EndOutcome::Ended(View::of(journal)?.into()))
     }
 }

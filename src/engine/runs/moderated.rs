@@ -130,7 +130,7 @@ impl Runs {
         if moderated::live::is_floor_vacant(journal.session()) && !self.logs.is_driven(spoken.id) {
             self.resume(caller, spoken.id.into(), Goal::Owed.into())?.drive(|_, _| {})?;
         }
-        self.logs.store().prepare()?;
+        self.logs.prepare_store()?;
         journal.commit(caller, |session| {
             let asked =
                 self.access.as_reader(&caller.actor, |reader| live::turn_of(session, reader))?;

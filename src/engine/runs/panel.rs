@@ -11,7 +11,7 @@ use crate::engine::seating::files::Attach;
 use crate::engine::seating::{Found, PlannedSeat};
 use crate::engine::{Caller, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
 use crate::model::{Provider, Target, Tuning};
-use crate::persona::Persona;
+use crate::persona::{Persona, ROLES_FOLDER};
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, Question, WorkPlanned};
 use crate::session::format::panel::question;
@@ -104,15 +104,20 @@ impl Runs {
         }
         let seats = journal.session().overview.seats.iter().map(|seat| (&seat.name, &seat.target));
         let question = self.question(caller, request, seats.collect())?;
-        let (drive_lock, scope) = (self.logs.take_drive_lock(journal.id())?, journal.at().scope);
+        let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
         journal.commit(caller, |session| {
             let mut changes = self.reseat(caller, session, request)?;
-            self.access.permit_changes(caller, session, &changes, scope, Reseated::Changed)?;
+            self.access.permit_changes(caller, session, &changes, at, Reseated::Changed)?;
+            self.access.remember_choices(
+                at,
+                &[&changes[..], &[question.clone().into()]].concat(),
+                None,
+            );
             let SessionOptions { ticket, create_tickets, .. } = &request.options;
             let ticket = self.effects.bring_ticket(caller, ticket.as_deref())?.map(|(id, _)| id);
             changes
                 .extend(decide::plan_work(WorkPlanned { ticket, create_tickets: *create_tickets }));
-            changes.extend(decide::set_budget(session, request.options.budget_usd));
+            changes.extend(self.access.budget_for(caller, at, session, request.options.budget_usd));
             Ok(question::follow_up(session, changes, question.clone())?)
         })?;
         Ok(Run::new(self, journal, drive_lock, caller, work))
@@ -161,7 +166,7 @@ impl Runs {
         let (env, places) = (&self.config.env, &self.config.places);
         let project =
             request.project_roles_folder.as_deref().or(env.get("ROUNDTABLE_PROJECT_ROLES_DIR"));
-        let project = places.resolve_in_project(project.unwrap_or(".claude/roundtable/roles"));
+        let project = places.resolve_in_project(project.unwrap_or(ROLES_FOLDER));
         let global = request.roles_folder.as_deref().or(env.get("ROUNDTABLE_ROLES_DIR"));
         let global = global
             .map(|folder| places.resolve(folder))

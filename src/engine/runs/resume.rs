@@ -78,7 +78,7 @@ impl Runs {
         let moves = self.seating.parse_moves(&moves)?;
 
         let mut journal = self.sessions.open(caller, session)?;
-        let (drive_lock, scope) = (self.logs.take_drive_lock(journal.id())?, journal.at().scope);
+        let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
         self.effects.complete(&journal, caller, Activity::Idle);
         journal.commit(caller, |session| {
@@ -94,10 +94,11 @@ impl Runs {
             }
             let mut changes = moves.into_events(session);
             if session.rules().facts().is_group {
-                changes.extend(decide::set_budget(session, budget_usd));
+                changes.extend(self.access.budget_for(caller, at, session, budget_usd));
             }
             changes.extend(handoff.clone());
-            self.access.permit_changes(caller, session, &changes, scope, Reseated::Changed)?;
+            self.access.remember_choices(at, &changes, base_url.as_deref());
+            self.access.permit_changes(caller, session, &changes, at, Reseated::Changed)?;
             Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;
         if budget_usd.is_some() || !moves.is_empty() {

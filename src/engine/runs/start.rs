@@ -218,7 +218,9 @@ impl Runs {
         let events: Vec<Event> = std::iter::once(started.into()).chain(plan).chain(first).collect();
 
         let drive_lock = self.logs.take_drive_lock(id)?;
-        let journal = Journal::create(&self.logs, caller, SessionKey { id, scope }, &[], &events)?;
+        let at = SessionKey { id, scope };
+        let journal = Journal::create(&self.logs, caller, at, &[], &events)?;
+        self.access.remember_choices(at, &events, None);
         self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         Ok(Run::new(self, journal, drive_lock, caller, work).of_new_session())
     }

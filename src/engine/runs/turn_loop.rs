@@ -6,6 +6,7 @@ use ulid::Ulid;
 use super::run::{Progress, Run};
 use crate::engine::runs::model_calls::{CallEvent, CallResult, ModelCalls};
 use crate::engine::{Error, Result};
+use crate::layout::SessionKey;
 use crate::session::decide::Next;
 use crate::session::event::{Event, Halt};
 use crate::session::outcome::TurnFailure;
@@ -65,6 +66,7 @@ impl Run {
             None
         };
         let (caller, mut halted) = (self.caller.clone(), None);
+        let scope = self.journal.at().scope;
         let watcher = if self.unwatched { None } else { Some(&caller) };
         let (reached, mut blocked) = (runs.spending.reached_quotas(&caller)?, Vec::new());
         self.commit(None, |session, displaced| {
@@ -86,7 +88,14 @@ impl Run {
                     decide::pause_run(reason)
                 }
                 (Next::Ask(asks), None) => {
-                    let launch = runs.start_turns(&caller, session, asks, &reached, watcher);
+                    let launch = runs.start_turns(
+                        &caller,
+                        SessionKey { id: session.overview.id, scope },
+                        session,
+                        asks,
+                        &reached,
+                        watcher,
+                    );
                     blocked = launch.blocked;
                     launch.events
                 }

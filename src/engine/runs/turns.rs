@@ -1,8 +1,10 @@
 //! All that is looked up when turns start: personas, signals, tuning and quotas.
 
 use super::Runs;
+use crate::approval::Grant;
 use crate::engine::spending::quotas;
 use crate::engine::{Caller, Traced};
+use crate::layout::SessionKey;
 use crate::model::{Target, Tuning};
 use crate::os;
 use crate::persona::Frontmatter;
@@ -16,7 +18,7 @@ use crate::workspace::settings::EFFORT;
 /// The events that start some turns.
 pub(super) struct StartedTurns {
     pub events: Vec<Event>,
-    /// By seat, why a quota forbids its call.
+    /// By seat, why its call is forbidden.
     pub blocked: Vec<(usize, String)>,
 }
 
@@ -26,6 +28,7 @@ impl Runs {
     pub(super) fn start_turns(
         &self,
         caller: &Caller,
+        at: SessionKey,
         session: &Session,
         mut asks: Vec<Ask>,
         reached: &[SavedRule],
@@ -37,10 +40,8 @@ impl Runs {
             let verdict = self.spending.judge(caller, reached, seated(ask).provider);
             for saved in &verdict.applied {
                 self.spending.notify_of_quota(caller, saved);
-                let applied = QuotaApplied {
-                    rule: saved.rule.name.clone(),
-                    text: saved.rule.explain(os::now()),
-                };
+                let applied =
+                    QuotaApplied { rule: saved.rule.name.clone(), text: saved.explain(os::now()) };
 
                 let is_news = !session
                     .timeline
@@ -53,8 +54,15 @@ impl Runs {
             }
             if verdict.is_blocked {
                 blocked.push((ask.seat, quotas::refusal(&verdict)));
+            } else if let Err(waiting) = self.access.check_url(at, seated(ask)) {
+                // Git has changed the log under this run.
+                blocked.push((ask.seat, waiting.to_string()));
             }
-            if verdict.redirect.is_some() {
+            let conversation =
+                ask.brief.resume.as_ref().and_then(|name| Grant::conversation(name, at.id));
+            if verdict.redirect.is_some()
+                || conversation.is_some_and(|grant| self.access.check_approved(at, grant).is_err())
+            {
                 ask.brief.resume = None;
             }
             let redirect = verdict
@@ -71,7 +79,7 @@ impl Runs {
         let updates: Vec<PersonaUpdate> = asks
             .iter()
             .filter(|ask| !seated(ask).is_live())
-            .filter_map(|ask| self.seating.reload(caller, session, ask.seat))
+            .filter_map(|ask| self.seating.reload(caller, at, session, ask.seat))
             .collect();
         let start = |(ask, target): (&Ask, Target)| {
             let Fitted { target, max_tokens, .. } =

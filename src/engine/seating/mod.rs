@@ -9,12 +9,14 @@ use std::sync::Arc;
 pub use models::{ModelChoice, Unnamed};
 pub(in crate::engine) use moves::Moves;
 
+use crate::approval::Grant;
 use crate::engine::access::Access;
 use crate::engine::inboxes::Inboxes;
 use crate::engine::logs::Logs;
 use crate::engine::runtime::Runtime;
 use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Error, ErrorKind, Result};
+use crate::layout::SessionKey;
 use crate::model::{Provider, Target};
 use crate::persona::Persona;
 use crate::provider::{Download, Providers};
@@ -178,10 +180,19 @@ impl Seating {
     pub(in crate::engine) fn reload(
         &self,
         caller: &Caller,
+        at: SessionKey,
         session: &Session,
         seat: usize,
     ) -> Option<PersonaUpdate> {
-        let persona = self.workspace.reload_persona(caller, &session.roles[seat].source)?;
+        let source = &session.roles[seat].source;
+        if let Err(waiting) = self.access.check_approved(at, Grant::persona(source, at.scope)) {
+            caller.notify(format!(
+                "{} keeps the text that is in its log. {waiting}",
+                session.seat_name(seat)
+            ));
+            return None;
+        }
+        let persona = self.workspace.reload_persona(caller, source)?;
         let (source, text) = self.admit_persona(persona);
         Some(PersonaUpdate { seat, source, text })
     }

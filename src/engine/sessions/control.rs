@@ -40,7 +40,7 @@ impl Sessions {
         mut decide: impl FnMut(&Session) -> Decision,
     ) -> Result<View> {
         let mut journal = self.open(caller, session)?;
-        self.logs.store().prepare()?;
+        self.logs.prepare_store()?;
         journal.commit(caller, |session| Ok(decide(session)?))?;
         View::of(journal)
     }

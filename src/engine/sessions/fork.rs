@@ -54,12 +54,15 @@ impl Sessions {
             .seating
             .resolve_moves(caller, &session, &moves, request.base_url.as_deref())?
             .into_events(&session);
-        self.access.permit_changes(caller, &session, &changes, at.scope, Reseated::All)?;
+        self.access.permit_changes(caller, &session, &changes, at, Reseated::All)?;
+        // The fork's own lines will not tell who chose what.
+        self.access.remember_own_events(parent.at());
+        self.access.remember_choices(at, &changes, request.base_url.as_deref());
         changes.extend(nudge.map(|text| Nudged { text }.into()));
         // A fork that was changed is meant to go on.
         let room = if changes.is_empty() { None } else { session.rules().make_room(&session) };
 
-        self.logs.store().prepare()?;
+        self.logs.prepare_store()?;
         let events: Vec<Event> =
             std::iter::once(forked.into()).chain(room).chain(changes).collect();
         View::of(Journal::create(&self.logs, caller, at, inherited, &events)?)

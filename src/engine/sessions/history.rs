@@ -3,11 +3,15 @@
 use std::collections::HashMap;
 use std::io::Read;
 
+use camino::Utf8Path;
+
 use super::Sessions;
+use crate::base::limits;
 use crate::engine::admit::parse_since;
 use crate::engine::{Caller, Condition, Error, Result, SessionRef};
 use crate::layout::SessionKey;
 use crate::log::{Log, salvage};
+use crate::os::confined::Confined;
 use crate::os::disk::IoContext;
 use crate::projection::search::Snippet;
 use crate::projection::{Folded, catalog, search};
@@ -51,16 +55,15 @@ impl Sessions {
         let is_file =
             given == "-" || given.contains(['/', '\\', '.']) || (given != "last" && path.is_file());
         let log = if is_file {
-            Log::at(path)
+            Log::at(Confined::at(path))
         } else {
             self.logs.store().log(self.locate(caller, SessionRef::any(given))?)
         };
-        let mut bytes = Vec::new();
-        match given {
-            "-" => std::io::stdin().read_to_end(&mut bytes),
-            _ => std::fs::File::open(log.path()).and_then(|mut file| file.read_to_end(&mut bytes)),
-        }
-        .doing("read", log.path())?;
+        let bytes = match given {
+            "-" => read_lone_log(Ok(std::io::stdin()), "standard input".into())?,
+            _ if is_file => read_lone_log(std::fs::File::open(log.path()), log.path())?,
+            _ => log.bytes()?,
+        };
         let folded = Folded::<Session>::from_bytes(
             &log,
             &salvage::as_utf8(&bytes),
@@ -79,7 +82,7 @@ impl Sessions {
 
     /// One page of hits, the best or else the newest first, and how many there are in all.
     pub fn search(&self, caller: &Caller, query: &Query) -> Result<(Vec<Hit>, usize)> {
-        crate::base::limits::NAME.check("The query", query.text.len())?;
+        limits::NAME.check("The query", query.text.len())?;
         let keeps = query.filter()?;
         let phrases = search::parse_query(&query.text);
         if phrases.is_empty() && !query.text.trim().is_empty() {
@@ -112,6 +115,14 @@ impl Sessions {
         let limit = query.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_HITS);
         Ok((found.into_iter().skip(query.skip).take(limit).map(hit).collect(), total))
     }
+}
+
+fn read_lone_log(from: std::io::Result<impl Read>, name: &Utf8Path) -> Result<Vec<u8>> {
+    let (limit, mut bytes) = (limits::STORE_FILE, Vec::new());
+    from.and_then(|from| from.take(limit.max as u64 + 1).read_to_end(&mut bytes))
+        .doing("read", name)?;
+    limit.check(name.as_str(), bytes.len())?;
+    Ok(bytes)
 }
 
 impl Query {

@@ -1,8 +1,7 @@
 //! Finds and reads the sessions that a caller may see.
 
+use crate::os::confined::Confined;
 use std::time::Duration;
-
-use camino::Utf8PathBuf;
 
 use super::Sessions;
 use crate::base::text;
@@ -199,7 +198,7 @@ impl Sessions {
         Ok(found)
     }
 
-    pub fn log_path(&self, caller: &Caller, session: SessionRef) -> Result<Utf8PathBuf> {
-        Ok(self.logs.store().log(self.locate(caller, session)?).path().to_owned())
+    pub fn log_path(&self, caller: &Caller, session: SessionRef) -> Result<Confined> {
+        Ok(self.logs.store().log(self.locate(caller, session)?).file().clone())
     }
 }

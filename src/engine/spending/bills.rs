@@ -82,8 +82,7 @@ impl Spending {
             return;
         }
         let path = self.logs.store().local(WARNED_FILE);
-        let mut warned: BTreeSet<String> =
-            postcard::from_bytes(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
+        let mut warned: BTreeSet<String> = cache::load(&path);
         if Some(budget) == decide::budget(self.config.budget_usd) {
             unpriced.retain(|model| !warned.contains(model));
         }

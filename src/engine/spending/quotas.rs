@@ -17,7 +17,7 @@ use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
 use crate::model::{Provider, Target};
 use crate::os;
-use crate::os::disk;
+
 use crate::os::lock::locked;
 use crate::session::Choice;
 use crate::token::Role;
@@ -86,53 +86,47 @@ impl Spending {
             Metric::Tokens => threshold.ceil() as u64,
         };
         let rule = Rule { name, provider, metric, period, threshold, action, redirect };
-        self.workspace.change(caller, |workspace, _| {
-            let owners =
-                workspace.rules.get(&rule.name.to_lowercase()).filter(|saved| saved.is_owners);
-            if !caller.is_operator()
-                && owners.is_some_and(|saved| !rule.is_as_strict_as(&saved.rule))
-            {
+        self.workspace.change_safeguard(caller, |stored, approved| {
+            let old = stored.rule(approved, &rule.name).map(|old| old.value);
+            let owners = old.filter(|old| old.is_owners);
+            let is_looser = owners.as_ref().is_some_and(|old| !rule.is_as_strict_as(&old.rule));
+            if is_looser && !caller.is_operator() {
                 return Err(OWNERS_RULE.into());
             }
-            Ok((
-                self.logs.with_new_ids([QuotaRuleSaved {
-                    rule: rule.clone(),
-                    is_owners: caller.is_operator() || owners.is_some(),
-                }
-                .into()]),
-                rule.clone(),
-            ))
-        })
+            let is_owners = caller.is_operator() || owners.is_some();
+            Ok(QuotaRuleSaved { rule: rule.clone(), is_owners }.into())
+        })?;
+        Ok(rule)
     }
 
     pub fn delete_quota_rule(&self, caller: &Caller, name: &str) -> Result<String> {
         caller.require(Role::Manager)?;
-        self.workspace.change(caller, |workspace, _| {
-            match workspace.rules.get(&name.trim().to_lowercase()) {
+        let mut deleted = String::new();
+        self.workspace.change_safeguard(caller, |stored, approved| {
+            match stored.rule(approved, name).map(|old| old.value) {
                 None => Err(Error::NotFound {
                     noun: "Quota rule",
                     given: text::one_line(name, 80),
                     hint: "List the rules to see their names.".into(),
                 }),
                 Some(saved) if saved.is_owners && !caller.is_operator() => Err(OWNERS_RULE.into()),
-                Some(SavedRule { rule, .. }) => Ok((
-                    self.logs.with_new_ids([QuotaRuleDeleted { name: rule.name.clone() }.into()]),
-                    rule.name.clone(),
-                )),
+                Some(SavedRule { rule: Rule { name, .. }, .. }) => {
+                    deleted.clone_from(&name);
+                    Ok(QuotaRuleDeleted { name }.into())
+                }
             }
-        })
+        })?;
+        Ok(deleted)
     }
 
     /// Damage may hide a rule, so it stops all spending until it is repaired.
-    fn rules(&self) -> Result<Vec<SavedRule>> {
-        self.workspace
-            .read_whole(|workspace| workspace.rules.values().cloned().collect())
-            .map_err(|error| Error::QuotasUnreadable(error.into()))
+    fn rules(&self, caller: &Caller) -> Result<Vec<SavedRule>> {
+        self.workspace.rules(caller).map_err(|error| Error::QuotasUnreadable(error.into()))
     }
 
     /// Each with how much of its threshold is used.
     pub fn quota_rules(&self, caller: &Caller) -> Result<Vec<(SavedRule, u64)>> {
-        let (rules, now) = (self.rules()?, os::now());
+        let (rules, now) = (self.rules(caller)?, os::now());
         let tally = if rules.is_empty() {
             Tally::default()
         } else {
@@ -162,7 +156,7 @@ impl Spending {
         provider: Provider,
     ) -> Verdict<'a> {
         let verdict = crate::workspace::quota::judge(reached, provider);
-        verdict.applied.iter().for_each(|saved| caller.notify(saved.rule.explain(os::now())));
+        verdict.applied.iter().for_each(|saved| caller.notify(saved.explain(os::now())));
         match verdict.redirect.as_ref().map(|target| self.access.permit_target(caller, target)) {
             Some(Err(denied)) => {
                 caller.notify(denied.to_string());
@@ -177,7 +171,7 @@ impl Spending {
         let known = self
             .tallies
             .read_whole(&log, Tally::clone)
-            .or_else(|_| disk::remove(log.path()).map(|()| Tally::default()))?;
+            .or_else(|_| log.file().remove().map(|()| Tally::default()))?;
         if known.is_seeded
             && recount
                 .as_ref()
@@ -212,7 +206,7 @@ impl Spending {
 
     /// Tells other processes of a bill at once, and the owner of any rule that it reaches.
     pub(in crate::engine) fn count_against_quotas(&self, caller: &Caller, bill: &Bill) {
-        let reached = self.rules().and_then(|rules| {
+        let reached = self.rules(caller).and_then(|rules| {
             if rules.is_empty() {
                 return Ok(rules);
             }
@@ -239,7 +233,7 @@ impl Spending {
             let recipient = Actor { user: saved.user.clone(), agent: OWNER.into() }.address();
             self.inboxes.send_notice(
                 caller,
-                &SignalPlanned { memory, signal, recipient, text: saved.rule.explain(os::now()) },
+                &SignalPlanned { memory, signal, recipient, text: saved.explain(os::now()) },
             );
         }
     }
@@ -251,7 +245,7 @@ pub(in crate::engine) fn refusal(verdict: &Verdict) -> String {
         .applied
         .iter()
         .filter(|saved| saved.rule.action != Action::Notify)
-        .map(|saved| saved.rule.explain(os::now()))
+        .map(|saved| saved.explain(os::now()))
         .collect();
     format!(
         "{} Use another provider, wait for the next period, or have the owner change the rule.",

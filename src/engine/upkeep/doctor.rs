@@ -211,7 +211,7 @@ impl Upkeep {
         }
         let documents = [DocumentKind::Prompts, DocumentKind::Skills]
             .into_iter()
-            .flat_map(|kind| kind.list(&self.config.places));
+            .flat_map(|kind| kind.list(self.logs.approvals()));
         problems.extend(
             documents
                 .filter_map(|document| document.content.err())

@@ -5,6 +5,7 @@ use camino::Utf8PathBuf;
 use super::Upkeep;
 use crate::base::limits;
 use crate::engine::{Caller, Error, Result};
+use crate::os::confined::Confined;
 use crate::os::disk;
 use crate::os::disk::{Durability, IoContext, ReadError};
 use crate::persona::Library;
@@ -63,7 +64,7 @@ impl Upkeep {
         if !self.logs.store().exists() {
             changed.push(self.logs.store().root().to_owned());
         }
-        self.logs.store().prepare()?;
+        self.logs.prepare_store()?;
         if init.keeps_inboxes_out_of_git
             && let Some(path) = self.logs.store().ignore_collections()?
         {
@@ -77,12 +78,13 @@ impl Upkeep {
             .filter(|(name, _)| self.personas.find(name).is_ok_and(|found| found.is_built_in()))
         {
             let path = self.config.agents_folder.join(format!("{name}.md"));
-            disk::replace(&path, text.as_bytes(), Durability::Synced)?;
+            self.logs.approvals().check_links(&path)?;
+            Confined::own_file(&path).replace(text.as_bytes(), Durability::Synced)?;
             changed.push(path);
         }
         for (path, text) in edits.into_iter().flatten() {
             let permissions = path.metadata().map(|old| old.permissions());
-            disk::replace(&path, text.as_bytes(), Durability::Synced)?;
+            Confined::own_file(&path).replace(text.as_bytes(), Durability::Synced)?;
             permissions
                 .map_or(Ok(()), |permissions| std::fs::set_permissions(&path, permissions))
                 .doing("write", &path)?;
@@ -98,6 +100,7 @@ impl Upkeep {
         server_command: &ServerCommand,
     ) -> Result<Option<(Utf8PathBuf, String)>> {
         let path = self.config.places.project.join(host.file());
+        self.logs.approvals().check_links(&path)?;
         let path = path.canonicalize_utf8().unwrap_or(path);
         let old = match disk::read_text(&path, limits::FILE) {
             Err(ReadError::Disk(error)) if error.is_not_found() => String::new(),

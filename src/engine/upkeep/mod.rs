@@ -1,5 +1,6 @@
 //! Sets the store up, checks and repairs it, and moves, deletes or rebuilds what is in it.
 
+pub mod allow;
 pub mod doctor;
 pub mod init;
 pub mod models;
@@ -9,6 +10,8 @@ pub mod verify;
 
 use std::sync::Arc;
 
+use crate::approval::Grant;
+use crate::engine::access::Access;
 use crate::engine::logs::Logs;
 use crate::engine::logs::journal::Journal;
 use crate::engine::runs::Runs;
@@ -20,8 +23,7 @@ use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Error, Result, SessionRef, View};
 use crate::layout::SessionKey;
 use crate::log::{LogError, salvage};
-use crate::os::disk;
-use crate::os::disk::IoContext;
+
 use crate::persona::Library;
 use crate::projection::{Folded, bills, catalog, search};
 use crate::provider::Providers;
@@ -34,6 +36,7 @@ pub struct Upkeep {
     config: Arc<Config>,
     runtime: Arc<Runtime>,
     logs: Arc<Logs>,
+    access: Arc<Access>,
     workspace: Arc<Workspace>,
     tickets: Arc<Tickets>,
     spending: Arc<Spending>,
@@ -49,6 +52,7 @@ impl Upkeep {
         config: &Arc<Config>,
         runtime: &Arc<Runtime>,
         logs: &Arc<Logs>,
+        access: &Arc<Access>,
         workspace: &Arc<Workspace>,
         tickets: &Arc<Tickets>,
         spending: &Arc<Spending>,
@@ -61,6 +65,7 @@ impl Upkeep {
             config: config.clone(),
             runtime: runtime.clone(),
             logs: logs.clone(),
+            access: access.clone(),
             workspace: workspace.clone(),
             tickets: tickets.clone(),
             spending: spending.clone(),
@@ -78,14 +83,12 @@ impl Upkeep {
         if sessions.is_empty() && !self.logs.store().exists() {
             return Ok((0, Vec::new()));
         }
-        self.logs.store().prepare()?;
+        self.logs.prepare_store()?;
         self.forget_indexes()?;
         self.tickets.refresh_backlog_page(caller);
         for scope in Scope::ALL {
             for orphan in self.orphan_transcripts(scope)? {
-                let bytes = std::fs::read(&orphan).doing("read", &orphan)?;
-                let kept = salvage::keep(&self.logs.store().salvage(), &orphan, &bytes, "md")?;
-                disk::remove(&orphan)?;
+                let kept = salvage::move_aside(&self.logs.store().salvage(), &orphan, "md")?;
                 caller.notify(format!("{orphan} has no log, and was moved to {kept}."));
             }
         }
@@ -113,11 +116,18 @@ impl Upkeep {
             return View::of(journal);
         }
         let drive_lock = self.logs.take_drive_lock(from.id)?;
+        // Its user shares the personas' texts with it.
+        let waiting = self.access.waiting_in(from, journal.session());
+        let sources = journal.session().roles.iter().map(|role| &role.source);
+        let own = sources.filter(|source| !waiting.contains(&Grant::persona(source, from.scope)));
+        self.access.remember(own.map(|source| Grant::persona(source, to.scope)));
         journal.commit(caller, |_| Ok(vec![SessionShared {}.into()]))?;
         let log = self.logs.store().log(from);
         let lock = log.lock(&self.logs.store().append_lock(from.id))?;
-        disk::remove(&self.logs.store().transcript(from))?;
-        disk::rename(log.path(), self.logs.store().log(to).path())?;
+        self.logs.store().transcript(from).remove()?;
+        self.access.remember_own_events(from);
+        self.logs.approvals().note_rewrite(&self.logs.store().log(to))?;
+        log.file().move_to(self.logs.store().log(to).file())?;
         drop((lock, drive_lock));
         self.sessions.read(caller, to.id.into())
     }
@@ -147,18 +157,17 @@ impl Upkeep {
         // The log goes last, so that an interrupted removal can be run again.
         crate::engine::logs::partials::forget(self.logs.store(), at.id);
         let salvage = self.logs.store().salvage();
-        for name in
-            disk::files_in(&salvage)?.flatten().filter(|name| name.starts_with(&at.id.to_string()))
+        for name in salvage.names()?.into_iter().filter(|name| name.starts_with(&at.id.to_string()))
         {
-            disk::remove(&salvage.join(name))?;
+            salvage.join(name).remove()?;
         }
         let paths = [
             self.logs.store().transcript(at),
-            log.path().into(),
+            log.file().clone(),
             self.logs.store().append_lock(at.id),
             self.logs.store().drive_lock(at.id),
         ];
-        paths.iter().try_for_each(|path| disk::remove(path))?;
+        paths.iter().try_for_each(|path| path.remove())?;
         self.forget_indexes()
     }
 

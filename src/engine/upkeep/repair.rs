@@ -9,7 +9,7 @@ use crate::engine::logs::ledger::AnyLedger;
 use crate::engine::{Caller, Error, Result, SessionRef};
 use crate::layout::SessionKey;
 use crate::log::{Ending, Log, LogError, Problem, salvage};
-use crate::os::disk::IoContext;
+
 use crate::projection::Folded;
 use crate::session::event::{SessionEnded, SessionForked};
 use crate::session::{Session, SessionId};
@@ -71,8 +71,8 @@ impl Upkeep {
             Ending::Torn(_) => false,
             Ending::Damaged(_) => true,
         };
-        self.logs.store().prepare()?;
-        let bytes = std::fs::read(log.path()).doing("read", log.path())?;
+        self.logs.prepare_store()?;
+        let bytes = log.bytes()?;
         let salvage::Remains { branches, faults } =
             refuse_newer(log, salvage::examine_merged(&bytes))?;
         let revokes_all = is_damaged && log.path() == self.logs.store().tokens().path();
@@ -85,6 +85,7 @@ impl Upkeep {
         let (records, broken): (Vec<_>, Vec<_>) =
             branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);
         let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
+        self.logs.approvals().note_rewrite(log)?;
         log.create(&records, &[])?;
         Ok(Some(Repaired {
             kept: records.len(),
@@ -120,7 +121,7 @@ impl Upkeep {
         let log = self.logs.store().log(at);
         let _drive_lock = self.logs.take_drive_lock(at.id)?;
         let lock = log.lock(&self.logs.store().append_lock(at.id))?;
-        let bytes = std::fs::read(log.path()).doing("read", log.path())?;
+        let bytes = log.bytes()?;
         let salvage::Remains { branches, faults } = refuse_newer(&log, salvage::examine(&bytes))?;
         // A bad line that left no gap in the numbering cost nothing, unless it was the last.
         let last_line = bytes.trim_ascii_end().split(|byte| *byte == b'\n').count() as u64;
@@ -151,6 +152,7 @@ impl Upkeep {
             keeps_run: false,
         };
         let renamed = if recorded == at.id { Vec::new() } else { vec![renamed.into()] };
+        self.logs.approvals().note_rewrite(&log)?;
         log.create(&main.records, &drafts(&self.logs, caller, &renamed)?)?;
         drop(lock);
         Journal::open(&self.logs, at)?.refresh_transcript();

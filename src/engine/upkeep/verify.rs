@@ -6,11 +6,12 @@ use super::Upkeep;
 use crate::collection::Collection;
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
-use crate::engine::{Caller, Result};
+use crate::engine::{Caller, Error, Result};
 use crate::layout;
 use crate::layout::SessionKey;
-use crate::log::{Ending, Fault, LogError, Problem, salvage};
+use crate::log::{Ending, Fault, Log, LogError, Problem, salvage};
 use crate::model::bills::Bills;
+use crate::os::confined::Confined;
 use crate::os::disk;
 use crate::projection::{Folded, transcript, transcript_file};
 use crate::session::{Scope, Session, SessionId};
@@ -40,9 +41,20 @@ fn torn_tail(path: &Utf8Path, fault: &Fault) -> Finding {
 impl Upkeep {
     /// Calls `report` with each fault, and returns how many logs were checked.
     pub fn verify(&self, caller: &Caller, mut report: impl FnMut(Finding)) -> Result<usize> {
+        let links = disk::links_below(self.logs.store().root());
+        let why = "It is a symbolic link, and none in a store is followed. Delete it, or put a real \
+                   file or folder in its place.";
+        links.iter().for_each(|link| report(finding(link, 1, why)));
+        match self.verify_logs(caller, report) {
+            Err(Error::Disk(_)) if !links.is_empty() => Ok(0),
+            checked => checked,
+        }
+    }
+
+    fn verify_logs(&self, caller: &Caller, mut report: impl FnMut(Finding)) -> Result<usize> {
         let mut total = 0;
         for scope in Scope::ALL {
-            total += disk::files_in(&self.logs.store().logs(scope))?.count();
+            total += self.logs.store().logs(scope).names()?.len();
         }
         if (total > 0 || self.logs.store().exists())
             && layout::format_of(self.logs.store().root()).is_none()
@@ -56,15 +68,14 @@ impl Upkeep {
         let mut checked = 0;
         for scope in Scope::ALL {
             let folder = self.logs.store().logs(scope);
-            for name in disk::files_in(&folder)? {
-                let name = name?;
+            for name in folder.names()? {
                 match name.strip_suffix(".jsonl").map(str::parse::<SessionId>) {
                     _ if self.runtime.shutdown().is_cancelled() => {
-                        return Err(crate::engine::Error::Interrupted("Interrupted.".into()));
+                        return Err(Error::Interrupted("Interrupted.".into()));
                     }
                     None => {}
                     Some(Err(_)) => report(finding(
-                        &folder.join(name),
+                        folder.join(name).shown(),
                         1,
                         "Its name is no session id, so it is never listed. Name it after its \
                          session, or move it away.",
@@ -80,7 +91,7 @@ impl Upkeep {
             }
             for orphan in self.orphan_transcripts(scope)? {
                 report(finding(
-                    &orphan,
+                    orphan.shown(),
                     1,
                     "It has no log. Restore the log from git, or run `roundtable rebuild` to \
                      set this aside.",
@@ -99,8 +110,7 @@ impl Upkeep {
                 Ending::Clean => {}
                 Ending::Torn(fault) => report(torn_tail(log.path(), &fault)),
                 Ending::Damaged(fault) => {
-                    let remains =
-                        salvage::examine_merged(&std::fs::read(log.path()).unwrap_or_default());
+                    let remains = salvage::examine_merged(&log.bytes().unwrap_or_default());
                     explain_all(log.path(), &fault, &remains).into_iter().for_each(&mut report);
                 }
             }
@@ -129,7 +139,7 @@ impl Upkeep {
                 AnyLedger::of::<Tokens>(self.logs.store().tokens()),
                 AnyLedger::of::<WorkspaceState>(self.logs.store().workspace()),
             ])
-            .filter(|it| it.log.path().exists())
+            .filter(|it| it.log.file().exists())
             .collect())
     }
 
@@ -154,39 +164,43 @@ impl Upkeep {
         let log = self.logs.store().log(at);
         let folded = match Folded::<Session>::load(&log) {
             Ok(folded) => folded,
-            Err(LogError::Faulty(_, fault)) => return Some(faults_from(log.path(), &fault)),
+            Err(LogError::Faulty(_, fault)) => return Some(faults_from(&log, &fault)),
             Err(LogError::Disk(gone)) if gone.is_not_found() => return Some(Vec::new()),
             Err(other) => return Some(vec![finding(log.path(), 1, other.to_string())]),
         };
         if let Some(fault) = folded.fault() {
-            return Some(faults_from(log.path(), fault));
+            return Some(faults_from(&log, fault));
         }
         if let Err(misnamed) = self.logs.store().check_name(at, folded.state.overview.id) {
             return Some(vec![finding(log.path(), 1, misnamed.to_string())]);
         }
         let torn = folded.torn_tail().map(|torn| torn_tail(log.path(), torn));
         let path = self.logs.store().transcript(at);
-        let (present, rendered) =
-            (std::fs::read(&path).unwrap_or_default(), transcript::render(&folded.state));
+        let rendered = transcript::render(&folded.state);
+        let present = transcript_file::read_against(&path, &rendered).unwrap_or_default();
         if present == rendered.as_bytes() {
             return Some(torn.into_iter().collect());
         }
         let wrong = transcript_file::first_wrong_line(&present, &rendered);
         let wrong = wrong.map(|line| {
-            finding(&path, line as u64, format!("The transcript differs from its log. {REBUILD}"))
+            finding(
+                path.shown(),
+                line as u64,
+                format!("The transcript differs from its log. {REBUILD}"),
+            )
         });
         Some(torn.into_iter().chain(wrong).collect::<Vec<_>>())
             .filter(|findings| !findings.is_empty())
     }
 
-    pub(super) fn orphan_transcripts(&self, scope: Scope) -> Result<Vec<Utf8PathBuf>> {
+    pub(super) fn orphan_transcripts(&self, scope: Scope) -> Result<Vec<Confined>> {
         let folder = self.logs.store().transcripts(scope);
         let mut orphans = Vec::new();
-        for name in disk::files_in(&folder)? {
-            let id = name?.strip_suffix(".md").and_then(|id| id.parse().ok());
+        for name in folder.names()? {
+            let id = name.strip_suffix(".md").and_then(|id| id.parse().ok());
             let at = id
                 .map(|id| SessionKey { id, scope })
-                .filter(|at| !self.logs.store().log(*at).path().exists());
+                .filter(|at| !self.logs.store().log(*at).file().exists());
             orphans.extend(at.map(|at| self.logs.store().transcript(at)));
         }
         Ok(orphans)
@@ -194,8 +208,8 @@ impl Upkeep {
 }
 
 /// The fault that stopped the reading, and every bad line after it.
-fn faults_from(path: &Utf8Path, first: &Fault) -> Vec<Finding> {
-    explain_all(path, first, &salvage::examine(&std::fs::read(path).unwrap_or_default()))
+fn faults_from(log: &Log, first: &Fault) -> Vec<Finding> {
+    explain_all(log.path(), first, &salvage::examine(&log.bytes().unwrap_or_default()))
 }
 
 fn explain_all(path: &Utf8Path, first: &Fault, remains: &salvage::Remains) -> Vec<Finding> {

@@ -4,11 +4,12 @@ use camino::Utf8Path;
 use similar::TextDiff;
 
 use super::Workspace;
+use crate::approval::{Grant, Waiting};
 use crate::base::identity::agent_name;
 use crate::base::{limits, text};
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result};
-use crate::os::disk;
+use crate::os::confined::Confined;
 use crate::os::disk::Durability;
 use crate::persona::documents::{Document, DocumentKind};
 use crate::persona::{Persona, documents, with_field};
@@ -43,8 +44,7 @@ impl Workspace {
             given: text::one_line(name, 80),
             hint: "List them to see their names.".into(),
         };
-        let Document { name, content } =
-            kind.find(&self.config.places, name).ok_or_else(missing)?;
+        let Document { name, content } = kind.find(&self.approvals, name).ok_or_else(missing)?;
         Ok((name, self.without_keys(content?)))
     }
 
@@ -67,7 +67,7 @@ impl Workspace {
                 .ok()
                 .map(|content| (name, self.without_keys(content)))
         };
-        kind.list(&self.config.places).into_iter().filter_map(readable).collect()
+        kind.list(&self.approvals).into_iter().filter_map(readable).collect()
     }
 
     pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<SavedDocument> {
@@ -120,8 +120,9 @@ impl Workspace {
         if kind == DocumentKind::Skills && self.own_persona(caller).is_some_and(is_own_skill) {
             return Err(OWN_PERSONA.into());
         }
-        let (name, old) =
-            kind.find(places, &slug).map_or((slug, None), |found| (found.name, found.content.ok()));
+        let (name, old) = kind
+            .find(&self.approvals, &slug)
+            .map_or((slug, None), |found| (found.name, found.content.ok()));
         let mut new = self.edited(edit, old.as_ref())?;
         // Hosts skip a skill that lacks these.
         for (key, value) in
@@ -171,6 +172,7 @@ impl Workspace {
         new: Persona,
         edit: &Edit,
     ) -> Result<SavedDocument> {
+        self.approvals.check_links(path)?;
         let is_new = !path.exists();
         if !is_new && old.is_none() {
             return Err(Error::Conflict(format!(
@@ -181,11 +183,7 @@ impl Workspace {
         let (before, after) =
             (old.map(|old| old.text.verbatim()).unwrap_or_default(), new.text.verbatim());
         if !edit.dry_run && (is_new || before != after) {
-            disk::replace(
-                &path.canonicalize_utf8().unwrap_or_else(|_| path.into()),
-                after.as_bytes(),
-                Durability::Synced,
-            )?;
+            Confined::own_file(path).replace(after.as_bytes(), Durability::Synced)?;
         }
         let source = self.config.places.portable(path);
         let diff = TextDiff::configure()
@@ -201,7 +199,8 @@ impl Workspace {
     pub(in crate::engine) fn with_skills(&self, persona: &Persona) -> (String, Vec<Error>) {
         let (mut body, mut problems) = (persona.text.body.clone(), Vec::new());
         for skill in persona.frontmatter.list("skills") {
-            match self.document(DocumentKind::Skills, skill) {
+            let found = self.document(DocumentKind::Skills, skill);
+            match found.and_then(|found| self.permit_skill(persona, &found.1).map(|()| found)) {
                 Ok((name, skill)) => {
                     body = format!("{}\n\n# Skill: {name}\n\n{}\n", body.trim_end(), skill.prompt())
                 }
@@ -209,5 +208,20 @@ impl Workspace {
             }
         }
         (body, problems)
+    }
+
+    /// A persona that git brought could name any skill in the user's home folder.
+    fn permit_skill(&self, persona: &Persona, skill: &Persona) -> Result<()> {
+        let places = &self.config.places;
+        let grant = Grant::Skill { file: skill.source.clone(), persona: persona.source.clone() };
+        let reaches_out =
+            places.is_in_project(&persona.source) && !places.is_in_project(&skill.source);
+        let file = places.local(&persona.source);
+        if reaches_out
+            && !self.approvals.has_or_made(&grant, &file.canonicalize_utf8().unwrap_or(file))
+        {
+            return Err(Waiting(grant).into());
+        }
+        Ok(())
     }
 }

@@ -2,13 +2,15 @@
 
 pub mod documents;
 pub mod personas;
+mod safeguards;
 pub mod settings;
 pub mod throwaway;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::watch;
 
+use crate::approval::Approvals;
 use crate::base::time::Time;
 use crate::engine::logs::Logs;
 use crate::engine::logs::ledger::{Entries, Ledgers};
@@ -21,9 +23,10 @@ use crate::workspace::WorkspaceState;
 pub struct Workspace {
     config: Arc<Config>,
     logs: Arc<Logs>,
-
+    approvals: Arc<Approvals>,
     personas: Arc<Library>,
     ledgers: Ledgers<WorkspaceState>,
+    own_changes: Mutex<safeguards::OwnChanges>,
     persona_hints: OnceLock<watch::Receiver<()>>,
 }
 
@@ -31,15 +34,16 @@ impl Workspace {
     pub(super) fn new(
         config: &Arc<Config>,
         logs: &Arc<Logs>,
-
+        approvals: &Arc<Approvals>,
         personas: &Arc<Library>,
     ) -> Arc<Self> {
         Arc::new(Self {
             config: config.clone(),
             logs: logs.clone(),
-
+            approvals: approvals.clone(),
             personas: personas.clone(),
             ledgers: Ledgers::default(),
+            own_changes: Mutex::default(),
             persona_hints: OnceLock::new(),
         })
     }

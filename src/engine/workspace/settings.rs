@@ -6,6 +6,7 @@ use super::Workspace;
 use crate::base::identity::{Address, OWNER, agent_name};
 use crate::engine::{Caller, Error, Result};
 use crate::log::Log;
+use crate::os::confined::Confined;
 use crate::persona::Frontmatter;
 use crate::token::Role;
 use crate::workspace::event::SettingChanged;
@@ -14,7 +15,8 @@ use crate::workspace::{Refusal, settings};
 
 impl Workspace {
     fn global_settings(&self) -> Option<Log> {
-        Some(Log::merged(self.config.env.config_folder()?.join("settings.jsonl")))
+        let path = self.config.env.config_folder()?.join("settings.jsonl");
+        Some(Log::merged(Confined::own_file(&path)))
     }
 
     /// As it stands for `agent`, or for the project.
@@ -51,27 +53,34 @@ impl Workspace {
         };
         let global = self
             .global_settings()
-            .map(|log| self.ledgers.read(caller, &log, |it| it.settings.get(setting, None)))
+            .map(|log| {
+                self.ledgers.read(caller, &log, |it| it.safeguards.settings.get(setting, None))
+            })
             .transpose()?;
-        let (project, own) = self.read(caller, |it| {
-            (it.settings.get(setting, None), agent.and_then(|_| it.settings.get(setting, agent)))
-        })?;
-        Ok(Layers::new(
+        let mut layers = Layers::new(
             setting,
             [
                 (Source::Global, global.flatten()),
-                (Source::Project, project),
                 (
                     Source::Frontmatter,
                     written("A persona's frontmatter", frontmatter.word(setting.key)),
                 ),
-                (Source::Agent, own),
                 (
                     Source::Environment,
                     written(setting.variable, self.config.env.get(setting.variable)),
                 ),
             ],
-        ))
+        );
+        let stored = self.read(caller, |it| it.safeguards.clone())?;
+        // It is read at every turn, and no value of it is looser than another.
+        let approved =
+            if setting.key == EFFORT.key { Default::default() } else { self.approved(&stored)? };
+        layers.add_stored(Source::Project, None, [&stored, &approved]);
+        if agent.is_some() {
+            layers.add_stored(Source::Agent, agent, [&stored, &approved]);
+        }
+        super::safeguards::tell_of_waiting(caller, &layers.waiting);
+        Ok(layers)
     }
 
     /// No value, or `null`, removes the override.
@@ -113,33 +122,32 @@ impl Workspace {
             }
             (_, None) => None,
         };
-        let before = self.setting(caller, setting, agent.as_deref())?;
+        let before = self.setting(&caller.detached(), setting, agent.as_deref())?;
         if !caller.is_operator() {
             before.check_change(scope, &value)?;
         }
         if before.held.get(&scope).map_or(&Value::Null, |held| &held.value) != &value
             || caller.is_operator()
         {
-            let log = if scope == Source::Global {
-                self.global_settings()
-            } else {
-                Some(self.logs.store().workspace())
-            };
-            let log = log.ok_or_else(|| {
-                Error::Setup(
-                    "Global settings need a home folder. Set HOME, or use the scope `project`."
-                        .into(),
-                )
-            })?;
             let changed = SettingChanged {
                 key: setting.key.into(),
                 agent: agent.clone(),
                 value,
                 is_owners: caller.is_operator(),
             };
-            self.ledgers.commit(&self.logs, caller, &log, |_, _| {
-                Ok((self.logs.with_new_ids([changed.clone().into()]), ()))
-            })?;
+            if scope == Source::Global {
+                let log = self.global_settings().ok_or_else(|| {
+                    Error::Setup(
+                        "Global settings need a home folder. Set HOME, or use the scope `project`."
+                            .into(),
+                    )
+                })?;
+                self.ledgers.commit(&self.logs, caller, &log, |_, _| {
+                    Ok((self.logs.with_new_ids([changed.clone().into()]), ()))
+                })?;
+            } else {
+                self.change_safeguard(caller, |_, _| Ok(changed.clone().into()))?;
+            }
         }
         if before.effective().0 == Source::Environment {
             caller.notify(format!("{} is set, and wins over this.", setting.variable));

@@ -15,6 +15,8 @@ pub struct Places {
     pub working: Utf8PathBuf,
     /// The nearest folder upward with `.git` or a store, else the working directory.
     pub project: Utf8PathBuf,
+    /// The main checkout if the project is a linked worktree, and else the project.
+    pub repository: Utf8PathBuf,
     pub home: Option<Utf8PathBuf>,
     pub store: Utf8PathBuf,
 }
@@ -27,11 +29,12 @@ impl Places {
                 || (env.home() != Some(folder) && store_in(folder).is_some())
         };
         let project = working.ancestors().find(is_root).unwrap_or(&working).to_owned();
+        let repository = main_worktree(&project).unwrap_or_else(|| project.clone());
         let store = match store_flag.or_else(|| env.get("ROUNDTABLE_STORE_DIR")) {
             Some(named) => normalize(&working.join(env.expand(named))),
-            None => default_store(env, &working, &project),
+            None => default_store(env, &working, &project, &repository),
         };
-        Self { working, project, home: env.home().map(Into::into), store }
+        Self { working, project, repository, home: env.home().map(Into::into), store }
     }
 
     /// The form of a path that goes into logs, which people commit and share.
@@ -49,6 +52,10 @@ impl Places {
     /// The reverse of [`Self::portable`].
     pub fn local(&self, portable: &str) -> Utf8PathBuf {
         self.resolve_from(&self.project, portable)
+    }
+
+    pub fn is_in_project(&self, portable: &str) -> bool {
+        self.has_project() && self.local(portable).starts_with(&self.project)
     }
 
     /// A path as a caller gave it.
@@ -74,18 +81,20 @@ impl Places {
     }
 }
 
-fn default_store(env: &Env, working: &Utf8Path, project: &Utf8Path) -> Utf8PathBuf {
-    let (working, project) = match (main_worktree(project), working.strip_prefix(project)) {
-        (Some(main), Ok(inside)) => (main.join(inside), main),
-        _ => (working.to_owned(), project.to_owned()),
-    };
+fn default_store(
+    env: &Env,
+    working: &Utf8Path,
+    project: &Utf8Path,
+    repository: &Utf8Path,
+) -> Utf8PathBuf {
+    let working = repository.join(working.strip_prefix(project).unwrap_or("".into()));
     if let Some(store) = working.ancestors().find_map(store_in) {
         return store;
     }
-    let is_usable = project.parent().is_some() && is_writable(&project);
+    let is_usable = repository.parent().is_some() && is_writable(repository);
     match env.data_folder() {
         Some(fallback) if !is_usable => fallback,
-        _ => project.join(STORE_FOLDERS[0]),
+        _ => repository.join(STORE_FOLDERS[0]),
     }
 }
 

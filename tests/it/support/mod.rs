@@ -36,6 +36,13 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     }
 }
 
+#[track_caller]
+pub fn assert_lacks(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "`{part}` is in:\n{text}");
+    }
+}
+
 /// One field of each object in an array, as text.
 pub fn column(rows: &Value, key: &str) -> Vec<String> {
     let rows = rows.as_array().unwrap_or_else(|| panic!("not an array: {rows}"));

@@ -1,0 +1,117 @@
+//! The things that a person can say yes to.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::model::cost::Money;
+use crate::session::event::Event;
+use crate::session::{Scope, SessionId};
+
+/// Leave to do one thing that git could have asked for. It is kept by its content, so these shapes
+/// stay as they are, and any other value is another question.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Grant {
+    /// A session's seat is called at this URL.
+    Url { url: String },
+    /// A seat follows this persona file outside the project.
+    Persona { file: String, is_shared: bool },
+    /// A persona in the project has this skill from outside it.
+    Skill { file: String, persona: String },
+    /// A link in the project leads out of it.
+    Link { link: String, target: String },
+    /// Git tracks these contents in the store's `personal/`.
+    TrackedPersonal { contents: Vec<String> },
+    /// A session may spend this much. `None` is without limit.
+    Budget { micro_usd: Option<u64> },
+    /// A seat goes on with a conversation of its CLI that is named by something other than an id.
+    Conversation { session: SessionId },
+}
+
+impl Grant {
+    pub fn persona(file: &str, scope: Scope) -> Self {
+        Self::Persona { file: file.into(), is_shared: scope == Scope::Shared }
+    }
+
+    pub fn budget(budget: Option<Money>) -> Self {
+        Self::Budget { micro_usd: budget.map(|Money(micro_usd)| micro_usd) }
+    }
+
+    pub fn url(url: &str) -> Self {
+        Self::Url { url: url.into() }
+    }
+
+    /// Nobody can guess an id, but `last`, a number or a path could name any conversation.
+    pub fn conversation(name: &str, session: SessionId) -> Option<Self> {
+        let is_guessable = name.chars().all(|c| c.is_ascii_digit())
+            || name.chars().all(char::is_alphabetic)
+            || name.contains(['/', '\\', '.', ' ']);
+        is_guessable.then_some(Self::Conversation { session })
+    }
+
+    /// All that whoever wrote this event chose by it.
+    pub fn chosen_by(event: &Event, session: SessionId, scope: Scope) -> Vec<Self> {
+        let follow = |source: &String| Self::persona(source, scope);
+        match event {
+            Event::SessionStarted(started) => {
+                let seats = || started.seats.iter();
+                let urls = seats().filter_map(|seat| seat.target.base_url.as_deref());
+                let budget = started.format.facts().is_group.then_some(started.budget_micro_usd);
+                let sources = seats().map(|seat| follow(&seat.source));
+                urls.map(Self::url).chain(sources).chain(budget.map(Self::budget)).collect()
+            }
+            Event::SeatMoved(moved) => {
+                moved.target.base_url.iter().map(|it| Self::url(it)).collect()
+            }
+            Event::PersonaChanged(changed) => changed.source.iter().map(follow).collect(),
+            Event::BudgetSet(set) => vec![Self::budget(set.micro_usd)],
+            Event::Question(question) => {
+                question.resume.values().filter_map(|it| Self::conversation(it, session)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Each follows "would".
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Url { url } => write!(f, "send a session's text to {}", url.escape_debug()),
+            Self::Persona { file, is_shared } => {
+                let log = if *is_shared { "a shared log" } else { "a personal log" };
+                write!(f, "read your file {} into prompts and {log}", file.escape_debug())
+            }
+            Self::Skill { file, persona } => write!(
+                f,
+                "read your skill {} into the prompts and logs of {}",
+                file.escape_debug(),
+                persona.escape_debug()
+            ),
+            Self::Link { link, target } => write!(
+                f,
+                "read and write {} through the link {}",
+                target.escape_debug(),
+                link.escape_debug()
+            ),
+            Self::TrackedPersonal { .. } => f.write_str(
+                "use the files that git tracks in the store's personal/, so that their tokens open \
+                 your hub and a commit publishes what you add (`git rm -r` removes them)",
+            ),
+            Self::Budget { micro_usd: Some(most) } => write!(f, "spend up to {}", Money(*most)),
+            Self::Budget { micro_usd: None } => f.write_str("spend without a budget"),
+            Self::Conversation { .. } => {
+                f.write_str("go on with a conversation of one of your CLIs")
+            }
+        }
+    }
+}
+
+/// Something is not done, because nobody here has approved it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error(
+    "The repository would {0}, and nobody on this machine has approved that. A person can, with \
+     `roundtable allow`."
+)]
+pub struct Waiting(pub Grant);

@@ -1,0 +1,178 @@
+//! What the person at this machine has approved of all that git can bring, and what they made
+//! themselves. `docs/security.md` has the threat model.
+
+mod grant;
+mod links;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use camino::{Utf8Path, Utf8PathBuf};
+pub use grant::{Grant, Waiting};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tracing::warn;
+
+use crate::base::text;
+use crate::child::git::InCheckout;
+use crate::layout::Store;
+use crate::log::{Log, Record};
+use crate::os::confined::Confined;
+use crate::os::disk::{DiskError, Durability, Stamp};
+use crate::os::lock::locked;
+use crate::session::Scope;
+use crate::setup::config::{Config, Places};
+
+/// A name for a value that no other value can be made to have.
+pub fn digest(value: &impl Serialize) -> String {
+    text::hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..16])
+}
+
+/// The approvals for one store. Each is a file in the user's configuration folder.
+pub struct Approvals {
+    config: Arc<Config>,
+    /// `None` without a home folder.
+    folder: Option<Confined>,
+    /// What the user chose in this process, where no file could be written for it.
+    unrecorded: Mutex<HashSet<Grant>>,
+    /// Git has been asked about these, and they were not made here.
+    strangers: Mutex<HashSet<Grant>>,
+    git_index: OnceLock<Option<Utf8PathBuf>>,
+    /// What git tracked in `personal/` when its index had this stamp.
+    tracked_personal: Mutex<Option<(Option<Stamp>, Vec<String>)>>,
+}
+
+impl Approvals {
+    pub fn new(config: &Arc<Config>) -> Arc<Self> {
+        let all = config.env.config_folder().map(|folder| folder.join("approvals"));
+        Arc::new(Self {
+            config: config.clone(),
+            folder: all.map(|all| Confined::at(all.join(digest(&config.places.store)))),
+            unrecorded: Mutex::default(),
+            strangers: Mutex::default(),
+            git_index: OnceLock::new(),
+            tracked_personal: Mutex::default(),
+        })
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.config.places
+    }
+
+    /// The store, through a link only if that was made or approved here.
+    pub fn store(&self) -> Store {
+        let root = self.places().store.clone();
+        if root.is_symlink() && self.check_links(&root).is_ok() {
+            Store::at(root)
+        } else {
+            Store::unless_linked(root)
+        }
+    }
+
+    pub fn can_record(&self) -> bool {
+        self.folder.is_some()
+    }
+
+    /// Copies of the changes to settings and quota rules that were made or approved here.
+    pub fn safeguards(&self) -> Option<Log> {
+        Some(Log::merged(self.folder.as_ref()?.join("safeguards.jsonl")))
+    }
+
+    fn file(&self, value: &impl Serialize) -> Option<Confined> {
+        Some(self.folder.as_ref()?.join(format!("{}.json", digest(value))))
+    }
+
+    fn write(&self, value: &impl Serialize) -> Result<(), DiskError> {
+        let Some(file) = self.file(value).filter(|file| !file.exists()) else { return Ok(()) };
+        file.replace(&serde_json::to_vec(value).unwrap_or_default(), Durability::Synced)
+    }
+
+    pub fn has(&self, grant: &Grant) -> bool {
+        self.file(grant).is_some_and(|file| file.exists())
+            || locked(&self.unrecorded).contains(grant)
+    }
+
+    pub fn record(&self, grant: &Grant) -> Result<(), DiskError> {
+        self.write(grant)
+    }
+
+    /// For what the user chose themselves, which goes ahead even if it cannot be recorded.
+    pub fn remember(&self, grant: Grant) {
+        let written =
+            self.write(&grant).inspect_err(|error| warn!(%error, "approval not recorded"));
+        if written.is_err() || !self.can_record() {
+            locked(&self.unrecorded).insert(grant);
+        }
+    }
+
+    /// Whether it is approved, or the file that asks for it was made here.
+    pub fn has_or_made(&self, grant: &Grant, file: &Utf8Path) -> bool {
+        if self.has(grant) {
+            return true;
+        }
+        let Some(file) = InCheckout::find(&self.config, file) else { return true };
+        if locked(&self.strangers).contains(grant) {
+            return false;
+        }
+        let is_own =
+            file.tracked().is_some_and(|it| it.is_empty() || file.were_committed_here(&it));
+        if is_own {
+            self.remember(grant.clone());
+        } else {
+            locked(&self.strangers).insert(grant.clone());
+        }
+        is_own
+    }
+
+    /// The events that this user wrote in this clone, with whichever build. They bear the user's
+    /// name, which anyone can forge, and git did not bring them.
+    pub fn own_records(&self, log: &Log) -> Vec<Record> {
+        if self.file(&Rewritten::of(log)).is_some_and(|file| file.exists()) {
+            return Vec::new();
+        }
+        let file = InCheckout::find(&self.config, log.path());
+        let lines = match file.filter(|file| file.tracked().is_none_or(|it| !it.is_empty())) {
+            Some(tracked) => tracked.lines_added_here().unwrap_or_default().join("\n").into_bytes(),
+            None => log.bytes().unwrap_or_default(),
+        };
+        let records = lines.split(|byte| *byte == b'\n').flat_map(Record::parse);
+        records.filter(|record| record.by.has_user(&self.config.user)).collect()
+    }
+
+    /// Before events that may be a stranger's are written to `log`, where git will take them for new.
+    pub fn note_rewrite(&self, log: &Log) -> Result<(), DiskError> {
+        self.write(&Rewritten::of(log))
+    }
+
+    /// Git can bring files into a folder that it is told to ignore.
+    pub fn check_personal_folder(&self, store: &Store) -> Result<(), Waiting> {
+        let folder = store.scope_folder(Scope::Personal);
+        let in_checkout = || InCheckout::find(&self.config, folder.shown());
+        let Some(index) = self.git_index.get_or_init(|| in_checkout()?.index()) else {
+            return Ok(());
+        };
+        let (stamp, mut known) = (Stamp::of(index), locked(&self.tracked_personal));
+        known.take_if(|(seen, _)| *seen != stamp);
+        let (_, contents) = known.get_or_insert_with(|| {
+            (stamp, in_checkout().and_then(|it| it.tracked()).unwrap_or_default())
+        });
+        let grant = Grant::TrackedPersonal { contents: contents.clone() };
+        if contents.is_empty() || self.has_or_made(&grant, folder.shown()) {
+            Ok(())
+        } else {
+            Err(Waiting(grant))
+        }
+    }
+}
+
+/// Marks a log whose lines no longer tell where they were written.
+#[derive(Serialize)]
+struct Rewritten<'a> {
+    rewritten: &'a Utf8Path,
+}
+
+impl<'a> Rewritten<'a> {
+    fn of(log: &'a Log) -> Self {
+        Self { rewritten: log.path() }
+    }
+}

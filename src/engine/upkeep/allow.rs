@@ -1,0 +1,132 @@
+//! Finds all that git has brought and that waits for a person's yes, and records that yes.
+
+use std::collections::HashSet;
+
+use clap::ValueEnum;
+
+use super::Upkeep;
+use crate::approval::{self, Grant, Waiting};
+use crate::base::event::Payload;
+use crate::engine::{Caller, Error, Result};
+use crate::persona::documents::DocumentKind;
+use crate::projection::Folded;
+use crate::session::Session;
+use crate::setup::hosts::Host;
+use crate::workspace::event::Event;
+use crate::workspace::safeguards;
+
+const ID_CHARS: usize = 12;
+
+/// One thing that waits.
+pub struct Request {
+    /// It follows from the content, so a script that names it approves nothing else.
+    pub id: String,
+    /// The file that asks for it, or the first of them.
+    pub asked_by: String,
+    /// It follows "would".
+    pub effect: String,
+    subject: Subject,
+}
+
+enum Subject {
+    Grant(Grant),
+    Change(Event),
+}
+
+impl Request {
+    fn new(asked_by: impl Into<String>, subject: Subject) -> Self {
+        let (digest, effect) = match &subject {
+            Subject::Grant(grant) => (approval::digest(grant), grant.to_string()),
+            Subject::Change(change) => {
+                (approval::digest(&change.encode().ok()), safeguards::describe(change))
+            }
+        };
+        Self { id: digest[..ID_CHARS].into(), asked_by: asked_by.into(), effect, subject }
+    }
+}
+
+impl Upkeep {
+    pub fn waiting(&self, caller: &Caller) -> Result<Vec<Request>> {
+        caller.require_local("see what waits for approval")?;
+        let (approvals, store) = (self.logs.approvals(), self.logs.store());
+        let mut waiting = self.waiting_outside_the_store();
+        let store_links: Vec<Grant> = approvals.waiting_on(store.root()).collect();
+        if store_links.is_empty() {
+            waiting.extend(self.waiting_in_the_store(caller)?);
+        } else {
+            caller
+                .notify("The store is behind a link. Once that is approved, more in it may wait.");
+            waiting.extend(store_links.into_iter().map(of_file));
+        }
+        let mut seen = HashSet::new();
+        waiting.retain(|request| seen.insert(request.id.clone()));
+        Ok(waiting)
+    }
+
+    fn waiting_outside_the_store(&self) -> Vec<Request> {
+        let places = &self.config.places;
+        let documents = [DocumentKind::Prompts, DocumentKind::Skills].map(|it| it.folders(places));
+        let others = Host::value_variants()
+            .iter()
+            .map(|host| host.file())
+            .chain([crate::persona::ROLES_FOLDER]);
+        let paths = [self.personas.folders(), &documents.concat()].concat().into_iter();
+        let paths = paths.chain(others.map(|path| places.project.join(path)));
+        let links = paths.flat_map(|path| self.logs.approvals().waiting_links(&path));
+        let personas = self.personas.list().personas.into_iter();
+        let problems = personas.flat_map(|(_, persona)| self.workspace.with_skills(&persona).1);
+        let skills = problems.filter_map(|problem| match problem {
+            Error::Waiting(Waiting(grant)) => Some(grant),
+            _ => None,
+        });
+        links.chain(skills).map(of_file).collect()
+    }
+
+    fn waiting_in_the_store(&self, caller: &Caller) -> Result<Vec<Request>> {
+        let (store, places) = (self.logs.store(), &self.config.places);
+        let workspace = places.portable(store.workspace().path());
+        let changes = self.workspace.waiting_changes(caller)?.into_iter();
+        let mut waiting: Vec<Request> =
+            changes.map(|change| Request::new(&workspace, Subject::Change(change))).collect();
+        if let Err(Waiting(grant)) = self.logs.approvals().check_personal_folder(store) {
+            waiting.push(Request::new(places.portable(store.root()), Subject::Grant(grant)));
+        }
+        let sessions = store.sessions()?;
+        for (done, at) in sessions.iter().enumerate() {
+            let _work = self.runtime.begin_work(caller)?;
+            caller.progress()("Reading logs", done, sessions.len());
+            let log = store.log(*at);
+            // One that cannot be read cannot be continued either.
+            let Ok(folded) = Folded::<Session>::load(&log) else { continue };
+            let grants = self.access.waiting_in(*at, &folded.state).into_iter();
+            waiting.extend(
+                grants.map(|it| Request::new(places.portable(log.path()), Subject::Grant(it))),
+            );
+        }
+        Ok(waiting)
+    }
+
+    /// Records exactly these, whatever the files say by now.
+    pub fn allow(&self, caller: &Caller, requests: &[Request]) -> Result<()> {
+        if !caller.is_operator() {
+            return Err(Error::Denied(
+                "An agent cannot approve anything. Ask your user to run `roundtable allow`.".into(),
+            ));
+        }
+        if !self.logs.approvals().can_record() {
+            return Err(Error::Setup("Approvals need a home folder. Set HOME.".into()));
+        }
+        requests.iter().try_for_each(|request| match &request.subject {
+            Subject::Grant(grant) => Ok(self.logs.approvals().record(grant)?),
+            Subject::Change(change) => self.workspace.approve_changes(vec![change.clone()]),
+        })
+    }
+}
+
+fn of_file(grant: Grant) -> Request {
+    let file = match &grant {
+        Grant::Link { link: file, .. } | Grant::Skill { persona: file, .. } => file.clone(),
+        _ => String::new(),
+    };
+    Request::new(file, Subject::Grant(grant))
+}
