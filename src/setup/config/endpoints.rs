@@ -95,8 +95,13 @@ impl ConfigFile {
             Err(error) => {
                 let before =
                     &text[..text.floor_char_boundary(error.span().map_or(0, |at| at.start))];
-                let (line, why) =
-                    (before.matches('\n').count() + 1, text::one_line(error.message(), 200));
+                let line = before.matches('\n').count() + 1;
+                let why = match text.lines().nth(line - 1) {
+                    Some(pasted) if pasted.contains('\u{a0}') => {
+                        "it has a no-break space, so type its spaces again".into()
+                    }
+                    _ => text::one_line(error.message(), 200),
+                };
                 return self.names.problems.push(format!(
                     "{}:{line} is not TOML, so none of the file is used: {why}.",
                     self.path
