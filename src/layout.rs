@@ -1,5 +1,7 @@
 //! Where each file of a store lives. `docs/store.md` describes the format.
 
+use std::sync::Arc;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
@@ -53,9 +55,19 @@ pub enum StoreError {
 }
 
 /// The folder that holds every log and all that is derived from them.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Store {
     root: Confined,
+    is_tracked: Option<Arc<IsTracked>>,
+}
+
+/// Says whether git tracks any file in a folder.
+type IsTracked = dyn Fn(&Utf8Path) -> bool + Send + Sync;
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Store").field(&self.root()).finish()
+    }
 }
 
 /// A session's identity and which half of the store it is in.
@@ -68,12 +80,19 @@ pub struct SessionKey {
 impl Store {
     /// `root` may be a link.
     pub fn at(root: Utf8PathBuf) -> Self {
-        Self { root: Confined::at_target_of(root) }
+        Self { root: Confined::at_target_of(root), is_tracked: None }
     }
 
     /// Every use of it fails for as long as `root` is a link.
     pub fn unless_linked(root: Utf8PathBuf) -> Self {
-        Self { root: Confined::at(root) }
+        Self { root: Confined::at(root), is_tracked: None }
+    }
+
+    pub fn asking_git(
+        self,
+        is_tracked: impl Fn(&Utf8Path) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { is_tracked: Some(Arc::new(is_tracked)), ..self }
     }
 
     pub fn root(&self) -> &Utf8Path {
@@ -139,6 +158,12 @@ impl Store {
 
     pub fn is_of_our_format(&self) -> bool {
         matches!(self.format(), Ok(Some(FORMAT)))
+    }
+
+    /// The caches hold the words of personal sessions, so none may be a file that git tracks.
+    pub fn may_cache(&self) -> bool {
+        let is_tracked = |ask: &Arc<IsTracked>| ask(self.private("local").shown());
+        self.is_of_our_format() && !self.is_tracked.as_ref().is_some_and(is_tracked)
     }
 
     /// Tries a write where the next ones would go, and creates nothing that lasts.

@@ -24,9 +24,9 @@ pub enum Grant {
     /// Git tracks these contents in the store's `personal/`.
     TrackedPersonal { contents: Vec<String> },
     /// A session may spend this much. `None` is without limit.
-    Budget { micro_usd: Option<u64> },
+    Budget { session: SessionId, micro_usd: Option<u64> },
     /// A seat goes on with a conversation of its CLI that is named by something other than an id.
-    Conversation { session: SessionId },
+    Conversation { session: SessionId, name: String },
 }
 
 impl Grant {
@@ -34,20 +34,19 @@ impl Grant {
         Self::Persona { file: file.into(), is_shared: scope == Scope::Shared }
     }
 
-    pub fn budget(budget: Option<Money>) -> Self {
-        Self::Budget { micro_usd: budget.map(|Money(micro_usd)| micro_usd) }
+    pub fn budget(budget: Option<Money>, session: SessionId) -> Self {
+        Self::Budget { session, micro_usd: budget.map(|Money(micro_usd)| micro_usd) }
     }
 
     pub fn url(url: &str) -> Self {
         Self::Url { url: url.into() }
     }
 
-    /// Nobody can guess an id, but `last`, a number or a path could name any conversation.
+    /// Nobody can guess a UUID, but `last`, a number or a title could name any conversation.
     pub fn conversation(name: &str, session: SessionId) -> Option<Self> {
-        let is_guessable = name.chars().all(|c| c.is_ascii_digit())
-            || name.chars().all(char::is_alphabetic)
-            || name.contains(['/', '\\', '.', ' ']);
-        is_guessable.then_some(Self::Conversation { session })
+        let is_uuid = name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+            && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+        (!is_uuid).then(|| Self::Conversation { session, name: name.into() })
     }
 
     /// All that whoever wrote this event chose by it.
@@ -59,15 +58,22 @@ impl Grant {
                 let urls = seats().filter_map(|seat| seat.target.base_url.as_deref());
                 let budget = started.format.facts().is_group.then_some(started.budget_micro_usd);
                 let sources = seats().map(|seat| follow(&seat.source));
-                urls.map(Self::url).chain(sources).chain(budget.map(Self::budget)).collect()
+                urls.map(Self::url)
+                    .chain(sources)
+                    .chain(budget.map(|it| Self::budget(it, session)))
+                    .collect()
             }
             Event::SeatMoved(moved) => {
                 moved.target.base_url.iter().map(|it| Self::url(it)).collect()
             }
             Event::PersonaChanged(changed) => changed.source.iter().map(follow).collect(),
-            Event::BudgetSet(set) => vec![Self::budget(set.micro_usd)],
+            Event::BudgetSet(set) => vec![Self::budget(set.micro_usd, session)],
             Event::Question(question) => {
                 question.resume.values().filter_map(|it| Self::conversation(it, session)).collect()
+            }
+            Event::TurnCompleted(turn) => {
+                let name = turn.reply.cli.as_ref().and_then(|cli| cli.conversation.as_ref());
+                name.and_then(|name| Self::conversation(name, session)).into_iter().collect()
             }
             _ => Vec::new(),
         }
@@ -99,8 +105,8 @@ impl fmt::Display for Grant {
                 "use the files that git tracks in the store's personal/, so that their tokens open \
                  your hub and a commit publishes what you add (`git rm -r` removes them)",
             ),
-            Self::Budget { micro_usd: Some(most) } => write!(f, "spend up to {}", Money(*most)),
-            Self::Budget { micro_usd: None } => f.write_str("spend without a budget"),
+            Self::Budget { micro_usd: Some(most), .. } => write!(f, "spend up to {}", Money(*most)),
+            Self::Budget { micro_usd: None, .. } => f.write_str("spend without a budget"),
             Self::Conversation { .. } => {
                 f.write_str("go on with a conversation of one of your CLIs")
             }

@@ -1,18 +1,40 @@
 //! Links that lead out of the project.
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use tracing::warn;
 
-use super::{Approvals, Grant, Waiting};
+use super::{Approvals, Grant, Waiting, digest};
+use crate::base::limits;
 use crate::layout::PRIVATE_FOLDERS;
-use crate::os::disk;
+use crate::os::disk::{self, Durability};
 
+const REFUSED: &str = "refused";
 /// More than any system follows.
 const MOST_LINKS: usize = 64;
 
 impl Approvals {
     /// Before reading or writing a file of the project that is not in the store.
     pub fn check_links(&self, path: &Utf8Path) -> Result<(), Waiting> {
-        self.waiting_on(path).next().map_or(Ok(()), |grant| Err(Waiting(grant)))
+        let Some(grant) = self.waiting_on(path).next() else { return Ok(()) };
+        // It may be anywhere in the project, so `allow` would not find it.
+        let note = self.folder.as_ref().map(|it| it.join(REFUSED).join(digest(&grant)));
+        if let Some(note) = note.filter(|note| !note.exists())
+            && let Err(error) = note.replace(path.as_str().as_bytes(), Durability::Buffered)
+        {
+            warn!(%error, "a link that waits was not noted");
+        }
+        Err(Waiting(grant))
+    }
+
+    /// Those that have been in the way of a command, and still wait.
+    pub fn refused_links(&self) -> Vec<Grant> {
+        let Some(folder) = self.folder.as_ref().map(|it| it.join(REFUSED)) else {
+            return Vec::new();
+        };
+        let notes = folder.names().unwrap_or_default().into_iter();
+        let paths =
+            notes.flat_map(|name| folder.join(name).read(limits::FILE)).flat_map(String::from_utf8);
+        paths.flat_map(|path| self.waiting_on(path.as_ref())).collect()
     }
 
     /// Those on the way to `path`, and those below it.

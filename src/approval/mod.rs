@@ -4,7 +4,7 @@
 mod grant;
 mod links;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -13,12 +13,12 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tracing::warn;
 
-use crate::base::text;
+use crate::base::{limits, text};
 use crate::child::git::InCheckout;
 use crate::layout::Store;
 use crate::log::{Log, Record};
 use crate::os::confined::Confined;
-use crate::os::disk::{DiskError, Durability, Stamp};
+use crate::os::disk::{self, DiskError, Durability, Stamp};
 use crate::os::lock::locked;
 use crate::session::Scope;
 use crate::setup::config::{Config, Places};
@@ -28,7 +28,10 @@ pub fn digest(value: &impl Serialize) -> String {
     text::hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..16])
 }
 
-/// The approvals for one store. Each is a file in the user's configuration folder.
+/// The stamp of git's index, and the contents that it tracked in a folder then.
+type Tracked = (Option<Stamp>, Vec<String>);
+
+/// The approvals for one project. Each is a file in the user's configuration folder.
 pub struct Approvals {
     config: Arc<Config>,
     /// `None` without a home folder.
@@ -38,8 +41,8 @@ pub struct Approvals {
     /// Git has been asked about these, and they were not made here.
     strangers: Mutex<HashSet<Grant>>,
     git_index: OnceLock<Option<Utf8PathBuf>>,
-    /// What git tracked in `personal/` when its index had this stamp.
-    tracked_personal: Mutex<Option<(Option<Stamp>, Vec<String>)>>,
+    /// By private folder.
+    tracked: Mutex<HashMap<Utf8PathBuf, Tracked>>,
 }
 
 impl Approvals {
@@ -47,11 +50,11 @@ impl Approvals {
         let all = config.env.config_folder().map(|folder| folder.join("approvals"));
         Arc::new(Self {
             config: config.clone(),
-            folder: all.map(|all| Confined::at(all.join(digest(&config.places.store)))),
+            folder: all.map(|all| Confined::at(all.join(digest(&config.places.approved_for)))),
             unrecorded: Mutex::default(),
             strangers: Mutex::default(),
             git_index: OnceLock::new(),
-            tracked_personal: Mutex::default(),
+            tracked: Mutex::default(),
         })
     }
 
@@ -60,13 +63,11 @@ impl Approvals {
     }
 
     /// The store, through a link only if that was made or approved here.
-    pub fn store(&self) -> Store {
-        let root = self.places().store.clone();
-        if root.is_symlink() && self.check_links(&root).is_ok() {
-            Store::at(root)
-        } else {
-            Store::unless_linked(root)
-        }
+    pub fn store(self: &Arc<Self>) -> Store {
+        let (root, approvals) = (self.places().store.clone(), self.clone());
+        let is_approved_link = root.is_symlink() && self.waiting_on(&root).next().is_none();
+        let store = if is_approved_link { Store::at(root) } else { Store::unless_linked(root) };
+        store.asking_git(move |folder| !approvals.tracked_in(folder).is_empty())
     }
 
     pub fn can_record(&self) -> bool {
@@ -107,6 +108,24 @@ impl Approvals {
 
     /// Whether it is approved, or the file that asks for it was made here.
     pub fn has_or_made(&self, grant: &Grant, file: &Utf8Path) -> bool {
+        self.has_or(grant, file, |file| file.was_made_here())
+    }
+
+    /// Whether it is approved, or a line of the file that has `word` in it was written here.
+    pub fn has_or_wrote(&self, grant: &Grant, path: &Utf8Path, word: &str) -> bool {
+        let has_word = |line: &str| line.to_lowercase().contains(&word.to_lowercase());
+        let whole = || disk::read_text(path, limits::PERSONA).unwrap_or_default();
+        self.has_or(grant, path, |file| {
+            file.lines_written_here(whole, has_word).iter().any(|line| has_word(line))
+        })
+    }
+
+    fn has_or(
+        &self,
+        grant: &Grant,
+        file: &Utf8Path,
+        is_own: impl FnOnce(InCheckout) -> bool,
+    ) -> bool {
         if self.has(grant) {
             return true;
         }
@@ -114,8 +133,7 @@ impl Approvals {
         if locked(&self.strangers).contains(grant) {
             return false;
         }
-        let is_own =
-            file.tracked().is_some_and(|it| it.is_empty() || file.were_committed_here(&it));
+        let is_own = is_own(file);
         if is_own {
             self.remember(grant.clone());
         } else {
@@ -130,12 +148,13 @@ impl Approvals {
         if self.file(&Rewritten::of(log)).is_some_and(|file| file.exists()) {
             return Vec::new();
         }
-        let file = InCheckout::find(&self.config, log.path());
-        let lines = match file.filter(|file| file.tracked().is_none_or(|it| !it.is_empty())) {
-            Some(tracked) => tracked.lines_added_here().unwrap_or_default().join("\n").into_bytes(),
-            None => log.bytes().unwrap_or_default(),
+        let whole = || String::from_utf8_lossy(&log.bytes().unwrap_or_default()).into_owned();
+        // A log only grows.
+        let lines = match InCheckout::find(&self.config, log.path()) {
+            Some(file) => file.lines_written_here(whole, |_| true).join("\n"),
+            None => whole(),
         };
-        let records = lines.split(|byte| *byte == b'\n').flat_map(Record::parse);
+        let records = lines.lines().flat_map(|line| Record::parse(line.as_bytes()));
         records.filter(|record| record.by.has_user(&self.config.user)).collect()
     }
 
@@ -145,19 +164,23 @@ impl Approvals {
     }
 
     /// Git can bring files into a folder that it is told to ignore.
+    fn tracked_in(&self, folder: &Utf8Path) -> Vec<String> {
+        let in_checkout = || InCheckout::find(&self.config, folder);
+        let Some(index) = self.git_index.get_or_init(|| in_checkout()?.index()) else {
+            return Vec::new();
+        };
+        let (stamp, mut known) = (Stamp::of(index), locked(&self.tracked));
+        known.retain(|_, (seen, _)| *seen == stamp);
+        let ask = || (stamp, in_checkout().and_then(|it| it.tracked()).unwrap_or_default());
+        known.entry(folder.into()).or_insert_with(ask).1.clone()
+    }
+
     pub fn check_personal_folder(&self, store: &Store) -> Result<(), Waiting> {
         let folder = store.scope_folder(Scope::Personal);
-        let in_checkout = || InCheckout::find(&self.config, folder.shown());
-        let Some(index) = self.git_index.get_or_init(|| in_checkout()?.index()) else {
-            return Ok(());
-        };
-        let (stamp, mut known) = (Stamp::of(index), locked(&self.tracked_personal));
-        known.take_if(|(seen, _)| *seen != stamp);
-        let (_, contents) = known.get_or_insert_with(|| {
-            (stamp, in_checkout().and_then(|it| it.tracked()).unwrap_or_default())
-        });
-        let grant = Grant::TrackedPersonal { contents: contents.clone() };
-        if contents.is_empty() || self.has_or_made(&grant, folder.shown()) {
+        let contents = self.tracked_in(folder.shown());
+        let is_clear = contents.is_empty();
+        let grant = Grant::TrackedPersonal { contents };
+        if is_clear || self.has_or_made(&grant, folder.shown()) {
             Ok(())
         } else {
             Err(Waiting(grant))

@@ -1,5 +1,7 @@
 //! What git knows of a file: whether it tracks it, and what was committed in this clone.
 
+use std::collections::HashSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{ask, command, search_path};
@@ -13,9 +15,26 @@ const OWN_COMMITS: [&str; 6] = [
     "--walk-reflogs",
     "--all",
     "--extended-regexp",
-    r"--grep-reflog=^commit( \(initial\))?: ",
+    r"--grep-reflog=^commit( \((initial|amend)\))?: ",
     "--no-show-signature",
 ];
+/// Walks the commits that are not part of this branch. What a squash takes from one, or a merge
+/// that is not finished, only looks new.
+const OTHER_COMMITS: [&str; 11] = [
+    "log",
+    "--cc",
+    "--no-show-signature",
+    "--ignore-missing",
+    "--branches",
+    "--remotes",
+    "--tags",
+    "MERGE_HEAD",
+    "FETCH_HEAD",
+    "--not",
+    "HEAD",
+];
+const COMMIT_ID: [&str; 1] = ["--format=%x00%H"];
+const CONTENT_IDS: [&str; 2] = ["--raw", "--no-abbrev"];
 const PLAIN_PATCH: [&str; 6] =
     ["--patch", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv"];
 /// A git hook has these set, for a repository that may be another.
@@ -69,26 +88,65 @@ impl<'a> InCheckout<'a> {
         self.ask(&[&arguments.concat(), &["--", &path]])
     }
 
+    /// For a question that runs no program, whoever owns the repository's settings.
+    fn trusting_owner(&self) -> String {
+        format!("safe.directory={}", self.root)
+    }
+
     /// The ids of the contents that git tracks under this path.
     pub fn tracked(&self) -> Option<Vec<String>> {
-        let listed = self.ask_about_it(&[&["ls-files", "--stage"]])?;
+        let listed =
+            self.ask_about_it(&[&["-c", &self.trusting_owner(), "ls-files", "--stage"]])?;
         Some(listed.lines().filter_map(|line| line.split(' ').nth(1).map(Into::into)).collect())
     }
 
-    /// Whether a commit made in this clone gave each of these contents to a file under this path.
-    pub fn were_committed_here(&self, contents: &[String]) -> bool {
-        let changes = self.ask_about_it(&[&OWN_COMMITS, &["--format=", "--raw", "--no-abbrev"]]);
-        let changes = changes.unwrap_or_default();
-        let own: std::collections::HashSet<&str> =
-            changes.lines().filter_map(|line| line.split(' ').nth(3)).collect();
-        contents.iter().all(|content| own.contains(content.as_str()))
+    /// The changes to it that were made in this clone, committed or not, and those that others
+    /// made on other branches.
+    fn changes(&self, shape: &[&str]) -> Option<(Vec<String>, Vec<String>)> {
+        let commits = |walk: &[&str]| {
+            let listed = self.ask_about_it(&[walk, &COMMIT_ID, shape])?;
+            let commits = listed.split('\0').filter_map(|commit| commit.split_once('\n'));
+            Some(commits.map(|(id, change)| (id.to_owned(), change.to_owned())).collect::<Vec<_>>())
+        };
+        let (own_ids, mut own): (HashSet<_>, Vec<_>) = commits(&OWN_COMMITS)?.into_iter().unzip();
+        for diff in [&["diff", "--cached"][..], &["diff"]] {
+            own.push(self.ask_about_it(&[diff, shape])?);
+        }
+        let others = commits(&OTHER_COMMITS)?.into_iter().filter(|(id, _)| !own_ids.contains(id));
+        Some((own, others.map(|(_, change)| change).collect()))
     }
 
-    /// The lines that were appended to a tracked file in this clone, committed or not.
-    pub fn lines_added_here(&self) -> Option<Vec<String>> {
-        let committed = self.ask_about_it(&[&OWN_COMMITS, &["--format="], &PLAIN_PATCH])?;
-        let uncommitted = self.ask_about_it(&[&["diff"], &PLAIN_PATCH])?;
-        Some([committed, uncommitted].iter().flat_map(|patches| appended(patches)).collect())
+    /// Whether all that is under this path was put there in this clone.
+    pub fn was_made_here(&self) -> bool {
+        let Some(contents) = self.tracked() else { return false };
+        let Some((own, others)) = self.changes(&CONTENT_IDS) else { return contents.is_empty() };
+        let new_ids =
+            own.iter().flat_map(|change| change.lines()).filter_map(|it| it.split(' ').nth(3));
+        let own: HashSet<&str> = new_ids.collect();
+        let is_own =
+            |id: &String| own.contains(id.as_str()) && !others.iter().any(|it| it.contains(id));
+        contents.iter().all(is_own) && (!contents.is_empty() || others.is_empty())
+    }
+
+    /// Of its lines, `whole`, those that were written in this clone. A change that takes away a
+    /// line that `matters` may only have written someone else's again, as when git changes line ends.
+    pub fn lines_written_here(
+        &self,
+        whole: impl FnOnce() -> String,
+        matters: impl Fn(&str) -> bool,
+    ) -> Vec<String> {
+        let Some(contents) = self.tracked() else { return Vec::new() };
+        let (own, others) = self.changes(&PLAIN_PATCH).unwrap_or_default();
+        let mut lines: Vec<String> = if contents.is_empty() {
+            whole().lines().map(Into::into).collect()
+        } else {
+            own.iter().flat_map(|patch| added(patch, &matters)).map(Into::into).collect()
+        };
+        let bare = |line: &str| line.trim_start_matches(['+', ' ']).trim_end().to_owned();
+        let others = others.iter().flat_map(|patch| patch.lines()).filter(|it| it.starts_with('+'));
+        let others: HashSet<String> = others.map(bare).collect();
+        lines.retain(|line| !others.contains(&bare(line)));
+        lines
     }
 
     pub fn is_on_a_branch(&self) -> bool {
@@ -103,20 +161,23 @@ impl<'a> InCheckout<'a> {
 
     /// The file that changes whenever git starts or stops tracking anything.
     pub fn index(&self) -> Option<Utf8PathBuf> {
-        Some(self.root.join(self.ask(&[&["rev-parse", "--git-path", "index"]])?))
+        Some(self.root.join(self.ask(&[&[
+            "-c",
+            &self.trusting_owner(),
+            "rev-parse",
+            "--git-path",
+            "index",
+        ]])?))
     }
 }
 
-/// A log only grows. A patch that also takes lines away, as when git changes their ends, may only
-/// have written someone else's again.
-fn appended(patches: &str) -> Vec<String> {
-    let lines_of = |patch: &str| {
-        let lines: Vec<&str> = patch.lines().skip_while(|line| !line.starts_with("@@")).collect();
-        let only_grows = lines.iter().all(|line| line.starts_with("@@ ") || line.starts_with('+'));
-        let added = lines.into_iter().filter_map(|line| line.strip_prefix('+'));
-        added.filter(|_| only_grows).map(String::from).collect::<Vec<_>>()
-    };
-    patches.split("\ndiff --").flat_map(lines_of).collect()
+/// None if the patch is a conflict's, or takes away a line that `matters`.
+fn added(patch: &str, matters: impl Fn(&str) -> bool) -> Vec<&str> {
+    let lines = || patch.lines().skip_while(|line| !line.starts_with("@@"));
+    if lines().any(|line| line.starts_with("@@@") || line.strip_prefix('-').is_some_and(&matters)) {
+        return Vec::new();
+    }
+    lines().filter_map(|line| line.strip_prefix('+')).collect()
 }
 
 #[cfg(test)]
@@ -124,12 +185,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_patch_that_takes_nothing_away_has_appended_lines() {
+    fn a_patch_that_rewrites_what_matters_adds_nothing() {
         let patch = |body: &str| format!("diff --git a/l b/l\n--- a/l\n+++ b/l\n{body}");
-        let grown = patch("@@ -1,0 +2,2 @@\n+two\n+three");
+        assert_eq!(added(&patch("@@ -1,0 +2,2 @@\n+two\n+three"), |_| true), ["two", "three"]);
         let rewritten = patch("@@ -1 +1 @@\n-one\r\n+one");
-        let conflicted = "diff --cc l\n--- a/l\n+++ b/l\n@@@ -1 -1 +1,2 @@@\n+ theirs\n +ours";
-        let all = [&rewritten, &grown, conflicted, &grown].join("\n");
-        assert_eq!(appended(&all), ["two", "three", "two", "three"]);
+        assert_eq!(added(&rewritten, |line| line.contains("one")), [""; 0]);
+        assert_eq!(added(&rewritten, |line| line.contains("two")), ["one"]);
+        assert_eq!(added(&patch("@@@ -1 -1 +1,2 @@@\n+ theirs\n +ours"), |_| true), [""; 0]);
     }
 }

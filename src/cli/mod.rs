@@ -229,10 +229,12 @@ impl Shell {
 
     /// A file, or with `-` standard input.
     fn read_input(&self, path: &str, limit: limits::Limit) -> Result<String> {
-        Ok(match path {
-            "-" => disk::read_text_from(std::io::stdin().lock(), "standard input".into(), limit),
-            path => disk::read_text(&self.engine.config.places.resolve(path), limit),
-        }?)
+        match path {
+            "-" => {
+                Ok(disk::read_text_from(std::io::stdin().lock(), "standard input".into(), limit)?)
+            }
+            path => self.engine.workspace.read_named_file(path, limit),
+        }
     }
 
     /// Relative to the working directory where it can be, as editors and people want it.

@@ -44,7 +44,7 @@ Err(error) => {
             }),
         );
     }
-    if (changed || !cached.is_empty()) && store.is_of_our_format() {
+    if (changed || !cached.is_empty()) && store.may_cache() {
         super::cache::save(&path, &current);
     }
     Ok(sessions.iter().filter_map(|(at, _)| Some((at.scope, current.remove(&at.id)?.1))).collect())

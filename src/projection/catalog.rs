@@ -55,7 +55,7 @@ pub fn list(store: &Store, on_progress: OnProgress) -> Result<Vec<Listed>, DiskE
             }
         }
     }
-    if (changed || cached.peek().is_some()) && store.is_of_our_format() {
+    if (changed || cached.peek().is_some()) && store.may_cache() {
         // Faulty logs are left out, so that they are read again and reported each time.
         let sound = listing.iter().filter(|listed| listed.problem.is_none());
         let sound: Vec<_> =

@@ -54,7 +54,7 @@ pub fn search(
         if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query) }
     };
     let is_writable =
-        store.is_of_our_format() && path.parent().create_folder(Durability::Buffered).is_ok();
+        store.may_cache() && path.parent().create_folder(Durability::Buffered).is_ok();
     let path = path.without_links().ok().filter(|_| is_writable);
     let flags = OpenFlags::default() | OpenFlags::SQLITE_OPEN_NOFOLLOW;
     for path in path.iter().cycle().take(2) {

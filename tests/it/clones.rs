@@ -149,12 +149,29 @@ fn a_session_reaches_neither_its_own_url_nor_a_home_persona_nor_a_larger_budget(
     sandbox.write("../home/.claude/agents/cfo.md", "My private herons.");
     let id = sandbox.discuss("Raise?", &["--base-url", &theirs.url, "--budget", "0"]);
     sandbox.pull();
+    sandbox.run(&[
+        "discuss",
+        "Mine",
+        "--agents",
+        "engineer,skeptic",
+        "--rounds",
+        "1",
+        "--budget",
+        "0",
+    ]);
     let fork = string(&sandbox.run_json(&["fork", &id])["sessionId"]);
     for session in [&id, &fork] {
         assert_has(&sandbox.fail(&["continue", session]), &[&theirs.url, "roundtable allow"]);
         let moved = ["continue", session, "--seat", "cfo=openai_compatible:other"];
         assert_has(&sandbox.fail(&moved), &[&theirs.url]);
     }
+    let hub = Hub::start(&sandbox, &["serve", "--http", "0"]);
+    let remote =
+        json!({"session_id": id, "seats": ["cfo=openai_compatible"], "base_url": theirs.url});
+    assert_has(
+        &hub.admit(&sandbox, "eve/eve", "manager").call("session_continue", remote).text,
+        &["Over HTTP"],
+    );
     assert_eq!((theirs.count(), sandbox.waiting().len()), (2, 2));
 
     let moved = ["continue", &id, "--seat", "cfo=anthropic", "--seat", "skeptic=anthropic"];
@@ -168,12 +185,12 @@ fn a_session_reaches_neither_its_own_url_nor_a_home_persona_nor_a_larger_budget(
 }
 
 #[test]
-fn a_log_cannot_name_the_users_latest_conversation() {
+fn a_log_cannot_name_a_conversation_of_the_users() {
     let mut sandbox = stranger();
     sandbox.install("codex");
     let id = string(&sandbox.run_json(&["ask", "Safe?", "--agents", "codex"])["meta"]["panel_id"]);
     let conversation = string(&sandbox.data(&id, "turn_completed")[0]["cli"]["conversation"]);
-    rewrite(&sandbox, sandbox.log_path(&id), &conversation, "last");
+    rewrite(&sandbox, sandbox.log_path(&id), &conversation, "auth-refactor");
     sandbox.pull();
     sandbox.run(&["ask", "What did I say?", "--panel", &id]);
     assert_eq!(sandbox.data(&id, "turn_started")[1]["resume"], Value::Null);
@@ -181,13 +198,13 @@ fn a_log_cannot_name_the_users_latest_conversation() {
 
 #[test]
 fn what_the_user_made_needs_no_approval_even_with_no_record_of_it() {
-    for state in ["no repository", "untracked", "committed", "appended"] {
+    for state in ["no repository", "untracked", "staged", "committed", "amended", "appended"] {
         let (sandbox, mine) = (Sandbox::new(), Model::start());
         sandbox.write("../home/.claude/agents/cfo.md", "First text.");
         if state != "no repository" {
             sandbox.git(&["init"]);
         }
-        if state == "appended" {
+        if ["amended", "appended"].contains(&state) {
             sandbox.run(&["backlog", "create", "Earlier"]);
             sandbox.commit_all();
         }
@@ -195,8 +212,13 @@ fn what_the_user_made_needs_no_approval_even_with_no_record_of_it() {
         sandbox.run(&REDIRECT);
         sandbox.run(&["settings", "set", "ask_before_agent_spawn", "false"]);
         sandbox.link(".claude/agents/mine.md", &sandbox.root.join("home/.claude/agents/cfo.md"));
-        if state == "committed" {
-            sandbox.commit_all();
+        if ["staged", "committed", "amended"].contains(&state) {
+            sandbox.git(&["add", "--all"]);
+        }
+        match state {
+            "committed" => sandbox.commit_all(),
+            "amended" => drop(sandbox.git(&["commit", "--amend", "--no-edit"])),
+            _ => {}
         }
         forget_approvals(&sandbox);
 
@@ -237,6 +259,44 @@ fn neither_a_repair_nor_new_line_ends_make_a_strangers_rule_the_users() {
 }
 
 #[test]
+fn a_squash_does_not_make_a_strangers_work_the_users() {
+    let mut sandbox = stranger();
+    sandbox.pull();
+    sandbox.as_stranger();
+    sandbox.git(&["checkout", "-b", "theirs"]);
+    sandbox.run(&REDIRECT);
+    sandbox.link("personas", &sandbox.root.join("home"));
+    sandbox.pull();
+    sandbox.git(&["merge", "--squash", "origin/theirs"]);
+    assert_eq!(sandbox.waiting().len(), 2);
+    sandbox.git(&["commit", "-m", "Squashed"]);
+    assert_eq!(sandbox.waiting().len(), 2);
+}
+
+#[test]
+fn a_rule_stays_in_force_when_a_pull_brings_another_store() {
+    let mut sandbox = stranger();
+    sandbox.write("src/.roundtable/store.json", r#"{"format": 1}"#);
+    sandbox.pull();
+    sandbox.run(&["quota", "save", "mine", "--provider", "anthropic", "--threshold", "0"]);
+    sandbox.project.push("src");
+    assert_has(&sandbox.fail(&["chat", "cfo", "Hi"]), &["`mine` applies"]);
+}
+
+#[test]
+fn caches_that_git_tracks_take_no_personal_words() {
+    let mut sandbox = stranger();
+    sandbox.discuss("Raise?", &[]);
+    sandbox.run(&["search", "raise"]);
+    sandbox.git(&["add", "--force", ".roundtable/local"]);
+    sandbox.pull();
+    sandbox.discuss("Herons", &["--scope", "personal"]);
+    assert_has(&sandbox.run(&["search", "herons"]), &["Herons"]);
+    sandbox.run(&["usage"]);
+    assert_eq!(sandbox.git(&["status", "--short"]), "");
+}
+
+#[test]
 fn links_out_of_the_project_and_home_skills_wait() {
     let mut sandbox = stranger();
     let home = sandbox.root.join("home");
@@ -248,15 +308,19 @@ fn links_out_of_the_project_and_home_skills_wait() {
     sandbox.link(".claude/agents/inside.md", Path::new("../../docs/inside.md"));
     sandbox.link(".claude/agents/cfo.md", &home.join("notes/diary.md"));
     sandbox.link(".claude/roundtable/prompts", &home.join("notes"));
+    sandbox.link("plan.md", &home.join("notes/diary.md"));
     sandbox.link("personas", &home.join("notes"));
     sandbox.link(".mcp.json", &home.join("host.json"));
     sandbox.pull();
 
-    sandbox.write("../text.md", "Overwritten.");
+    let skilled = sandbox.read(".claude/agents/skilled.md");
+    sandbox.write(".claude/agents/skilled.md", skilled + "\nBe brief.");
+    sandbox.commit_all();
     for args in [
         &["chat", "cfo", "Hi"][..],
         &["chat", "diary", "Hi"],
         &["ask", "Hi", "--agents", "anthropic", "--role", "personas/diary.md"],
+        &["chat", "skeptic", "Hi", "--context-file", "plan.md"],
         &["prompts", "get", "diary"],
         &["prompts", "save", "new", "Text"],
         &["init", "--host", "claude"],
@@ -267,7 +331,7 @@ fn links_out_of_the_project_and_home_skills_wait() {
     sandbox.run(&["chat", "skilled", "Hi"]);
     let sent: String = sandbox.model.received().iter().map(Received::system).collect();
     assert_lacks(&(sent + &sandbox.run(&["personas"])), &["herons"]);
-    assert_eq!((sandbox.read("../home/host.json").as_str(), sandbox.waiting().len()), ("{}", 5));
+    assert_eq!((sandbox.read("../home/host.json").as_str(), sandbox.waiting().len()), ("{}", 6));
 
     sandbox.run(&["allow", "--yes"]);
     for persona in ["cfo", "diary", "skilled"] {
@@ -368,9 +432,12 @@ fn files_that_git_brings_into_personal_admit_nobody_and_take_nothing() {
     let hub = Hub::start(&sandbox, &["serve", "--http", "0"]);
     assert_eq!(hub.with_token(&token).get("/api/me").status, 401);
     assert_has(&sandbox.fail(&["nudge", &id, "Secret"]), &["personal/", "roundtable allow"]);
-    let mine = sandbox.discuss("Mine", &["--scope", "personal"]);
-    assert_lacks(&sandbox.git(&["status", "--short"]), &[&mine, &id]);
+    let chat = ["chat", "cfo", "Secret", "--scope", "personal"];
+    assert_has(&sandbox.fail(&chat), &["roundtable allow"]);
+    assert_eq!(sandbox.model.count(), 2);
     sandbox.run(&["allow", "--yes"]);
+    sandbox.run(&chat);
+    assert_eq!(sandbox.git(&["status", "--short"]), " M .roundtable/personal/.gitignore\n");
 }
 
 #[test]

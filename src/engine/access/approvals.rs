@@ -7,7 +7,7 @@ use crate::layout::SessionKey;
 use crate::model::Target;
 use crate::os::lock::locked;
 use crate::session::event::{BudgetSet, Event};
-use crate::session::{Session, decide};
+use crate::session::{Overview, Session, decide};
 use crate::{projection, provider};
 
 impl Access {
@@ -18,7 +18,7 @@ impl Access {
             Grant::Persona { file, .. } => {
                 !self.config.places.is_in_project(file) && self.personas.follows(file)
             }
-            Grant::Budget { micro_usd } => decide::budget(self.config.budget_usd)
+            Grant::Budget { micro_usd, .. } => decide::budget(self.config.budget_usd)
                 .is_some_and(|own| micro_usd.is_none_or(|theirs| theirs > own.0)),
             _ => true,
         }
@@ -92,11 +92,15 @@ impl Access {
         given_usd: Option<f64>,
     ) -> Option<Event> {
         if given_usd.is_some() {
-            self.remember(given_usd.map(|usd| Grant::budget(decide::budget(usd))));
+            self.remember(given_usd.map(|usd| Grant::budget(decide::budget(usd), at.id)));
             return decide::set_budget(session, given_usd);
         }
-        let Waiting(theirs) =
-            self.check_approved(at, Grant::budget(session.overview.budget)).err()?;
+        let Overview { budget, parent, .. } = &session.overview;
+        let Waiting(theirs) = self.check_approved(at, Grant::budget(*budget, at.id)).err()?;
+        if parent.is_some_and(|it| self.logs.approvals().has(&Grant::budget(*budget, it.id))) {
+            self.remember([theirs]);
+            return None;
+        }
         let own = decide::budget(self.config.budget_usd)?;
         caller.notify(format!(
             "Someone else let this session {theirs}. Its budget is now yours, {own}; give a \

@@ -55,6 +55,9 @@ impl Access {
 
     /// Newest first.
     pub fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
+        if let Err(waiting) = self.logs.approvals().check_personal_folder(self.logs.store()) {
+            caller.notify(format!("No token is admitted. {waiting}"));
+        }
         let mut tokens: Vec<Token> =
             self.tokens.read(caller, &self.logs.store().tokens(), |tokens| {
                 tokens.0.values().cloned().collect()

@@ -89,7 +89,9 @@ impl Journal {
     ) -> Result<Self> {
         caller.require(Role::Editor)?;
         let log = logs.store.log(at);
-        if !inherited.is_empty() {
+        if inherited.is_empty() {
+            logs.check_private(&log)?;
+        } else {
             logs.approvals.note_rewrite(&log)?;
         }
         log.create(inherited, &drafts(logs, caller, events)?)?;

@@ -97,7 +97,9 @@ impl Runs {
                 changes.extend(self.access.budget_for(caller, at, session, budget_usd));
             }
             changes.extend(handoff.clone());
-            self.access.remember_choices(at, &changes, base_url.as_deref());
+            // A remote caller may name only URLs that need no approval.
+            let chosen_url = base_url.as_deref().filter(|_| !caller.is_remote());
+            self.access.remember_choices(at, &changes, chosen_url);
             self.access.permit_changes(caller, session, &changes, at, Reseated::Changed)?;
             Ok(decide::begin(session, changes, run, max_rounds)?)
         })?;

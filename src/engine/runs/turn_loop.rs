@@ -4,6 +4,7 @@ use tracing::debug;
 use ulid::Ulid;
 
 use super::run::{Progress, Run};
+use crate::approval::Grant;
 use crate::engine::runs::model_calls::{CallEvent, CallResult, ModelCalls};
 use crate::engine::{Error, Result};
 use crate::layout::SessionKey;
@@ -147,6 +148,10 @@ impl Run {
         } else {
             Halt::Stopped
         };
+        if let Some(Ok(reply)) = &outcome {
+            let name = reply.cli.as_ref().and_then(|cli| cli.conversation.as_ref());
+            self.runs.access.remember(name.and_then(|name| Grant::conversation(name, id)));
+        }
         let (mut is_excused, billed) = (false, self.session().bills.len());
         let recorded = self.commit(Some(turn), |session, _| {
             // Another process may have taken the turn for dead while our lock file was gone.

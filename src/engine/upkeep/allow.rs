@@ -79,7 +79,7 @@ impl Upkeep {
             Error::Waiting(Waiting(grant)) => Some(grant),
             _ => None,
         });
-        links.chain(skills).map(of_file).collect()
+        links.chain(self.logs.approvals().refused_links()).chain(skills).map(of_file).collect()
     }
 
     fn waiting_in_the_store(&self, caller: &Caller) -> Result<Vec<Request>> {

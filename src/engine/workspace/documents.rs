@@ -6,11 +6,12 @@ use similar::TextDiff;
 use super::Workspace;
 use crate::approval::{Grant, Waiting};
 use crate::base::identity::agent_name;
+use crate::base::limits::Limit;
 use crate::base::{limits, text};
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result};
 use crate::os::confined::Confined;
-use crate::os::disk::Durability;
+use crate::os::disk::{self, Durability};
 use crate::persona::documents::{Document, DocumentKind};
 use crate::persona::{Persona, documents, with_field};
 use crate::token::Role;
@@ -38,6 +39,13 @@ const OWN_PERSONA: Refusal =
     Refusal::OwnerOnly("edit its own persona, or a skill of it", "agents save");
 
 impl Workspace {
+    /// A file that the user names, which a clone may have made a link to anywhere.
+    pub fn read_named_file(&self, path: &str, limit: Limit) -> Result<String> {
+        let path = self.config.places.resolve(path);
+        self.approvals.check_links(&path)?;
+        Ok(disk::read_text(&path, limit)?)
+    }
+
     pub fn document(&self, kind: DocumentKind, name: &str) -> Result<(String, Persona)> {
         let missing = || Error::NotFound {
             noun: kind.noun(),
@@ -200,7 +208,9 @@ impl Workspace {
         let (mut body, mut problems) = (persona.text.body.clone(), Vec::new());
         for skill in persona.frontmatter.list("skills") {
             let found = self.document(DocumentKind::Skills, skill);
-            match found.and_then(|found| self.permit_skill(persona, &found.1).map(|()| found)) {
+            match found
+                .and_then(|found| self.permit_skill(persona, skill, &found.1).map(|()| found))
+            {
                 Ok((name, skill)) => {
                     body = format!("{}\n\n# Skill: {name}\n\n{}\n", body.trim_end(), skill.prompt())
                 }
@@ -211,14 +221,14 @@ impl Workspace {
     }
 
     /// A persona that git brought could name any skill in the user's home folder.
-    fn permit_skill(&self, persona: &Persona, skill: &Persona) -> Result<()> {
+    fn permit_skill(&self, persona: &Persona, name: &str, skill: &Persona) -> Result<()> {
         let places = &self.config.places;
         let grant = Grant::Skill { file: skill.source.clone(), persona: persona.source.clone() };
         let reaches_out =
             places.is_in_project(&persona.source) && !places.is_in_project(&skill.source);
         let file = places.local(&persona.source);
         if reaches_out
-            && !self.approvals.has_or_made(&grant, &file.canonicalize_utf8().unwrap_or(file))
+            && !self.approvals.has_or_wrote(&grant, &file.canonicalize_utf8().unwrap_or(file), name)
         {
             return Err(Waiting(grant).into());
         }

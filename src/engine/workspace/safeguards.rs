@@ -118,8 +118,8 @@ impl Workspace {
 pub(super) fn tell_of_waiting(caller: &Caller, changes: &[Event]) {
     for change in changes {
         caller.notify(format!(
-            "The repository would {}. That waits until a person approves it with `roundtable \
-             allow`.",
+            "This checkout would {}. That is not in force, unless a person approves it with \
+             `roundtable allow`.",
             safeguards::describe(change)
         ));
     }

@@ -19,6 +19,9 @@ pub struct Places {
     pub repository: Utf8PathBuf,
     pub home: Option<Utf8PathBuf>,
     pub store: Utf8PathBuf,
+    /// What approvals belong to. A pull can change which store is found, so it is the git
+    /// repository, unless the user has named another store.
+    pub approved_for: Utf8PathBuf,
 }
 
 impl Places {
@@ -30,11 +33,16 @@ impl Places {
         };
         let project = working.ancestors().find(is_root).unwrap_or(&working).to_owned();
         let repository = main_worktree(&project).unwrap_or_else(|| project.clone());
-        let store = match store_flag.or_else(|| env.get("ROUNDTABLE_STORE_DIR")) {
-            Some(named) => normalize(&working.join(env.expand(named))),
-            None => default_store(env, &working, &project, &repository),
+        let usual = default_store(env, &working, &project, &repository);
+        let named = store_flag.or_else(|| env.get("ROUNDTABLE_STORE_DIR"));
+        let store =
+            named.map_or(usual.clone(), |named| normalize(&working.join(env.expand(named))));
+        let checkout = project.ancestors().find(|it| it.join(".git").exists());
+        let approved_for = match checkout.filter(|it| store == usual && env.home() != Some(it)) {
+            Some(checkout) => main_worktree(checkout).unwrap_or_else(|| checkout.into()),
+            None => store.clone(),
         };
-        Self { working, project, repository, home: env.home().map(Into::into), store }
+        Self { working, project, repository, home: env.home().map(Into::into), store, approved_for }
     }
 
     /// The form of a path that goes into logs, which people commit and share.
