@@ -159,8 +159,11 @@ impl Approvals {
     }
 
     /// Before events that may be a stranger's are written to `log`, where git will take them for new.
-    pub fn note_rewrite(&self, log: &Log) -> Result<(), DiskError> {
-        self.write(&Rewritten::of(log))
+    pub fn note_rewrite(&self, log: &Log) {
+        // A home folder that cannot be written must not stop a repair, or the rescue of a reply.
+        if let Err(error) = self.write(&Rewritten::of(log)) {
+            warn!(%error, "a rewritten log was not noted");
+        }
     }
 
     /// Git can bring files into a folder that it is told to ignore.

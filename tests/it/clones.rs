@@ -259,6 +259,19 @@ fn neither_a_repair_nor_new_line_ends_make_a_strangers_rule_the_users() {
 }
 
 #[test]
+fn a_home_folder_that_cannot_be_written_stops_nothing() {
+    let (mut sandbox, mine) = (Sandbox::new(), Model::start());
+    sandbox.write("../unwritable", "");
+    sandbox.set("HOME", sandbox.root.join("unwritable").display());
+    let id = sandbox.discuss("Raise?", &["--base-url", &mine.url]);
+    sandbox.run(&["fork", &id]);
+    sandbox.run(&["continue", "last"]);
+    sandbox.run(&REDIRECT);
+    sandbox.run(&["chat", "cfo", "Hi"]);
+    assert_eq!((mine.count(), sandbox.model.latest().model()), (4, "theirs"));
+}
+
+#[test]
 fn a_squash_does_not_make_a_strangers_work_the_users() {
     let mut sandbox = stranger();
     sandbox.pull();

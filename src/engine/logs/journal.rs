@@ -92,7 +92,7 @@ impl Journal {
         if inherited.is_empty() {
             logs.check_private(&log)?;
         } else {
-            logs.approvals.note_rewrite(&log)?;
+            logs.approvals.note_rewrite(&log);
         }
         log.create(inherited, &drafts(logs, caller, events)?)?;
         let mut journal = Self::open(logs, at)?;

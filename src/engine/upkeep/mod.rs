@@ -126,7 +126,7 @@ impl Upkeep {
         let lock = log.lock(&self.logs.store().append_lock(from.id))?;
         self.logs.store().transcript(from).remove()?;
         self.access.remember_own_events(from);
-        self.logs.approvals().note_rewrite(&self.logs.store().log(to))?;
+        self.logs.approvals().note_rewrite(&self.logs.store().log(to));
         log.file().move_to(self.logs.store().log(to).file())?;
         drop((lock, drive_lock));
         self.sessions.read(caller, to.id.into())

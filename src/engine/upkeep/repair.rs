@@ -85,7 +85,7 @@ impl Upkeep {
         let (records, broken): (Vec<_>, Vec<_>) =
             branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);
         let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
-        self.logs.approvals().note_rewrite(log)?;
+        self.logs.approvals().note_rewrite(log);
         log.create(&records, &[])?;
         Ok(Some(Repaired {
             kept: records.len(),
@@ -152,7 +152,7 @@ impl Upkeep {
             keeps_run: false,
         };
         let renamed = if recorded == at.id { Vec::new() } else { vec![renamed.into()] };
-        self.logs.approvals().note_rewrite(&log)?;
+        self.logs.approvals().note_rewrite(&log);
         log.create(&main.records, &drafts(&self.logs, caller, &renamed)?)?;
         drop(lock);
         Journal::open(&self.logs, at)?.refresh_transcript();
