@@ -12,7 +12,7 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, header};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::os::disk;
+use crate::os::confined::Confined;
 use crate::os::disk::Durability;
 use crate::os::lock::Lock;
 use crate::provider::{Download, Failure, http, network, urls};
@@ -223,7 +223,8 @@ impl ModelHub {
         progress: &(dyn Fn(Download) + Sync),
     ) -> Fallible<Utf8PathBuf> {
         let _alone = loop {
-            match Lock::acquire(&repository.join(".roundtable.lock"), Duration::ZERO)? {
+            match Lock::acquire(&Confined::at(repository.join(".roundtable.lock")), Duration::ZERO)?
+            {
                 Some(lock) => break lock,
                 None => tokio::time::sleep(Duration::from_millis(200)).await,
             }
@@ -255,7 +256,8 @@ impl ModelHub {
             link(&blob, &folder.join(file))?;
             before += remote.size;
         }
-        disk::replace(&repository.join("refs/main"), commit.as_bytes(), Durability::Synced)?;
+        Confined::at(repository.join("refs/main"))
+            .replace(commit.as_bytes(), Durability::Synced)?;
         Ok(folder)
     }
 
@@ -284,7 +286,7 @@ impl ModelHub {
                 return Err("it arrived damaged".into());
             }
             file.sync_all()?;
-            Ok(disk::rename(&partial, &blob)?)
+            Ok(Confined::at(partial).move_to(&Confined::at(blob))?)
         })
         .await?
     }
