@@ -6,7 +6,9 @@ import sys
 from google import genai
 from google.genai import types
 
-client = genai.Client(api_key=sys.argv[2], http_options=types.HttpOptions(base_url=sys.argv[1]))
+# The SDK's default is v1, which lacks the `-latest` models.
+options = types.HttpOptions(base_url=sys.argv[1], api_version="v1beta")
+client = genai.Client(api_key=sys.argv[2], http_options=options)
 turns = [("user", "Raise?"), ("model", "No."), ("user", "Why?")]
 chunks = list(
     client.models.generate_content_stream(
