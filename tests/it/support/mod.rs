@@ -17,8 +17,8 @@ pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
 pub use wire::{Wire, memory_mib};
 
-/// Only bounds a test that is failing; no passing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Only bounds a test that is failing. A meeting of a real model can take over a minute.
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
