@@ -23,6 +23,10 @@ impl Providers {
         limits::REPLY
             .check("The reply", reply.text.len())
             .map_err(|over| Failure::from(over).after_paying_for(&reply))?;
+        // llama.cpp's Responses API calls a reply completed when the cap has stopped it.
+        let is_at_cap =
+            reply.usage.zip(cap).is_some_and(|(used, cap)| used.output_tokens == u64::from(cap));
+        reply.truncated |= is_at_cap && reply.stop_reason.as_deref() == Some("completed");
         // Claude and the CLIs never reason inline, but other models use Anthropic's API too, and a
         // gateway may write Claude's reasoning into the text.
         let is_plain = provider.is_cli()
@@ -65,7 +69,11 @@ impl Providers {
                 && usage.output_tokens.saturating_add(CAP_SLACK) < cap.into()
         });
         let refusal = text::one_line(refusal, 600);
-        let (kind, advice) = match reply.ending() {
+        let ending = match reply.ending() {
+            Ending::Normal if reply.truncated => Ending::Cap,
+            ending => ending,
+        };
+        let (kind, advice) = match ending {
             ending
                 if !refusal.is_empty() || matches!(ending, Ending::Refused | Ending::Filtered) =>
             {

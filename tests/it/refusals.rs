@@ -243,6 +243,20 @@ fn only_a_whole_answer_passes_as_one() {
 }
 
 #[test]
+fn a_reply_that_uses_the_whole_cap_is_cut_though_it_is_called_completed() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[endpoints.local]\napi = 'openai-responses'\nbase_url = 'URL'\nmodel = 'm'");
+    let usage = json!({"input_tokens": 9, "output_tokens": 4});
+    let end = json!({"type": "response.completed", "response": {"usage": usage}});
+    let act = events(&[json!({"type": "response.output_text.delta", "delta": "Once"}), end]);
+    sandbox.model.script([act.clone(), act]);
+    for (cap, is_cut) in [(4, true), (5, false)] {
+        let id = sandbox.serve().meet(json!({"provider": "local", "max_tokens": cap}));
+        assert_eq!(sandbox.data(&id, "turn_completed")[0]["truncated"] == true, is_cut);
+    }
+}
+
+#[test]
 fn a_url_that_lacks_its_version_is_pointed_at() {
     let mut sandbox = Sandbox::new();
     sandbox.set("OPENAI_COMPATIBLE_BASE_URL", sandbox.model.url.clone());
