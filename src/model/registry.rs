@@ -21,6 +21,8 @@ pub struct ProviderRow {
     pub model_prefix: &'static str,
     /// The levels that it takes, where the catalogue does not know better of a model.
     pub efforts: &'static [&'static str],
+    /// It accepts one then, and does nothing with it.
+    pub ignores_temperature_while_reasoning: bool,
     /// Whether `sonnet` and its like, in a persona's frontmatter, mean anything to it.
     pub serves_claude: bool,
     /// The provider whose models it resells, if that is one.

@@ -92,6 +92,7 @@ const ROW: ProviderRow = ProviderRow {
     aliases: &[],
     model_prefix: "",
     efforts: &[],
+    ignores_temperature_while_reasoning: false,
     serves_claude: false,
     resells: None,
     billing: Billing::ByTokens,
@@ -317,16 +318,22 @@ pub(super) const ROWS: &[ProviderRow] = &[
             ..hosted("https://api.groq.com/openai/v1", &["GROQ_API_KEY"])
         },
     ),
-    preset(
-        "deepseek",
-        "DeepSeek",
-        "deepseek-flash",
-        &["none", "low", "high", "max"],
-        Api {
-            wire: Wire::ChatCompletions(Dialect { effort: EffortField::FlatOrThinkingOff, ..CHAT }),
-            ..hosted("https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
-        },
-    ),
+    ProviderRow {
+        ignores_temperature_while_reasoning: true,
+        ..preset(
+            "deepseek",
+            "DeepSeek",
+            "deepseek-flash",
+            &["none", "low", "high", "max"],
+            Api {
+                wire: Wire::ChatCompletions(Dialect {
+                    effort: EffortField::FlatOrThinkingOff,
+                    ..CHAT
+                }),
+                ..hosted("https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
+            },
+        )
+    },
     ProviderRow {
         billing: Billing::Reported,
         ..preset(

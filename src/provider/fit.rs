@@ -125,8 +125,7 @@ fn takes_temperature(
         matches!(row.transport, Transport::Http(api) if api.is_imitated && wire == api.second_wire);
     match known {
         _ if is_claude || target.provider.is_cli() => TakesTemperature::Never,
-        // DeepSeek takes one, and ignores it.
-        _ if row.name == "deepseek" => TakesTemperature::WithoutReasoning,
+        _ if row.ignores_temperature_while_reasoning => TakesTemperature::WithoutReasoning,
         Some(model) if !is_imitation => model.temperature,
         _ => TakesTemperature::Always,
     }
