@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::model::Reply;
 use crate::model::cost::Money;
 use crate::session::event::Event;
 use crate::session::{Scope, SessionId};
@@ -49,6 +50,11 @@ impl Grant {
         (!is_uuid).then(|| Self::Conversation { session, name: name.into() })
     }
 
+    /// For going on with the conversation in which a CLI gave this reply.
+    pub fn conversation_of(reply: &Reply, session: SessionId) -> Option<Self> {
+        Self::conversation(reply.cli.as_ref()?.conversation.as_ref()?, session)
+    }
+
     /// All that whoever wrote this event chose by it.
     pub fn chosen_by(event: &Event, session: SessionId, scope: Scope) -> Vec<Self> {
         let follow = |source: &String| Self::persona(source, scope);
@@ -72,8 +78,7 @@ impl Grant {
                 question.resume.values().filter_map(|it| Self::conversation(it, session)).collect()
             }
             Event::TurnCompleted(turn) => {
-                let name = turn.reply.cli.as_ref().and_then(|cli| cli.conversation.as_ref());
-                name.and_then(|name| Self::conversation(name, session)).into_iter().collect()
+                Vec::from_iter(Self::conversation_of(&turn.reply, session))
             }
             _ => Vec::new(),
         }

@@ -94,7 +94,7 @@ impl Engine {
 
         let logs = Logs::new(&config, &runtime, &approvals);
         let access = Access::new(&config, &logs, &personas);
-        let workspace = Workspace::new(&config, &logs, &approvals, &personas);
+        let workspace = Workspace::new(&config, &logs, &personas);
         let inboxes = Inboxes::new(&config, &runtime, &logs, &access, &workspace, providers.push());
         let tickets = Tickets::new(&config, &logs, &access, &workspace, &inboxes);
         let spending = Spending::new(&config, &logs, &access, &workspace, &inboxes);

@@ -117,10 +117,16 @@ pub fn read_text(path: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
 }
 
 pub fn read_text_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
+    let bytes = read_from(from, name, limit)?;
+    text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
+}
+
+/// All of it, unless it is over `limit`.
+pub fn read_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::with_capacity(USUAL_TEXT_BYTES);
     from.take(limit.max as u64 + 1).read_to_end(&mut bytes).doing("read", name)?;
     limit.check(name.as_str(), bytes.len())?;
-    text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
+    Ok(bytes)
 }
 
 pub(super) fn patiently(rename: impl FnMut() -> io::Result<()>) -> io::Result<()> {

@@ -149,8 +149,7 @@ impl Run {
             Halt::Stopped
         };
         if let Some(Ok(reply)) = &outcome {
-            let name = reply.cli.as_ref().and_then(|cli| cli.conversation.as_ref());
-            self.runs.access.remember(name.and_then(|name| Grant::conversation(name, id)));
+            self.runs.access.remember(Grant::conversation_of(reply, id));
         }
         let (mut is_excused, billed) = (false, self.session().bills.len());
         let recorded = self.commit(Some(turn), |session, _| {

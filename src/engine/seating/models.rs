@@ -65,7 +65,10 @@ impl Seating {
             if let Some(model) =
                 model.as_ref().filter(|it| is_guess && frontmatter.model.as_ref() == Some(it))
             {
-                caller.notify(format!("{} names the model `{model}` and no provider, so {provider} is asked for that.", persona.source));
+                caller.notify(format!(
+"{} names the model `{model}` and no provider, so {provider} is asked for that.",
+persona.source
+));
             }
             let choice = Choice {
                 provider: Some(provider),
@@ -170,17 +173,17 @@ impl Seating {
                 .iter()
                 .filter_map(|it| it.cli())
                 .any(|cli| self.providers.cli_path(cli).is_ok());
-        let usable = if has_cli {
-            Vec::new()
-        } else {
-            self.runtime.block_on(self.providers.varied(Provider::CLIS.len()))
-        };
-        if !has_cli && usable.is_empty() {
-            caller.notify("No agent CLI is installed and no API key is set. Either will do: `roundtable doctor` \
-                 shows how.");
+        let clis = || Provider::CLIS.map(|cli| cli.name().into()).into();
+        if has_cli {
+            return clis();
         }
+        let usable = self.runtime.block_on(self.providers.varied(Provider::CLIS.len()));
         if usable.is_empty() {
-            return Provider::CLIS.map(|cli| cli.name().into()).into();
+            caller.notify(
+                "No agent CLI is installed and no API key is set. Either will do: `roundtable \
+                 doctor` shows how.",
+            );
+            return clis();
         }
         let seat = |Usable { provider, model, .. }| {
             model.map_or(provider.name().into(), |model| format!("{provider}:{model}"))

@@ -1,9 +1,6 @@
 //! Looking back: replaying a log, and searching them all.
 
 use std::collections::HashMap;
-use std::io::Read;
-
-use camino::Utf8Path;
 
 use super::Sessions;
 use crate::base::limits;
@@ -12,7 +9,7 @@ use crate::engine::{Caller, Condition, Error, Result, SessionRef};
 use crate::layout::SessionKey;
 use crate::log::{Log, salvage};
 use crate::os::confined::Confined;
-use crate::os::disk::IoContext;
+use crate::os::disk::{self, IoContext};
 use crate::projection::search::Snippet;
 use crate::projection::{Folded, catalog, search};
 use crate::session::{Kind, Overview, Session};
@@ -60,8 +57,11 @@ impl Sessions {
             self.logs.store().log(self.locate(caller, SessionRef::any(given))?)
         };
         let bytes = match given {
-            "-" => read_lone_log(Ok(std::io::stdin()), "standard input".into())?,
-            _ if is_file => read_lone_log(std::fs::File::open(log.path()), log.path())?,
+            "-" => disk::read_from(std::io::stdin(), "standard input".into(), limits::STORE_FILE)?,
+            _ if is_file => {
+                let file = std::fs::File::open(log.path()).doing("read", log.path())?;
+                disk::read_from(file, log.path(), limits::STORE_FILE)?
+            }
             _ => log.bytes()?,
         };
         let folded = Folded::<Session>::from_bytes(
@@ -115,14 +115,6 @@ impl Sessions {
         let limit = query.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_HITS);
         Ok((found.into_iter().skip(query.skip).take(limit).map(hit).collect(), total))
     }
-}
-
-fn read_lone_log(from: std::io::Result<impl Read>, name: &Utf8Path) -> Result<Vec<u8>> {
-    let (limit, mut bytes) = (limits::STORE_FILE, Vec::new());
-    from.and_then(|from| from.take(limit.max as u64 + 1).read_to_end(&mut bytes))
-        .doing("read", name)?;
-    limit.check(name.as_str(), bytes.len())?;
-    Ok(bytes)
 }
 
 impl Query {

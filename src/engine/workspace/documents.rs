@@ -42,7 +42,7 @@ impl Workspace {
     /// A file that the user names, which a clone may have made a link to anywhere.
     pub fn read_named_file(&self, path: &str, limit: Limit) -> Result<String> {
         let path = self.config.places.resolve(path);
-        self.approvals.check_links(&path)?;
+        self.logs.approvals().check_links(&path)?;
         Ok(disk::read_text(&path, limit)?)
     }
 
@@ -52,7 +52,8 @@ impl Workspace {
             given: text::one_line(name, 80),
             hint: "List them to see their names.".into(),
         };
-        let Document { name, content } = kind.find(&self.approvals, name).ok_or_else(missing)?;
+        let Document { name, content } =
+            kind.find(self.logs.approvals(), name).ok_or_else(missing)?;
         Ok((name, self.without_keys(content?)))
     }
 
@@ -75,7 +76,7 @@ impl Workspace {
                 .ok()
                 .map(|content| (name, self.without_keys(content)))
         };
-        kind.list(&self.approvals).into_iter().filter_map(readable).collect()
+        kind.list(self.logs.approvals()).into_iter().filter_map(readable).collect()
     }
 
     pub fn save_persona(&self, caller: &Caller, edit: &Edit) -> Result<SavedDocument> {
@@ -129,7 +130,7 @@ impl Workspace {
             return Err(OWN_PERSONA.into());
         }
         let (name, old) = kind
-            .find(&self.approvals, &slug)
+            .find(self.logs.approvals(), &slug)
             .map_or((slug, None), |found| (found.name, found.content.ok()));
         let mut new = self.edited(edit, old.as_ref())?;
         // Hosts skip a skill that lacks these.
@@ -180,7 +181,7 @@ impl Workspace {
         new: Persona,
         edit: &Edit,
     ) -> Result<SavedDocument> {
-        self.approvals.check_links(path)?;
+        self.logs.approvals().check_links(path)?;
         let is_new = !path.exists();
         if !is_new && old.is_none() {
             return Err(Error::Conflict(format!(
@@ -228,7 +229,11 @@ impl Workspace {
             places.is_in_project(&persona.source) && !places.is_in_project(&skill.source);
         let file = places.local(&persona.source);
         if reaches_out
-            && !self.approvals.has_or_wrote(&grant, &file.canonicalize_utf8().unwrap_or(file), name)
+            && !self.logs.approvals().has_or_wrote(
+                &grant,
+                &file.canonicalize_utf8().unwrap_or(file),
+                name,
+            )
         {
             return Err(Waiting(grant).into());
         }

@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::watch;
 
-use crate::approval::Approvals;
 use crate::base::time::Time;
 use crate::engine::logs::Logs;
 use crate::engine::logs::ledger::{Entries, Ledgers};
@@ -23,7 +22,6 @@ use crate::workspace::WorkspaceState;
 pub struct Workspace {
     config: Arc<Config>,
     logs: Arc<Logs>,
-    approvals: Arc<Approvals>,
     personas: Arc<Library>,
     ledgers: Ledgers<WorkspaceState>,
     own_changes: Mutex<safeguards::OwnChanges>,
@@ -34,13 +32,11 @@ impl Workspace {
     pub(super) fn new(
         config: &Arc<Config>,
         logs: &Arc<Logs>,
-        approvals: &Arc<Approvals>,
         personas: &Arc<Library>,
     ) -> Arc<Self> {
         Arc::new(Self {
             config: config.clone(),
             logs: logs.clone(),
-            approvals: approvals.clone(),
             personas: personas.clone(),
             ledgers: Ledgers::default(),
             own_changes: Mutex::default(),

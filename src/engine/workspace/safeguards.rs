@@ -22,7 +22,7 @@ pub(super) type OwnChanges = Option<(Option<Stamp>, Vec<(Meta, Event)>)>;
 impl Workspace {
     /// Changes that this user made with a build that kept no copies are taken in first.
     pub(super) fn approved(&self, stored: &Safeguards) -> Result<Safeguards> {
-        let copies = self.approvals.safeguards();
+        let copies = self.logs.approvals().safeguards();
         let copied = copies.map(|log| self.ledgers.read_whole(&log, |it| it.safeguards.clone()));
         let mut approved = copied.transpose()?.unwrap_or_default();
         let newest = approved.newest.values().max().copied().unwrap_or_default();
@@ -50,7 +50,7 @@ impl Workspace {
             event => Safeguards::are_changed_by(&event).then(|| (projection::meta(&record), event)),
         };
         let (_, own) = known.get_or_insert_with(|| {
-            let records = self.approvals.own_records(&log).into_iter();
+            let records = self.logs.approvals().own_records(&log).into_iter();
             let mut own: Vec<_> = records.filter_map(change).collect();
             own.sort_by_key(|(meta, _)| meta.id);
             (stamp, own)
@@ -59,7 +59,7 @@ impl Workspace {
     }
 
     fn copy(&self, changes: Vec<(Ulid, Event)>) -> Result<()> {
-        let Some(log) = self.approvals.safeguards().filter(|_| !changes.is_empty()) else {
+        let Some(log) = self.logs.approvals().safeguards().filter(|_| !changes.is_empty()) else {
             return Ok(());
         };
         let owner = Actor { user: self.config.user.clone(), agent: OWNER.into() };
