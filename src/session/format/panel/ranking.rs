@@ -26,7 +26,7 @@ pub fn read_ballot(text: &str, shown: &[Shown]) -> Option<Vec<usize>> {
     let text = text.to_ascii_uppercase().replace(['*', '`'], "");
     let ranking = text.rsplit_once("RANKING:").map_or(text.as_str(), |(_, ranking)| ranking);
     let mut order = Vec::new();
-    for line in ranking.lines() {
+    for line in ranking.lines().map(without_remarks) {
         let words = line.split(|c: char| !c.is_alphanumeric()).filter(|word| {
             !["", "ANSWER"].contains(word) && !word.chars().all(|c| c.is_ascii_digit())
         });
@@ -42,6 +42,28 @@ pub fn read_ballot(text: &str, shown: &[Shown]) -> Option<Vec<usize>> {
         }
     }
     None
+}
+
+/// A line of a ballot without what is said about its answers: in brackets, or after a dash or
+/// a colon that follows a label. A dash between labels is no remark.
+fn without_remarks(line: &str) -> String {
+    let mut pieces = line.split('(');
+    let mut line = pieces.next().unwrap_or("").to_owned();
+    for (inside, after) in pieces.map(|piece| piece.split_once(')').unwrap_or((piece, ""))) {
+        let label = if inside.trim().len() < 2 { inside } else { "" };
+        line.extend([" ", label, " ", after]);
+    }
+    let is_prose = |text: &str| {
+        let mut words = text.split(|c: char| !c.is_alphabetic());
+        words.any(|word| word.len() > 2 && word != "ANSWER")
+    };
+    let remark = line.match_indices(['-', '–', '—', ':']).map(|(at, _)| at).find(|at| {
+        line[..*at].contains(char::is_alphabetic)
+            && is_prose(&line[*at..])
+            && !line[*at..].contains('>')
+    });
+    line.truncate(remark.unwrap_or(line.len()));
+    line
 }
 
 /// One panelist's order of the others' answers.
@@ -104,6 +126,12 @@ mod tests {
                 Some(vec![2, 0, 1]),
             ),
             ("c, b, a.", Some(vec![2, 1, 0])),
+            (
+                "RANKING:\n1. Answer B - clear, unlike A\n2) Answer A (too thin)\n- C: a wrong one",
+                Some(vec![1, 0, 2]),
+            ),
+            ("RANKING: (B) > A (thin) > C", Some(vec![1, 0, 2])),
+            ("RANKING: B - A - C", Some(vec![1, 0, 2])),
             ("RANKING: B > A", None),
             ("RANKING: B > B > A > C", None),
             ("RANKING: A = B > C", None),
