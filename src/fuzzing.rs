@@ -31,7 +31,7 @@ pub fn log_lines(bytes: &[u8]) {
         u64::MAX,
     ) {
         assert!(!transcript::render(&state).contains('\x1b'));
-        assert!(!html::render(&state).contains("<script"));
+        assert!(!html::render(&state, &[]).contains("<script"));
         for asked in state
             .messages
             .iter()

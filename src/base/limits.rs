@@ -17,11 +17,15 @@ pub const STORE_FILE: Limit = Limit::bytes("MAX_STORE_FILE_BYTES", 512 * MIB);
 pub const INLINED_FILE: Limit = Limit::bytes("MAX_INLINED_FILE_BYTES", MIB / 8);
 pub const INLINED: Limit = Limit::bytes("MAX_INLINED_BYTES", MIB / 2);
 pub const PANEL_FILES: Limit = Limit::count("MAX_PANEL_FILES", 1000, "files");
+/// More than a shell can put on a command line.
+pub const CONTEXT_FILES: Limit = Limit::count("MAX_CONTEXT_FILES", 50_000, "files");
+pub const FOUND_FILES: Limit = Limit::count("MAX_FOUND_FILES", 1000, "files");
 /// One message must fit one result.
 pub const MAIL: Limit = Limit::bytes("MAX_MAIL_BYTES", 24_000);
 pub const NOTIFICATION: Limit = Limit::count("MAX_NOTIFICATION_CHARS", 300, "characters");
 pub const RECIPIENTS: Limit = Limit::count("MAX_RECIPIENTS", 100, "recipients");
 pub const TOPIC: Limit = Limit::bytes("MAX_TOPIC_BYTES", 200);
+pub const TITLE: Limit = Limit::count("MAX_TITLE_CHARS", 200, "characters");
 pub const POINTERS: Limit = Limit::count("MAX_POINTERS", 32, "items");
 pub const SEATS: Limit = Limit::count("MAX_SEATS", 32, "seats");
 pub const ROUNDS: Limit = Limit::count("MAX_ROUNDS", 1000, "rounds");
@@ -71,5 +75,5 @@ impl std::fmt::Display for Limit {
 #[error("{what} is over the limit of {limit}. Reduce it to fit.")]
 pub struct OverLimit {
     what: String,
-    limit: Limit,
+    pub limit: Limit,
 }

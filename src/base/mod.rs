@@ -1,5 +1,6 @@
 //! Types and helpers that every other layer uses. Nothing here does I/O or reads a clock.
 
+pub mod credentials;
 pub mod event;
 pub mod identity;
 pub mod limits;

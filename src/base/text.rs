@@ -2,44 +2,69 @@
 
 use std::borrow::Cow;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
-    #[error("line {0} is not UTF-8 text. Save the file as UTF-8")]
-    NotUtf8(usize),
-    #[error("it is not valid UTF-16 text. Save the file as UTF-8")]
-    NotUtf16,
+    #[error("line {0} is not {1} text. Save the file as UTF-8")]
+    Malformed(usize, &'static str),
+
     #[error("it holds NUL bytes, so it is binary or in an unknown encoding. Use UTF-8 text")]
     Binary,
 }
 
-/// Decodes a file as editors and shells save it: UTF-8 or UTF-16, any line ends.
+/// Text, and the encoding that it was read in.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Decoded {
+    pub text: String,
+    encoding: &'static Encoding,
+    /// Some bytes meant nothing in it, and became U+FFFD.
+    is_lossy: bool,
+}
+
+impl Decoded {
+    /// What its reader should know, if it was not plain UTF-8.
+    pub fn caveat(&self) -> Option<String> {
+        match (self.encoding.name(), self.is_lossy) {
+            (name, true) => Some(format!("has bytes that are not {name}, which were replaced")),
+            _ if self.encoding == UTF_8 => None,
+            (name, false) => Some(format!("is not UTF-8, and was read as {name}")),
+        }
+    }
+}
+
+/// Decodes a file in which a wrong guess would change a name or a key: UTF-8 or UTF-16 only.
 pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => decode_utf16(rest, u16::from_le_bytes)?,
-        [0xFE, 0xFF, rest @ ..] => decode_utf16(rest, u16::from_be_bytes)?,
-        [1..=0x7F, 0, 1..=0x7F, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0, 1..=0x7F, 0, 1..=0x7F, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ if bytes.contains(&0) => return Err(DecodeError::Binary),
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let valid = &bytes[..error.utf8_error().valid_up_to()];
-            DecodeError::NotUtf8(memchr::memchr_iter(b'\n', valid).count() + 1)
-        })?,
+    let Decoded { text, encoding, is_lossy } = decode_as(UTF_8, bytes)?;
+    match text.split_once(char::REPLACEMENT_CHARACTER).filter(|_| is_lossy) {
+        Some((valid, _)) => Err(DecodeError::Malformed(valid.split('\n').count(), encoding.name())),
+        None => Ok(text),
+    }
+}
+
+/// Decodes what a model is to read, in whatever encoding it seems to have.
+pub fn decode_any(bytes: &[u8]) -> Result<Decoded, DecodeError> {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    decode_as(detector.guess(None, Utf8Detection::Allow), bytes)
+}
+
+/// A byte order mark wins over `assumed`. Any line ends will do.
+fn decode_as(assumed: &'static Encoding, bytes: &[u8]) -> Result<Decoded, DecodeError> {
+    // The library knows UTF-16 only by its mark, and files without one must keep loading.
+    let assumed = match bytes {
+        [1..=0x7F, 0, 1..=0x7F, 0, ..] => UTF_16LE,
+        [0, 1..=0x7F, 0, 1..=0x7F, ..] => UTF_16BE,
+        _ => assumed,
     };
+    let (text, encoding, is_lossy) = assumed.decode(bytes);
     if text.contains('\0') {
         return Err(DecodeError::Binary);
     }
     // 0x1A is the end-of-file mark that `copy` appends on Windows.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-    Ok(unix_newlines(text).into_owned())
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, DecodeError> {
-    let (pairs, []) = bytes.as_chunks::<2>() else {
-        return Err(DecodeError::NotUtf16);
-    };
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .collect::<Result<_, _>>()
-        .map_err(|_| DecodeError::NotUtf16)
+    Ok(Decoded { text: unix_newlines(text).into_owned(), encoding, is_lossy })
 }
 
 fn unix_newlines(text: &str) -> Cow<'_, str> {
@@ -109,6 +134,14 @@ pub fn near_names<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str
     near.sort_unstable();
     near.dedup();
     near.into_iter().take(3).map(|(_, name)| name).collect()
+}
+
+/// Whether two names differ only in case, blanks and punctuation.
+pub fn is_spelt_alike(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+    }
+    letters(one).next().is_some() && letters(one).eq(letters(other))
 }
 
 /// Such as `1 turn` or `3 turns`.
@@ -183,14 +216,18 @@ mod tests {
             utf16("", u16::to_be_bytes),
         ] {
             assert_eq!(decode(&bytes).as_deref(), Ok("café\nbar"));
+            assert_eq!(decode_any(&bytes).unwrap().text, "café\nbar");
         }
     }
 
     #[test]
-    fn refuses_to_guess_other_encodings() {
-        assert_eq!(decode(b"one\ncaf\xe9"), Err(DecodeError::NotUtf8(2)));
+    fn other_encodings_are_guessed_only_for_a_model() {
+        let guessed = decode_any(b"/* caf\xe9 au lait */").unwrap();
+        assert_eq!(guessed.text, "/* café au lait */");
+        assert_eq!(guessed.caveat().unwrap(), "is not UTF-8, and was read as windows-1252");
+        assert_eq!(decode(b"one\ncaf\xe9"), Err(DecodeError::Malformed(2, "UTF-8")));
         assert_eq!(decode(b"\x89PNG\0\0"), Err(DecodeError::Binary));
-        assert_eq!(decode(b"\xff\xfea\0b"), Err(DecodeError::NotUtf16));
+        assert_eq!(decode(b"\xff\xfea\0b"), Err(DecodeError::Malformed(1, "UTF-16LE")));
     }
 
     #[test]

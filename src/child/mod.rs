@@ -19,8 +19,6 @@ use crate::base::limits;
 use crate::model::Provider;
 use crate::setup::config::{CERTIFICATE_VARIABLES, Config, PROXY_VARIABLES};
 
-/// The variables that we set for our own children.
-pub const MARKS: [&str; 2] = [nesting::MARK, CALL_MARK];
 const CALL_MARK: &str = "ROUNDTABLE_CALL";
 const STDERR_BYTES: usize = 512 * 1024;
 /// A process that left the group can hold the pipes open for ever.

@@ -11,7 +11,7 @@ use crate::session::{Kind, Scope};
 /// Personas meet on any model, and every turn is kept in a log.
 ///
 /// With no command, serves MCP on standard input and output. Wherever a session ID is taken,
-/// so is a unique ending of it, or `last`.
+/// so is its title, a unique end or beginning of it, or `last`.
 #[derive(Debug, Parser)]
 #[command(name = "roundtable", version, max_term_width = 100)]
 #[command(
@@ -93,7 +93,15 @@ pub enum Command {
     Continue(Continue),
     /// Add a message that every seat sees from its next turn
     #[command(after_help = "Example:\n  roundtable nudge last \"Assume a flat valuation\"")]
-    Nudge { id: String, message: String },
+    Nudge {
+        id: String,
+        message: String,
+        #[command(flatten)]
+        files: Files,
+    },
+    /// Give a session a title, which works wherever its id does; an empty one removes it
+    #[command(alias = "rename", after_help = "Example:\n  roundtable title last \"Series A\"")]
+    Title { id: String, title: String },
     /// Pause a discussion after the turn in flight
     #[command(after_help = "Example:\n  roundtable pause last")]
     Pause { id: String },
@@ -122,7 +130,7 @@ pub enum Command {
     List(List),
     /// Print a session
     #[command(after_help = "Example:\n  roundtable show last")]
-    Show { id: String },
+    Show(Show),
     /// Follow a session that another process is running, until that run is over
     #[command(after_help = "Example:\n  roundtable watch last")]
     Watch(Watch),
@@ -212,15 +220,7 @@ pub enum Command {
     Search(Search),
     /// Print a session as Markdown, HTML or JSON
     #[command(after_help = "Example:\n  roundtable export last --format html --output raise.html")]
-    Export {
-        id: String,
-        /// [default: by the output's extension, else md]
-        #[arg(long, value_enum)]
-        format: Option<ExportFormat>,
-        /// Write to this file
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<String>,
-    },
+    Export(Export),
     /// Create the store and the starter personas, and register with an MCP host
     #[command(after_help = "Example:\n  roundtable init --host claude")]
     Init(super::setup::InitArgs),
@@ -275,6 +275,36 @@ pub struct List {
     /// Include ended sessions
     #[arg(long)]
     pub all: bool,
+    /// Only the newest N
+    #[arg(long, short = 'n', value_name = "N")]
+    pub limit: Option<std::num::NonZeroUsize>,
+}
+
+#[derive(Debug, Args)]
+pub struct Show {
+    pub id: String,
+    /// Put the conclusion, the positions and the dissent first; calls no model
+    #[arg(long)]
+    pub summary: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub session: Show,
+    /// [default: by the output's extension, else md]
+    #[arg(long, value_enum)]
+    pub format: Option<ExportFormat>,
+    /// Write to this file, or - for standard output
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Files {
+    /// Project files for the seats: paths, folders, globs or path:10-80
+    #[arg(long, value_name = "A,B")]
+    pub files: Vec<String>,
 }
 
 #[derive(Debug, Args)]
@@ -334,6 +364,9 @@ pub struct Fork {
     /// A message that every seat sees first
     #[arg(long, value_name = "TEXT")]
     pub nudge: Option<String>,
+    /// A name for the fork, which works wherever its id does
+    #[arg(long)]
+    pub title: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -416,7 +449,7 @@ pub struct Chat {
     #[arg(required_unless_present = "resume")]
     pub agenda: Option<String>,
     /// Go on with an earlier meeting instead
-    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "provider", "model", "base_url", "context", "context_file", "files", "Filing", "TuningFlags"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "provider", "model", "base_url", "context", "context_file", "Filing", "TuningFlags"])]
     pub resume: Option<String>,
     #[command(flatten)]
     pub setup: Setup,
@@ -441,15 +474,17 @@ pub struct Setup {
     /// Read the background from a file, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "context")]
     pub context_file: Option<String>,
-    /// Project files to add to the background
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    pub files: Vec<String>,
+    #[command(flatten)]
+    pub files: Files,
     #[command(flatten)]
     pub filing: Filing,
 }
 
 #[derive(Debug, Args)]
 pub struct Filing {
+    /// A name for the session, which works wherever its id does
+    #[arg(long)]
+    title: Option<String>,
     /// shared (for git and teammates) or personal
     #[arg(long)]
     scope: Option<Scope>,
@@ -465,8 +500,8 @@ pub struct Filing {
 }
 
 impl From<Filing> for SessionOptions {
-    fn from(Filing { scope, origin, ticket, create_tickets }: Filing) -> Self {
-        Self { scope, origin, ticket, create_tickets, budget_usd: None }
+    fn from(Filing { title, scope, origin, ticket, create_tickets }: Filing) -> Self {
+        Self { title, scope, origin, ticket, create_tickets, budget_usd: None }
     }
 }
 
@@ -483,6 +518,8 @@ pub struct Continue {
     pub moves: Moves,
     #[command(flatten)]
     pub budget: Budget,
+    #[command(flatten)]
+    pub files: Files,
     /// Run on in a process that outlives this terminal
     #[arg(long)]
     pub detach: bool,

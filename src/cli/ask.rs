@@ -9,7 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use super::{Shell, terminal};
-use crate::base::{limits, text};
+use crate::base::text;
 use crate::engine::{
     CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, SessionOptions, Unnamed,
 };
@@ -22,22 +22,39 @@ use crate::session::format::panel::poll::Poll;
 pub struct Ask {
     /// The same as --prompt
     #[arg(conflicts_with = "prompt")]
-    question: Option<String>,
+    pub question: Option<String>,
     /// The question, or - for standard input
     #[arg(long, allow_hyphen_values = true, required_unless_present_any = ["question", "panel_id"])]
-    prompt: Option<String>,
-    /// Project files that it is about
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    files: Vec<String>,
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    files: super::args::Files,
+    /// Background for every seat; what is piped in is added to it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub context: Option<String>,
+    /// Read the background from a file, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "context")]
+    context_file: Option<String>,
     /// Each a CLI's name, provider[:model] or a seat [default: gemini,codex,claude, or with none of them up to three usable APIs]
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     agents: Vec<String>,
+    /// For seats that name none; without --agents, it is the one seat
+    #[arg(long, value_name = "P", value_parser = super::models::provider_name)]
+    provider: Option<String>,
+    /// Likewise
+    #[arg(long, value_name = "M")]
+    model: Option<String>,
     /// Go on with an earlier panel; with no prompt, finish its last question
     #[arg(long, alias = "panel", value_name = "ID")]
     panel_id: Option<String>,
     /// Have one seat write Agreement, Differences and Recommendation
     #[arg(long)]
     synthesize: bool,
+    /// Show each seat the others' answers, unnamed, and let it revise its own
+    #[arg(long)]
+    critique: bool,
+    /// Exit with 3 if fewer seats answer
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    min_answers: usize,
     /// Have each seat rank the others' answers
     #[arg(long)]
     rank: bool,
@@ -112,15 +129,33 @@ impl PerCli {
 
 impl Shell {
     pub fn ask(&mut self, args: Ask) -> Result<()> {
-        let prompt = match args.prompt.or(args.question).unwrap_or_default() {
-            dash if dash == "-" => self.read_input(&dash, limits::MESSAGE)?,
-            prompt => prompt,
-        };
-        let files = args.files.iter().map(|file| file.trim().to_owned());
+        let prompt = args.prompt.or(args.question).unwrap_or_default();
+        if let Some(agent) =
+            self.named_agent.as_ref().filter(|_| args.agents.is_empty() && args.panel_id.is_none())
+        {
+            terminal::warn(&format!(
+                "--agent says who is asking, so the default panel answers. To ask {0}, write --agents {0}.",
+                text::one_line(agent, 80)
+            ));
+        }
+        let (mut files, mut context) =
+            (args.files.files, self.context(args.context, args.context_file.as_deref())?);
+        if !prompt.trim().is_empty() {
+            context = self.with_piped(context, &mut files)?;
+        }
+        let choice = self
+            .engine
+            .config
+            .file()
+            .names
+            .pair(args.provider.as_deref(), args.model.as_deref())?;
         let request = PanelRequest {
             prompt,
             guidance: "",
-            files: files.filter(|file| !file.is_empty()).collect(),
+            context,
+            files,
+            critique: args.critique,
+            min_answers: args.min_answers,
             agents: args.agents,
             panel: args.panel_id,
             role: args.role,
@@ -132,6 +167,7 @@ impl Shell {
             project_roles_folder: args.project_roles_dir,
             options: SessionOptions { budget_usd: args.budget.usd(), ..args.filing.into() },
             models: ModelChoice {
+                choice,
                 tuning: args.tuning.into(),
                 unnamed: Unnamed::FirstUsable,
                 ..ModelChoice::default()
@@ -161,6 +197,14 @@ impl Shell {
                 session.overview.pause_reason.as_deref().unwrap_or("Interrupted.")
             )));
         }
+        let answers = Poll::latest(session).map_or(0, |poll| poll.answered().count());
+        if answers < args.min_answers {
+            return Err(Error::TooFewAnswers(format!(
+                "{answers} of {} answered, and --min-answers is {}. Each one's status says why.",
+                text::counted(session.overview.seats.len(), "seat"),
+                args.min_answers
+            )));
+        }
         Ok(())
     }
 
@@ -174,8 +218,10 @@ impl Shell {
         for (index, (name, panelist)) in panelists.iter().enumerate() {
             let Panelist { response, stderr, error, model, status, elapsed_ms, .. } = *panelist;
             self.out.put(terminal::seat_style(index), &format!("\n{}", text::one_line(name, 200)));
-            self.out.put(DIM, &format!(" ({model}, {:.1} s)", elapsed_ms as f64 / 1000.0));
+            let revised = if panelist.revised { ", revised" } else { "" };
+            self.out.put(DIM, &format!(" ({model}, {:.1} s{revised})", elapsed_ms as f64 / 1000.0));
             let alert = match status {
+                AnswerStatus::Ok if panelist.critique_error.is_some() => " failed to revise".into(),
                 AnswerStatus::Ok => String::new(),
                 other => format!(" {}", <&str>::from(other)),
             };

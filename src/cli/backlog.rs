@@ -94,7 +94,7 @@ pub enum BacklogCommand {
 #[derive(Debug, Args)]
 pub struct Details {
     #[arg(long, value_name = "TEXT")]
-    description: Option<String>,
+    pub description: Option<String>,
     #[arg(long, value_name = "NAME")]
     assignee: Option<String>,
     #[arg(long, value_name = "NAME")]

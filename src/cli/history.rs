@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 
 use super::args::{ExportFormat, Search};
+use super::input::DASH;
 use super::inspect::state;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use super::{Shell, args};
@@ -11,13 +12,22 @@ use crate::engine::{Error, Fork, Hit, Query, Result, SessionRef};
 use crate::os::disk::IoContext;
 use crate::projection::{html, transcript};
 use crate::report;
+use crate::report::digest::Digest;
 use crate::report::session::{Export, SearchHit};
 use crate::session::fork::Cut;
 
 impl Shell {
-    pub fn fork(&mut self, args::Fork { id, at, round, moves, nudge }: args::Fork) -> Result<()> {
-        let fork =
-            Fork { cut: Cut::new(at, round)?, moves: moves.seat, base_url: moves.base_url, nudge };
+    pub fn fork(
+        &mut self,
+        args::Fork { id, at, round, moves, nudge, title }: args::Fork,
+    ) -> Result<()> {
+        let fork = Fork {
+            cut: Cut::new(at, round)?,
+            moves: moves.seat,
+            base_url: moves.base_url,
+            nudge,
+            title,
+        };
         let view = self.engine.sessions.fork(&self.caller, SessionRef::any(&id), fork)?;
         if !self.json {
             self.out.line(PLAIN, &view.session().overview.id.to_string());
@@ -51,7 +61,7 @@ impl Shell {
     }
 
     pub(super) fn print_hit(&mut self, Hit { overview, condition, snippet }: &Hit) {
-        self.out.line(BOLD, &text::one_line(&overview.topic, 100));
+        self.out.line(BOLD, &text::one_line(overview.heading(), 100));
         let seats = text::one_line(&overview.seat_names().join(", "), 60);
         self.out.line(
             DIM,
@@ -78,14 +88,12 @@ impl Shell {
         self.out.line(PLAIN, "");
     }
 
-    pub fn export(
-        &mut self,
-        id: &str,
-        format: Option<ExportFormat>,
-        output: Option<&str>,
-    ) -> Result<()> {
-        let view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
-        let output = output.map(|path| self.engine.config.places.resolve(path));
+    pub fn export(&mut self, args::Export { session, format, output }: args::Export) -> Result<()> {
+        let view = self.engine.sessions.read(&self.caller, SessionRef::any(&session.id))?;
+        let digest = session.summary.then(|| Digest::of(&view));
+        let sections = digest.as_ref().map(Digest::sections).unwrap_or_default();
+        let output =
+            output.filter(|path| path != DASH).map(|path| self.engine.config.places.resolve(&path));
         if output.as_ref().is_some_and(|path| path.starts_with(&self.engine.config.places.store)) {
             return Err(Error::Invalid(
                 "An export could overwrite a log there. Write it outside the store.".into(),
@@ -97,10 +105,12 @@ impl Shell {
         } else {
             ExportFormat::Md
         }) {
-            ExportFormat::Md => transcript::render(view.session()),
-            ExportFormat::Html => html::render(view.session()),
+            ExportFormat::Md => transcript::render_after(view.session(), &sections),
+            ExportFormat::Html => html::render(view.session(), &sections),
             ExportFormat::Json => {
-                super::terminal::inert_json(report::pretty(Export::of(&view))) + "\n"
+                let mut export = Export::of(&view);
+                export.session.digest = digest;
+                super::terminal::inert_json(report::pretty(export)) + "\n"
             }
         };
         match output {

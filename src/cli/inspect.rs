@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::narrator::Narrator;
-use super::terminal::{ALERT, DIM, PLAIN, tell};
+use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use super::{Shell, args, terminal};
 use crate::base::text;
 use crate::engine::{Condition, Hit, Result, SessionRef, View};
+use crate::report::digest::Digest;
 use crate::report::message::MessageRow;
 use crate::report::session::{SessionDetails, SessionRow};
 use crate::session::{Overview, Status};
@@ -14,19 +15,23 @@ use crate::session::{Overview, Status};
 const WATCH_POLL: Duration = Duration::from_millis(50);
 
 impl Shell {
-    pub fn list(&mut self, args::List { all }: args::List) -> Result<()> {
+    pub fn list(&mut self, args::List { all, limit }: args::List) -> Result<()> {
         let mut sessions = self.engine.sessions.list(&self.caller, &[])?;
-        if let Some(agent) = self.named_agent.clone() {
-            sessions.retain(|(overview, _)| overview.seats_someone_called(&agent));
-            if !self.json {
-                sessions.into_iter().for_each(|(overview, condition)| {
-                    self.print_hit(&Hit { overview, condition, snippet: None })
-                });
-                return Ok(());
-            }
+        if let Some(agent) = &self.named_agent {
+            sessions.retain(|(overview, _)| overview.seats_someone_called(agent));
         }
         let all = all || self.named_agent.is_some();
         let ended = sessions.extract_if(.., |(overview, _)| overview.ended && !all).count();
+        if let Some(limit) = limit.map(usize::from).filter(|limit| *limit < sessions.len()) {
+            self.caller.notify(format!("These are the newest {limit} of {}.", sessions.len()));
+            sessions.truncate(limit);
+        }
+        if self.named_agent.is_some() && !self.json {
+            for (overview, condition) in sessions {
+                self.print_hit(&Hit { overview, condition, snippet: None });
+            }
+            return Ok(());
+        }
         if self.json {
             let rows = sessions
                 .iter()
@@ -49,7 +54,7 @@ impl Shell {
                     (if needs_care { ALERT } else { PLAIN }, state(overview, condition)),
                     (PLAIN, overview.spend.brief()),
                     (PLAIN, text::one_line(&overview.seat_names().join(", "), 32)),
-                    (PLAIN, text::one_line(&overview.topic, 60)),
+                    (PLAIN, text::one_line(overview.heading(), 60)),
                 ]
             };
             let rows: Vec<_> = sessions.iter().map(row).collect();
@@ -65,14 +70,23 @@ impl Shell {
         Ok(())
     }
 
-    pub fn show(&mut self, id: &str) -> Result<()> {
+    pub fn show(&mut self, args::Show { id, summary }: &args::Show) -> Result<()> {
         let view = self.engine.sessions.read(&self.caller, SessionRef::any(id))?;
+        let digest = summary.then(|| Digest::of(&view));
         if self.json {
-            self.out.json(SessionDetails::whole(&view));
+            let mut details = SessionDetails::whole(&view);
+            details.digest = digest;
+            self.out.json(details);
             return Ok(());
         }
         Narrator::header(&mut self.out, view.session());
-        Narrator::from_the_start().catch_up(&mut self.out, view.session());
+        let mut narrator = Narrator::from_the_start();
+        for (heading, text) in digest.iter().flat_map(Digest::sections) {
+            self.out.line(BOLD, &format!("\n{}", text::one_line(&heading, 200)));
+            narrator.indented(&mut self.out, &text);
+            narrator.end_line(&mut self.out);
+        }
+        narrator.catch_up(&mut self.out, view.session());
         let overview = &view.session().overview;
         tell(&format!("\nStatus: {}. Cost: {}.", state(overview, &view.condition), overview.spend));
         Ok(())
@@ -113,8 +127,20 @@ impl Shell {
         }
     }
 
-    pub fn nudge(&mut self, id: &str, message: &str) -> Result<()> {
-        let view = self.engine.sessions.nudge(&self.caller, SessionRef::any(id), message)?;
+    pub fn set_title(&mut self, id: &str, title: &str) -> Result<()> {
+        let view = self.engine.sessions.set_title(&self.caller, SessionRef::any(id), title)?;
+        let Overview { id, title, .. } = &view.session().overview;
+        let sentence = title
+            .as_ref()
+            .map_or(format!("{id} has no title."), |title| format!("{id} is titled `{title}`."));
+        self.confirm(&view, &sentence);
+        Ok(())
+    }
+
+    pub fn nudge(&mut self, id: &str, message: String, mut files: Vec<String>) -> Result<()> {
+        let message = self.with_piped(message, &mut files)?;
+        let view =
+            self.engine.sessions.nudge(&self.caller, SessionRef::any(id), &message, &files)?;
         self.confirm(
             &view,
             &format!(
@@ -145,6 +171,7 @@ impl Shell {
     }
 
     pub(super) fn confirm(&mut self, view: &View, sentence: &str) {
+        self.caller.tell_of_names(sentence);
         self.answer_with(SessionDetails::of(view), sentence);
     }
 }

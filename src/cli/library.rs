@@ -2,6 +2,7 @@
 
 use clap::Subcommand;
 
+use super::input::DASH;
 use super::terminal::{BOLD, DIM, PLAIN};
 use super::{Shell, terminal};
 use crate::base::{limits, text};
@@ -28,7 +29,7 @@ pub enum FileCommand {
     )]
     Save {
         name: String,
-        /// Its text; with no frontmatter the old one stays
+        /// Its text, or - for standard input; with no frontmatter the old one stays
         #[arg(required_unless_present_any = ["file", "description"], conflicts_with = "file", allow_hyphen_values = true)]
         content: Option<String>,
         /// Read the text from a file, or - for standard input
@@ -103,6 +104,7 @@ impl Shell {
             }
             (FileCommand::Save { name, content, file, description, dry_run }, _) => {
                 let content = file
+                    .or(content.clone().filter(|content| content == DASH))
                     .map(|file| self.read_input(&file, limits::PERSONA))
                     .transpose()?
                     .or(content)

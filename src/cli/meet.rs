@@ -12,7 +12,7 @@ use crate::session::{Kind, SessionId, Status};
 
 #[derive(Debug, Args)]
 pub struct Meet {
-    topic: String,
+    pub topic: String,
     /// Seats; name@live is a real agent, and owner@live is you
     #[arg(
         long,
@@ -34,7 +34,7 @@ pub struct Meet {
     #[command(flatten)]
     budget: Budget,
     #[command(flatten)]
-    setup: Setup,
+    pub setup: Setup,
 }
 
 /// Who is there while a meeting runs.

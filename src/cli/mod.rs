@@ -7,9 +7,11 @@ mod ask;
 mod backlog;
 mod detach;
 mod diff;
+mod globbed;
 mod history;
 mod hub;
 mod inbox;
+mod input;
 mod inspect;
 mod library;
 mod meet;
@@ -29,7 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use args::{Cli, Command};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use terminal::Out;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
@@ -45,6 +47,8 @@ use crate::web::Mode;
 /// After a signal, for recording what was aborted and cancelling it at the provider.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
+const TOO_FEW_ANSWERS: u8 = 3;
+
 /// What every command works with.
 struct Shell {
     engine: Arc<Engine>,
@@ -54,11 +58,12 @@ struct Shell {
     /// `--agent`, which commands that list take as a filter.
     named_agent: Option<String>,
     names_store: bool,
+    has_read_input: bool,
 }
 
 /// Runs the `roundtable` command with this process's arguments.
 pub fn run_cli() -> ExitCode {
-    let cli = Cli::parse_from(arguments());
+    let cli = globbed::parse(arguments());
     if cli.command.is_none() && std::io::stdin().is_terminal() {
         // With no terminal left, there is nobody to tell.
         let _ = Cli::command().print_help();
@@ -92,7 +97,11 @@ pub fn run_cli() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(&engine.explain(&error));
-            ExitCode::FAILURE
+            if matches!(error, Error::TooFewAnswers(_)) {
+                TOO_FEW_ANSWERS.into()
+            } else {
+                ExitCode::FAILURE
+            }
         }
     }
 }
@@ -152,6 +161,7 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
         json,
         named_agent,
         names_store: store.is_some(),
+        has_read_input: false,
     };
     let running = shell.engine.clone().blocking(move |_| {
         let result = shell.dispatch(command);
@@ -167,7 +177,8 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
 }
 
 impl Shell {
-    fn dispatch(&mut self, command: Command) -> Result<()> {
+    fn dispatch(&mut self, mut command: Command) -> Result<()> {
+        self.fill_dash(&mut command)?;
         match command {
             Command::Serve { .. } | Command::Ui { .. } => {
                 unreachable!("a server does not run in a shell")
@@ -177,7 +188,8 @@ impl Shell {
             Command::Chat(args) => self.chat(args),
             Command::Ask(args) => self.ask(*args),
             Command::Continue(args) => self.resume(args),
-            Command::Nudge { id, message } => self.nudge(&id, &message),
+            Command::Nudge { id, message, files } => self.nudge(&id, message, files.files),
+            Command::Title { id, title } => self.set_title(&id, &title),
             Command::Pause { id } => self.pause(&id),
             Command::Stop { id } => self.stop(&id),
             Command::End { id, summary, no_summary, create_tickets, notify } => {
@@ -198,13 +210,13 @@ impl Shell {
             Command::Inbox(args) => self.inbox(&args),
             Command::Signal(command) => self.signal(command),
             Command::List(args) => self.list(args),
-            Command::Show { id } => self.show(&id),
+            Command::Show(args) => self.show(&args),
             Command::Watch(args) => self.watch(&args),
             Command::Replay(args) => self.replay(&args),
             Command::Fork(args) => self.fork(args),
             Command::Diff { a, b } => self.diff(&a, &b),
             Command::Search(args) => self.search(args),
-            Command::Export { id, format, output } => self.export(&id, format, output.as_deref()),
+            Command::Export(args) => self.export(args),
             Command::Init(args) => self.init(args),
             Command::Models { filter } => self.models(filter.as_deref()),
             Command::Doctor { live } => self.doctor(if live { Probe::Live } else { Probe::Free }),
@@ -227,16 +239,6 @@ impl Shell {
         if self.json { self.out.json(json) } else { self.out.line(terminal::PLAIN, text) }
     }
 
-    /// A file, or with `-` standard input.
-    fn read_input(&self, path: &str, limit: limits::Limit) -> Result<String> {
-        match path {
-            "-" => {
-                Ok(disk::read_text_from(std::io::stdin().lock(), "standard input".into(), limit)?)
-            }
-            path => self.engine.workspace.read_named_file(path, limit),
-        }
-    }
-
     /// Relative to the working directory where it can be, as editors and people want it.
     fn short<'a>(&self, path: &'a camino::Utf8Path) -> &'a camino::Utf8Path {
         path.strip_prefix(&self.engine.config.places.working).unwrap_or(path)
@@ -255,7 +257,14 @@ impl Shell {
         let line = line.filter(|line| !line.is_empty());
         Ok(line
             .map(|line| disk::read_text_from(&line[..], "the message".into(), limits::MESSAGE))
-            .transpose()?)
+            .transpose()?
+            .map(|line| {
+                if std::io::stdin().is_terminal() {
+                    line
+                } else {
+                    self.caller.masked("the message", &line)
+                }
+            }))
     }
 
     fn is_confirmed(&self, question: &str) -> Result<bool> {
@@ -280,6 +289,7 @@ impl Shell {
     }
 
     fn flush_notices(&self) {
+        self.caller.tell_of_names("");
         self.caller.take_notices().iter().for_each(|notice| terminal::note(notice));
     }
 }

@@ -61,6 +61,9 @@ impl Narrator {
 
     pub fn header(out: &mut Out, session: &Session) {
         let overview = &session.overview;
+        if let Some(title) = &overview.title {
+            out.line(BOLD, title);
+        }
         out.line(BOLD, &crate::base::text::one_line(&session.topic, 200));
         out.line(DIM, &format!("{}, started {}", overview.id, overview.started_at.to_minute()));
     }

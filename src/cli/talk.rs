@@ -41,6 +41,7 @@ impl Shell {
             moves: args.moves.seat,
             base_url: args.moves.base_url,
             delivery: SummaryDelivery::default(),
+            files: args.files.files,
             budget_usd: args.budget.usd(),
         };
         if args.detach && !detach::is_child() {
@@ -60,7 +61,10 @@ impl Shell {
         }
     }
 
-    pub fn chat(&mut self, Chat { seat, agenda, resume, setup }: Chat) -> Result<()> {
+    pub fn chat(&mut self, Chat { seat, agenda, resume, mut setup }: Chat) -> Result<()> {
+        // In a meeting that goes on, they come with the next message.
+        let mut files =
+            if resume.is_some() { std::mem::take(&mut setup.files.files) } else { Vec::new() };
         let view = match resume {
             Some(id) => {
                 let view = self
@@ -84,6 +88,7 @@ impl Shell {
         };
         let mut id = view.session().overview.id;
         drop(view);
+        self.flush_notices();
         let is_interactive = std::io::stdin().is_terminal();
         if is_interactive {
             tell(
@@ -98,10 +103,11 @@ impl Shell {
                 "/end" => Goal::Summary,
                 message => Goal::Answer(message.to_owned()),
             };
+            let files = if goal == Goal::Summary { Vec::new() } else { std::mem::take(&mut files) };
             match self
                 .engine
                 .runs
-                .resume(&self.caller, id.into(), goal.into())
+                .resume(&self.caller, id.into(), Resume { files, ..goal.into() })
                 .and_then(|run| self.answer(run))
             {
                 Ok(view) if view.session().overview.ended => break,
@@ -130,24 +136,17 @@ impl Shell {
     }
 
     pub(super) fn start(
-        &self,
+        &mut self,
         kind: Kind,
         seats: Vec<String>,
         topic: String,
-        setup: Setup,
+        mut setup: Setup,
     ) -> Result<Start> {
-        let context = match setup.context_file.as_deref() {
-            None => setup.context.unwrap_or_default(),
-            Some(path) => {
-                let text = crate::base::text::without_trailing_blanks(
-                    &self.read_input(path, limits::CONTEXT)?,
-                );
-                if text.is_empty() {
-                    self.caller.notify(format!("{path} is empty, so there is no context."));
-                }
-                text
-            }
-        };
+        let mut context = self.context(setup.context, setup.context_file.as_deref())?;
+        // In a chat, what is piped in are the messages.
+        if kind != Kind::Meeting {
+            context = self.with_piped(context, &mut setup.files.files)?;
+        }
         let model = setup.model.filter(|model| !model.trim().is_empty());
         let choice =
             self.engine.config.file().names.pair(setup.provider.as_deref(), model.as_deref())?;
@@ -163,12 +162,22 @@ impl Shell {
             seats,
             topic,
             context,
-            files: setup.files,
+            files: setup.files.files,
             models,
             options: setup.filing.into(),
             max_rounds: 0,
             rounds: 0,
         })
+    }
+
+    pub(super) fn context(&mut self, text: Option<String>, file: Option<&str>) -> Result<String> {
+        let Some(path) = file else { return Ok(text.unwrap_or_default()) };
+        let text =
+            crate::base::text::without_trailing_blanks(&self.read_to_send(path, limits::CONTEXT)?);
+        if text.is_empty() {
+            self.caller.notify(format!("{path} is empty, so there is no context."));
+        }
+        Ok(text)
     }
 
     pub(super) fn drive(&mut self, run: Run) -> Result<RunOutcome> {

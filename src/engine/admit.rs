@@ -3,10 +3,11 @@
 use camino::Utf8Path;
 
 use super::{Error, Result};
-use crate::base::limits;
 use crate::base::limits::Limit;
 use crate::base::time::Time;
+use crate::base::{limits, text};
 use crate::model::{Provider, Target};
+use crate::session::{LAST, SessionId};
 use crate::setup::config::Config;
 use crate::{os, provider};
 
@@ -16,6 +17,8 @@ pub(super) trait Admit {
     fn admit(&self, what: &str, text: &str, limit: Limit) -> Result<String>;
     /// As [`Self::admit`], for text that must not be empty.
     fn admit_message(&self, what: &str, text: &str) -> Result<String>;
+    /// On one line, and not to be taken for another way of naming a session.
+    fn admit_title(&self, title: &str) -> Result<String>;
     /// As given, except that a log holds no absolute path where a relative one will do.
     fn as_logged(&self, given: &str) -> String;
     fn target(
@@ -37,6 +40,17 @@ impl Admit for Config {
             return Err(Error::Invalid(format!("{what} is empty. Give it some text.")));
         }
         self.admit(what, text, limits::MESSAGE)
+    }
+
+    fn admit_title(&self, title: &str) -> Result<String> {
+        limits::TITLE.check("The title", title.trim().chars().count())?;
+        let title = text::one_line(&self.secrets.scrub(title), limits::TITLE.max);
+        if title.eq_ignore_ascii_case(LAST) || title.to_lowercase().parse::<SessionId>().is_ok() {
+            return Err(Error::Invalid(format!(
+                "`{title}` already names a session. Choose another title."
+            )));
+        }
+        Ok(title)
     }
 
     fn as_logged(&self, given: &str) -> String {

@@ -1,12 +1,15 @@
 //! Who makes a request, and what they are told along the way.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
 
 use crate::base::identity::Actor;
+use crate::base::{credentials, text};
 use crate::os::lock::locked;
+use crate::session::SessionId;
 use crate::token::{Role, Token};
 
 /// One request: who makes it, whether they are still waiting, and what they should be told.
@@ -23,8 +26,15 @@ pub struct Caller {
     pub on_progress: Option<Arc<OnProgress>>,
     /// Shows a notice at once.
     pub on_notice: Option<fn(&str)>,
+    /// Shared by all the requests of one connection.
+    pub used: UsedSessions,
+    /// Each session that was asked for by less than its id, with what it was called.
+    resolved: Arc<Mutex<Vec<(String, SessionId)>>>,
     notices: Arc<Mutex<Vec<String>>>,
 }
+
+/// The sessions that a connection has started or named.
+pub type UsedSessions = Arc<Mutex<BTreeSet<SessionId>>>;
 
 /// Takes the job's name, how much is done, and the total.
 pub type OnProgress = dyn Fn(&str, usize, usize) + Send + Sync;
@@ -39,6 +49,8 @@ impl Caller {
             cancelled,
             on_notice: None,
             on_progress: None,
+            used: Arc::default(),
+            resolved: Arc::default(),
             notices: Arc::default(),
         }
     }
@@ -82,11 +94,48 @@ impl Caller {
         }
     }
 
+    /// Text from a file or a pipe, without anything in it that looks like a credential.
+    pub fn masked(&self, source: &str, text: &str) -> String {
+        let (masked, lines) = credentials::mask(text);
+        self.tell_of_masking(source, &lines);
+        masked
+    }
+
+    pub(super) fn tell_of_masking(&self, source: &str, lines: &[usize]) {
+        let place = match lines {
+            [] => return,
+            [line] => format!("line {line}"),
+            [first, rest @ ..] => {
+                format!("line {first} and in {}", text::counted(rest.len(), "more place"))
+            }
+        };
+        self.notify(format!(
+            "What looks like a credential is masked in {source}, on {place}. No model or log gets it."
+        ));
+    }
+
     /// For what must not wait for the result, if it can be helped.
     pub(super) fn announce(&self, notice: &str) {
         self.notify(notice);
         if let Some(on_notice) = self.on_notice {
             self.take_notices().iter().for_each(|notice| on_notice(notice));
+        }
+    }
+
+    pub(super) fn note_use(&self, id: SessionId) {
+        locked(&self.used).insert(id);
+    }
+
+    pub(super) fn note_name(&self, given: &str, id: SessionId) {
+        locked(&self.resolved).push((text::one_line(given, 80), id));
+    }
+
+    /// Says which session each short name stood for, unless `result` has its id.
+    pub fn tell_of_names(&self, result: &str) {
+        for (given, id) in std::mem::take(&mut *locked(&self.resolved)) {
+            if !result.contains(&id.to_string()) {
+                self.notify(format!("`{given}` is {id}."));
+            }
         }
     }
 

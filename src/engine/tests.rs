@@ -187,7 +187,8 @@ fn seating_that_fails_leaves_no_store() {
 fn a_fork_of_a_personal_session_is_hidden_from_others_too() {
     let project = Project::new();
     let (sessions, id) = (&project.engine.sessions, project.session(Scope::Personal));
-    let fork = Fork { cut: Cut::Latest, moves: Vec::new(), base_url: None, nudge: None };
+    let fork =
+        Fork { cut: Cut::Latest, moves: Vec::new(), base_url: None, nudge: None, title: None };
     sessions.fork(&owner(), id.into(), fork).unwrap();
     let seen_by = |user| sessions.list(&caller(user, "owner"), &[]).unwrap().len();
     assert_eq!([seen_by("pat"), seen_by("sam")], [2, 0]);

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::params::DETAIL;
+use crate::base::text;
 use crate::engine::{Error, Result};
 use crate::model::Provider;
 use crate::session::Names;
@@ -28,21 +30,27 @@ pub struct Param {
     pub about: &'static str,
     /// Another argument that makes this one needless.
     unless: &'static str,
+    /// The text `null` is a value like any other.
+    is_verbatim: bool,
     /// It is always taken, but listed only with this toolset.
     pub toolset: Option<&'static str>,
 }
 
 impl Param {
     pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: true, about, unless: "", toolset: None }
+        Self { name, shape, required: true, about, unless: "", is_verbatim: true, toolset: None }
     }
 
     pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: false, about, unless: "", toolset: None }
+        Self { name, shape, required: false, about, unless: "", is_verbatim: false, toolset: None }
     }
 
     pub const fn unless(self, other: &'static str) -> Self {
         Self { unless: other, ..self }
+    }
+
+    pub const fn verbatim(self) -> Self {
+        Self { is_verbatim: true, ..self }
     }
 
     /// A second name that is understood, but costs no room in the list.
@@ -95,23 +103,35 @@ pub fn schema(params: &[Param], names: &Names) -> Map<String, Value> {
     schema
 }
 
-/// Unknown arguments are ignored, and null counts as absent.
+/// Unknown arguments are ignored, and null counts as absent, also as the text of an optional one.
 pub struct Args {
     values: Map<String, Value>,
     params: &'static [Param],
 }
 
 impl Args {
-    pub fn new(values: Map<String, Value>, params: &'static [Param]) -> Result<Self> {
+    pub fn new(mut values: Map<String, Value>, params: &'static [Param]) -> Result<Self> {
+        for param in params.iter().filter(|param| !param.is_verbatim) {
+            if let Some(value) = values.get_mut(param.name).filter(|value| **value == "null") {
+                *value = Value::Null;
+            }
+        }
         let args = Self { values, params };
         // Numbers and flags are checked now, so that no mistake is found after something has been started.
         for &Param { name, shape, required, unless, .. } in params {
             match shape {
                 _ if required && args.get(name).or(args.get(unless)).is_none() => {
-                    return Err(missing(name));
+                    let hint =
+                        args.ignored().into_iter().find(|it| it.ends_with(&format!("`{name}`?")));
+                    return Err(hint.map_or(missing(name), |hint| {
+                        Error::Invalid(format!("{} {hint}", missing(name)))
+                    }));
                 }
                 Shape::Number => _ = args.number(name)?,
                 Shape::Flag => _ = args.flag(name)?,
+                Shape::OneOf(_) if name == DETAIL.name && args.filled(name).is_some() => {
+                    _ = args.choice(name)?
+                }
                 Shape::Text
                 | Shape::OneOf(_)
                 | Shape::Provider
@@ -120,6 +140,35 @@ impl Args {
             }
         }
         Ok(args)
+    }
+
+    /// A notice for each argument that the tool does not have.
+    pub fn ignored(&self) -> Vec<String> {
+        const MOST: usize = 5;
+        let is_unknown = |name: &str| self.params.iter().all(|param| param.name != name);
+        let unknown =
+            self.values.iter().filter(|(name, value)| !value.is_null() && is_unknown(name));
+        let unset = || self.params.iter().map(|param| param.name).filter(|name| !self.has(name));
+        let notice = |(name, _): (&String, _)| {
+            let name = text::one_line(name, 60);
+            let advice = match nearest(&name, unset()) {
+                Some(near) => format!("Did you mean `{near}`?"),
+                None if self.params.is_empty() => "It takes none.".into(),
+                None => "Its schema lists those that it has.".into(),
+            };
+            format!("The argument `{name}` was ignored: this tool has none of that name. {advice}")
+        };
+        unknown.take(MOST).map(notice).collect()
+    }
+
+    /// As [`Self::list`], but a text stays whole, since a file's name or a glob may have a comma.
+    pub fn paths(&self, name: &str) -> Result<Vec<String>> {
+        match self.filled(name) {
+            Some(Value::String(text)) if !text.trim_start().starts_with('[') => {
+                Ok(vec![text.clone()])
+            }
+            _ => self.list(name),
+        }
     }
 
     /// Only declared arguments exist, so that tools can share the code that reads them.
@@ -261,6 +310,20 @@ impl Args {
             inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.clone()),
         )
     }
+}
+
+/// By spelling, or else by a word that they share, as `turns` and `max_turns` do.
+fn nearest<'a>(given: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let shares_word = |name: &&str| {
+        let shared =
+            |word: &str| word != "max" && word != "id" && name.split('_').any(|it| it == word);
+        given.split(['_', '-']).any(shared)
+    };
+    let mut alike = known.clone().filter(|name| text::is_spelt_alike(name, given));
+    let is_id = |name: &&str| name.ends_with("_id") && (given == "id" || given.ends_with("_id"));
+    (alike.next().or(text::near_names(given, known.clone()).first().copied()))
+        .or(known.clone().find(shares_word))
+        .or(known.clone().find(is_id))
 }
 
 fn as_text(value: &Value) -> Option<String> {

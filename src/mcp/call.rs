@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::args::Args;
 use super::connection::Connection;
 use super::params::{
-    BASE_URL, BUDGET, CREATE_TICKETS, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS, TICKET, WAIT,
+    BASE_URL, BUDGET, CREATE_TICKETS, DETAIL, FILES, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS,
+    TICKET, TITLE, WAIT,
 };
 use crate::engine::{
     Caller, EndOutcome, EndRequest, Engine, Error, ModelChoice, Progress, Result, Resume, Run,
@@ -14,6 +15,8 @@ use crate::engine::{
 };
 use crate::model::Tuning;
 use crate::model::tuning::{BadTuning, parse_effort, parse_temperature};
+use crate::report;
+use crate::report::digest::Digest;
 use crate::session::decide::Goal;
 use crate::session::{Format, Kind};
 
@@ -42,11 +45,7 @@ impl Call {
     pub fn models(&self) -> Result<ModelChoice> {
         let (provider, model) = (self.args.word("provider")?, self.args.word("model")?);
         let choice = self.engine.config.file().names.pair(provider.as_deref(), model.as_deref())?;
-        Ok(ModelChoice { choice, base_url: self.args.word("base_url")?, ..self.tuned_models()? })
-    }
 
-    /// For a tool that names its models by seat alone.
-    pub fn tuned_models(&self) -> Result<ModelChoice> {
         let invalid = |bad: BadTuning| Error::Invalid(bad.to_string());
         let temperature =
             self.args.number("temperature")?.map(|it| parse_temperature(&it.to_string()));
@@ -60,7 +59,12 @@ impl Call {
             temperature: temperature.transpose().map_err(invalid)?,
             max_tokens: self.args.count("max_tokens")?.filter(|cap| *cap > 0),
         };
-        Ok(ModelChoice { tuning, ..ModelChoice::default() })
+        Ok(ModelChoice {
+            choice,
+            base_url: self.args.word("base_url")?,
+            tuning,
+            ..ModelChoice::default()
+        })
     }
 
     /// From the arguments that every tool which starts a session shares.
@@ -71,7 +75,7 @@ impl Call {
             seats,
             topic,
             context: self.args.text("context")?,
-            files: self.args.list("files")?,
+            files: self.args.paths(FILES.name)?,
             models: self.models()?,
             options: self.options()?,
             max_rounds: self.args.count("max_rounds")?.unwrap_or(0),
@@ -84,6 +88,7 @@ impl Call {
             scope: self.args.parsed(SCOPE.name)?,
             budget_usd: self.args.number(BUDGET.name)?,
             origin: self.args.word(ORIGIN.name)?,
+            title: self.args.word(TITLE.name)?,
             ticket: self.args.word(TICKET.name)?,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
         })
@@ -98,6 +103,7 @@ impl Call {
             moves: self.args.list(SEATS.name)?,
             base_url: self.args.word(BASE_URL.name)?,
             delivery: SummaryDelivery::default(),
+            files: self.args.paths(FILES.name)?,
             budget_usd: self.args.number(BUDGET.name)?,
         })
     }
@@ -137,6 +143,14 @@ impl Call {
                 let summary = outcome.answer()?.0;
                 Ok((outcome.view, Some(summary)))
             }
+        }
+    }
+
+    /// The `full` result, unless the caller has asked for a summary of the session.
+    pub fn in_detail(&self, view: &View, full: impl FnOnce() -> String) -> String {
+        match self.args.choice(DETAIL.name) {
+            Ok("summary") => report::pretty(Digest::of(view)),
+            _ => full(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! One tool call, from its request to its result.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,6 +61,10 @@ pub async fn answer(
     let run = async |has_consent| {
         let tool = find(connection, &request.name)?;
         let args = Args::new(request.arguments.clone().unwrap_or_default(), tool.params)?;
+        args.ignored().into_iter().for_each(|notice| caller.notify(notice));
+        if tool.effect == Effect::Spends {
+            connection.take_warnings().iter().for_each(|warning| caller.notify(warning));
+        }
         let (progress_updates, taken) = mpsc::unbounded_channel();
         let mut caller = caller.clone();
         caller.has_consent = has_consent;
@@ -100,6 +105,8 @@ pub async fn answer(
             Consent::Impossible => {}
         }
     }
+    caller
+        .tell_of_names(&outcome.as_ref().map_or_else(|error| error.to_string().into(), Cow::from));
     result(engine, outcome, caller.take_notices()).into()
 }
 

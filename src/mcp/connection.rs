@@ -1,6 +1,7 @@
 //! One client: its name, its place among those present, and what it has been told.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use super::tool::Toolset;
 use crate::base::identity::Actor;
 use crate::base::text;
 use crate::base::time::Time;
-use crate::engine::{Attendee, Caller, Engine, Presence, Result, Traced, Window};
+use crate::engine::{Attendee, Caller, Engine, Presence, Result, Traced, UsedSessions, Window};
 use crate::os::lock::locked;
 use crate::token::Token;
 use crate::{os, report};
@@ -33,6 +34,8 @@ pub struct Connection {
     presence: Mutex<Option<Presence>>,
     /// The signals and mail that need no notice.
     told: Mutex<HashSet<Ulid>>,
+    used: UsedSessions,
+    is_warned: AtomicBool,
 }
 
 /// All that may decide a connection's agent name.
@@ -66,6 +69,8 @@ impl Connection {
             names,
             presence: Mutex::default(),
             told: Mutex::default(),
+            used: UsedSessions::default(),
+            is_warned: false.into(),
         }
     }
 
@@ -115,10 +120,18 @@ impl Connection {
     }
 
     pub fn caller(&self, cancelled: CancellationToken) -> Caller {
-        match &self.token {
+        let mut caller = match &self.token {
             Some(token) => Caller::with_token(token, cancelled),
             None => Caller::new(self.as_present().actor, cancelled),
-        }
+        };
+        caller.used = self.used.clone();
+        caller
+    }
+
+    /// What is wrong with the configuration, once. Hosts do not show standard error.
+    pub fn take_warnings(&self) -> &[String] {
+        let is_due = self.token.is_none() && !self.is_warned.swap(true, Ordering::Relaxed);
+        if is_due { &self.engine.config.warnings } else { &[] }
     }
 
     pub fn join(&self, caller: &Caller, name: &str) -> Result<Actor> {

@@ -14,7 +14,7 @@ use crate::session::{Message, Session};
 
 /// Hosts cut near 40,000; this leaves room within 36,000 for a notice.
 pub const RESULT_CHARS: usize = 35_500;
-const PIECE_CHARS: usize = 28_000;
+pub const PIECE_CHARS: usize = 28_000;
 
 /// Length as hosts written in JavaScript count it.
 pub fn size(text: &str) -> usize {
@@ -134,10 +134,21 @@ pub fn with_messages<'a, R: Serialize>(
     report::pretty(Paged { result: result(messages), next })
 }
 
+/// The closing summary or record. It is the messages that give way to it, all but the `first`.
+pub fn closing<'a>(session: &'a Session, first: Option<Piece>) -> Option<&'a str> {
+    const OTHER_FIELDS_CHARS: usize = 1500;
+    let taken = first.map_or(0, |piece| row(piece.text).1) + OTHER_FIELDS_CHARS;
+    session
+        .closing()
+        .map(|said| head(said.text(), RESULT_CHARS.saturating_sub(taken).min(PIECE_CHARS)))
+}
+
 /// A session with its messages from the piece `from` on.
 pub fn session(caller: &Caller, view: &View, from: usize) -> String {
-    with_messages(caller, view.session(), pieces(view.session()).skip(from), |messages| {
-        let mut details = SessionDetails::of(view);
+    let pieces = pieces(view.session()).skip(from);
+    let summary = closing(view.session(), pieces.clone().next()).filter(|_| from == 0);
+    with_messages(caller, view.session(), pieces, |messages| {
+        let mut details = SessionDetails::of(view).with_summary(summary);
         details.messages = Some(messages);
         details
     })

@@ -11,7 +11,7 @@ pub const BASE_URL: Param =
     Param::optional("base_url", Shape::Text, "For openai_compatible, with /v1");
 pub const CONTEXT: Param = Param::optional("context", Shape::Text, "Background text");
 pub const FILES: Param =
-    Param::optional("files", Shape::List, "Project files to add to the context");
+    Param::optional("files", Shape::List, "Paths, folders, globs or path:10-80");
 pub const SCOPE: Param = Param::optional("scope", Shape::OneOf(&["shared", "personal"]), "");
 pub const BACKGROUND: Param =
     Param::optional("background", Shape::Flag, "Return at once; then use session_wait");
@@ -23,6 +23,8 @@ pub const TICKET: Param =
     Param::optional("ticket_id", Shape::Text, "Context; gets the summary").listed_with("workspace");
 pub const CREATE_TICKETS: Param =
     Param::optional("create_tickets", Shape::Flag, "From the summary").listed_with("workspace");
+pub const TITLE: Param = Param::optional("title", Shape::Text, "Works as its id");
+pub const DETAIL: Param = Param::optional("detail", Shape::OneOf(&["summary", "full"]), "");
 pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
 pub const REQUEST_SUMMARY: Param =
     Param::optional("request_summary", Shape::Flag, "Costs one model call");

@@ -48,7 +48,7 @@ pub fn list(
             overview.started_at.to_minute()
         );
         Resource::new(format!("{SESSIONS}{}", overview.id), overview.id.to_string())
-            .with_title(text::one_line(&overview.topic, 100))
+            .with_title(text::one_line(overview.heading(), 100))
             .with_description(text::one_line(&about, 200))
             .with_mime_type(MARKDOWN)
     });

@@ -10,18 +10,23 @@ use crate::report::message::MessageRow;
 use crate::report::run::WithRunFacts;
 use crate::session::event::Halt;
 
-/// The `result` of the run's messages but for the one at `skip`, with what the run has cost.
+/// The `result` of the run's messages but for the one at `skip`, and of any closing summary,
+/// with what the run has cost.
 pub fn result<'a, R: Serialize>(
     call: &Call,
     outcome: &'a RunOutcome,
     skip: Option<usize>,
-    result: impl Fn(Vec<MessageRow<'a>>) -> R,
+    result: impl Fn(Vec<MessageRow<'a>>, Option<&'a str>) -> R,
 ) -> String {
     tell_how_it_went(call, outcome);
     let session = outcome.view.session();
     let is_new = |piece: &Piece| piece.index >= outcome.first_message && Some(piece.index) != skip;
-    page::with_messages(&call.caller, session, page::pieces(session).filter(is_new), |messages| {
-        WithRunFacts::new(session, result(messages))
+    let pieces = page::pieces(session).filter(is_new);
+    let summary = page::closing(session, pieces.clone().next());
+    call.in_detail(&outcome.view, || {
+        page::with_messages(&call.caller, session, pieces, |messages| {
+            WithRunFacts::new(session, result(messages, summary))
+        })
     })
 }
 
@@ -62,13 +67,4 @@ fn tell_how_it_went(call: &Call, outcome: &RunOutcome) {
             crate::base::text::clip(failed.how.error.as_deref().unwrap_or(""), 200)
         ));
     }
-}
-
-/// The closing summary or record, short enough to leave room for the messages.
-pub fn closing(outcome: &RunOutcome) -> Option<&str> {
-    const CHARS: usize = 6000;
-    let session = outcome.view.session();
-    let last =
-        session.messages.last().filter(|last| last.is_summary() || session.overview.concluded);
-    last.map(|last| page::head(last.text(), CHARS))
 }

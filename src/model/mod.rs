@@ -17,4 +17,4 @@ mod target;
 pub use provider::{Provider, UnknownProvider, is_same_name};
 pub use reply::{CliRun, Ending, FailureKind, Reply, Totals};
 pub use request::{ChatMessage, MessageRole, ModelRequest, Part, Resumption, split_system};
-pub use target::{Target, is_claude_alias};
+pub use target::{LONG_CONTEXT, Target, claude_family, is_claude_alias};

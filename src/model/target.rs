@@ -54,6 +54,19 @@ impl fmt::Display for Target {
 
 /// Whether this is one of the names by which Claude Code knows its models.
 pub fn is_claude_alias(model: &str) -> bool {
-    let model = model.to_ascii_lowercase();
-    matches!(model.trim_end_matches("[1m]"), "fable" | "opus" | "sonnet" | "haiku" | "opusplan")
+    claude_family(model).is_some()
 }
+
+/// The family that one of Claude Code's aliases stands for.
+pub fn claude_family(alias: &str) -> Option<&'static str> {
+    match alias.to_ascii_lowercase().trim_end_matches(LONG_CONTEXT) {
+        "fable" => Some("fable"),
+        "opus" | "opusplan" | "best" => Some("opus"),
+        "sonnet" => Some("sonnet"),
+        "haiku" => Some("haiku"),
+        _ => None,
+    }
+}
+
+/// With it Claude Code asks for a window that the API gives unasked.
+pub const LONG_CONTEXT: &str = "[1m]";

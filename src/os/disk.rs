@@ -13,7 +13,7 @@ use tracing::warn;
 
 use crate::base::limits::{Limit, OverLimit};
 use crate::base::text;
-use crate::base::text::DecodeError;
+use crate::base::text::{DecodeError, Decoded};
 use crate::os::machine;
 
 const USUAL_TEXT_BYTES: usize = 8192;
@@ -119,6 +119,12 @@ pub fn read_text(path: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
 pub fn read_text_from(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
     let bytes = read_from(from, name, limit)?;
     text::decode(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
+}
+
+/// As [`read_text_from`], for what a model is to read, which may be in any encoding.
+pub fn read_any_text(from: impl Read, name: &Utf8Path, limit: Limit) -> Result<Decoded, ReadError> {
+    let bytes = read_from(from, name, limit)?;
+    text::decode_any(&bytes).map_err(|error| ReadError::Undecodable(name.to_owned(), error))
 }
 
 /// All of it, unless it is over `limit`.

@@ -8,8 +8,29 @@ use std::ops::Range;
 
 use yaml_serde::Value;
 
+use crate::base::text;
 use crate::model::Tuning;
 use crate::model::tuning::BadTuning;
+
+const FENCE: &str = "---";
+/// The keys that change what a seat does, or how it is found.
+const KEYS: [&str; 11] = [
+    "name",
+    "description",
+    "provider",
+    "model",
+    "effort",
+    "temperature",
+    "max_tokens",
+    "skills",
+    "roster",
+    "users",
+    "shared_only",
+];
+/// Other hosts' keys, which only look like ours misspelt.
+const FOREIGN_KEYS: [&str; 1] = ["mode"];
+/// How far into a body a line may be a header that was not recognised.
+const HEADER_LINES: usize = 12;
 
 /// The fields at the head of a Markdown file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -17,6 +38,8 @@ pub struct Frontmatter {
     fields: BTreeMap<String, String>,
     /// The keys whose values YAML would have rejected or misread.
     pub repaired: Vec<String>,
+    /// It has no closing `---`, and was taken to end with its last field.
+    is_unclosed: bool,
 }
 
 impl Frontmatter {
@@ -41,32 +64,92 @@ impl Frontmatter {
         let word = self.get(key)?.split(" #").next()?.trim();
         Some(word).filter(|word| !word.starts_with('#'))
     }
+
+    /// What its author may have meant otherwise. `body` is the text after it.
+    pub fn doubts(&self, body: &str) -> Vec<String> {
+        let unset = || KEYS.into_iter().filter(|key| !self.has(key));
+        let misspelt = self.fields.keys().filter_map(|key| {
+            let is_known = KEYS.contains(&key.as_str()) || FOREIGN_KEYS.contains(&key.as_str());
+            let near = *text::near_names(key, unset()).first().filter(|_| !is_known)?;
+            Some(format!("`{key}` is ignored. Did you mean `{near}`?"))
+        });
+        let stray = body.lines().take(HEADER_LINES).filter_map(|line| {
+            let (key, value) = line.split_once([':', '=', '：'])?;
+            let key = usual_spelling(key.trim().trim_matches('"'));
+            let is_choice = ["provider", "model"].contains(&key.as_str()) && !self.has(&key);
+            (is_choice && value.split_whitespace().count() == 1).then(|| {
+                format!(
+                    "the line with `{key}` is prompt text, and chooses nothing. Write it as \
+                     `{key}: VALUE`, between two `---` lines at the top."
+                )
+            })
+        });
+        let unclosed = self.is_unclosed.then(|| {
+            "there is no closing `---`, so it is taken to end with its last field.".to_owned()
+        });
+        misspelt.chain(stray).chain(unclosed).collect()
+    }
 }
 
 /// The header's fields, and the offset at which the body starts. A block with no `key: value`
 /// line is a pair of horizontal rules, and part of the body.
 pub fn parse(text: &str) -> (Frontmatter, usize) {
     let mut offset = 0;
-    let mut lines = text
-        .split_inclusive('\n')
-        .map(|line| {
-            offset += line.len();
-            (line.trim_end(), offset)
-        })
-        .skip_while(|(line, _)| line.is_empty());
-    if lines.next().is_none_or(|(line, _)| line != "---") {
+    let mut lines = text.split_inclusive('\n').map(|line| {
+        offset += line.len();
+        (line.trim_end(), offset)
+    });
+    let (mut is_commented, mut is_in_comment) = (false, false);
+    let opening = lines.find(|(line, _)| {
+        let is_comment = is_in_comment || line.starts_with('#') || line.starts_with("<!--");
+        is_in_comment = (is_in_comment || line.starts_with("<!--")) && !line.ends_with("-->");
+        is_commented |= is_comment;
+        !is_comment && !line.is_empty()
+    });
+    if opening.is_none_or(|(line, _)| line.trim_start() != FENCE) {
         return (Frontmatter::default(), 0);
     }
-    let mut header = Vec::new();
+    let (mut block, mut ends, mut closing) = (Vec::new(), Vec::new(), None);
+    let fence = opening.map_or(FENCE, |(line, _)| line);
     for (line, end) in lines {
-        if line == "---" {
-            let entries = entries(&header);
-            let body_start = if entries.is_empty() { 0 } else { end };
-            return (interpret(entries), body_start);
+        if line == fence || line == FENCE {
+            closing = Some(end);
+            break;
         }
-        header.push(line);
+        block.push(line);
+        ends.push(end);
     }
-    (Frontmatter::default(), 0)
+    unindent(&mut block);
+    if closing.is_none() {
+        let is_field = |line: &&&str| key_and_value(line).is_some() || line.starts_with([' ', '-']);
+        block.truncate(block.iter().take_while(is_field).count());
+    }
+    let frontmatter = Frontmatter { is_unclosed: closing.is_none(), ..interpret(entries(&block)) };
+    // Out of its usual place, only a key of ours tells a header from prose.
+    let is_header = if is_commented || closing.is_none() {
+        KEYS.iter().any(|key| frontmatter.has(key))
+    } else {
+        !frontmatter.fields.is_empty()
+    };
+    match closing.or(ends[..block.len()].last().copied()) {
+        Some(body_start) if is_header => (frontmatter, body_start),
+        _ => (Frontmatter::default(), 0),
+    }
+}
+
+/// YAML allows a whole mapping to be indented.
+fn unindent(lines: &mut [&str]) {
+    let first = lines.iter().find(|line| !line.is_empty() && !line.trim_start().starts_with('#'));
+    let indent = first.map_or("", |line| &line[..line.len() - line.trim_start().len()]);
+    for line in lines {
+        *line = line.strip_prefix(indent).unwrap_or(line);
+    }
+}
+
+/// `max_tokens` for `Max-Tokens` and `maxTokens`. Any other key only loses its case.
+fn usual_spelling(key: &str) -> String {
+    let known = KEYS.into_iter().find(|known| text::is_spelt_alike(known, key));
+    known.map_or_else(|| key.to_ascii_lowercase(), Into::into)
 }
 
 /// One field as it was written, before YAML reads it.
@@ -103,7 +186,13 @@ fn key_and_value(line: &str) -> Option<(&str, &str)> {
     let key = key.trim_end();
     let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
         && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    (is_key && (value.is_empty() || value.starts_with(char::is_whitespace))).then_some((key, value))
+    // Without a blank it is more often a URL, unless the key is one of ours.
+    let is_value = || {
+        value.is_empty()
+            || value.starts_with(char::is_whitespace)
+            || KEYS.contains(&usual_spelling(key).as_str())
+    };
+    (is_key && is_value()).then_some((key, value))
 }
 
 /// Claude Code writes sample dialogues, `user: ...` lines and all, into descriptions.
@@ -117,7 +206,7 @@ fn is_inside_example(value: &str) -> bool {
 fn interpret(entries: Vec<Entry>) -> Frontmatter {
     let mut frontmatter = Frontmatter::default();
     for Entry { key, raw, .. } in entries {
-        let key = key.to_ascii_lowercase();
+        let key = usual_spelling(key);
         if frontmatter.fields.contains_key(&key) {
             continue;
         }
@@ -169,8 +258,14 @@ fn read_yaml(raw: &str) -> Option<String> {
 
 /// A header with `key` set to `value`, and all else as it was.
 pub fn with_field(header: &str, key: &str, value: &str) -> String {
-    let mut lines: Vec<&str> =
-        header.trim().lines().map(str::trim_end).filter(|line| *line != "---").collect();
+    let mut lines: Vec<&str> = header
+        .trim()
+        .lines()
+        .map(str::trim_end)
+        .skip_while(|line| line.trim() != FENCE)
+        .filter(|line| line.trim() != FENCE)
+        .collect();
+    unindent(&mut lines);
     let replaced = entries(&lines).into_iter().find(|entry| entry.key.eq_ignore_ascii_case(key));
     let replaced = replaced.map_or(lines.len()..lines.len(), |entry| entry.lines);
     let is_plain = value.starts_with(char::is_alphanumeric) && !value.contains([':', '#', '\n']);
@@ -229,9 +324,48 @@ mod tests {
     }
 
     #[test]
-    fn an_unclosed_or_keyless_block_is_body() {
-        for text in ["---\nname: x\nBody", "---\nJust a rule.\n---\nBody", "Body\n---\na: b\n---\n"]
-        {
+    fn a_header_that_is_nearly_right_is_read() {
+        for header in [
+            "---\n  name: x\n  provider: ollama\n---\n",
+            "  ---\n  provider: ollama\n  ---\n",
+            "---\nprovider:ollama\n---\n",
+            "---\nname: x\nprovider: ollama\n",
+            "# A comment\n---\nprovider: ollama\n---\n",
+            "<!-- Two\nlines -->\n\n---\nprovider: ollama\n---\n",
+        ] {
+            let (frontmatter, body_start) = parse(&format!("{header}Body. Note: this."));
+            assert_eq!((frontmatter.word("provider"), body_start), (Some("ollama"), header.len()));
+            assert_eq!(parse(header).0, frontmatter, "a log holds the header alone");
+            let edited = parse(&with_field(header, "provider", "openai")).0;
+            assert_eq!(edited.word("provider"), Some("openai"), "{header}");
+        }
+        assert_eq!(parse("---\nmaxTokens: 9\n---\n").0.word("max_tokens"), Some("9"));
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_doubted() {
+        for (text, doubt) in [
+            ("---\nprovder: ollama\n---\nBody", Some("Did you mean `provider`?")),
+            ("+++\nmodel = \"opus\"\n+++\nBody", Some("`model` is prompt text")),
+            ("provider: ollama\nBody", Some("`provider` is prompt text")),
+            ("---\nname: x\n\nBody", Some("no closing")),
+            ("---\nmode: subagent\ntools: Read\n---\nModel: the cash flows first.", None),
+        ] {
+            let (frontmatter, body_start) = parse(text);
+            let doubts = frontmatter.doubts(&text[body_start..]);
+            assert_eq!(doubts.len(), doubt.iter().count(), "{text}: {doubts:?}");
+            assert!(doubt.is_none_or(|doubt| doubts[0].contains(doubt)), "{doubts:?}");
+        }
+    }
+
+    #[test]
+    fn a_block_without_fields_is_body() {
+        for text in [
+            "---\nNote: x\nBody",
+            "---\nJust a rule.\n---\nBody",
+            "Body\n---\na: b\n---\n",
+            "# Title\n---\nNote: b\n---\n",
+        ] {
             assert_eq!(parse(text), (Frontmatter::default(), 0), "{text}");
         }
     }

@@ -1,6 +1,6 @@
 //! Finds personas by name. Nothing is cached: every use reads the file, so no edit is missed.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -29,6 +29,7 @@ const ROLES: [(&str, &str); 4] = [
 ];
 /// An editor's save is several events in quick succession.
 const SAVE_TIME: std::time::Duration = std::time::Duration::from_millis(40);
+const COPILOT_ENDING: &str = ".agent";
 const MAX_DEPTH: usize = 8;
 const NOT_PERSONAS: [&str; 4] = ["readme", "license", "changelog", "contributing"];
 
@@ -59,7 +60,8 @@ struct Candidate {
 impl Candidate {
     fn new(approvals: &Approvals, folder: &Utf8Path, path: Utf8PathBuf) -> Self {
         let relative = slashed(&path.strip_prefix(folder).unwrap_or(&path).with_extension(""));
-        let plain = relative.strip_suffix("/AGENT").unwrap_or(&relative);
+        let plain = relative.strip_suffix("/AGENT").or(relative.strip_suffix(COPILOT_ENDING));
+        let plain = plain.unwrap_or(&relative);
         let qualified = plain.strip_prefix("subagent-").unwrap_or(plain).to_owned();
         // A file in another encoding still answers to its name, with its error. Or a built-in would stand in for it.
         let text = match read_file(approvals, &path) {
@@ -82,17 +84,35 @@ impl Candidate {
     }
 }
 
-/// The files that `name` means: by their path if any is, else by file or frontmatter name.
-fn matching<'a>(candidates: &'a [Candidate], name: &str) -> Vec<&'a Candidate> {
-    let path = Utf8Path::new(name);
-    let bare = if has_persona_extension(path) { path.with_extension("") } else { path.to_owned() };
-    let wanted = slashed(&bare).to_lowercase();
-    let by_path: Vec<_> =
-        candidates.iter().filter(|c| c.qualified.to_lowercase() == wanted).collect();
-    if !by_path.is_empty() {
-        return by_path;
+/// The files of one folder, by the names that they answer to.
+struct Index<'a> {
+    by_path: HashMap<String, Vec<&'a Candidate>>,
+    by_name: HashMap<String, Vec<&'a Candidate>>,
+}
+
+impl<'a> Index<'a> {
+    fn of(candidates: &'a [Candidate]) -> Self {
+        let mut index = Self { by_path: HashMap::new(), by_name: HashMap::new() };
+        for candidate in candidates {
+            index.by_path.entry(candidate.qualified.to_lowercase()).or_default().push(candidate);
+            for name in HashSet::<String>::from_iter(candidate.names().map(str::to_lowercase)) {
+                index.by_name.entry(name).or_default().push(candidate);
+            }
+        }
+        index
     }
-    candidates.iter().filter(|c| c.names().any(|name| name.to_lowercase() == wanted)).collect()
+
+    /// The files that `name` means: by their path if any is, else by file or frontmatter name.
+    fn matching(&self, name: &str) -> &[&'a Candidate] {
+        let path = Utf8Path::new(name);
+        let bare = if has_persona_extension(path) { path.with_extension("") } else { path.into() };
+        let wanted = slashed(&bare).to_lowercase();
+        let undecorated = wanted.strip_suffix(COPILOT_ENDING).unwrap_or(&wanted);
+        let mut found = [&wanted, undecorated]
+            .into_iter()
+            .flat_map(|name| [self.by_path.get(name), self.by_name.get(name)]);
+        found.find_map(|files| files).map_or(&[], Vec::as_slice)
+    }
 }
 
 impl Library {
@@ -143,7 +163,7 @@ impl Library {
                 return self.load(path);
             }
             let candidates = candidates(&self.approvals, folder);
-            match matching(&candidates, name)[..] {
+            match Index::of(&candidates).matching(name)[..] {
                 [] => known.extend(candidates),
                 [only] => return self.load(&only.path),
                 ref several => {
@@ -245,13 +265,14 @@ impl Library {
         let mut shadowed = HashSet::new();
         for folder in &self.folders {
             let candidates = candidates(&self.approvals, folder);
+            let index = Index::of(&candidates);
             for candidate in &candidates {
                 let finds_it = |name: &&str| {
                     !shadowed.contains(&name.to_lowercase())
                         && match self.usual_paths(folder, name).iter().find(|path| path.is_file()) {
                             Some(path) => *path == candidate.path,
                             None => {
-                                matches!(matching(&candidates, name)[..], [only] if only.path == candidate.path)
+                                matches!(index.matching(name), [only] if only.path == candidate.path)
                             }
                         }
                 };

@@ -97,10 +97,17 @@ impl Persona {
         self.frontmatter.get("description")
     }
 
+    /// What is nearly right in its header.
+    pub fn doubts(&self) -> Vec<String> {
+        let doubts = self.frontmatter.doubts(&self.text.body).into_iter();
+        doubts.map(|doubt| format!("In the frontmatter of {}: {doubt}", self.source)).collect()
+    }
+
     /// The provider and model that the frontmatter asks for.
     pub fn choice(&self, names: &Names) -> Result<Choice, PersonaError> {
-        let set =
-            |key| self.frontmatter.word(key).filter(|word| !word.eq_ignore_ascii_case("inherit"));
+        let is_unset =
+            |word: &str| ["inherit", "default"].iter().any(|it| it.eq_ignore_ascii_case(word));
+        let set = |key| self.frontmatter.word(key).filter(|word| !is_unset(word));
         names
             .pair(set("provider"), set("model"))
             .map_err(|error| PersonaError::Provider(self.source.clone(), error))

@@ -12,9 +12,10 @@ const STYLE: &str = include_str!("export.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const SEAT_COLOURS: usize = 6;
 
-pub fn render(session: &Session) -> String {
+/// `sections`, each a heading and its text, come before all that was said.
+pub fn render(session: &Session, sections: &[(String, String)]) -> String {
     let overview = &session.overview;
-    let title = text::one_line(&session.topic, 200);
+    let title = text::one_line(overview.title.as_ref().unwrap_or(&session.topic), 200);
     let mut facts = vec![
         overview.started_at.to_minute(),
         text::counted(overview.messages, "message"),
@@ -40,6 +41,9 @@ pub fn render(session: &Session) -> String {
         escape(&facts.join(" · ")),
         overview.seats.iter().enumerate().map(seat).collect::<String>(),
     );
+    for (heading, text) in sections {
+        let _ = writeln!(body, "<h2>{}</h2>{}", escape(heading), markdown(text));
+    }
     if title != session.topic && !overview.format.facts().topic_is_a_message {
         body += &folded("Topic", &markdown(&session.topic));
     }
@@ -52,6 +56,9 @@ pub fn render(session: &Session) -> String {
     for entry in &session.timeline {
         if let Entry::Message(index) = entry {
             body += &message(&session.messages[*index]);
+            for file in &session.messages[*index].files {
+                body += &folded(&file.path, &format!("<pre>{}</pre>", escape(&file.text)));
+            }
         }
         for note in transcript::notes(session, entry) {
             let _ = writeln!(body, "<p class=\"note\">{}</p>", escape(&note));

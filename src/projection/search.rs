@@ -144,6 +144,7 @@ fn texts(session: &Session) -> impl Iterator<Item = (&str, &str)> {
 fn columns(session: &Session) -> (String, String) {
     let (mut topic, mut body) = (String::new(), String::new());
     words::fold(&session.overview.topic, &mut topic);
+    words::fold(session.overview.title.as_deref().unwrap_or(""), &mut topic);
     texts(session)
         .map(|(_, text)| text)
         .chain(session.overview.seat_names())

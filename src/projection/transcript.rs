@@ -18,14 +18,23 @@ const NAME_CHARS: usize = 200;
 const MAX_DIFF_LINES: usize = 4000;
 
 pub fn render(session: &Session) -> String {
-    header(session) + &render_from(session, 0)
+    render_after(session, &[])
+}
+
+/// With `sections`, each a heading and its text, before all that was said.
+pub fn render_after(session: &Session, sections: &[(String, String)]) -> String {
+    let mut out = heading_lines(session);
+    for (heading, text) in sections {
+        let _ = write!(out, "\n## {}\n\n{}", inline(heading, NAME_CHARS), quote(text));
+    }
+    out + &background(session) + &render_from(session, 0)
 }
 
 pub(super) fn render_from(session: &Session, first_entry: usize) -> String {
     session.timeline[first_entry..].iter().map(|entry| render_entry(session, entry)).collect()
 }
 
-fn header(session: &Session) -> String {
+fn heading_lines(session: &Session) -> String {
     let overview = &session.overview;
     let title = inline(&session.topic, TITLE_CHARS);
     let mut out = format!(
@@ -56,7 +65,14 @@ fn header(session: &Session) -> String {
             text::counted(file.text.len(), "byte")
         );
     }
-    if title != session.topic && !overview.format.facts().topic_is_a_message {
+    out
+}
+
+fn background(session: &Session) -> String {
+    let mut out = String::new();
+    if inline(&session.topic, TITLE_CHARS) != session.topic
+        && !session.rules().facts().topic_is_a_message
+    {
         let _ = write!(out, "\n## Topic\n\n{}", quote(&session.topic));
     }
     if !session.context.is_empty() {
@@ -177,6 +193,10 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
 
 fn message_notes(session: &Session, message: &Message) -> Vec<String> {
     let mut notes = Vec::new();
+    if !message.files.is_empty() {
+        let paths: Vec<&str> = message.files.iter().map(|file| file.path.as_str()).collect();
+        notes.push(format!("Files: {}.", paths.join(", ")));
+    }
     match &message.origin {
         Origin::Question(question) => {
             if !question.files.is_empty() {

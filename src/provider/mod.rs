@@ -45,7 +45,7 @@ pub use listing::Offer;
 pub use prices::Prices;
 pub use push::Push;
 pub use survey::{Usable, Wanted};
-pub use target::{default_model, target};
+pub use target::{default_model, first_servable, is_for_another_host, target};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::debug;

@@ -1,6 +1,7 @@
 //! What tokens cost: the catalogue, and the user's own file, which wins.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 
 use toml_edit::{DocumentMut, Item};
 
@@ -10,12 +11,13 @@ use crate::model::Target;
 use crate::model::cost::{Cost, Money, Usage};
 use crate::model::registry::Billing;
 use crate::os::disk;
+
 use crate::setup::config::Config;
 
 const VARIABLE: &str = "ROUNDTABLE_PRICES_FILE";
 
 /// By `provider:model` or `provider:*`.
-type Table = HashMap<String, Price>;
+type Table = BTreeMap<String, Price>;
 
 /// In dollars per million tokens, which is micro-dollars per token.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,8 +38,8 @@ pub struct Surcharge {
 
 pub struct Prices {
     own: Table,
-    /// Why the user's file is not in use.
-    pub problem: Option<String>,
+    /// Why the user's file, or a price in it, is not in use.
+    pub problems: Vec<String>,
 }
 
 impl Prices {
@@ -50,8 +52,35 @@ impl Prices {
             let text = disk::read_text(&path, limits::FILE).map_err(|error| error.to_string())?;
             parse(&text).map_err(|problem| format!("The prices in {path} are not used: {problem}."))
         });
-        let own = own.transpose();
-        Self { problem: own.as_ref().err().cloned(), own: own.ok().flatten().unwrap_or_default() }
+        match own.transpose() {
+            Ok(own) => Self::by_id(config, own.unwrap_or_default()),
+            Err(problem) => Self { own: Table::new(), problems: vec![problem] },
+        }
+    }
+
+    /// A model may be written as in a seat, so by an alias too. A price for its id wins.
+    fn by_id(config: &Config, written: Table) -> Self {
+        let names = LazyCell::new(|| config.file().names);
+        let id_of = |key: &str| -> Result<String, String> {
+            let choice = names.choice(key).map_err(|it| it.to_string())?;
+            match choice.provider.zip(choice.model) {
+                Some((provider, model)) if model == "*" => Ok(format!("{provider}:*")),
+                Some((provider, model)) => super::target(config, provider, Some(&model), None)
+                    .map(|target| format!("{provider}:{}", target.model))
+                    .map_err(|failure| failure.to_string()),
+                None => Err(format!("Write it as `{key}:MODEL`, or `{key}:*` for every model.")),
+            }
+        };
+        let mut prices = Self { own: written.clone(), problems: Vec::new() };
+        for (key, price) in written {
+            match id_of(&key) {
+                Ok(id) => _ = prices.own.entry(id).or_insert(price),
+                Err(why) => {
+                    prices.problems.push(format!("The price of `{key}` is not used. {why}"))
+                }
+            }
+        }
+        prices
     }
 
     pub(super) fn find(&self, target: &Target, served: Option<&str>) -> Option<Price> {
@@ -108,14 +137,13 @@ fn parse(text: &str) -> Result<Table, String> {
     let entries = document.iter().filter(|(key, _)| *key != "date");
     entries
         .map(|(key, entry)| {
-            let price = if key.contains(':') { price(entry) } else { None };
             let expected = || {
                 format!(
                     "write `{key}` as \"provider:model\" = {{ input = 1, output = 2 }}, in \
                      dollars per million tokens"
                 )
             };
-            Ok((key.to_owned(), price.ok_or_else(expected)?))
+            Ok((key.to_owned(), price(entry).ok_or_else(expected)?))
         })
         .collect()
 }
@@ -154,7 +182,7 @@ mod tests {
     fn estimate(own: &str, provider: Provider, model: &str, input_tokens: u64) -> Option<u64> {
         let usage =
             Usage { input_tokens, output_tokens: 7, cache_read_tokens: 60, cache_write_tokens: 10 };
-        let prices = Prices { own: parse(own).unwrap(), problem: None };
+        let prices = Prices { own: parse(own).unwrap(), problems: Vec::new() };
         prices.estimate(&Target::new(provider, model), None, Some(usage)).micro_usd.map(|it| it.0)
     }
 

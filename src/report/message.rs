@@ -8,12 +8,17 @@ use crate::base::time::Time;
 use crate::model::{ChatMessage, split_system};
 use crate::session::{Message, Origin};
 
+/// A folder may bring a thousand, and a message must fit a page.
+const NAMED_FILES: usize = 20;
+
 #[skip_serializing_none]
 #[derive(Clone, Serialize)]
 pub struct MessageRow<'a> {
     agent: &'a str,
     pub content: &'a str,
     timestamp: Time,
+    #[serde(skip_serializing_if = "is_default")]
+    files: Vec<&'a str>,
     #[serde(skip_serializing_if = "is_default")]
     summary: bool,
     next: Option<String>,
@@ -34,6 +39,7 @@ impl<'a> MessageRow<'a> {
             agent: &message.speaker,
             content: message.text(),
             timestamp: message.at,
+            files: message.files.iter().take(NAMED_FILES).map(|file| file.path.as_str()).collect(),
             summary: message.is_summary(),
             next: steering.map(|it| it.next.spelled(&it.to)).filter(|next| !next.is_empty()),
             record: matches!(message.origin, Origin::Record(..)),

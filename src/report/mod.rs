@@ -3,6 +3,7 @@
 //! The names and the order of the fields are a promise. Most keys that would say "no" are left out.
 
 pub mod compare;
+pub mod digest;
 pub mod inbox;
 pub mod memory;
 pub mod message;

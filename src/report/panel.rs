@@ -25,10 +25,17 @@ impl<'a> PanelResult<'a> {
         let Some(poll) = Poll::latest(session) else {
             return Self { panelists: Keyed(Vec::new()), meta: None };
         };
-        let seats = session.overview.seats.iter().zip(&poll.answers);
-        let panelists = seats.map(|(seat, outcome)| {
+        let panelists = session.overview.seats.iter().enumerate().map(|(index, seat)| {
+            let outcome = poll.outcome(index);
             let target = outcome.map_or(&seat.target, |it| &it.asked().target);
-            (seat.key(), Panelist::of(&target.model, *outcome))
+            let mut panelist = Panelist::of(&target.model, outcome);
+            match poll.critiques[index] {
+                Some(SeatOutcome::Failed(failed)) => {
+                    panelist.critique_error = failed.how.error.as_deref()
+                }
+                revision => panelist.revised = revision.and_then(SeatOutcome::answer).is_some(),
+            }
+            (seat.key(), panelist)
         });
         Self { panelists: panelists.collect(), meta: Some(PanelMeta::of(session, &poll)) }
     }
@@ -93,6 +100,12 @@ pub struct Panelist<'a> {
     /// Only if `response` has what it printed, and so has no room for this.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<&'a str>,
+    /// `response` is from the round of critique.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revised: bool,
+    /// Why it is not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub critique_error: Option<&'a str>,
 }
 
 impl<'a> Panelist<'a> {
@@ -121,6 +134,8 @@ impl<'a> Panelist<'a> {
             truncated: run.is_some_and(|run| run.overflowed)
                 || reply.is_some_and(|reply| reply.truncated),
             error: None,
+            revised: false,
+            critique_error: None,
         };
         if matches!(panelist.status, AnswerStatus::NotFound | AnswerStatus::ProbeFailed) {
             (panelist.stderr, panelist.elapsed_ms) = (error.unwrap_or(panelist.stderr), 0);
@@ -180,6 +195,7 @@ impl<'a> PanelMeta<'a> {
             files_referenced: &poll.question.files,
             files_left_out: &poll.question.left_out,
             total_elapsed_ms: slowest(&poll.answers)
+                + slowest(&poll.critiques)
                 + slowest(&poll.ballots)
                 + times(&poll.syntheses).iter().sum::<u64>(),
             panel_id: overview.id,
@@ -263,6 +279,18 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
+    /// The seats that were asked, and gave no answer.
+    pub fn unavailable(self) -> Vec<String> {
+        let has_failed =
+            |status: &AnswerStatus| !matches!(status, AnswerStatus::Ok | AnswerStatus::Pending);
+        self.statuses
+            .0
+            .into_iter()
+            .filter(|(_, status)| has_failed(status))
+            .map(|(seat, _)| seat)
+            .collect()
+    }
+
     pub fn of(session: &'a Session) -> Option<Self> {
         let poll = Poll::latest(session)?;
         let statuses = poll.answers.iter().map(|outcome| AnswerStatus::of(*outcome));

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
+use super::digest::Digest;
 use super::panel::Outline;
 use super::usage::Costs;
 use crate::base::event::is_default;
@@ -88,6 +89,7 @@ pub struct SessionRow<'a> {
     id: Option<SessionId>,
     session_id: SessionId,
     kind: Kind,
+    title: Option<&'a str>,
     topic: &'a str,
     status: Status,
     /// Only an export goes without it.
@@ -119,6 +121,7 @@ impl<'a> SessionRow<'a> {
             id: None,
             session_id: overview.id,
             kind: overview.id.kind,
+            title: overview.title.as_deref(),
             topic: &overview.topic,
             status: overview.status(),
             busy: Some(condition.busy),
@@ -151,6 +154,7 @@ impl<'a> SessionRow<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct MeetingRow<'a> {
     id: SessionId,
+    title: Option<&'a str>,
     agent: Option<&'a str>,
     message_count: u32,
     started_at: Time,
@@ -172,6 +176,7 @@ impl<'a> MeetingRow<'a> {
         };
         Self {
             id: overview.id,
+            title: overview.title.as_deref(),
             agent: seat.map(|seat| seat.name.as_str()),
             message_count: overview.messages,
             started_at: overview.started_at,
@@ -188,6 +193,7 @@ impl<'a> MeetingRow<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct CollaborationRow<'a> {
     id: SessionId,
+    title: Option<&'a str>,
     agents: Vec<&'a str>,
     topic: &'a str,
     message_count: u32,
@@ -212,6 +218,7 @@ impl<'a> CollaborationRow<'a> {
         Self {
             id: overview.id,
             agents: overview.seat_names(),
+            title: overview.title.as_deref(),
             topic: &overview.topic,
             message_count: overview.messages,
             current_round: overview.finished_rounds(),
@@ -273,6 +280,7 @@ impl<'a> FloorFacts<'a> {
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionDetails<'a> {
+    pub digest: Option<Digest>,
     #[serde(flatten)]
     row: SessionRow<'a>,
     #[serde(flatten)]
@@ -293,6 +301,7 @@ impl<'a> SessionDetails<'a> {
     pub fn of(view: &'a View) -> Self {
         let session = view.session();
         Self {
+            digest: None,
             row: SessionRow::of(&session.overview, &view.condition),
             floor: FloorFacts::of(session),
             seats: seats(&session.overview),
@@ -303,6 +312,12 @@ impl<'a> SessionDetails<'a> {
             messages: None,
             pid: None,
         }
+    }
+
+    /// A listing has only the opening words of a summary.
+    pub fn with_summary(mut self, summary: Option<&'a str>) -> Self {
+        self.row.summary = summary.or(self.row.summary);
+        self
     }
 
     /// With all its messages, however long.
@@ -317,7 +332,7 @@ impl<'a> SessionDetails<'a> {
 #[derive(Clone, Serialize)]
 pub struct Export<'a> {
     #[serde(flatten)]
-    session: SessionDetails<'a>,
+    pub session: SessionDetails<'a>,
     /// An export always has a context, and `session` leaves out an empty one.
     context: Option<&'a str>,
     events: Vec<Value>,

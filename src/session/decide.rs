@@ -1,8 +1,9 @@
 //! From a session and a request to the events that follow, or a refusal.
 
 use super::event::{
-    BudgetSet, CapRaised, Event, Halt, Nudged, Paused, PersonaChanged, PersonaText, Resumed,
-    RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded, StopRequested, TurnStarted,
+    BudgetSet, CapRaised, ContextFile, Event, FilesAttached, Halt, Nudged, Paused, PersonaChanged,
+    PersonaText, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded,
+    StopRequested, TitleSet, TurnStarted,
 };
 use super::format::{Ask, NextTurns, SUMMARY_CUE};
 use super::outcome::drop_turns;
@@ -16,7 +17,8 @@ use crate::session::event::WorkPlanned;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("{noun} not found: {0}. It has ended: its transcript stays readable, but it takes \
-             no more turns. Start a new one.", noun = .0.kind.noun())]
+             no more turns. To go on from where it stopped, fork it (`roundtable fork`, \
+             or session_fork).", noun = .0.kind.noun())]
     Ended(SessionId),
     #[error("{0} is a meeting of two, which has no rounds to {1}. Say something in it instead.")]
     NotAGroup(SessionId, &'static str),
@@ -50,6 +52,11 @@ pub enum Refusal {
          or end it without one."
     )]
     NoSummaryWriter(SessionId),
+    #[error(
+        "The answers in {0} have been ranked or summed up, so it is too late to revise them. Ask \
+         the question again with `critique`."
+    )]
+    AlreadyJudged(SessionId),
 }
 
 /// The events to append, which may be none.
@@ -317,9 +324,26 @@ pub fn move_seat(session: &Session, seat: usize, target: Target) -> Option<Event
     (seated.target != target).then(|| SeatMoved { seat: seated.name.clone(), target }.into())
 }
 
-pub fn nudge(session: &Session, text: &str) -> Decision {
+pub fn nudge(session: &Session, text: &str, files: Vec<ContextFile>) -> Decision {
     group(session, "nudge")?;
-    Ok(vec![Nudged { text: text.to_owned() }.into()])
+    Ok(attach(files).into_iter().chain([Nudged { text: text.to_owned() }.into()]).collect())
+}
+
+/// Gives a run's seats more files: with the caller's message if it has one, and else in a nudge.
+pub fn add_files(session: &Session, run: Option<&RunStarted>, files: Vec<ContextFile>) -> Decision {
+    if files.is_empty() || run.is_some_and(|run| run.message.is_some()) {
+        return Ok(attach(files).into_iter().collect());
+    }
+    nudge(session, "Take these files into account from here on.", files)
+}
+
+fn attach(files: Vec<ContextFile>) -> Option<Event> {
+    (!files.is_empty()).then(|| FilesAttached { files }.into())
+}
+
+pub fn set_title(session: &Session, title: &str) -> Option<Event> {
+    let is_new = session.overview.title.as_deref().unwrap_or("") != title;
+    is_new.then(|| TitleSet { title: title.into() }.into())
 }
 
 pub fn pause(session: &Session) -> Decision {

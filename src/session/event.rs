@@ -42,6 +42,9 @@ crate::base::event::events! {
     required BudgetSet = "budget_set",
     required WorkPlanned = "work_planned",
     required QuotaApplied = "quota_applied",
+    required FilesAttached = "files_attached",
+    required CritiquePlanned = "critique_planned",
+    optional TitleSet = "title_set",
 }
 
 /// The first event of every session, with all that its prompts are built from.
@@ -71,7 +74,7 @@ pub struct SessionStarted {
 }
 
 /// A project file, as it was when it was attached.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ContextFile {
     pub path: String,
     pub text: String,
@@ -150,6 +153,9 @@ pub struct Question {
     pub rank: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub synthesize: bool,
+    /// Logged as an event of its own, which a build without critiques does not pass over.
+    #[serde(skip)]
+    pub critique: bool,
     /// By seat, a conversation of its CLI that began elsewhere.
     #[serde(skip_serializing_if = "is_default")]
     pub resume: BTreeMap<String, String>,
@@ -161,6 +167,13 @@ pub struct QuestionAmended {
     pub timeout_ms: u64,
     pub rank: bool,
     pub synthesize: bool,
+}
+
+/// The seats are to see one another's answers to the latest question, and may revise their own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CritiquePlanned {
+    /// The instruction for that round, which the session's wording may lack.
+    pub cue: String,
 }
 
 /// The run ended before it was done.
@@ -221,6 +234,9 @@ pub struct Brief {
     /// Answers from the seat's own batch, which it hears only at its next turn.
     #[serde(skip_serializing_if = "is_default")]
     pub withholds: Vec<Ulid>,
+    /// The cues of the seat's own earlier turns that are left out of its dialogue.
+    #[serde(skip_serializing_if = "is_default")]
+    pub omits: Vec<String>,
     /// It is no turn in the discussion, but sums that up as far as this message.
     #[serde(skip_serializing_if = "is_default")]
     pub compacts: Option<Ulid>,
@@ -284,6 +300,19 @@ pub struct TurnFailed {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Nudged {
     pub text: String,
+}
+
+/// Files that come with the message of the next `nudged` or `run_started`, in the same batch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FilesAttached {
+    pub files: Vec<ContextFile>,
+}
+
+/// A name by which people know the session, and can ask for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TitleSet {
+    /// Empty for none.
+    pub title: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -71,6 +71,7 @@ pub fn is_closing(event: &Event) -> bool {
         Event::TurnStarted(_)
         | Event::SessionEnded(_)
         | Event::HandoffPlanned(_)
+        | Event::TitleSet(_)
         | Event::WorkPlanned(_) => true,
         _ => false,
     }

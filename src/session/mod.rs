@@ -5,6 +5,7 @@
 
 mod compaction;
 pub mod decide;
+pub mod digest;
 pub mod event;
 pub mod fork;
 pub mod format;
@@ -22,7 +23,7 @@ pub mod tests;
 
 pub use format::{Ask, Format, Opening, SUMMARY_CUE};
 pub use handoff::Handoff;
-pub use id::{Kind, Scope, SessionId};
+pub use id::{Kind, LAST, Scope, SessionId};
 pub use names::Names;
 pub use overview::{Activity, Overview, Seated, Status, Waiting};
 pub use prompt::{Script, Wording};

@@ -7,8 +7,8 @@ use ulid::Ulid;
 use super::event::{Event, Halt, SessionStarted};
 use super::{Format, SessionId};
 use crate::base::event::Meta;
-use crate::base::text;
 use crate::base::time::Time;
+use crate::base::{limits, text};
 use crate::model::cost::{Money, Spend};
 use crate::model::{FailureKind, Provider, Target, Tuning};
 
@@ -57,7 +57,10 @@ pub struct Overview {
     pub id: SessionId,
     pub format: Format,
     pub user: String,
+    /// The agent that started it.
+    pub agent: String,
     pub started_at: Time,
+    pub title: Option<String>,
     /// Its opening words, if it is long.
     pub topic: String,
     pub seats: Vec<Seated>,
@@ -169,6 +172,8 @@ impl Overview {
             id: started.session,
             format: started.format,
             user: meta.by.user.clone(),
+            agent: meta.by.agent.clone(),
+            title: None,
             started_at: meta.at,
             topic: text::clip(&started.topic, EXCERPT_CHARS).into_owned(),
             seats: started.seats.iter().map(seated).collect(),
@@ -241,7 +246,11 @@ impl Overview {
                 (self.messages, self.summary, self.has_open_question) =
                     (self.messages + 1, None, true)
             }
-            Event::QuestionAmended(_) => self.has_open_question = true,
+            Event::QuestionAmended(_) | Event::CritiquePlanned(_) => self.has_open_question = true,
+            Event::TitleSet(set) => {
+                self.title =
+                    Some(text::one_line(&set.title, limits::TITLE.max)).filter(|it| !it.is_empty())
+            }
             Event::Paused(paused) => {
                 (self.paused, self.pause_reason) = (true, paused.reason.clone())
             }
@@ -273,6 +282,8 @@ impl Overview {
                 self.id = fork.session;
                 self.parent = Some(Parent { id: fork.parent, at: fork.at });
                 (self.user, self.started_at) = (meta.by.user.clone(), meta.at);
+                // A title finds one session.
+                (self.agent, self.title) = (meta.by.agent.clone(), None);
                 (self.ended, self.paused, self.pause_reason, self.spend) =
                     (false, false, None, Spend::default());
                 if !fork.keeps_run {
@@ -280,6 +291,7 @@ impl Overview {
                 }
             }
             Event::SessionStarted(_)
+            | Event::FilesAttached(_)
             | Event::WorkPlanned(_)
             | Event::QuotaApplied(_)
             | Event::FloorDirected(_)
@@ -297,6 +309,11 @@ impl Overview {
         if let Some(run) = &mut self.run {
             update(run);
         }
+    }
+
+    /// What a list shows it as.
+    pub fn heading(&self) -> &str {
+        self.title.as_deref().unwrap_or(&self.topic)
     }
 
     pub fn seat_index(&self, name: &str) -> Option<usize> {

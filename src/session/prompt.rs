@@ -10,7 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
-use super::{Asked, Message, ORCHESTRATOR, Origin, Session};
+use super::event::ContextFile;
+use super::{Asked, Message, ORCHESTRATOR, Origin, Session, Turn};
 use crate::base::event::is_default;
 use crate::model::registry::AgentCli;
 use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Resumption, split_system};
@@ -166,7 +167,8 @@ impl Session {
         }
         self.add_recap(&mut heard, asked);
         let mut withheld: &[Ulid] = &[];
-        for turn in own_turns.filter(|turn| turn.asked.seat == asked.seat) {
+        let is_omitted = |turn: &Turn| asked.brief.omits.iter().any(|cue| turn.asked.brief.is(cue));
+        for turn in own_turns.filter(|turn| turn.asked.seat == asked.seat && !is_omitted(turn)) {
             self.add_news(&mut heard, self.unheard(withheld, shown, &turn.asked), &turn.asked);
             messages.push(ChatMessage::new(MessageRole::User, std::mem::take(&mut heard)));
             let mut said = turn.reply.text.clone();
@@ -253,7 +255,10 @@ impl Session {
                     add_paragraph(heard, &question.guidance);
                     add_paragraph(heard, files);
                 }
-                _ => add_paragraph(heard, &speech(&message.speaker, message)),
+                _ => {
+                    add_paragraph(heard, &speech(&message.speaker, message));
+                    self.add_files(heard, &message.files);
+                }
             }
         }
         for exhibit in &asked.brief.shows {
@@ -292,12 +297,16 @@ impl Session {
         lines.flat_map(|line| [if is_label(line) { "> " } else { "" }, line]).collect()
     }
 
+    fn add_files(&self, text: &mut String, files: &[ContextFile]) {
+        for file in files {
+            let values = [("path", file.path.as_str()), ("text", file.text.trim_end())];
+            add_paragraph(text, &fill(&self.wording.file, &values));
+        }
+    }
+
     pub(super) fn opening(&self) -> String {
         let mut context = self.context.clone();
-        for file in &self.files {
-            let values = [("path", file.path.as_str()), ("text", file.text.trim_end())];
-            add_paragraph(&mut context, &fill(&self.wording.file, &values));
-        }
+        self.add_files(&mut context, &self.files);
         fill(&self.wording.opening, &[("topic", &self.topic), ("context", &context)])
     }
 }

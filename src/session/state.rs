@@ -15,8 +15,8 @@ use crate::base::time::Time;
 use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
 use crate::model::{Reply, Target};
-use crate::session::SUMMARY_CUE;
-use crate::session::format::Rules;
+
+use crate::session::format::{CRITIQUE_CUE, Rules, SUMMARY_CUE};
 
 /// The speaker of a nudge.
 pub const ORCHESTRATOR: &str = "ORCHESTRATOR";
@@ -46,6 +46,8 @@ pub struct Session {
     pub bills: Vec<Bill>,
     /// Of the turn that is about to be completed.
     steering: Option<FloorDirected>,
+    /// For the message that is about to be said.
+    attached: Vec<ContextFile>,
     pub deliveries: Vec<SignalDelivered>,
     /// The latest for each occasion.
     pub handoffs: Vec<Handoff>,
@@ -74,6 +76,8 @@ pub struct Message {
     pub at: Time,
     pub speaker: String,
     pub origin: Origin,
+    /// What a caller attached to it.
+    pub files: Vec<ContextFile>,
 }
 
 /// What kind of message it is, with its text.
@@ -169,7 +173,8 @@ impl SeatRole {
 
 impl Message {
     fn new(meta: &Meta, speaker: &str, origin: Origin) -> Self {
-        Self { seq: meta.seq, id: meta.id, at: meta.at, speaker: speaker.to_owned(), origin }
+        let Meta { seq, id, at, .. } = *meta;
+        Self { seq, id, at, speaker: speaker.to_owned(), origin, files: Vec::new() }
     }
 
     pub fn text(&self) -> &str {
@@ -236,6 +241,7 @@ impl Session {
             compactions: Compactions::default(),
             bills: Vec::new(),
             steering: None,
+            attached: Vec::new(),
             deliveries: Vec::new(),
             handoffs: Vec::new(),
             work: None,
@@ -254,8 +260,15 @@ impl Session {
         match event {
             Event::SessionStarted(_) => return Err("the session starts a second time"),
             Event::RunStarted(run) => {
+                let mut files = std::mem::take(&mut self.attached);
+                // A message that is tried again keeps its files.
+                let again =
+                    self.pending.take().filter(|it| Some(it.text()) == run.message.as_deref());
+                if let Some(again) = again.filter(|_| files.is_empty()) {
+                    files = again.files;
+                }
                 let said = |text| Message::new(meta, &meta.by.agent, Origin::Caller(text));
-                self.pending = run.message.clone().map(said);
+                self.pending = run.message.clone().map(|text| Message { files, ..said(text) });
                 self.handoffs.retain(|handoff| handoff.outlasts(run));
                 self.compactions.due.clear();
             }
@@ -275,17 +288,19 @@ impl Session {
                 ));
             }
             Event::QuestionAmended(terms) => {
-                let latest =
-                    self.messages.iter_mut().rev().find_map(|said| match &mut said.origin {
-                        Origin::Question(question) => Some(question),
-                        _ => None,
-                    });
-                let question = latest.ok_or("it amends a question that was never asked")?;
+                let question = self.latest_question()?;
                 (question.timeout_ms, question.rank, question.synthesize) =
                     (terms.timeout_ms, terms.rank, terms.synthesize);
             }
+            Event::CritiquePlanned(planned) => {
+                self.latest_question()?.critique = true;
+                self.wording.cues.insert(CRITIQUE_CUE.into(), planned.cue.clone());
+            }
+            Event::FilesAttached(attached) => self.attached.clone_from(&attached.files),
             Event::Nudged(nudge) => {
-                self.say(Message::new(meta, ORCHESTRATOR, Origin::Nudge(nudge.text.clone())));
+                let said = Message::new(meta, ORCHESTRATOR, Origin::Nudge(nudge.text.clone()));
+                let files = std::mem::take(&mut self.attached);
+                self.say(Message { files, ..said });
             }
             Event::PersonaChanged(change) => self.change_persona(change)?,
             Event::SeatMoved(moved) => {
@@ -334,6 +349,7 @@ impl Session {
                 self.handoffs.push(Handoff { by: meta.by.clone(), planned: planned.clone() });
             }
             Event::SessionForked(fork) => {
+                self.attached.clear();
                 if !fork.keeps_run {
                     (self.open_turns, self.pending, self.handoffs, self.work) = Default::default();
                 }
@@ -348,6 +364,7 @@ impl Session {
             Event::RunHalted(_)
             | Event::RunFinished(_)
             | Event::StopRequested(_)
+            | Event::TitleSet(_)
             | Event::SessionShared(_) => {}
         }
 
@@ -414,6 +431,20 @@ impl Session {
 
     pub fn open_turn_with(&self, id: Ulid) -> Option<&Asked> {
         self.open_turns.iter().find(|asked| asked.id == id)
+    }
+
+    /// The files that every seat's next prompt will hold.
+    pub fn files_in_view(&self) -> impl Iterator<Item = &ContextFile> {
+        let summed_up = self.compactions.done.iter().map(|done| done.covers).max().unwrap_or(0);
+        self.files.iter().chain(self.messages.iter().skip(summed_up).flat_map(|said| &said.files))
+    }
+
+    fn latest_question(&mut self) -> Result<&mut Question, Inconsistency> {
+        let latest = self.messages.iter_mut().rev().find_map(|said| match &mut said.origin {
+            Origin::Question(question) => Some(&mut **question),
+            _ => None,
+        });
+        latest.ok_or("it amends a question that was never asked")
     }
 
     fn seat(&self, name: &str) -> Result<usize, Inconsistency> {

@@ -106,7 +106,7 @@ impl Table {
     }
 
     pub fn nudge(&mut self, text: &str) {
-        self.apply(decide::nudge(&self.session, text).unwrap());
+        self.apply(decide::nudge(&self.session, text, Vec::new()).unwrap());
     }
 
     pub fn rewrite_persona(&mut self, seats: &[usize], body: &str) -> Vec<Event> {
@@ -191,7 +191,7 @@ fn a_summary_ends_the_session_and_is_no_round() {
     assert_eq!(table.run(Goal::Summary), ("a".into(), 1, Status::Ended));
     assert!(table.session.messages[2].is_summary());
     let ended = Err(Refusal::Ended(table.session.overview.id));
-    assert_eq!(decide::nudge(&table.session, "late"), ended);
+    assert_eq!(decide::nudge(&table.session, "late", Vec::new()), ended);
 }
 
 #[test]

@@ -202,7 +202,7 @@ impl Writer<'_> {
             }
             ("go on" | "finish", _) => drop(resume(Goal::Owed.into())?),
             ("nudge", _) => {
-                engine.sessions.nudge(caller, session, self.mark)?;
+                engine.sessions.nudge(caller, session, self.mark, &[])?;
                 self.acknowledge(self.mark);
             }
             ("pause", _) => drop(engine.sessions.pause(caller, session)?),
@@ -218,8 +218,13 @@ impl Writer<'_> {
                 EndRequest { summary: Some(false), ..EndRequest::default() },
             )?),
             ("fork", _) => {
-                let fork =
-                    Fork { cut: Cut::Latest, moves: Vec::new(), base_url: None, nudge: None };
+                let fork = Fork {
+                    cut: Cut::Latest,
+                    moves: Vec::new(),
+                    base_url: None,
+                    nudge: None,
+                    title: None,
+                };
                 let fork = engine.sessions.fork(caller, session, fork)?.session().overview.id;
                 self.note_session(fork);
                 self.acknowledge(fork);

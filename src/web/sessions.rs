@@ -166,7 +166,7 @@ async fn fork(
             let view = engine.sessions.fork(
                 caller,
                 SessionRef::any(&id),
-                Fork { cut: Cut::new(at, None)?, moves: seats, base_url: None, nudge },
+                Fork { cut: Cut::new(at, None)?, moves: seats, base_url: None, nudge, title: None },
             )?;
             json(Forked { session_id: view.session().overview.id })
         })
@@ -222,7 +222,9 @@ fn perform(
 ) -> Result<()> {
     let run = |resume: Resume| engine.runs.resume(caller, session, resume)?.spawn();
     match action {
-        Action::Nudge { message } => engine.sessions.nudge(caller, session, &message).map(drop),
+        Action::Nudge { message } => {
+            engine.sessions.nudge(caller, session, &message, &[]).map(drop)
+        }
         Action::Say { message } => run(Goal::Answer(message).into()),
         Action::Speak { message, next } => {
             let spoken = engine.runs.speak(caller, session, &message, next.as_deref())?;

@@ -16,7 +16,8 @@ fn frozen_store() -> Sandbox {
 }
 
 #[test]
-fn the_frozen_store_has_every_type_of_event() {
+fn the_frozen_store_has_every_released_type_of_event() {
+    let unreleased = ["files_attached", "critique_planned", "title_set"];
     let logs: String = Sandbox::files(&Sandbox::fixture("format-1")).into_values().collect();
     let source: String =
         Sandbox::files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).into_values().collect();
@@ -29,7 +30,7 @@ fn the_frozen_store_has_every_type_of_event() {
         Vec::from_iter(
             types.into_iter().filter(|name| !logs.contains(&format!("\"type\":\"{name}\"")))
         ),
-        [""; 0]
+        unreleased
     );
 }
 

@@ -67,10 +67,12 @@ fn a_background_run_signals_its_starter_when_it_ends_or_stalls() {
     let mut client = sandbox.serve();
     let id = client.collaborate(json!({"auto_run_rounds": 1, "background": true}));
     assert_has(&client.text("inbox_wait", json!({})), &[&id, "is done"]);
-    client.idle(&id);
+    let is_idle =
+        |client: &mut Client| client.json("session_get", json!({"session_id": id}))["busy"] != true;
+    eventually("the run ends", || is_idle(&mut client));
     sandbox.model.script([Act::fail(401, "Bad key"), Act::Hold]);
     client.go_on(json!({"background": true}));
-    client.idle(&id);
+    eventually("the run stalls", || is_idle(&mut client));
     client.go_on(json!({"background": true}));
     sandbox.model.await_holds(1);
     client.process.kill();

@@ -243,9 +243,9 @@ fn a_remote_caller_keeps_to_the_servers_folders_urls_and_personas() {
     assert_eq!(sandbox.model.count(), 0);
 
     meet(&bob, json!({"agent": "legal", "scope": "shared"})).json();
-    meet(&ann, json!({"agent": "board", "scope": "shared", "files": "notes.md", "provider": "openai_compatible", "base_url": format!("{}/v1", sandbox.model.url)})).json();
+    let anns = meet(&ann, json!({"agent": "board", "scope": "shared", "files": "notes.md", "provider": "openai_compatible", "base_url": format!("{}/v1", sandbox.model.url)})).json();
     assert_has(
-        &bob.call("session_fork", json!({"session_id": "last"})).text,
+        &bob.call("session_fork", json!({"session_id": anns["meetingId"]})).text,
         &["do not include bob"],
     );
     sandbox.set("ROUNDTABLE_REMOTE_CLIS", true);

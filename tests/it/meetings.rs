@@ -137,7 +137,7 @@ fn files_are_read_once_into_the_log() {
     client.text("say", json!({"meeting_id": id, "message": "Again"}));
     assert_eq!(
         sandbox.model.latest().dialogue()[1].1,
-        "Runway?\n\n---\n\n<file path=\"docs/spec.md\">\nThe {topic} spec.\n</file>"
+        "Runway?\n\n---\n\n<file path=\"docs/spec.md\">\n1| The {topic} spec.\n</file>"
     );
     assert!(!sandbox.read(sandbox.log_path(&id)).contains(sandbox.root.to_str().unwrap()));
 }
@@ -158,7 +158,7 @@ fn files_that_should_not_be_sent_are_refused() {
         ("big.txt", "MAX_FILE_BYTES"),
         ("logo.png", "binary"),
         ("missing.md", "Check the path"),
-        (".", "not a plain file"),
+        (".", "files that are left out"),
     ] {
         let error =
             client.error("start_meeting", json!({"agent": "cfo", "agenda": "a", "files": [file]}));

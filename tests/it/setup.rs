@@ -145,7 +145,7 @@ fn doctor_names_a_misspelt_variable_or_toolset_and_an_unreadable_env_file() {
     let report = sandbox.run(&["doctor"]);
     assert_has(
         &report,
-        &["ROUNDTABLE_PROVIDR is no variable", "`mial` is ignored", "nope.env is the one for keys"],
+        &["Did you mean ROUNDTABLE_PROVIDER?", "`mial` is ignored", "nope.env is the one for keys"],
     );
     assert_eq!(report.matches("is no variable").count(), 1);
 }

@@ -12,7 +12,7 @@ use crate::collection::{Collection, Name, Signal};
 use crate::engine::inboxes::signals::{NOTICE, expiry};
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::Entries;
-use crate::engine::{Caller, Error, Result};
+use crate::engine::{Caller, Error, Result, Traced};
 use crate::os;
 use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
 use crate::session::{Activity, Handoff, Scope, Session};
@@ -78,6 +78,21 @@ impl Effects {
                 (),
             ))
         })
+    }
+
+    /// Whoever has waited for a run needs no signal that it has ended.
+    pub(in crate::engine) fn close_run_notice(&self, journal: &Journal, caller: &Caller) {
+        let session = journal.session();
+        let ends = session.handoffs.iter().filter(|it| it.planned.occasion == Occasion::RunEnd);
+        let own = ends
+            .flat_map(|handoff| &handoff.planned.signals)
+            .filter(|signal| signal.recipient.overlaps(&caller.actor.address()));
+        let acks: Vec<_> = own.map(|signal| (self.logs.new_id(), signal.id)).collect();
+        if !acks.is_empty() {
+            let id = session.overview.id.to_string();
+            self.ack_for_session(caller, &collection_of(journal), &id, &acks)
+                .traced("a run's signal stays open");
+        }
     }
 
     /// The open signals to a seat's persona, if the seat is about to speak for the first time.
@@ -159,8 +174,7 @@ impl Effects {
         }
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
         let mut results = vec![self.complete_work(journal, caller)];
-        let name =
-            if journal.at().scope == Scope::Personal { Name::personal() } else { Name::project() };
+        let name = collection_of(journal);
         let floor_signals = session
             .handoffs
             .iter()
@@ -188,6 +202,10 @@ impl Effects {
         }
         results.into_iter().filter_map(Result::err).for_each(postpone);
     }
+}
+
+fn collection_of(journal: &Journal) -> Name {
+    if journal.at().scope == Scope::Personal { Name::personal() } else { Name::project() }
 }
 
 fn entries(

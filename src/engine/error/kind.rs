@@ -60,7 +60,9 @@ impl Error {
             Self::Workspace(refusal) => of_workspace(refusal),
             Self::Busy(_) | Self::Log(LogError::Stuck(_) | LogError::Moved(_)) => ErrorKind::Busy,
             Self::OverQuota(_) | Self::QuotasUnreadable(_) => ErrorKind::Quota,
-            Self::Provider(_) | Self::SeatUnusable { .. } => ErrorKind::Provider,
+            Self::TooFewAnswers(_) | Self::Provider(_) | Self::SeatUnusable { .. } => {
+                ErrorKind::Provider
+            }
             Self::Interrupted(_)
             | Self::Detached(_)
             | Self::ShuttingDown
@@ -83,7 +85,7 @@ fn of_session(refusal: &session::decide::Refusal) -> ErrorKind {
         CapLowered(_) | Absent(..) | NoSummary => ErrorKind::Invalid,
         NoSeat(..) => ErrorKind::Denied,
         Ended(_) | NotAGroup(..) | NotAMeeting(_) | NoRounds(_) | OverBudget(..)
-        | NotYourFloor(..) | NoSummaryWriter(_) => ErrorKind::Conflict,
+        | NotYourFloor(..) | NoSummaryWriter(_) | AlreadyJudged(_) => ErrorKind::Conflict,
     }
 }
 

@@ -44,6 +44,9 @@ pub enum Error {
     Detached(String),
     #[error("{0}")]
     OverQuota(String),
+    /// Fewer panelists answered, or could, than the caller needs.
+    #[error("{0}")]
+    TooFewAnswers(String),
     #[error("The quota rules cannot be checked, so no model is called. {0}")]
     QuotasUnreadable(Box<Error>),
     #[error("{cause} To move its seat instead, continue with `{seat}=provider:model`.")]

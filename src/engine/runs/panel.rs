@@ -7,7 +7,7 @@ use crate::base::{limits, text};
 use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::runs::start::{NewSession, seat_names};
-use crate::engine::seating::files::Attach;
+use crate::engine::seating::files::Readers;
 use crate::engine::seating::{Found, PlannedSeat};
 use crate::engine::{Caller, Error, ModelChoice, Result, Run, SessionOptions, SessionRef};
 use crate::model::{Provider, Target, Tuning};
@@ -30,6 +30,7 @@ pub struct PanelRequest {
     /// May be empty with `panel`, to finish its latest question.
     pub prompt: String,
     pub guidance: &'static str,
+    pub context: String,
     pub files: Vec<String>,
     /// Each a provider, with or without a model, or a whole seat.
     pub agents: Vec<String>,
@@ -38,8 +39,11 @@ pub struct PanelRequest {
     pub role: Option<String>,
     pub clis: Vec<(Provider, CliOptions)>,
     pub timeout_seconds: Option<f64>,
+    pub critique: bool,
     pub rank: bool,
     pub synthesize: bool,
+    /// With fewer seats than this, nobody is asked.
+    pub min_answers: usize,
     pub roles_folder: Option<String>,
     pub project_roles_folder: Option<String>,
     pub options: SessionOptions,
@@ -86,22 +90,22 @@ impl Runs {
                 options: request.options.clone(),
                 max_turns: None,
                 topic: text::one_line(&question.text, TOPIC_CHARS),
-                context: String::new(),
+                context: self.admit_context(caller, &request.context)?,
                 files: Vec::new(),
                 max_rounds: None,
                 planned_seats,
             };
-            return self.create(
-                caller,
-                new_session,
-                question::put(question, names.len(), 0).into(),
-                work,
-            );
+            return self.create(caller, new_session, question::put(question, names.len(), 0), work);
         };
         let mut journal = self.sessions.open(caller, SessionRef::among(given, &[Kind::Panel]))?;
         if !request.agents.is_empty() {
             caller.notify("A panel keeps its seats, so `agents` was not used.");
         }
+        if request.models.choice != Choice::default() {
+            caller.notify("A panel keeps its models, so `provider` and `model` were not used.");
+        }
+        let title =
+            request.options.title.as_ref().map(|it| self.config.admit_title(it)).transpose()?;
         let seats = journal.session().overview.seats.iter().map(|seat| (&seat.name, &seat.target));
         let question = self.question(caller, request, seats.collect())?;
         let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
@@ -118,6 +122,7 @@ impl Runs {
             changes
                 .extend(decide::plan_work(WorkPlanned { ticket, create_tickets: *create_tickets }));
             changes.extend(self.access.budget_for(caller, at, session, request.options.budget_usd));
+            changes.extend(title.as_ref().and_then(|title| decide::set_title(session, title)));
             Ok(question::follow_up(session, changes, question.clone())?)
         })?;
         Ok(Run::new(self, journal, drive_lock, caller, work))
@@ -129,6 +134,13 @@ impl Runs {
         let mut agents: Vec<String> =
             request.agents.iter().map(|agent| agent.trim().into()).collect();
         agents.retain(|agent| !agent.is_empty());
+        let asked_for = &request.models.choice;
+        if agents.is_empty() && (asked_for.provider.is_some() || asked_for.model.is_some()) {
+            let chosen =
+                || self.seating.default_choice(caller, &request.models).map(|it| it.provider);
+            let provider = asked_for.provider.map_or_else(chosen, |named| Ok(Some(named)))?;
+            agents.extend(provider.map(|provider| provider.name().into()));
+        }
         if agents.is_empty() {
             agents.extend(self.config.env.list("ROUNDTABLE_DEFAULT_AGENTS").map(Into::into));
         }
@@ -217,6 +229,13 @@ impl Runs {
         seats: Vec<(&String, &Target)>,
     ) -> Result<Question> {
         let prompt = request.prompt.trim();
+        if seats.len() < request.min_answers {
+            return Err(Error::TooFewAnswers(format!(
+                "A panel of {} cannot give {} answers, so nobody was asked. Seat more, or ask for fewer.",
+                seats.len(),
+                request.min_answers
+            )));
+        }
 
         let seconds = request.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         if !(seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS) {
@@ -226,6 +245,7 @@ impl Runs {
         }
         let terms = Question {
             timeout_ms: (seconds * 1000.0).ceil() as u64,
+            critique: request.critique,
             rank: request.rank,
             synthesize: request.synthesize
                 || request.options.create_tickets
@@ -233,6 +253,9 @@ impl Runs {
             ..Question::default()
         };
         if prompt.is_empty() && request.panel.is_some() {
+            if !request.context.trim().is_empty() || !request.files.is_empty() {
+                caller.notify("`context` and `files` go with a new prompt, so they were not used.");
+            }
             return Ok(Question {
                 timeout_ms: request.timeout_seconds.map_or(0, |_| terms.timeout_ms),
                 ..terms
@@ -243,6 +266,11 @@ impl Runs {
             guidance: request.guidance.into(),
             ..terms
         };
+        if request.panel.is_some() && !request.context.trim().is_empty() {
+            let context = self.admit_context(caller, &request.context)?;
+            question.guidance =
+                format!("{}\n\n=== CONTEXT ===\n{context}", request.guidance).trim().into();
+        }
         for (cli, options) in &request.clis {
             // Two seats on one CLI cannot both go on with one conversation.
             let seat = seats.iter().find(|(_, target)| target.provider == *cli);
@@ -252,13 +280,12 @@ impl Runs {
                     .insert((*name).clone(), self.config.admit("A session id", id, limits::NAME)?);
             }
         }
-        let all_open_files = seats.iter().all(|(_, target)| target.provider.is_cli());
-        let attach = if all_open_files { Attach::ByName } else { Attach::WithText };
-        self.seating.attach_files(caller, &mut question, &request.files, attach)?;
-        question
-            .left_out
-            .iter()
-            .for_each(|note| caller.notify(format!("For seats that cannot open files, {note}")));
+        let readers = match seats.iter().filter(|(_, target)| target.provider.is_cli()).count() {
+            0 => Readers::None,
+            clis if clis < seats.len() => Readers::Some,
+            _ => Readers::All,
+        };
+        self.seating.attach_files(caller, &mut question, &request.files, readers)?;
         Ok(question)
     }
 }

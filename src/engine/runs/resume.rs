@@ -6,7 +6,7 @@ use super::Runs;
 use crate::base::limits;
 use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
-use crate::engine::seating::Moves;
+use crate::engine::seating::{Moves, Seating};
 use crate::engine::{Caller, Error, Result, Run, SessionRef, SummaryDelivery};
 use crate::os;
 use crate::session::decide::Goal;
@@ -24,6 +24,7 @@ pub struct Resume {
     pub moves: Vec<String>,
     pub base_url: Option<String>,
     pub delivery: SummaryDelivery,
+    pub files: Vec<String>,
     /// Zero for none.
     pub budget_usd: Option<f64>,
 }
@@ -37,6 +38,7 @@ impl From<Goal> for Resume {
             moves: Vec::new(),
             base_url: None,
             delivery: SummaryDelivery::default(),
+            files: Vec::new(),
             budget_usd: None,
         }
     }
@@ -51,8 +53,16 @@ impl Runs {
         resume: Resume,
     ) -> Result<Run> {
         let work = self.runtime.begin_work(caller)?;
-        let Resume { mut goal, max_rounds, raises_cap, moves, base_url, delivery, budget_usd } =
-            resume;
+        let Resume {
+            mut goal,
+            max_rounds,
+            raises_cap,
+            moves,
+            base_url,
+            delivery,
+            files,
+            budget_usd,
+        } = resume;
         let tickets = decide::plan_work(WorkPlanned {
             ticket: None,
             create_tickets: delivery.create_tickets,
@@ -76,6 +86,7 @@ impl Runs {
             ));
         }
         let moves = self.seating.parse_moves(&moves)?;
+        let files = self.seating.read_files(caller, &files, 0)?;
 
         let mut journal = self.sessions.open(caller, session)?;
         let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
@@ -97,6 +108,11 @@ impl Runs {
                 changes.extend(self.access.budget_for(caller, at, session, budget_usd));
             }
             changes.extend(handoff.clone());
+            changes.extend(decide::add_files(
+                session,
+                run.as_ref(),
+                Seating::unseen(caller, session, &files),
+            )?);
             // A remote caller may name only URLs that need no approval.
             let chosen_url = base_url.as_deref().filter(|_| !caller.is_remote());
             self.access.remember_choices(at, &changes, chosen_url);

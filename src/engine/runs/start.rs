@@ -12,10 +12,12 @@ use crate::engine::seating::PlannedSeat;
 use crate::engine::{Caller, Error, ModelChoice, Result, Run};
 use crate::layout::SessionKey;
 use crate::model::Provider;
-use crate::session::event::{ContextFile, Event, PersonaText, Seat, SessionStarted, WorkPlanned};
+use crate::session::event::{
+    ContextFile, Event, PersonaText, Seat, SessionStarted, TitleSet, WorkPlanned,
+};
 use crate::session::{Format, Kind, Opening, Scope, SeatSpec, SessionId, decide, unique_names};
 
-const DEFAULT_MAX_ROUNDS: u32 = 5;
+pub const DEFAULT_MAX_ROUNDS: u32 = 5;
 
 /// A request for a new session, as the caller wrote it.
 #[derive(Debug, Clone)]
@@ -41,6 +43,7 @@ pub struct SessionOptions {
     /// Zero for none.
     pub budget_usd: Option<f64>,
     pub origin: Option<String>,
+    pub title: Option<String>,
     /// It joins the context, and gets the summary as a comment.
     pub ticket: Option<String>,
     pub create_tickets: bool,
@@ -96,7 +99,7 @@ impl Runs {
             ));
         }
         let topic = self.config.admit_message(topic_name, &start.topic)?;
-        let context = self.config.admit("The context", &start.context, limits::CONTEXT)?;
+        let context = self.admit_context(caller, &start.context)?;
         let files = self.seating.read_files(caller, &start.files, context.len())?;
 
         let names = self.config.file().names;
@@ -132,6 +135,11 @@ impl Runs {
         })
     }
 
+    pub(super) fn admit_context(&self, caller: &Caller, context: &str) -> Result<String> {
+        let context = self.config.admit("The context", context, limits::CONTEXT)?;
+        Ok(if context.is_empty() { context } else { caller.masked("the context", &context) })
+    }
+
     /// Writes the new session's log, with `first` as the events that open its run.
     pub(super) fn create(
         self: &Arc<Self>,
@@ -163,6 +171,8 @@ impl Runs {
             .origin
             .map(|origin| self.config.admit("`origin`", origin.trim(), limits::NAME))
             .transpose()?;
+        let title = options.title.map(|title| self.config.admit_title(&title)).transpose()?;
+        let title = title.map(|title| TitleSet { title }.into());
         let budget_micro_usd = if format.facts().is_group {
             decide::budget(options.budget_usd.unwrap_or(self.config.budget_usd))
         } else {
@@ -215,12 +225,14 @@ impl Runs {
             personas,
             wording,
         };
-        let events: Vec<Event> = std::iter::once(started.into()).chain(plan).chain(first).collect();
+        let events: Vec<Event> =
+            std::iter::once(started.into()).chain(title).chain(plan).chain(first).collect();
 
         let drive_lock = self.logs.take_drive_lock(id)?;
         let at = SessionKey { id, scope };
         let journal = Journal::create(&self.logs, caller, at, &[], &events)?;
         self.access.remember_choices(at, &events, None);
+        caller.note_use(id);
         self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         Ok(Run::new(self, journal, drive_lock, caller, work).of_new_session())
     }

@@ -4,7 +4,7 @@ use super::{Found, PlannedSeat, Seating, check_base_url};
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Result};
 use crate::model::{Provider, Target, Tuning};
-use crate::provider::{Usable, Wanted};
+use crate::provider::{Usable, Wanted, first_servable, is_for_another_host};
 use crate::session::{Choice, name_for_model};
 
 /// What a call says about the models of all its seats.
@@ -43,9 +43,11 @@ impl Seating {
         for Found { spec, persona, is_bare } in found {
             // The frontmatter may name another tool's provider; that matters only if it is used.
             let is_overridden = spec.choice.provider.or(models.choice.provider).is_some();
-            let frontmatter = persona
+            let mut frontmatter = persona
                 .choice(&names)
                 .or_else(|error| if is_overridden { Ok(Choice::default()) } else { Err(error) })?;
+            let wishes =
+                frontmatter.model.take_if(|it| is_for_another_host(it, frontmatter.provider));
             let named = [&spec.choice, &models.choice, &frontmatter]
                 .into_iter()
                 .find(|it| it.provider.is_some());
@@ -59,6 +61,19 @@ impl Seating {
                 &frontmatter,
                 chosen.provider.unwrap_or(Provider::ANTHROPIC),
             );
+            let model = model.or_else(|| {
+                let wishes =
+                    wishes.filter(|_| frontmatter.provider.is_none_or(|it| it == provider))?;
+                let id = first_servable(provider, &wishes);
+                if id.is_none() {
+                    caller.notify(format!(
+                        "{} asks for `{wishes}`, which {provider} is not known to have, so it \
+                         gets the default model.",
+                        persona.source
+                    ));
+                }
+                id
+            });
             let is_guess = named.is_none()
                 && !provider.row().serves_claude
                 && self.config.default_choice(&names)?.is_none();
@@ -77,6 +92,7 @@ persona.source
             };
             let target = self.target(provider, &choice, models.base_url.as_deref())?;
 
+            persona.doubts().into_iter().for_each(|doubt| caller.notify(doubt));
             let (tuning, problems) = persona.frontmatter.tuning();
             problems.iter().for_each(|problem| {
                 caller.notify(format!("In the frontmatter of {}: {problem}", persona.source))

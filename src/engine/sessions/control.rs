@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Sessions;
 use crate::engine::admit::Admit;
+use crate::engine::seating::Seating;
 use crate::engine::{Caller, Result, SessionRef, View};
 use crate::session::decide::Decision;
 use crate::session::{Session, decide, live};
@@ -12,9 +13,26 @@ use crate::session::{Session, decide, live};
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Sessions {
-    pub fn nudge(&self, caller: &Caller, session: SessionRef, text: &str) -> Result<View> {
+    pub fn nudge(
+        &self,
+        caller: &Caller,
+        session: SessionRef,
+        text: &str,
+        files: &[String],
+    ) -> Result<View> {
         let text = self.config.admit_message("The message", text)?;
-        self.interject(caller, session, |session| decide::nudge(session, &text))
+        let files = self.seating.read_files(caller, files, 0)?;
+        self.interject(caller, session, |session| {
+            decide::nudge(session, &text, Seating::unseen(caller, session, &files))
+        })
+    }
+
+    /// An empty title takes it away. It works on a session that has ended, too.
+    pub fn set_title(&self, caller: &Caller, session: SessionRef, title: &str) -> Result<View> {
+        let title = self.config.admit_title(title)?;
+        self.interject(caller, session, |session| {
+            Ok(Vec::from_iter(decide::set_title(session, &title)))
+        })
     }
 
     pub fn pause(&self, caller: &Caller, session: SessionRef) -> Result<View> {

@@ -8,7 +8,7 @@ use crate::engine::{Caller, Result, SessionRef, View};
 use crate::log::Record;
 use crate::projection;
 use crate::projection::Folded;
-use crate::session::event::{Event, Nudged};
+use crate::session::event::{Event, Nudged, TitleSet};
 use crate::session::fork::{Cut, LogEnd};
 use crate::session::{Session, fork};
 
@@ -20,6 +20,7 @@ pub struct Fork {
     pub moves: Vec<String>,
     pub base_url: Option<String>,
     pub nudge: Option<String>,
+    pub title: Option<String>,
 }
 
 impl Sessions {
@@ -28,6 +29,7 @@ impl Sessions {
         let moves = self.seating.parse_moves(&request.moves)?;
         let nudge =
             request.nudge.map(|text| self.config.admit_message("The nudge", &text)).transpose()?;
+        let title = request.title.map(|title| self.config.admit_title(&title)).transpose()?;
         let parent = self.open(caller, parent)?;
         if let Some(fault) = parent.fault()
             && request.cut == Cut::Latest
@@ -63,8 +65,12 @@ impl Sessions {
         let room = if changes.is_empty() { None } else { session.rules().make_room(&session) };
 
         self.logs.prepare_store()?;
-        let events: Vec<Event> =
-            std::iter::once(forked.into()).chain(room).chain(changes).collect();
+        let events: Vec<Event> = std::iter::once(forked.into())
+            .chain(title.map(|title| TitleSet { title }.into()))
+            .chain(room)
+            .chain(changes)
+            .collect();
+        caller.note_use(at.id);
         View::of(Journal::create(&self.logs, caller, at, inherited, &events)?)
     }
 }

@@ -12,7 +12,7 @@ use crate::os::confined::Confined;
 use crate::os::disk::{self, IoContext};
 use crate::projection::search::Snippet;
 use crate::projection::{Folded, catalog, search};
-use crate::session::{Kind, Overview, Session};
+use crate::session::{Kind, LAST, Overview, Session};
 
 const DEFAULT_HITS: usize = 20;
 const STATUSES: [&str; 7] =
@@ -49,8 +49,10 @@ impl Sessions {
         until: Option<u64>,
     ) -> Result<(Session, Option<Error>)> {
         let path = self.config.places.resolve(given);
-        let is_file =
-            given == "-" || given.contains(['/', '\\', '.']) || (given != "last" && path.is_file());
+        let is_titled = || self.locate(caller, SessionRef::any(given)).is_ok();
+        let is_file = given == "-"
+            || (given != LAST && path.is_file())
+            || (given.contains(['/', '\\', '.']) && !is_titled());
         let log = if is_file {
             Log::at(Confined::at(path))
         } else {

@@ -1,61 +1,18 @@
-//! Finds and reads the sessions that a caller may see.
+//! Lists and reads the sessions that a caller may see.
 
 use crate::os::confined::Confined;
 use std::time::Duration;
 
 use super::Sessions;
-use crate::base::text;
 use crate::engine::logs::journal::Journal;
-use crate::engine::{Caller, Condition, Error, Result, View};
-use crate::layout::SessionKey;
+use crate::engine::{Caller, Condition, Result, SessionRef, View};
+
 use crate::os::machine;
 use crate::projection::catalog::Listed;
 use crate::projection::{Folded, catalog};
-use crate::session::{Activity, Kind, Overview, Scope, SessionId};
+use crate::session::{Activity, Kind, Overview, SessionId};
 
 const WAIT_POLL: Duration = Duration::from_millis(20);
-
-/// A session, by its exact id or as a caller names it.
-#[derive(Debug, Clone, Copy)]
-pub enum SessionRef<'a> {
-    Id(SessionId),
-    Named(Naming<'a>),
-}
-
-impl<'a> SessionRef<'a> {
-    pub fn any(given: &'a str) -> Self {
-        Self::among(given, &[])
-    }
-
-    pub fn among(given: &'a str, kinds: &'a [Kind]) -> Self {
-        Self::Named(Naming { given, kinds })
-    }
-}
-
-impl From<SessionId> for SessionRef<'_> {
-    fn from(id: SessionId) -> Self {
-        Self::Id(id)
-    }
-}
-
-/// A session as a caller names it: its id, a unique ending of that, or `last`.
-#[derive(Debug, Clone, Copy)]
-pub struct Naming<'a> {
-    given: &'a str,
-    /// The kinds that the caller may mean; the first names them in errors. Empty for any.
-    kinds: &'a [Kind],
-}
-
-impl Naming<'_> {
-    fn admits(&self, id: SessionId) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&id.kind)
-    }
-
-    fn not_found(&self, hint: impl Into<String>) -> Error {
-        let noun = self.kinds.first().map_or("Session", |kind| kind.noun());
-        Error::NotFound { noun, given: text::one_line(self.given, 80), hint: hint.into() }
-    }
-}
 
 pub type SessionList = Vec<(Box<Overview>, Condition)>;
 
@@ -81,7 +38,12 @@ impl Sessions {
         {
             machine::sleep(WAIT_POLL);
         }
-        view.refresh()
+        let view = view.refresh()?;
+        if !view.condition.busy {
+            self.effects.complete(view.journal(), caller, Activity::Idle);
+            self.effects.close_run_notice(view.journal(), caller);
+        }
+        Ok(view)
     }
 
     /// The sessions of these kinds that the caller may see, newest first. Empty `kinds` means all.
@@ -119,10 +81,9 @@ impl Sessions {
         kinds: &[Kind],
         all: Vec<Listed>,
     ) -> SessionList {
-        let wanted = Naming { given: "", kinds };
         let mut listing = Vec::with_capacity(all.len());
         for Listed { at, overview, problem, .. } in all {
-            if !wanted.admits(at.id)
+            if !(kinds.is_empty() || kinds.contains(&at.id.kind))
                 || !overview.as_ref().map_or(caller.may_see_unreadable(at), |overview| {
                     self.access.may_see(caller, at, overview)
                 })
@@ -150,52 +111,6 @@ impl Sessions {
 
     pub(in crate::engine) fn open(&self, caller: &Caller, session: SessionRef) -> Result<Journal> {
         Journal::open(&self.logs, self.locate(caller, session)?)
-    }
-
-    /// Works for a log that cannot be read, too.
-    pub fn locate(&self, caller: &Caller, session: SessionRef) -> Result<SessionKey> {
-        const LIST_THEM: &str = "List the sessions to see their ids.";
-        let session = match session {
-            SessionRef::Id(id) => Naming { given: &id.to_string(), kinds: &[] },
-            SessionRef::Named(naming) => naming,
-        };
-        let given = session.given.trim().to_ascii_lowercase();
-        let candidates = match given.parse::<SessionId>() {
-            Ok(id) if !session.admits(id) => {
-                let noun = id.kind.noun().to_lowercase();
-                return Err(session.not_found(format!(
-                    "That is the id of a {noun}: use the tools for that kind."
-                )));
-            }
-            Ok(id) => self.logs.store().find(id).into_iter().collect(),
-            Err(_) if given.is_empty() => Vec::new(),
-            Err(_) => {
-                let mut all = self.logs.store().sessions()?;
-                all.retain(|at| {
-                    session.admits(at.id)
-                        && (given == "last" || at.id.to_string().ends_with(&given))
-                });
-                all
-            }
-        };
-        let is_visible = |at: &SessionKey| {
-            at.scope == Scope::Shared
-                || Journal::open(&self.logs, *at)
-                    .map_or(caller.may_see_unreadable(*at), |journal| {
-                        self.access.may_see(caller, *at, &journal.session().overview)
-                    })
-        };
-        let mut visible = candidates.into_iter().filter(is_visible);
-        let found = visible.next().ok_or_else(|| session.not_found(LIST_THEM))?;
-        if given != "last"
-            && let Some(other) = visible.next()
-        {
-            let (one, other) = (found.id, other.id);
-            return Err(Error::Invalid(format!(
-                "`{given}` is ambiguous: it ends both {one} and {other}. Give more of the id."
-            )));
-        }
-        Ok(found)
     }
 
     pub fn log_path(&self, caller: &Caller, session: SessionRef) -> Result<Confined> {

@@ -4,6 +4,7 @@ pub mod control;
 pub mod fork;
 pub mod history;
 pub mod lookup;
+pub mod naming;
 
 use std::sync::Arc;
 

@@ -66,9 +66,7 @@ impl Spending {
         providers: &Providers,
     ) {
         let prices = Prices::load(&self.config);
-        if let Some(problem) = &prices.problem {
-            caller.notify(problem);
-        }
+        prices.problems.iter().for_each(|problem| caller.notify(problem));
         let Some(budget) = overview.budget else { return };
         let is_unpriced = |target: &&Target| {
             target.provider.row().billing == Billing::ByTokens

@@ -147,28 +147,8 @@ impl Upkeep {
                     ),
                 )
             });
-        // The manual names every variable that is read, and a test holds it to that.
-        let is_misspelt = |name: &&str| {
-            name.starts_with("ROUNDTABLE_")
-                && !crate::child::MARKS.contains(name)
-                && Provider::ALL.iter().all(|provider| provider.model_variable() != *name)
-                && !crate::setup::manual::PAGES
-                    .iter()
-                    .any(|(_, page)| page.contains(&format!("`{name}")))
-        };
-        let misspelt = self.config.env.names().filter(is_misspelt).map(|name| {
-            check(
-                ".env",
-                Health::Warning,
-                format!(
-                    "{name} is no variable of roundtable's. Check its spelling with `roundtable \
-                     capabilities variables`."
-                ),
-            )
-        });
         [env, own, found]
             .into_iter()
-            .chain(misspelt)
             .chain(repaired)
             .chain(
                 self.load_problems(caller)
@@ -190,6 +170,7 @@ impl Upkeep {
                     .iter()
                     .map(|problem| format!("The persona {name} goes without a skill. {problem}")),
             );
+            problems.extend(persona.doubts());
             problems.extend(persona.choice(&names).err().map(|problem| problem.to_string()));
             problems.extend(
                 persona
@@ -218,7 +199,7 @@ impl Upkeep {
                 .map(|problem| problem.to_string()),
         );
         problems.extend(self.workspace.read_whole(|_| ()).err().map(|problem| problem.to_string()));
-        problems.extend(crate::provider::Prices::load(&self.config).problem);
+        problems.extend(crate::provider::Prices::load(&self.config).problems);
         problems.extend(self.config.warnings.clone());
         problems.extend(names.problems.into_iter().filter(|it| !self.config.warnings.contains(it)));
         // They name the server's paths.

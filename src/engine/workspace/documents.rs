@@ -1,5 +1,6 @@
 //! Saves personas, prompts and skills, which are files that people edit too.
 
+use crate::os::disk::IoContext;
 use camino::Utf8Path;
 use similar::TextDiff;
 
@@ -40,10 +41,11 @@ const OWN_PERSONA: Refusal =
 
 impl Workspace {
     /// A file that the user names, which a clone may have made a link to anywhere.
-    pub fn read_named_file(&self, path: &str, limit: Limit) -> Result<String> {
+    pub fn read_named_file(&self, path: &str, limit: Limit) -> Result<text::Decoded> {
         let path = self.config.places.resolve(path);
         self.logs.approvals().check_links(&path)?;
-        Ok(disk::read_text(&path, limit)?)
+        let file = std::fs::File::open(&path).doing("read", &path)?;
+        Ok(disk::read_any_text(file, &path, limit)?)
     }
 
     pub fn document(&self, kind: DocumentKind, name: &str) -> Result<(String, Persona)> {

@@ -1,12 +1,12 @@
 //! Discussions among several personas.
 
-use crate::engine::Result;
+use crate::engine::{DEFAULT_MAX_ROUNDS, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page::Piece;
 use crate::mcp::params::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, EFFORT, FILES, FROM, MAX_TOKENS, MODEL,
-    NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TEMPERATURE, TICKET,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, FROM, MAX_TOKENS,
+    MODEL, NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
@@ -19,6 +19,8 @@ use crate::session::{Kind, ORCHESTRATOR, Session, Status};
 
 const ID: &str = "collaboration_id";
 const COLLABORATION_ID: Param = Param::required(ID, Shape::Text, "");
+/// What agents guess for the rounds to run at the start.
+pub const ROUNDS: Param = Param::optional("rounds", Shape::Number, "").unlisted();
 const KINDS: &[Kind] = &[Kind::Collab];
 /// A nudge may be megabytes long, and its sender has it already.
 const ECHO_CHARS: usize = 16_000;
@@ -57,6 +59,9 @@ pub const TOOLS: &[Tool] = &[
             TICKET,
             CREATE_TICKETS,
             BACKGROUND,
+            TITLE,
+            DETAIL,
+            ROUNDS,
         ],
         effect: Effect::Spends,
         run: start,
@@ -78,6 +83,8 @@ pub const TOOLS: &[Tool] = &[
             BASE_URL,
             BUDGET,
             BACKGROUND,
+            FILES,
+            DETAIL,
         ],
         effect: Effect::Spends,
         run: resume,
@@ -87,7 +94,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Add an ORCHESTRATOR message to any multi-seat session, which all seats \
                       see from their next turn. Free: it runs no turn and does not resume; use \
                       continue_collaboration for that. Returns a confirmation.",
-        params: &[COLLABORATION_ID, Param::required("message", Shape::Text, "")],
+        params: &[COLLABORATION_ID, Param::required("message", Shape::Text, ""), FILES],
         effect: Effect::Appends,
         run: nudge,
     },
@@ -105,7 +112,7 @@ pub const TOOLS: &[Tool] = &[
         description: "End any multi-seat session for good; its transcript stays readable. \
                       Returns the transcript, and the summary if requested. To go on later use \
                       pause_collaboration.",
-        params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
+        params: &[COLLABORATION_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS, DETAIL],
         effect: Effect::Ends,
         run: end,
     },
@@ -130,6 +137,12 @@ pub const TOOLS: &[Tool] = &[
 fn start(call: &Call) -> Result<String> {
     let mut start =
         call.start(Kind::Collab, call.args.list("agents")?, call.args.text("topic")?)?;
+    if let Some(rounds) = call.args.count(ROUNDS.name)?.filter(|_| start.rounds == 0) {
+        start.rounds = rounds;
+        if start.max_rounds == 0 {
+            start.max_rounds = rounds.max(DEFAULT_MAX_ROUNDS);
+        }
+    }
     if call.args.word("format")?.is_some() {
         let name = call.args.choice("format")?;
         let chosen = Discussion::ALL.iter().find(|discussion| discussion.name == name);
@@ -137,11 +150,11 @@ fn start(call: &Call) -> Result<String> {
     }
     let outcome = call.drive_or_detach(call.engine.runs.start(&call.caller, start)?)?;
     let overview = &outcome.view.session().overview;
-    Ok(runs::result(call, &outcome, None, |messages| CollaborationStarted {
+    Ok(runs::result(call, &outcome, None, |messages, summary| CollaborationStarted {
         collaboration_id: overview.id,
         messages,
         status: overview.status(),
-        summary: runs::closing(&outcome),
+        summary,
     }))
 }
 
@@ -155,20 +168,21 @@ fn resume(call: &Call) -> Result<String> {
     let outcome = call.drive_or_detach(run)?;
     let overview = &outcome.view.session().overview;
     let needs_id = call.args.flag("background")? || overview.id != id;
-    Ok(runs::result(call, &outcome, None, |new_messages| CollaborationContinued {
+    Ok(runs::result(call, &outcome, None, |new_messages, summary| CollaborationContinued {
         collaboration_id: needs_id.then_some(overview.id),
         new_messages,
         status: overview.status(),
         current_round: overview.finished_rounds(),
         max_rounds: overview.max_rounds,
-        summary: runs::closing(&outcome),
+        summary,
     }))
 }
 
 fn nudge(call: &Call) -> Result<String> {
-    let message = call.args.text("message")?;
-    let view = call
-        .on(ID, &Kind::GROUPS, |engine, caller, id| engine.sessions.nudge(caller, id, &message))?;
+    let (message, files) = (call.args.text("message")?, call.args.paths(FILES.name)?);
+    let view = call.on(ID, &Kind::GROUPS, |engine, caller, id| {
+        engine.sessions.nudge(caller, id, &message, &files)
+    })?;
     let echo = crate::base::text::clip(&call.engine.config.secrets.scrub(message), ECHO_CHARS)
         .into_owned();
     Ok(format!("Injected orchestrator message into {}:\n\n{echo}", view.session().overview.id))
@@ -195,7 +209,10 @@ fn pause(call: &Call) -> Result<String> {
 
 fn end(call: &Call) -> Result<String> {
     let (view, summary) = call.end(ID, &Kind::GROUPS)?;
-    let session = view.session();
+    Ok(call.in_detail(&view, || whole_transcript(call, view.session(), summary)))
+}
+
+fn whole_transcript(call: &Call, session: &Session, summary: Option<usize>) -> String {
     // The summary has just been paid for, so it is the transcript that gives way.
     let summary = summary.map_or_else(String::new, |index| {
         page::one_message(&call.caller, session, index, |text| format!("\n\n## Summary\n\n{text}"))
@@ -209,7 +226,7 @@ fn end(call: &Call) -> Result<String> {
     if let Some(from) = next {
         page::point_to_rest(&call.caller, session, from);
     }
-    Ok(format!("## Collaboration Transcript\n\n{text}{summary}"))
+    format!("## Collaboration Transcript\n\n{text}{summary}")
 }
 
 fn transcript(call: &Call) -> Result<String> {

@@ -5,7 +5,7 @@ use crate::engine::{Fork, Query, Result};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
-use crate::mcp::params::{FROM, SEATS};
+use crate::mcp::params::{FROM, SEATS, TITLE};
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
 use crate::report::compare::{Diff, Parting, TurnPair};
@@ -24,7 +24,7 @@ pub const TOOLS: &[Tool] = &[
                       them newest first. Free. Returns ranked [{sessionId, topic, agents, \
                       summary, snippet}]; read one with session_get.",
         params: &[
-            Param::optional("query", Shape::Text, "Words that must all occur"),
+            Param::optional("query", Shape::Text, "Words that must all occur").verbatim(),
             Param::optional("agent", Shape::Text, "One who took part"),
             Param::optional("kind", Shape::Text, "An id's prefix, such as collab"),
             Param::optional("status", Shape::Text, "A status, active or interrupted"),
@@ -46,6 +46,7 @@ pub const TOOLS: &[Tool] = &[
             Param::optional("round", Shape::Number, "Or rounds to keep; 0 starts over"),
             SEATS,
             Param::optional("nudge", Shape::Text, "A message for all seats"),
+            TITLE,
         ],
         effect: Effect::Appends,
         run: fork,
@@ -84,6 +85,7 @@ fn fork(call: &Call) -> Result<String> {
         moves: call.args.list("seats")?,
         base_url: None,
         nudge: call.args.word("nudge")?,
+        title: call.args.word(TITLE.name)?,
     };
     let view = call.on(ID, &[], |engine, caller, id| engine.sessions.fork(caller, id, fork))?;
     Ok(report::pretty(SessionDetails::of(&view)))

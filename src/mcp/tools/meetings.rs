@@ -5,8 +5,8 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{
-    BASE_URL, CONTEXT, CREATE_TICKETS, EFFORT, FILES, FROM, MAX_TOKENS, MODEL, NOTIFY, ORIGIN,
-    PROVIDER, REQUEST_SUMMARY, SCOPE, TEMPERATURE, TICKET,
+    BASE_URL, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, FROM, MAX_TOKENS, MODEL, NOTIFY,
+    ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
@@ -41,6 +41,8 @@ pub const TOOLS: &[Tool] = &[
             ORIGIN,
             TICKET,
             CREATE_TICKETS,
+            TITLE,
+            DETAIL.unlisted(),
         ],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Meeting),
@@ -49,7 +51,7 @@ pub const TOOLS: &[Tool] = &[
         name: "say",
         description: "Send a message in a meeting from start_meeting. Costs one model call; \
                       safe to retry if it fails. Returns the reply.",
-        params: &[MEETING_ID, MESSAGE],
+        params: &[MEETING_ID, MESSAGE, FILES, DETAIL.unlisted()],
         effect: Effect::Spends,
         run: |call| say(call, Kind::Meeting),
     },
@@ -57,7 +59,7 @@ pub const TOOLS: &[Tool] = &[
         name: "end_meeting",
         description: "End a meeting from start_meeting for good; session_get can still read it. \
                       Returns the summary if requested.",
-        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
+        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS, DETAIL.unlisted()],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Meeting),
     },
@@ -74,7 +76,18 @@ pub const TOOLS: &[Tool] = &[
         description: "Like start_meeting, but on the user's claude CLI and subscription, with \
                       no API key. The persona can read project files but not change them. \
                       Returns {meetingId, response}.",
-        params: &[AGENT, AGENDA, CONTEXT, FILES, SCOPE, ORIGIN, TICKET, CREATE_TICKETS],
+        params: &[
+            AGENT,
+            AGENDA,
+            CONTEXT,
+            FILES,
+            SCOPE,
+            ORIGIN,
+            TICKET,
+            CREATE_TICKETS,
+            TITLE,
+            DETAIL.unlisted(),
+        ],
         effect: Effect::Spends,
         run: |call| start(call, Kind::Local),
     },
@@ -82,7 +95,7 @@ pub const TOOLS: &[Tool] = &[
         name: "say_local",
         description: "Send a message in a meeting from start_local_meeting. Costs one claude \
                       CLI call. Returns the reply.",
-        params: &[MEETING_ID, MESSAGE],
+        params: &[MEETING_ID, MESSAGE, FILES, DETAIL.unlisted()],
         effect: Effect::Spends,
         run: |call| say(call, Kind::Local),
     },
@@ -90,7 +103,7 @@ pub const TOOLS: &[Tool] = &[
         name: "end_local_meeting",
         description: "End a meeting from start_local_meeting for good; session_get can still \
                       read it. Returns the summary if requested.",
-        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS],
+        params: &[MEETING_ID, REQUEST_SUMMARY, NOTIFY, CREATE_TICKETS, DETAIL.unlisted()],
         effect: Effect::Ends,
         run: |call| end(call, Kind::Local),
     },
@@ -112,16 +125,18 @@ fn start(call: &Call, kind: Kind) -> Result<String> {
 
 fn say(call: &Call, kind: Kind) -> Result<String> {
     let goal = Goal::Answer(call.args.text("message")?);
-    let run = call.on("meeting_id", &[kind], |engine, caller, id| {
-        engine.runs.resume(caller, id, goal.into())
-    })?;
+    let resume = call.resume(goal)?;
+    let run = call
+        .on("meeting_id", &[kind], |engine, caller, id| engine.runs.resume(caller, id, resume))?;
     reply(call, &call.drive(run)?, str::to_owned)
 }
 
 fn end(call: &Call, kind: Kind) -> Result<String> {
     let (view, summary) = call.end("meeting_id", &[kind])?;
     if let Some(summary) = summary {
-        return Ok(page::one_message(&call.caller, view.session(), summary, str::to_owned));
+        return Ok(call.in_detail(&view, || {
+            page::one_message(&call.caller, view.session(), summary, str::to_owned)
+        }));
     }
     Ok(format!(
         "{} {} with {} ended.",
@@ -132,7 +147,8 @@ fn end(call: &Call, kind: Kind) -> Result<String> {
 }
 
 fn reply(call: &Call, outcome: &RunOutcome, wrap: impl Fn(&str) -> String) -> Result<String> {
-    Ok(page::one_message(&call.caller, outcome.view.session(), outcome.answer()?.0, wrap))
+    let (view, answer) = (&outcome.view, outcome.answer()?.0);
+    Ok(call.in_detail(view, || page::one_message(&call.caller, view.session(), answer, wrap)))
 }
 
 fn list(call: &Call, kind: Kind) -> Result<String> {

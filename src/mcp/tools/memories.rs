@@ -48,7 +48,7 @@ pub const TOOLS: &[Tool] = &[
                       Returns {memory_id, version}. For a new note use memory_add.",
         params: &[
             Param::required("memory_id", Shape::Text, ""),
-            Param::optional("content", Shape::Text, ""),
+            Param::optional("content", Shape::Text, "").verbatim(),
             TOPICS,
             SIGNAL,
         ],
@@ -61,7 +61,7 @@ pub const TOOLS: &[Tool] = &[
                       none), or the full text for `memory_ids`. For discussions use \
                       session_search.",
         params: &[
-            Param::optional("query", Shape::Text, ""),
+            Param::optional("query", Shape::Text, "").verbatim(),
             MEMORY_IDS,
             Param::optional("collection", Shape::Text, ""),
             FROM,

@@ -33,7 +33,8 @@ pub static TOOLSETS: &[Toolset] = &[
         name: "sessions",
         on_by_default: true,
         guidance: "list_personas shows who can be seated. session_get reads any session for \
-                   free. For a run that may take minutes, pass background: true and call \
+                   free. detail: summary there, or on a tool that runs turns, returns only the \
+                   conclusion, positions, dissent and cost. For a run that may take minutes, pass background: true and call \
                    session_wait; session_stop aborts it. Before paying for a discussion, \
                    session_search may find an earlier one. For a what-if, session_fork it, \
                    continue the fork, and session_diff the two.",

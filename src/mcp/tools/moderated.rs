@@ -1,12 +1,13 @@
 //! Meetings that a moderator leads, and that live agents can sit in.
 
+use super::collaborations::ROUNDS;
 use super::sessions::{ID, SESSION_ID};
 use crate::engine::{ModeratorOptions, Result, RunOutcome};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::params::{
-    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, EFFORT, FILES, MAX_TOKENS, MODEL,
-    ORIGIN, PROVIDER, SCOPE, TEMPERATURE, TICKET,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, MAX_TOKENS,
+    MODEL, ORIGIN, PROVIDER, SCOPE, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::runs;
 use crate::mcp::tool::{Effect, Tool};
@@ -43,6 +44,9 @@ pub const TOOLS: &[Tool] = &[
             TICKET,
             CREATE_TICKETS,
             BACKGROUND,
+            TITLE,
+            DETAIL,
+            ROUNDS,
         ],
         effect: Effect::Spends,
         run: start,
@@ -57,6 +61,7 @@ pub const TOOLS: &[Tool] = &[
             SESSION_ID,
             Param::required("message", Shape::Text, ""),
             Param::optional("next", Shape::Text, "Seat names, all, leave or end"),
+            DETAIL,
         ],
         effect: Effect::Spends,
         run: speak,
@@ -66,9 +71,11 @@ pub const TOOLS: &[Tool] = &[
 fn start(call: &Call) -> Result<String> {
     let start =
         call.start(Kind::Forum, call.args.list("participants")?, call.args.text("topic")?)?;
+    // In a round the moderator and each participant may speak once.
+    let turns_of = |rounds: u32| rounds.saturating_mul(start.seats.len() as u32 + 1);
     let moderator_options = ModeratorOptions {
         moderator: call.args.word("moderator")?,
-        max_turns: call.args.count("max_turns")?,
+        max_turns: call.args.count("max_turns")?.or(call.args.count(ROUNDS.name)?.map(turns_of)),
         unattended: false,
     };
     Ok(result(
@@ -109,10 +116,10 @@ fn speak(call: &Call) -> Result<String> {
 
 fn result(call: &Call, outcome: &RunOutcome, own: Option<usize>) -> String {
     let overview = &outcome.view.session().overview;
-    runs::result(call, outcome, own, |messages| ModeratedTurns {
+    runs::result(call, outcome, own, |messages, summary| ModeratedTurns {
         meeting_id: overview.id,
         status: overview.status(),
         messages,
-        summary: runs::closing(outcome),
+        summary,
     })
 }

@@ -5,7 +5,8 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{
-    BACKGROUND, BUDGET, CREATE_TICKETS, EFFORT, MAX_TOKENS, SCOPE, TEMPERATURE, TICKET,
+    BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, MAX_TOKENS,
+    MODEL, ORIGIN, PROVIDER, SCOPE, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::model::Provider;
@@ -19,11 +20,13 @@ const fn text(name: &'static str, about: &'static str) -> Param {
 
 const PARAMS: &[Param] = &[
     Param::required("prompt", Shape::Text, "").unless("panel_id"),
-    Param::optional("files", Shape::List, "Relative paths"),
+    FILES,
+    CONTEXT,
     Param::optional("agents", Shape::List, "CLI names or seats"),
     text("panel_id", "Continues that panel"),
     Param::optional("synthesize", Shape::Flag, "One more call"),
     Param::optional("rank", Shape::Flag, "One more call each"),
+    Param::optional("critique", Shape::Flag, "Each may revise; one more call each"),
     Param::optional("timeout", Shape::Number, "Seconds each; default 900"),
     text("gemini_model", ""),
     text("codex_model", ""),
@@ -40,6 +43,12 @@ const PARAMS: &[Param] = &[
     TICKET,
     CREATE_TICKETS,
     BACKGROUND,
+    TITLE,
+    DETAIL,
+    PROVIDER.unlisted(),
+    MODEL.unlisted(),
+    BASE_URL.unlisted(),
+    ORIGIN.unlisted(),
 ];
 
 const fn tool(
@@ -117,17 +126,19 @@ fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> 
     let ask = PanelRequest {
         prompt: args.text("prompt")?,
         guidance,
-        files: args.list("files")?,
+        context: args.text(CONTEXT.name)?,
+        files: args.paths(FILES.name)?,
         agents: args.list("agents")?,
         panel: args.word("panel_id")?,
         role: Some(roles[2].into()),
         clis: Provider::CLIS.into_iter().zip(roles).map(options).collect::<Result<_>>()?,
         timeout_seconds: args.number("timeout")?,
+        critique: args.flag("critique")?,
         rank: args.flag("rank")?,
         synthesize: args.flag("synthesize")?,
         project_roles_folder: args.word("project_roles_dir")?,
         options: call.options()?,
-        models: call.tuned_models()?,
+        models: call.models()?,
         ..PanelRequest::default()
     };
     let outcome = call.drive_or_detach(call.engine.runs.ask_panel(&call.caller, &ask)?)?;
@@ -136,7 +147,7 @@ fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> 
             "The run ended early. To finish it, call again with its panel_id and an empty prompt.",
         );
     }
-    Ok(fitted(call, outcome.view.session()))
+    Ok(call.in_detail(&outcome.view, || fitted(call, outcome.view.session())))
 }
 
 /// Shortens the longest texts until the result fits.
@@ -170,8 +181,8 @@ fn shorten(result: &mut PanelResult, budget: usize) {
     }
     let Some(meta) = &mut result.meta else { return };
     if let Some(synthesis) = &mut meta.synthesis {
-        // It is what most callers want, so it keeps more.
-        meta.truncated |= cut(synthesis, budget * 2);
+        // It is what most callers want, so the answers give way first.
+        meta.truncated |= cut(synthesis, (budget * 100).min(page::PIECE_CHARS));
     }
     if budget < 1000
         && let Some(ranking) = &mut meta.ranking

@@ -3,11 +3,12 @@
 use crate::engine::{Result, View};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
-use crate::mcp::params::{BACKGROUND, BUDGET, FROM, SEATS, WAIT};
+use crate::mcp::params::{BACKGROUND, BUDGET, DETAIL, FILES, FROM, SEATS, WAIT};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
 use crate::report;
 use crate::report::run::{SessionContinued, Stopped};
+use crate::report::session::SessionRow;
 use crate::report::usage::UsageOverview;
 use crate::report::workspace::DocumentRow;
 use crate::session::Status;
@@ -33,7 +34,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Read any session, ended ones too. Free. Returns {status, busy, messages}, \
                       and `next` to pass as `from` if there is more. To wait for a run use \
                       session_wait.",
-        params: &[SESSION_ID, FROM],
+        params: &[SESSION_ID, FROM, DETAIL],
         effect: Effect::Reads,
         run: |call| read(call, &call.read(ID, &[])?),
     },
@@ -41,7 +42,7 @@ pub const TOOLS: &[Tool] = &[
         name: "session_wait",
         description: "Wait until a session is idle, then return what session_get does. Free. If \
                       `busy` is still true, call again.",
-        params: &[SESSION_ID, WAIT, FROM],
+        params: &[SESSION_ID, WAIT, FROM, DETAIL],
         effect: Effect::Reads,
         run: wait,
     },
@@ -50,7 +51,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Go on with any kind of session after a pause, stop, failure, fork or \
                       restart: what it still owes, else one round. Costs one model call per turn \
                       and repeats no finished one. Returns {status, messages, summary}.",
-        params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND],
+        params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND, FILES, DETAIL],
         effect: Effect::Spends,
         run: resume,
     },
@@ -58,7 +59,7 @@ pub const TOOLS: &[Tool] = &[
         name: "capabilities_get",
         description: "Return versions, the tools by family, and what is off or failed to load \
                       and why. With a `topic`, search the manual instead. Free.",
-        params: &[Param::optional("topic", Shape::Text, "")],
+        params: &[Param::optional("topic", Shape::Text, "").verbatim()],
         effect: Effect::Reads,
         run: |call| {
             Ok(report::pretty(crate::mcp::capabilities::describe(
@@ -91,6 +92,13 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Discards,
         run: stop,
     },
+    Tool {
+        name: "session_set_title",
+        description: "Give any session a title, which works wherever its id does; an empty one removes it. Free.",
+        params: &[SESSION_ID, Param::required("title", Shape::Text, "")],
+        effect: Effect::Sets,
+        run: set_title,
+    },
 ];
 
 fn list_personas(call: &Call) -> Result<String> {
@@ -101,7 +109,8 @@ fn list_personas(call: &Call) -> Result<String> {
 }
 
 fn read(call: &Call, view: &View) -> Result<String> {
-    Ok(page::session(&call.caller, view, call.from()?))
+    let from = call.from()?;
+    Ok(call.in_detail(view, || page::session(&call.caller, view, from)))
 }
 
 fn wait(call: &Call) -> Result<String> {
@@ -120,12 +129,19 @@ fn resume(call: &Call) -> Result<String> {
     }
     let outcome = call.drive_or_detach(run)?;
     let overview = &outcome.view.session().overview;
-    Ok(runs::result(call, &outcome, None, |messages| SessionContinued {
+    Ok(runs::result(call, &outcome, None, |messages, summary| SessionContinued {
         session_id: overview.id,
         status: overview.status(),
         messages,
-        summary: runs::closing(&outcome),
+        summary,
     }))
+}
+
+fn set_title(call: &Call) -> Result<String> {
+    let title = call.args.text("title")?;
+    let view =
+        call.on(ID, &[], |engine, caller, id| engine.sessions.set_title(caller, id, &title))?;
+    Ok(report::pretty(SessionRow::of(&view.session().overview, &view.condition)))
 }
 
 fn stop(call: &Call) -> Result<String> {

@@ -19,6 +19,7 @@ use crate::session::{Kind, Wording};
 
 /// The cue of the turn that sums a session up.
 pub const SUMMARY_CUE: &str = "summary";
+pub const CRITIQUE_CUE: &str = "critique";
 /// A longer topic would cost more to repeat each turn than the reminder is worth.
 const LONGEST_RESTATED_TOPIC: usize = 300;
 

@@ -133,6 +133,11 @@ pub trait Rules: Sync {
         session.overview.round_about_to_open().map(|round| format!("Round {round}"))
     }
 
+    /// Whether a turn says where its seat stands, as a ballot does not.
+    fn takes_a_stand(&self, _asked: &Asked) -> bool {
+        true
+    }
+
     /// What a transcript adds under a turn.
     fn note(&self, _message: &Message) -> Option<String> {
         None

@@ -55,6 +55,7 @@ impl Env {
     /// A template's placeholder does not hide a real key.
     fn overlay(&mut self, values: impl IntoIterator<Item = (String, String)>) {
         for (name, value) in values {
+            let name = super::variables::as_read(name);
             let hosts = self
                 .from_file
                 .get(&name)

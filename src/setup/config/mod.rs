@@ -6,6 +6,7 @@ pub mod env_file;
 mod places;
 pub mod secret_files;
 mod secrets;
+mod variables;
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
@@ -109,7 +110,10 @@ impl Config {
         let ollama_context_tokens =
             tokens("ROUNDTABLE_OLLAMA_NUM_CTX").unwrap_or(DEFAULT_OLLAMA_CONTEXT_TOKENS);
         let secrets = Secrets::from_env(&env);
-        let names = ConfigFile::load(&env, &secrets).names;
+        let file = ConfigFile::load(&env, &secrets);
+        warnings
+            .extend(variables::misspelt(&env, |name| file.key_variables().any(|it| it == name)));
+        let names = file.names;
         warnings.extend(names.problems.iter().cloned());
         if let Some(Err(unknown)) = env.get(PROVIDER_VARIABLE).map(|name| names.choice(name)) {
             warnings.push(format!("{PROVIDER_VARIABLE} is ignored. {unknown}"));

@@ -3,11 +3,10 @@
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use super::Env;
+use crate::base::credentials::REDACTED;
 
 /// Credentials that the agent CLIs inherit from us and could echo.
 const CLI_CREDENTIALS: [&str; 3] = ["HF_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY"];
-
-const REDACTED: &str = "[redacted]";
 
 /// Copies share their keys, since an endpoint may be added at any time. Not `Debug`.
 #[derive(Clone, Default)]

@@ -21,14 +21,14 @@ export function badge(session) {
 
 /** @type {(session: Listed) => HTMLElement} */
 function row(session) {
-  const { sessionId, topic, agents, snippet, summary } = session;
+  const { sessionId, title, topic, agents, snippet, summary } = session;
   const kind = session.format?.replace(/^./, (first) => first.toUpperCase()) ?? KINDS.find(([key]) => key === session.kind)?.[1];
   const excerpt = snippet?.map(([text, isMatch]) => (isMatch ? h("mark", {}, text) : text)) ?? summary?.replace(/[#*`]/g, "");
   const tags = [kind, agents.join(", "), session.parent && "fork", session.scope === "personal" && "personal"];
   return h("li", { class: "card row" },
     h("div", { class: "faces" }, agents.slice(0, 3).map((name, seat) => avatar(name, seat))),
     h("div", {},
-      h("a", { class: "title", href: `#/session/${sessionId}` }, topic),
+      h("a", { class: "title", href: `#/session/${sessionId}` }, title ?? topic),
       h("p", { class: "facts" }, tags.map((tag) => tag && h("span", {}, tag)), time(session.startedAt), originLink(session.origin)),
       excerpt && h("p", { class: "excerpt" }, excerpt)),
     h("div", { class: "aside" }, badge(session), h("span", { class: "cost", title: "Cost" }, session.cost)));

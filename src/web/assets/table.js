@@ -31,7 +31,7 @@ export const table = (state) => [
 export function sessionHeading(state, current) {
   const { sessionId: id, parent } = state;
   const tabs = [["Live", `#/session/${id}`], ["Replay", `#/replay/${id}`], ...(parent ? [["Beside its parent", `#/compare/${parent}/${id}`]] : [])];
-  return heading(state.topic,
+  return heading(state.title ?? state.topic,
     h("p", { class: "facts" }, badge(state), h("span", {}, state.noun), time(state.startedAt),
       state.budget && h("span", {}, `budget ${state.budget}`), state.scope === "personal" && h("span", {}, "personal"), originLink(state.origin)),
     h("div", { class: "tabs" },

@@ -3,7 +3,7 @@
 export interface Me { user: string; agent: string; role: string | null; canWrite: boolean; project: string | null }
 
 export interface Listed {
-  sessionId: string; kind: string; topic: string; status: string; busy: boolean; agents: string[];
+  sessionId: string; kind: string; title?: string; topic: string; status: string; busy: boolean; agents: string[];
   startedAt: string; scope: string; cost: string; format?: string; summary?: string; origin?: string;
   parent?: string; waitingFor?: string; pauseReason?: string; isOverBudget: boolean; owesSummary: boolean; lastError?: string; damaged?: string;
   interrupted?: boolean; snippet?: [string, boolean][];

@@ -19,6 +19,7 @@ pub fn server(sandbox: &Sandbox) -> Wire {
     sparse("huge.txt");
     sparse(".claude/agents/huge.md");
     (0..5).for_each(|number| sandbox.write(format!("{number}.txt"), "x".repeat(MIB / 4)));
+    (0..=1000).for_each(|number| sandbox.write(format!("many/{number}"), "x"));
     let long_line = sandbox.discuss("Raise?", &[]);
     sandbox.append_to_log(&long_line, vec![b'x'; 129 * MIB]);
     sandbox
@@ -56,6 +57,13 @@ pub fn calls() -> Vec<(&'static str, &'static str, Value)> {
             "start_moderated_meeting",
             json!({"topic": "Go?", "participants": ["cfo"], "max_turns": 2001}),
         ),
+        (
+            "MAX_CONTEXT_FILES",
+            "start_collaboration",
+            pair(json!({"files": many(50_000).join(",")})),
+        ),
+        ("MAX_FOUND_FILES", "start_collaboration", pair(json!({"files": "many"}))),
+        ("MAX_TITLE_CHARS", "start_collaboration", pair(json!({"title": text(200)}))),
         ("MAX_PANEL_FILES", "roundtable_hivemind", panel(many(1000).into())),
         ("MAX_INLINED_FILE_BYTES", "roundtable_hivemind", panel("0.txt".into())),
         ("MAX_INLINED_BYTES", "roundtable_hivemind", panel("0.txt,1.txt,2.txt,3.txt,4.txt".into())),
@@ -78,9 +86,7 @@ pub fn assert_refused(server: &mut Wire, (limit, tool, arguments): (&str, &str, 
     let result = server.receive().unwrap_or_else(|| panic!("{limit} ended the server"));
     let said: String =
         result["content"].as_array().unwrap().iter().map(|block| string(&block["text"])).collect();
-    // A panel's files are cut to fit, with a note.
-    assert!(
-        said.contains(limit) && (result["isError"] == true || limit.contains("INLINED")),
-        "{limit}: {said:.500}"
-    );
+    // A panel's files and a folder's are cut to fit, with a note.
+    let is_cut = limit.contains("INLINED") || limit == "MAX_FOUND_FILES";
+    assert!(said.contains(limit) && (result["isError"] == true || is_cut), "{limit}: {said:.500}");
 }

@@ -1,5 +1,6 @@
 //! Reads the `NEXT:` line with which a seat steers a moderated meeting.
 
+use crate::base::text;
 use crate::session::event::Steer;
 
 const KEYWORD: &str = "next";
@@ -77,7 +78,8 @@ pub fn read(value: &str, seats: &[&str]) -> Direction {
     let seat = |word: &str| {
         let word = word.trim_matches(MARKUP);
         let named = seats.iter().find(|seat| seat.to_lowercase().trim_matches(MARKUP) == word);
-        let meant = match named {
+        let mut alike = seats.iter().filter(|seat| text::is_spelt_alike(seat, word));
+        let meant = match named.or(alike.next().filter(|_| alike.next().is_none())) {
             None if word == "moderator" => seats.first(),
             named => named,
         };

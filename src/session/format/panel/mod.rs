@@ -1,17 +1,17 @@
-//! Every seat answers the same question, alone. Then they may rank one another, and one sums up.
+//! Every seat answers the same question, alone. Then they may revise and rank, and one sums up.
 
 pub mod poll;
 pub mod question;
 pub mod ranking;
 
-use poll::{BALLOT_CUE, Poll, SYNTHESIS_CUE};
+use poll::{ASIDES, BALLOT_CUE, Poll, SYNTHESIS_CUE, is_aside};
 
-use super::{Ask, Facts, NextTurns, Rules, SUMMARY_CUE};
+use super::{Ask, CRITIQUE_CUE, Facts, NextTurns, Rules, SUMMARY_CUE};
 use crate::model::FailureKind;
 use crate::session::event::{Brief, Event, Question, Shown, TurnCompleted};
 use crate::session::fork::{CutError, LogEnd};
 use crate::session::format::FailurePolicy;
-use crate::session::{Asked, Origin, Overview, Script, Session, Wording};
+use crate::session::{Asked, Message, Origin, Overview, Script, Session, Wording};
 
 pub(super) struct Panel;
 
@@ -22,17 +22,27 @@ impl Rules for Panel {
 
     fn next(&self, session: &Session) -> NextTurns {
         let Some(poll) = Poll::latest(session) else { return NextTurns::Rest };
-        let ask = |seat, brief| Ask {
-            seat,
-            brief: Brief {
-                resume: poll.conversation(seat),
+        let ask = |seat, brief: Brief| {
+            let has_asides =
+                session.turns().any(|(_, it)| it.asked.seat == seat && is_aside(&it.asked));
+            let is_aside = ASIDES.iter().any(|cue| brief.is(cue));
+            let brief = Brief {
+                // A CLI's conversation cannot forget, so an aside gets one of its own.
+                resume: poll.conversation(seat).filter(|_| !is_aside),
+                omits: ASIDES.iter().filter(|_| has_asides).map(|cue| (*cue).into()).collect(),
                 timeout_ms: Some(poll.question.timeout_ms),
                 ..brief
-            },
+            };
+            Ask { seat, brief }
         };
         let stages = [
             poll.unanswered().map(|seat| ask(seat, Brief::default())).collect::<Vec<_>>(),
-            poll.judges_due().map(|seat| ask(seat, ballot(&poll, seat))).collect(),
+            poll.critics_due()
+                .map(|seat| ask(seat, unnamed(CRITIQUE_CUE, poll.first_answers(), &poll, seat)))
+                .collect(),
+            poll.judges_due()
+                .map(|seat| ask(seat, unnamed(BALLOT_CUE, poll.answered(), &poll, seat)))
+                .collect(),
             poll.synthesis_due()
                 .map(|seat| ask(seat, synthesis(session, &poll)))
                 .into_iter()
@@ -110,6 +120,7 @@ impl Rules for Panel {
             return None;
         }
         let stage = match asked.brief.cue.as_deref() {
+            Some(CRITIQUE_CUE) => "Revised answers",
             Some(BALLOT_CUE) => "Ranking",
             Some(SYNTHESIS_CUE) => "Synthesis",
             _ => "Answers",
@@ -117,16 +128,26 @@ impl Rules for Panel {
         Some(stage.into())
     }
 
+    fn takes_a_stand(&self, asked: &Asked) -> bool {
+        !is_aside(asked)
+    }
+
     fn is_side_by_side(&self, asked: &Asked) -> bool {
-        asked.brief.cue.is_none() || asked.brief.is(BALLOT_CUE)
+        asked.brief.cue.is_none() || asked.brief.is(BALLOT_CUE) || asked.brief.is(CRITIQUE_CUE)
     }
 }
 
-fn ballot(poll: &Poll, judge: usize) -> Brief {
-    let others = poll.answered().filter(|(seat, _)| *seat != judge).map(|(_, answer)| answer.id);
+/// Shows a seat the others' answers, in an order of its own.
+fn unnamed<'a>(
+    cue: &str,
+    answers: impl Iterator<Item = (usize, &'a Message)>,
+    poll: &Poll,
+    judge: usize,
+) -> Brief {
+    let others = answers.filter(|(seat, _)| *seat != judge).map(|(_, answer)| answer.id);
     let shows = ranking::shuffled(others.collect(), poll.id, judge);
     let count = [("count".into(), shows.len().to_string())];
-    Brief { shows, values: count.into(), ..Brief::cued(BALLOT_CUE) }
+    Brief { shows, values: count.into(), ..Brief::cued(cue) }
 }
 
 fn synthesis(session: &Session, poll: &Poll) -> Brief {

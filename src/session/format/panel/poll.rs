@@ -4,10 +4,14 @@ use ulid::Ulid;
 
 use crate::model::FailureKind;
 use crate::session::event::Question;
+use crate::session::format::CRITIQUE_CUE;
 use crate::session::{Asked, Failed, Message, Origin, Session, Turn};
 
 pub const BALLOT_CUE: &str = "ballot";
 pub const SYNTHESIS_CUE: &str = "synthesis";
+/// Turns that show a seat the others' answers. No later turn is to know of them.
+pub const ASIDES: [&str; 2] = [BALLOT_CUE, SYNTHESIS_CUE];
+pub const FEWEST_TO_CRITIQUE: usize = 2;
 /// With fewer, each judge would have only one answer to put in order.
 pub const FEWEST_TO_RANK: usize = 3;
 
@@ -54,6 +58,7 @@ pub struct Poll<'a> {
     pub id: Ulid,
     pub question: &'a Question,
     pub answers: Vec<Option<SeatOutcome<'a>>>,
+    pub critiques: Vec<Option<SeatOutcome<'a>>>,
     pub ballots: Vec<Option<SeatOutcome<'a>>>,
     pub syntheses: Vec<Option<SeatOutcome<'a>>>,
 }
@@ -73,6 +78,7 @@ impl<'a> Poll<'a> {
             id,
             question,
             answers: none.clone(),
+            critiques: none.clone(),
             ballots: none.clone(),
             syntheses: none,
         };
@@ -94,6 +100,7 @@ impl<'a> Poll<'a> {
         for outcome in failed.map(SeatOutcome::Failed).chain(said) {
             let stage = match outcome.asked().brief.cue.as_deref() {
                 None => &mut poll.answers,
+                Some(CRITIQUE_CUE) => &mut poll.critiques,
                 Some(BALLOT_CUE) => &mut poll.ballots,
                 Some(SYNTHESIS_CUE) => &mut poll.syntheses,
                 Some(_) => continue,
@@ -107,7 +114,23 @@ impl<'a> Poll<'a> {
         (0..self.answers.len()).filter(|seat| self.answers[*seat].is_none())
     }
 
+    /// A seat's revised answer if it has given one, and else how its first went.
+    pub fn outcome(&self, seat: usize) -> Option<SeatOutcome<'a>> {
+        self.critiques[seat].filter(|revised| revised.answer().is_some()).or(self.answers[seat])
+    }
+
+    /// Each seat's last word.
     pub fn answered(&self) -> impl Iterator<Item = (usize, &'a Message)> {
+        (0..self.answers.len()).filter_map(|seat| Some((seat, self.outcome(seat)?.answer()?)))
+    }
+
+    pub fn critics_due(&self) -> impl Iterator<Item = usize> {
+        let is_held = self.question.critique && self.answered().count() >= FEWEST_TO_CRITIQUE;
+        let seats = self.answered().map(|(seat, _)| seat);
+        seats.filter(move |seat| is_held && self.critiques[*seat].is_none())
+    }
+
+    pub fn first_answers(&self) -> impl Iterator<Item = (usize, &'a Message)> {
         self.answers
             .iter()
             .enumerate()
@@ -117,6 +140,11 @@ impl<'a> Poll<'a> {
     pub fn unavailable(&self) -> impl Iterator<Item = usize> {
         (0..self.answers.len())
             .filter(|seat| self.answers[*seat].is_some_and(|it| it.answer().is_none()))
+    }
+
+    /// A ranking or a synthesis has been written, so the answers are final.
+    pub fn is_judged(&self) -> bool {
+        self.ballots.iter().chain(&self.syntheses).flatten().any(|it| it.answer().is_some())
     }
 
     pub fn judges_due(&self) -> impl Iterator<Item = usize> {
@@ -140,20 +168,24 @@ impl<'a> Poll<'a> {
 
     pub fn turns_left(&self) -> u32 {
         let (unanswered, answered) = (self.unanswered().count(), self.answered().count());
-        let (ballots, synthesis) = match unanswered {
-            0 => (self.judges_due().count(), self.synthesis_due().is_some()),
+        let (later, synthesis) = match unanswered {
+            0 => (
+                self.critics_due().count() + self.judges_due().count(),
+                self.synthesis_due().is_some(),
+            ),
             _ => (
-                usize::from(self.question.rank) * (unanswered + answered),
+                self.question.later_turns_each() * (unanswered + answered),
                 self.question.synthesize,
             ),
         };
-        (unanswered + ballots + usize::from(synthesis)) as u32
+        (unanswered + later + usize::from(synthesis)) as u32
     }
 
     /// The CLI's conversation that a seat goes on with. One that a fork inherited is its parent's.
     pub fn conversation(&self, seat: usize) -> Option<String> {
         let Session { overview, failures, messages, .. } = self.session;
-        let last = self.session.last_turn_of(seat);
+        let own_turns = || self.session.turns().filter(|(_, turn)| turn.asked.seat == seat);
+        let last = own_turns().rfind(|(_, turn)| !is_aside(&turn.asked));
         let is_since_last = |asked: &Asked| {
             last.is_none_or(|(said, _)| {
                 messages[..asked.seen].last().is_some_and(|seen| seen.seq >= said.seq)
@@ -176,6 +208,15 @@ impl<'a> Poll<'a> {
                 .iter()
                 .any(|it| is_forgotten(it) && it.asked.brief.resume.as_ref() == Some(*id))
         };
-        named.or(own).filter(|id| !has_forgotten(id)).cloned()
+        let has_aside = |id: &&String| {
+            own_turns().any(|(_, turn)| {
+                is_aside(&turn.asked) && turn.asked.brief.resume.as_ref() == Some(*id)
+            })
+        };
+        named.or(own.filter(|id| !has_aside(id))).filter(|id| !has_forgotten(id)).cloned()
     }
+}
+
+pub fn is_aside(asked: &Asked) -> bool {
+    ASIDES.iter().any(|cue| asked.brief.is(cue))
 }
