@@ -7,7 +7,7 @@ use super::{CALL_MARK as MARK, Child, Command, Stdio};
 
 /// Waits inside the group for our end of a pipe to close, which happens however we die.
 /// While it lives, the group's id cannot pass to anyone else.
-const WATCHDOG: &str = r#"read _; [ -z "$1" ] || command -p rm -f -- "$1"; kill -s KILL 0"#;
+const WATCHDOG: &str = r#"read _; [ -z "$1" ] || command -p rm -rf -- "$1"; kill -s KILL 0"#;
 
 /// Likewise, but outside the group: it finds by their mark the processes that have left it.
 const SWEEPER: &str = r#"read _; for _ in 1 2 3; do

@@ -39,7 +39,7 @@ pub fn path_variable(name: &str) -> String {
 }
 
 /// Hosts start servers with a thin `PATH`, and launchers need to find `node` too.
-fn search_path(config: &Config) -> Option<std::ffi::OsString> {
+pub fn search_path(config: &Config) -> Option<std::ffi::OsString> {
     let lists =
         ["ROUNDTABLE_EXTRA_PATH", "PATH"].into_iter().filter_map(|name| config.env.get(name));
     // A relative entry would run a program that the project brought.
@@ -64,9 +64,13 @@ pub fn command(config: &Config, program: &Utf8Path) -> Command {
     }
     command.envs(search_path(config).map(|path| ("PATH", path)));
     command.env(nesting::MARK, "1");
-    let places = &config.places;
-    command.current_dir(if places.has_project() { &places.project } else { &places.working });
+    command.current_dir(folder(config));
     command
+}
+
+/// Where a child runs.
+pub fn folder(Config { places, .. }: &Config) -> &Utf8Path {
+    if places.has_project() { &places.project } else { &places.working }
 }
 
 /// A child that has exited, with what it printed.
@@ -100,7 +104,7 @@ impl Capture {
 }
 
 /// Runs `command` with `input` on its stdin. Dropping the future kills everything it started.
-/// `scratch` is a file that is deleted even if this process is killed.
+/// `scratch` is a folder that is deleted even if this process is killed.
 pub async fn run(
     mut command: Command,
     input: &[u8],

@@ -1,5 +1,7 @@
 //! The real claude, codex and gemini, against the loopback server. `tests/live/clis` installs them.
 
+mod hidden;
+
 use std::collections::HashMap;
 use std::sync::Mutex;
 

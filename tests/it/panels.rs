@@ -57,7 +57,8 @@ fn three_clis_answer_read_only_with_the_prompt_on_stdin() {
     assert_has(
         &recorded(&sandbox, "codex", "argv"),
         &[
-            "-s read-only",
+            "extends=\":read-only\"",
+            "/project/.roundtable\" = \"deny\"",
             "-m gpt-x",
             "mcp_servers.db={url=",
             "mcp_servers.agent-roundtable={command=\"true\",enabled=false}",

@@ -1,13 +1,14 @@
 //! The `claude` CLI, on the user's subscription and unable to change anything.
 
+use camino::Utf8PathBuf;
 use serde_json::Value;
-use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::{Cli, Invocation, LoginCheck, Reading, claude_rules};
 use crate::base::text;
 use crate::model::cost::Money;
 use crate::provider::wire::anthropic;
+use crate::setup::config::Config;
 
 pub static CLI: Cli = Cli {
     name: "claude",
@@ -17,6 +18,7 @@ pub static CLI: Cli = Cli {
     remedies: &[],
     login_check: Some(LoginCheck { arguments: &["auth", "status"], is_logged_out }),
     prepare,
+    escape: |prompt, _| prompt,
     read,
 };
 
@@ -44,20 +46,16 @@ fn is_logged_out(status: &[u8]) -> bool {
     text::parse_json(status).is_ok_and(|status| status["loggedIn"] == false)
 }
 
-fn prepare(
-    command: &mut Command,
-    invocation: &Invocation,
-) -> std::io::Result<Option<NamedTempFile>> {
+fn prepare(command: &mut Command, invocation: &Invocation) -> std::io::Result<()> {
     command.args(ARGUMENTS).envs(VARIABLES);
     // Given apart, so that an exception among one side's rules cannot lift a rule of the other's.
-    command.arg("--settings").arg(claude_rules::own_settings(&invocation.config.places));
+    command.arg("--settings").arg(claude_rules::own_settings(invocation.hidden));
     let rules = claude_rules::of_project(&invocation.config.places);
     command.args(rules.iter().flat_map(|rule| ["--disallowedTools", rule]));
     // A copy of the logged text, since the persona's own file may have changed or be built in.
-    let system = Some(invocation.system).filter(|system| !system.is_empty());
-    let file = system.map(|system| super::scratch_file(".md", system)).transpose()?;
-    if let Some(file) = &file {
-        command.arg("--system-prompt-file").arg(file.path());
+    if !invocation.system.is_empty() {
+        let file = invocation.scratch.write("system.md", invocation.system)?;
+        command.arg("--system-prompt-file").arg(file);
     }
     command.args(invocation.model.iter().flat_map(|model| ["--model", model]));
     command.args(invocation.effort.iter().flat_map(|effort| ["--effort", effort]));
@@ -65,7 +63,12 @@ fn prepare(
         Some("last" | "latest") => command.arg("--continue"),
         id => command.args(id.iter().flat_map(|id| ["--resume", id])),
     };
-    Ok(file)
+    Ok(())
+}
+
+pub fn own_folder(config: &Config) -> Option<Utf8PathBuf> {
+    let in_home = config.places.home.as_ref().map(|home| home.join(".claude"));
+    config.env.of_host("CLAUDE_CONFIG_DIR").map(Utf8PathBuf::from).or(in_home)
 }
 
 fn read(stdout: &[u8], _: &str) -> Option<Reading> {

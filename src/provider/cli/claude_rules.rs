@@ -1,24 +1,33 @@
 //! What a `claude` seat may not read, as that CLI's permission rules.
 
+use std::path::Path;
+
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
+use super::hidden::{Hidden, pattern};
 use crate::base::{limits, text};
-use crate::layout::PRIVATE_FOLDERS;
 use crate::os::disk;
 use crate::setup::config::{Places, secret_files, slashed};
 
 const SETTINGS_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 
-/// Settings that deny the files which could not be attached to a session either.
-pub fn own_settings(places: &Places) -> String {
-    // Relative, because in inline settings a leading `/` does not mean the project's root.
-    let store = places.store.strip_prefix(&places.project).ok();
-    let private = store.into_iter().flat_map(|store| {
-        PRIVATE_FOLDERS.map(|folder| format!("{}/**", slashed(&store.join(folder))))
+/// Settings that deny what is hidden, and secret files by their names too.
+pub fn own_settings(hidden: &Hidden) -> String {
+    let paths = hidden.paths_and_links().filter_map(|path| match path.strip_prefix(&hidden.root) {
+        Ok(within) if is_denied_by_name(within) => None,
+        // In inline settings a leading `/` does not mean the project's root.
+        Ok(within) => Some(format!("./{}", pattern(within))),
+        Err(_) => Some(format!("//{}", pattern(path))),
     });
-    let rules = secret_files::patterns().chain(private).map(|pattern| format!("Read({pattern})"));
+    let rules = secret_files::patterns().chain(paths).map(|pattern| format!("Read({pattern})"));
     json!({"permissions": {"deny": rules.collect::<Vec<_>>()}}).to_string()
+}
+
+/// That keeps the command line short. Its search minds the case of a name.
+fn is_denied_by_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !name.contains(char::is_uppercase) && secret_files::includes(name.as_ref().into())
 }
 
 /// The project's own bars to reading, which would be lost with the rest of its settings. A host

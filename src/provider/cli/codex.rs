@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Invocation, Reading};
+use super::{Cli, Invocation, Reading, codex_profile};
 use crate::base::{limits, text};
 use crate::model::cost::Usage;
 use crate::os::disk;
@@ -17,9 +16,10 @@ pub static CLI: Cli = Cli {
     package: "@openai/codex",
     login: "Log in with `codex login`.",
     own_keys,
-    remedies: &[],
+    remedies: &[("sandbox helper failed", NO_SANDBOX)],
     login_check: None,
     prepare,
+    escape: |prompt, _| prompt,
     read,
 };
 
@@ -28,20 +28,22 @@ const ARGUMENTS: &[&str] = &[
     "exec",
     "--json",
     "--skip-git-repo-check",
-    "-s",
-    "read-only",
     "-c",
     "approval_policy=\"never\"",
     "--disable",
     "unbounded_connection_retries",
 ];
+const NO_SANDBOX: &str = "Its sandbox, which hides the store and secrets from it, did not start. \
+                          Check that `codex sandbox true` works, or use another provider.";
 const OUR_NAMES: [&str; 2] = ["agent-roundtable", "roundtable"];
 
-fn prepare(
-    command: &mut Command,
-    invocation: &Invocation,
-) -> std::io::Result<Option<NamedTempFile>> {
+fn prepare(command: &mut Command, invocation: &Invocation) -> std::io::Result<()> {
     command.args(ARGUMENTS);
+    if cfg!(unix) {
+        command.args(codex_profile::settings(invocation)?.iter().flat_map(|it| ["-c", it]));
+    } else {
+        command.args(["-s", "read-only"]);
+    }
     // Servers run outside the sandbox, and can only be switched off by name. The entry must be
     // whole, in case codex has none to merge it with.
     for (name, transport) in mcp_servers(invocation.config) {
@@ -56,7 +58,7 @@ fn prepare(
         id => command.args(id.iter().flat_map(|id| ["resume", id])),
     };
     command.arg("-");
-    Ok(None)
+    Ok(())
 }
 
 /// Each configured server, with a stand-in for the transport that it uses.
@@ -126,7 +128,7 @@ fn http_status(error: &str) -> Option<u64> {
     if error.contains("usage limit") { Some(429) } else { stated() }
 }
 
-fn own_folder(config: &Config) -> Option<Utf8PathBuf> {
+pub fn own_folder(config: &Config) -> Option<Utf8PathBuf> {
     let in_home = config.places.home.as_ref().map(|home| home.join(".codex"));
     config.env.get("CODEX_HOME").map(Utf8PathBuf::from).or(in_home)
 }

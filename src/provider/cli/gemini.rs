@@ -1,13 +1,14 @@
 //! The `gemini` CLI, held to reading by a policy. No approval mode does that: headless, the model
 //! can leave plan mode and then has everything approved.
 
+use camino::Utf8PathBuf;
 use serde_json::Value;
-use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Cli, Invocation, Reading};
+use super::{Cli, Invocation, Reading, gemini_home, gemini_mentions};
 use crate::base::text;
 use crate::model::cost::Usage;
+use crate::setup::config::Config;
 
 pub static CLI: Cli = Cli {
     name: "gemini",
@@ -17,6 +18,7 @@ pub static CLI: Cli = Cli {
     remedies: &[("IneligibleTier", LOGIN_REFUSED), ("no longer supported", LOGIN_REFUSED)],
     login_check: None,
     prepare,
+    escape: gemini_mentions::escape,
     read,
 };
 
@@ -38,18 +40,23 @@ const POLICY: &str = include_str!("gemini-policy.toml");
 /// Its exit code, and so its error code, when it has no login.
 const NO_LOGIN: u64 = 41;
 
-fn prepare(
-    command: &mut Command,
-    invocation: &Invocation,
-) -> std::io::Result<Option<NamedTempFile>> {
+fn prepare(command: &mut Command, invocation: &Invocation) -> std::io::Result<()> {
     // Written afresh for each call, because gemini ignores a missing policy in silence.
-    let policy = super::scratch_file(".toml", POLICY)?;
-    command.args(ARGUMENTS).arg("--policy").arg(policy.path());
+    let policy = invocation.scratch.write("policy.toml", POLICY)?;
+    command.args(ARGUMENTS).arg("--policy").arg(policy);
+    if cfg!(unix) {
+        gemini_home::prepare(command, invocation)?;
+    }
     command.env("GEMINI_CLI_NO_RELAUNCH", "true").env_remove("GEMINI_CLI_TRUST_WORKSPACE");
     command.args(invocation.model.iter().flat_map(|model| ["-m", model]));
     let resume = invocation.resume.map(|id| if id == "last" { "latest" } else { id });
     command.args(resume.iter().flat_map(|id| ["--resume", id]));
-    Ok(Some(policy))
+    Ok(())
+}
+
+pub fn own_folder(config: &Config) -> Option<Utf8PathBuf> {
+    let named = config.env.of_host("GEMINI_CLI_HOME").map(|home| config.places.resolve(home));
+    Some(named.or_else(|| config.places.home.clone())?.join(".gemini"))
 }
 
 /// After a failure the object ends standard error, behind stack traces.

@@ -3,19 +3,24 @@
 mod claude;
 mod claude_rules;
 mod codex;
+mod codex_profile;
 mod gemini;
+mod gemini_home;
+mod gemini_mentions;
+mod hidden;
+mod scratch;
 
 #[cfg(test)]
 mod tests;
 
-use std::io::Write;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use tempfile::NamedTempFile;
 use tokio::process::Command;
 use tokio::time::Instant;
 
+use self::hidden::Hidden;
+use self::scratch::Scratch;
 use super::Failure;
 use crate::base::{limits, text};
 use crate::child;
@@ -44,8 +49,10 @@ struct Cli {
     own_keys: fn(&Config) -> Vec<String>,
     /// What to do if its error has this text.
     remedies: &'static [(&'static str, &'static str)],
-    /// Adds the arguments. A file that it returns lives as long as the process.
-    prepare: fn(&mut Command, &Invocation) -> std::io::Result<Option<NamedTempFile>>,
+    /// Adds the arguments, and writes the files that they name.
+    prepare: fn(&mut Command, &Invocation) -> std::io::Result<()>,
+    /// Keeps the prompt itself from fetching what is hidden.
+    escape: fn(prompt: String, &Hidden) -> String,
     read: fn(stdout: &[u8], stderr: &str) -> Option<Reading>,
 }
 
@@ -58,6 +65,8 @@ struct LoginCheck {
 /// What one call's arguments are made from.
 struct Invocation<'a> {
     config: &'a Config,
+    hidden: &'a Hidden,
+    scratch: &'a Scratch,
     system: &'a str,
     model: Option<&'a str>,
     effort: Option<&'a str>,
@@ -125,19 +134,30 @@ pub async fn ask(
     let (cli, program) = (cli(which), locate(config, which)?);
     let (system, dialogue) = split_system(&request.messages);
     let prompt: String = dialogue.iter().map(|message| message.text()).collect();
+    let unprepared = |error: std::io::Error| {
+        Failure::rejected(format!(
+            "Cannot write the temporary files for the {} CLI: {error}. Check TMPDIR and the CLI's \
+             settings.",
+            cli.name
+        ))
+    };
+    let owned = config.clone();
+    let hidden = tokio::task::spawn_blocking(move || Hidden::find(&owned)).await;
+    let hidden = hidden.map_err(|error| unprepared(error.into()))?;
+    let prompt = (cli.escape)(prompt, &hidden);
+    let scratch = Scratch::new().map_err(unprepared)?;
     let invocation = Invocation {
         config,
+        hidden: &hidden,
+        scratch: &scratch,
         system: &system,
         model: word(Some(&request.target.model).filter(|model| *model != CLI_DEFAULT_MODEL))?,
         effort: word(request.target.tuning.effort.as_ref())?,
         resume: word(request.resume.as_ref().map(|resume| &resume.conversation))?,
     };
     let mut command = command(config, cli, &program);
-    let scratch = (cli.prepare)(&mut command, &invocation).map_err(|error| {
-        Failure::rejected(format!("Cannot write a temporary file: {error}. Check TMPDIR."))
-    })?;
-    let finished =
-        child::run(command, prompt.as_bytes(), scratch.as_ref().map(NamedTempFile::path), deadline);
+    (cli.prepare)(&mut command, &invocation).map_err(unprepared)?;
+    let finished = child::run(command, prompt.as_bytes(), Some(&scratch.path), deadline);
     let finished = finished.await.map_err(|error| broken(cli, &program, &error.to_string()))?;
     match interpret(config, which, request, &finished) {
         Err(failure) if finished.is_late => Err(Failure { cli: failure.cli, ..late }),
@@ -165,12 +185,6 @@ fn word(text: Option<&String>) -> Result<Option<&str>, Failure> {
         }
         text => Ok(text.map(String::as_str)),
     }
-}
-
-fn scratch_file(suffix: &str, text: &str) -> std::io::Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new().prefix("roundtable-").suffix(suffix).tempfile()?;
-    file.write_all(text.as_bytes())?;
-    Ok(file)
 }
 
 /// With those of the host's keys that are the CLI's own.
