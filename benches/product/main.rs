@@ -1,5 +1,6 @@
 //! Measures the release binary as a user meets it. `cargo bench -- NAME` runs one group.
 
+mod growth;
 mod history;
 mod hub;
 mod instant;
@@ -22,6 +23,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("panel", panel::run),
     ("signals", signals::run),
     ("hub", hub::run),
+    ("tickets", growth::tickets),
+    ("requests", growth::requests),
 ];
 
 fn main() {

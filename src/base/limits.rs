@@ -10,6 +10,8 @@ pub const REPLY: Limit = Limit::bytes("MAX_REPLY_BYTES", 16 * MIB);
 pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
 /// Room for a message and a context at their limits, with heavy JSON escaping.
 pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);
+/// Parsed, a value takes hundreds of bytes, however few it was written in.
+pub const REQUEST_VALUES: Limit = Limit::count("MAX_REQUEST_VALUES", 50_000, "values");
 /// Room for a reply at its limit in which every byte needs a `\u` escape.
 pub const EVENT: Limit = Limit::bytes("MAX_EVENT_BYTES", 128 * MIB);
 /// For a file of the store that is read in one piece: a cache, or a log to repair or replay.

@@ -3,6 +3,7 @@
 pub mod credentials;
 pub mod event;
 pub mod identity;
+pub mod json;
 pub mod limits;
 pub mod text;
 pub mod time;

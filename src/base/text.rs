@@ -188,6 +188,16 @@ fn mend_surrogates(mut json: &str) -> String {
     mended + json
 }
 
+/// A Markdown parser holds some 100 bytes for each mark, so it is not given a text of this many.
+pub fn is_dense_markup(text: &str) -> bool {
+    const MOST_MARKS: usize = 250_000;
+    let is_mark = |byte: &u8| {
+        matches!(byte, b'*' | b'_' | b'~' | b'`' | b'[' | b']' | b'<' | b'>' | b'&' | b'\\')
+            || matches!(byte, b'!' | b'|' | b'+' | b'-' | b'.' | b')' | b'\n' | b'\r')
+    };
+    text.len() > MOST_MARKS && text.bytes().filter(is_mark).nth(MOST_MARKS).is_some()
+}
+
 /// Editors leave blanks at the ends of lines and of files, which a model would be paid to read.
 pub fn without_trailing_blanks(text: &str) -> String {
     text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect()

@@ -125,7 +125,7 @@ impl Shell {
                 return engine
                     .tickets
                     .reorder_backlog(&caller, &ids)
-                    .map(|backlog| self.list_tickets(&backlog, backlog.0.iter().collect()));
+                    .map(|backlog| self.list_tickets(&backlog, backlog.iter().collect()));
             }
             BacklogCommand::Get { id } => {
                 return engine.tickets.backlog(&caller).and_then(|backlog| {

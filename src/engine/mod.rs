@@ -132,7 +132,7 @@ impl Engine {
         work: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
         let engine = self.clone();
-        let running = self.runtime.spawn_blocking(move || work(&engine));
+        let running = self.runtime.spawn_request(move || work(&engine));
         async { running.await.unwrap_or_else(|panic| Err(Error::Internal(panic.to_string()))) }
     }
 

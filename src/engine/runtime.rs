@@ -1,12 +1,17 @@
 //! The async runtime, and the work that must finish before the process exits.
 
+use std::sync::Arc;
+
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
+use tokio::sync::Semaphore;
+use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Caller, Error, Result};
+use crate::base::limits;
+use crate::os::threads;
 use crate::token::Role;
 
 /// How the engine's blocking code reaches async code, and learns that it is time to stop.
@@ -15,11 +20,15 @@ pub struct Runtime {
     shutdown: CancellationToken,
     /// Runs, and whatever else must finish before the process exits.
     work: TaskTracker,
+    /// One for each request that may have a thread. The pool itself stays larger, since a request
+    /// may wait for a thread of it, as to look up a host.
+    request_threads: Arc<Semaphore>,
 }
 
 impl Runtime {
     pub(super) fn new(handle: Handle, work: TaskTracker) -> Self {
-        Self { handle, shutdown: CancellationToken::new(), work }
+        let request_threads = Arc::new(Semaphore::new(threads::affordable(limits::STREAMS.max)));
+        Self { handle, shutdown: CancellationToken::new(), work, request_threads }
     }
 
     /// Cancel it to abort every model call; each run then records why it ended.
@@ -55,10 +64,16 @@ impl Runtime {
         self.handle.spawn(task)
     }
 
-    pub(super) fn spawn_blocking<T: Send + 'static>(
+    /// Runs a request's work on a thread, in its turn if too many have one.
+    pub(super) fn spawn_request<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> JoinHandle<T> {
-        self.handle.spawn_blocking(work)
+        work: F,
+    ) -> impl Future<Output = Result<T, JoinError>> + use<T, F> {
+        let threads = self.request_threads.clone();
+        let running = self.handle.spawn(async move {
+            let _turn = threads.acquire().await;
+            tokio::task::spawn_blocking(work).await
+        });
+        async { running.await? }
     }
 }

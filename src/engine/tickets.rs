@@ -255,7 +255,7 @@ impl Tickets {
         let (log, path) = (self.logs.store().workspace(), self.logs.store().backlog_page());
         let outdated = || {
             let page = self.workspace.read_whole(|it| {
-                (path.exists() || !it.backlog.0.is_empty())
+                (path.exists() || !it.backlog.is_empty())
                     .then(|| projection::backlog::render(&it.backlog))
             });
             page.ok().flatten().filter(|page| {

@@ -1,9 +1,12 @@
 //! A tool's arguments: declared once, and read as leniently as models write them.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 use super::params::DETAIL;
-use crate::base::text;
+use crate::base::json::check_values;
+use crate::base::{limits, text};
 use crate::engine::{Error, Result};
 use crate::model::Provider;
 use crate::session::Names;
@@ -285,14 +288,18 @@ impl Args {
 
     /// An array, JSON text of one, a comma list, or an object as `key=value` items.
     pub fn list(&self, name: &str) -> Result<Vec<String>> {
-        let Some(value) = self.json(name) else { return Ok(Vec::new()) };
-        let items: Option<Vec<String>> = match &value {
+        let Some(value) = self.json(name)? else { return Ok(Vec::new()) };
+        let items: Option<Vec<String>> = match &*value {
             Value::Array(items) => items.iter().map(as_text).collect(),
             Value::Object(pairs) => pairs
                 .iter()
                 .map(|(key, value)| Some(format!("{key}={}", as_text(value)?)))
                 .collect(),
-            other => as_text(other).map(|text| text.split(',').map(Into::into).collect()),
+            Value::String(text) => {
+                limits::REQUEST_VALUES.check(&format!("`{name}`"), text.split(',').count())?;
+                Some(text.split(',').map(Into::into).collect())
+            }
+            other => as_text(other).map(|text| vec![text]),
         };
         let items = items.ok_or_else(|| wrong(name, "a list of strings", &value))?;
         Ok(items
@@ -303,12 +310,13 @@ impl Args {
     }
 
     /// The value, decoded once more if it is an array or object that was sent as text.
-    pub fn json(&self, name: &str) -> Option<Value> {
-        let value = self.filled(name)?;
-        let inner = value.as_str().filter(|text| text.trim_start().starts_with(['[', '{']));
-        Some(
-            inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.clone()),
-        )
+    pub fn json(&self, name: &str) -> Result<Option<Cow<'_, Value>>> {
+        let Some(value) = self.filled(name) else { return Ok(None) };
+        let Some(text) = value.as_str().filter(|it| it.trim_start().starts_with(['[', '{'])) else {
+            return Ok(Some(Cow::Borrowed(value)));
+        };
+        check_values(&format!("`{name}`"), text.as_bytes())?;
+        Ok(Some(serde_json::from_str(text).map_or(Cow::Borrowed(value), Cow::Owned)))
     }
 }
 

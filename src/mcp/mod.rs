@@ -8,6 +8,8 @@ mod connection;
 mod consent;
 pub mod http;
 mod inbox;
+mod line;
+mod output;
 mod page;
 mod params;
 mod prompts;

@@ -5,6 +5,7 @@ pub mod disk;
 pub mod lock;
 #[cfg_attr(test, path = "../simulation/machine.rs")]
 pub mod machine;
+pub mod threads;
 pub mod watch;
 
 use crate::base::time::Time;

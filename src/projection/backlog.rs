@@ -14,7 +14,6 @@ pub fn render(backlog: &Backlog) -> String {
         let _ = write!(out, "\n## {status}\n");
         out.extend(
             backlog
-                .0
                 .iter()
                 .filter(|it| it.status == status)
                 .map(|it| format!("\n{}", ticket(backlog, it))),

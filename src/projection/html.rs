@@ -122,6 +122,9 @@ pub fn escape(text: &str) -> String {
 /// images are not loaded, and headings rank below the speaker's.
 pub fn markdown(text: &str) -> String {
     let text = text::printable(text);
+    if text::is_dense_markup(&text) {
+        return format!("<pre>{}</pre>", escape(&text));
+    }
     let is_safe = |url: &str| {
         ["https://", "http://", "mailto:"]
             .iter()

@@ -9,13 +9,23 @@ use crate::base::text;
 /// Every line goes inside a block quote, so none can pass for a heading of ours, and a code
 /// fence left open ends with the quote.
 pub fn quote(text: &str) -> String {
+    without_html(block_quote(text))
+}
+
+/// As [`quote`], in bounded memory: dense markup is not searched for code, so every `<` is escaped.
+pub fn quote_any(text: &str) -> String {
+    let quoted = block_quote(text);
+    if text::is_dense_markup(&quoted) { quoted.replace('<', "&lt;") } else { without_html(quoted) }
+}
+
+fn block_quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 16);
     for line in text::printable(text).trim_end().lines() {
         quoted.push_str(if line.is_empty() { ">" } else { "> " });
         quoted.push_str(line);
         quoted.push('\n');
     }
-    without_html(quoted)
+    quoted
 }
 
 /// A name or a title, on one line.

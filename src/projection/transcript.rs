@@ -5,7 +5,8 @@ use std::fmt::Write as _;
 
 use similar::TextDiff;
 
-use super::markdown::{inline, quote};
+use super::markdown;
+use super::markdown::inline;
 use crate::base::text;
 use crate::session::event::{Halt, Shown, SignalDelivered};
 use crate::session::{Entry, Message, Origin, Session, Turn};
@@ -25,7 +26,7 @@ pub fn render(session: &Session) -> String {
 pub fn render_after(session: &Session, sections: &[(String, String)]) -> String {
     let mut out = heading_lines(session);
     for (heading, text) in sections {
-        let _ = write!(out, "\n## {}\n\n{}", inline(heading, NAME_CHARS), quote(text));
+        let _ = write!(out, "\n## {}\n\n{}", inline(heading, NAME_CHARS), quote(session, text));
     }
     out + &background(session) + &render_from(session, 0)
 }
@@ -65,6 +66,7 @@ fn heading_lines(session: &Session) -> String {
             text::counted(file.text.len(), "byte")
         );
     }
+
     out
 }
 
@@ -73,12 +75,16 @@ fn background(session: &Session) -> String {
     if inline(&session.topic, TITLE_CHARS) != session.topic
         && !session.rules().facts().topic_is_a_message
     {
-        let _ = write!(out, "\n## Topic\n\n{}", quote(&session.topic));
+        let _ = write!(out, "\n## Topic\n\n{}", quote(session, &session.topic));
     }
     if !session.context.is_empty() {
-        let _ = write!(out, "\n## Context\n\n{}", quote(&session.context));
+        let _ = write!(out, "\n## Context\n\n{}", quote(session, &session.context));
     }
     out
+}
+
+fn quote(session: &Session, text: &str) -> String {
+    if session.escapes_dense_markup { markdown::quote_any(text) } else { markdown::quote(text) }
 }
 
 fn render_entry(session: &Session, entry: &Entry) -> String {
@@ -92,7 +98,7 @@ fn render_entry(session: &Session, entry: &Entry) -> String {
             out,
             "\n### {}\n\n{}",
             inline(&heading(message), NAME_CHARS),
-            quote(message.text())
+            quote(session, message.text())
         );
         if let Some(bill) = message.turn().and_then(bill) {
             let _ = write!(out, "\n*{bill}*\n");

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
+use crate::base::text::is_dense_markup;
 use crate::provider::Reply;
 
 const OPEN: &str = "<think>";
@@ -142,8 +143,9 @@ fn after_doubtful_tag(text: &str) -> Option<&str> {
 
 /// A tag in code is being talked about, and stays.
 fn find_tag(text: &str, tag: &str) -> Option<usize> {
-    if !text.contains(tag) {
-        return None;
+    let first = text.find(tag)?;
+    if is_dense_markup(text) {
+        return Some(first);
     }
     let is_code = |event: &Event| {
         matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))

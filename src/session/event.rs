@@ -71,6 +71,9 @@ pub struct SessionStarted {
     /// Each distinct text once. Seats and later events refer to them by index.
     pub personas: Vec<PersonaText>,
     pub wording: Box<Wording>,
+    /// How its transcript is written. Older sessions lack it, and keep their bytes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub escapes_dense_markup: bool,
 }
 
 /// A project file, as it was when it was attached.
@@ -371,6 +374,9 @@ pub struct SessionForked {
     /// The parent's run goes on here, with its open turns.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keeps_run: bool,
+    /// Only if `repair` made it of a conflict's side: what the events that only it holds have cost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub side_spend: Option<Spend>,
 }
 
 /// A personal session has moved to the shared half of the store.

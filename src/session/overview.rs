@@ -285,7 +285,7 @@ impl Overview {
                 // A title finds one session.
                 (self.agent, self.title) = (meta.by.agent.clone(), None);
                 (self.ended, self.paused, self.pause_reason, self.spend) =
-                    (false, false, None, Spend::default());
+                    (false, false, None, fork.side_spend.unwrap_or_default());
                 if !fork.keeps_run {
                     (self.waiting, self.run) = (Vec::new(), None);
                 }

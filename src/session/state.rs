@@ -32,6 +32,7 @@ pub struct Session {
     pub context: String,
     pub files: Vec<ContextFile>,
     pub wording: Wording,
+    pub escapes_dense_markup: bool,
     /// In the order of the overview's seats.
     pub roles: Vec<SeatRole>,
     /// Every persona text that the session has used.
@@ -232,6 +233,7 @@ impl Session {
             context: started.context,
             files: started.files,
             wording: *started.wording,
+            escapes_dense_markup: started.escapes_dense_markup,
             roles,
             personas: started.personas,
             messages: Vec::new(),

@@ -48,6 +48,7 @@ impl Table {
             briefing: format.rules().briefing(opening, index),
         };
         let started = SessionStarted {
+            escapes_dense_markup: true,
             session: SessionId::new(Kind::Collab, Ulid::nil()),
             format,
             scope: Scope::Shared,

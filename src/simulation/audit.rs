@@ -90,7 +90,7 @@ pub fn after_reboot(process: &Process) {
         .collect();
     let (told, backlog) =
         (each_once(told.iter().map(String::as_str)), engine.tickets.backlog(&recipient).unwrap());
-    let tickets = each_once(backlog.0.iter().map(|ticket| ticket.title.as_str()));
+    let tickets = each_once(backlog.iter().map(|ticket| ticket.title.as_str()));
     assert!(
         summaries.is_subset(&told) && summaries.is_subset(&tickets),
         "{summaries:?} lack their signal or ticket"

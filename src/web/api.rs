@@ -261,7 +261,7 @@ async fn backlog(visit: Visit) -> Response {
         .respond(|engine, caller| {
             let backlog = engine.tickets.backlog(caller)?;
             json(Vec::from_iter(
-                backlog.0.iter().map(|it| TicketRow::of(&backlog, it, &caller.actor)),
+                backlog.iter().map(|it| TicketRow::of(&backlog, it, &caller.actor)),
             ))
         })
         .await

@@ -2,6 +2,7 @@
 
 mod api;
 mod assets;
+mod body;
 mod gate;
 mod origin;
 mod sessions;
@@ -115,6 +116,7 @@ fn routes(site: Arc<Site>) -> Router {
     let guarded = Router::new()
         .route("/mcp", any(mcp))
         .nest("/api", api::routes().merge(sessions::routes()))
+        .layer(middleware::from_fn(body::check))
         .layer(middleware::from_fn_with_state(site.clone(), gate::admit));
     guarded
         .route("/", get(gate::front_page))

@@ -1,5 +1,7 @@
 //! Finds the action items in a summary.
 
+use std::collections::HashSet;
+
 use crate::base::text;
 
 /// The later ones count only if there is none of the earlier.
@@ -134,6 +136,17 @@ fn items_in(lines: &[&Line]) -> Vec<String> {
         }
     }
     items
+}
+
+/// The first of the items that say the same, each with its place among all of them.
+pub fn distinct(items: Vec<String>) -> Vec<(usize, String)> {
+    let mut seen = HashSet::new();
+    let wording = |item: &str| {
+        let plain = item.replace(['*', '`'], "").to_lowercase();
+        let words = plain.trim_end_matches(['.', ';', '!']).split_whitespace();
+        words.map(|word| word.trim_matches('_')).collect::<Vec<_>>().join(" ")
+    };
+    items.into_iter().enumerate().filter(|(_, item)| seen.insert(wording(item))).collect()
 }
 
 pub fn title(item: &str) -> String {

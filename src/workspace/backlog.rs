@@ -1,6 +1,6 @@
 //! The tickets, folded from their events. After a merge, an event that no longer applies does nothing.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use ulid::Ulid;
 
 use super::Refusal;
 use super::event::{Event, TicketCreated, TicketUpdated};
+use super::links::Links;
 use crate::base::event::Meta;
 use crate::base::identity::{Actor, Address};
 use crate::base::time::Time;
@@ -108,22 +109,44 @@ impl Ticket {
     }
 }
 
-/// The most urgent first.
+/// An id from its last character to its first, so that ids with one ending sort together.
+fn backwards(id: &str) -> String {
+    id.chars().rev().collect()
+}
+
+/// A ticket's place in the backlog. The lowest is the most urgent.
+type Rank = i64;
+
+/// Indexed so that no event costs a pass over all tickets.
 #[derive(Debug, Clone, Default)]
-pub struct Backlog(pub Vec<Ticket>);
+pub struct Backlog {
+    tickets: BTreeMap<Rank, Ticket>,
+    ranks: HashMap<Ulid, Rank>,
+    by_ending: BTreeMap<String, Ulid>,
+    links: Links,
+}
 
 impl Backlog {
+    /// The most urgent first.
+    pub fn iter(&self) -> impl Iterator<Item = &Ticket> {
+        self.tickets.values()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tickets.is_empty()
+    }
+
     pub fn get(&self, id: Ulid) -> Option<&Ticket> {
-        self.0.iter().find(|ticket| ticket.id == id)
+        self.tickets.get(self.ranks.get(&id)?)
     }
 
     /// By its id, or a unique ending of that.
     pub fn find(&self, given: &str) -> Result<&Ticket, Refusal> {
         let ending = given.trim().to_ascii_lowercase();
-        let mut meant = self
-            .0
-            .iter()
-            .filter(|ticket| !ending.is_empty() && show_id(ticket.id).ends_with(&ending));
+        let start = backwards(&ending);
+        let mut meant = (self.by_ending.range(start.clone()..))
+            .take_while(|(key, _)| !start.is_empty() && key.starts_with(&start))
+            .filter_map(|(_, id)| self.get(*id));
         match (meant.next(), meant.next()) {
             (Some(ticket), None) => Ok(ticket),
             (Some(one), Some(other)) => {
@@ -139,7 +162,7 @@ impl Backlog {
         assignee: Option<&str>,
     ) -> impl Iterator<Item = &Ticket> {
         let assignee = assignee.and_then(named);
-        self.0.iter().filter(move |ticket| {
+        self.iter().filter(move |ticket| {
             status.is_none_or(|status| ticket.status == status)
                 && assignee.as_ref().is_none_or(|wanted| {
                     ticket.assignee.as_ref().is_some_and(|it| it.overlaps(wanted))
@@ -162,17 +185,38 @@ impl Backlog {
 
     /// Whether `from` is `to`, or waits for it however indirectly.
     pub(super) fn leads_to(&self, from: Ulid, to: Ulid) -> bool {
-        let (mut open, mut seen) = (vec![from], HashSet::new());
-        while let Some(id) = open.pop() {
-            if seen.insert(id) {
-                open.extend(self.get(id).iter().flat_map(|ticket| &ticket.blocked_by));
-            }
+        self.links.leads_to(from, to)
+    }
+
+    fn push(&mut self, ticket: Ticket) {
+        let rank = self.tickets.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.ranks.insert(ticket.id, rank);
+        self.by_ending.insert(backwards(&show_id(ticket.id)), ticket.id);
+        self.tickets.insert(rank, ticket);
+    }
+
+    fn take(&mut self, id: Ulid) -> Option<Ticket> {
+        self.tickets.remove(&self.ranks.remove(&id)?)
+    }
+
+    fn move_to_top(&mut self, id: Ulid) {
+        if let Some(ticket) = self.take(id) {
+            let rank = self.tickets.first_key_value().map_or(0, |(first, _)| first - 1);
+            self.ranks.insert(id, rank);
+            self.tickets.insert(rank, ticket);
         }
-        seen.contains(&to)
+    }
+
+    fn delete(&mut self, id: Ulid) {
+        self.take(id);
+        self.by_ending.remove(&backwards(&show_id(id)));
+        for waiter in self.links.isolate(id) {
+            self.change(waiter, |ticket| ticket.blocked_by.retain(|blocker| *blocker != id));
+        }
     }
 
     fn change(&mut self, id: Ulid, change: impl FnOnce(&mut Ticket)) {
-        if let Some(ticket) = self.0.iter_mut().rfind(|ticket| ticket.id == id) {
+        if let Some(ticket) = self.ranks.get(&id).and_then(|rank| self.tickets.get_mut(rank)) {
             change(ticket);
             ticket.has_begun |= ticket.status != Status::Todo;
         }
@@ -184,7 +228,7 @@ impl Backlog {
             Event::TicketCreated(created) => {
                 let TicketCreated { title, description, assignee, reviewer, session } =
                     created.clone();
-                self.0.push(Ticket {
+                self.push(Ticket {
                     id: *id,
                     title,
                     description,
@@ -229,27 +273,22 @@ impl Backlog {
             Event::TicketCommented(said) => self.change(said.ticket, |ticket| {
                 ticket.comments.push(comment(said.text.clone(), said.session.clone()))
             }),
-            Event::TicketLinked(link) if !self.leads_to(link.blocked_by, link.ticket) => self
-                .change(link.ticket, |ticket| {
-                    if !ticket.blocked_by.contains(&link.blocked_by) {
-                        ticket.blocked_by.push(link.blocked_by);
-                    }
-                }),
-            Event::TicketUnlinked(link) => self.change(link.ticket, |ticket| {
-                ticket.blocked_by.retain(|id| *id != link.blocked_by)
-            }),
-            Event::TicketDeleted(deleted) => {
-                self.0.retain(|ticket| ticket.id != deleted.ticket);
-                self.0
-                    .iter_mut()
-                    .for_each(|ticket| ticket.blocked_by.retain(|id| *id != deleted.ticket));
+            Event::TicketLinked(link) => {
+                if self.get(link.ticket).is_some() && self.links.add(link.ticket, link.blocked_by) {
+                    self.change(link.ticket, |ticket| ticket.blocked_by.push(link.blocked_by));
+                }
             }
-            Event::BacklogReordered(order) => self.0.sort_by_cached_key(|ticket| {
-                order.first.iter().position(|id| *id == ticket.id).unwrap_or(usize::MAX)
-            }),
-            // A link that would close a cycle, and the events that are not about tickets.
-            Event::TicketLinked(_)
-            | Event::SignalPlanned(_)
+            Event::TicketUnlinked(link) => {
+                self.links.remove(link.ticket, link.blocked_by);
+                self.change(link.ticket, |ticket| {
+                    ticket.blocked_by.retain(|id| *id != link.blocked_by)
+                });
+            }
+            Event::TicketDeleted(deleted) => self.delete(deleted.ticket),
+            Event::BacklogReordered(order) => {
+                order.first.iter().rev().for_each(|id| self.move_to_top(*id))
+            }
+            Event::SignalPlanned(_)
             | Event::AgentSpawned(_)
             | Event::AgentClosed(_)
             | Event::SettingChanged(_)

@@ -3,6 +3,7 @@
 pub mod action_items;
 pub mod backlog;
 pub mod event;
+mod links;
 pub mod quota;
 pub mod safeguards;
 pub mod settings;

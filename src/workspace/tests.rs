@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 use ulid::Ulid;
 
-use super::backlog::{Backlog, Status};
+use super::backlog::{Backlog, Status, Ticket};
 use super::event::*;
 use super::quota::{Action, Metric, Period, Rule, SavedRule};
 use super::settings::{Held, Layers, Source};
 use super::workflow::{Decision, Workflow};
 use super::{Refusal, action_items, quota, settings};
+use crate::base::event::Meta;
 use crate::base::identity::{Actor, Reader};
 use crate::base::time::Time;
 use crate::model::{Provider, Target};
@@ -24,11 +25,15 @@ fn act(
         Workflow { backlog, reader: &Reader::new(&actor, &|| None), is_owner: actor.is_owner() };
     let entries: Vec<_> = decide(&workflow)?
         .into_iter()
-        .map(|event| (Ulid::from(backlog.0.len() as u128), event))
+        .map(|event| (Ulid::from(backlog.iter().count() as u128), event))
         .collect();
     let (after, calls) = workflow.foresee(&entries, Time::from_millis(0));
     *backlog = after;
     Ok(calls.iter().filter_map(|(who, _)| who.agent()).collect::<Vec<_>>().join(","))
+}
+
+fn nth(backlog: &Backlog, index: usize) -> &Ticket {
+    backlog.iter().nth(index).unwrap()
 }
 
 fn ticket(assignee: &str, reviewer: &str) -> TicketCreated {
@@ -58,24 +63,24 @@ fn a_ticket_with_a_reviewer_closes_only_through_that_reviewer() {
         [("dev", &done), ("owner", &done), ("dev", &unreviewed), ("other", &unreviewed)]
     {
         assert!(
-            act(backlog, who, |workflow| workflow.update(&workflow.backlog.0[0], update.clone()))
+            act(backlog, who, |workflow| workflow.update(nth(workflow.backlog, 0), update.clone()))
                 .is_err(),
             "{who}"
         );
     }
     for (approved, told, status) in [(false, "dev", Status::InProgress), (true, "", Status::Done)] {
         let review = |workflow: &Workflow| {
-            let ticket = &workflow.backlog.0[0];
+            let ticket = nth(workflow.backlog, 0);
             workflow
                 .review(ticket, TicketReviewed { ticket: ticket.id, approved, note: String::new() })
         };
         assert!(act(backlog, "qa", review).is_err());
         assert_eq!(
-            act(backlog, "dev", |workflow| workflow.submit(&workflow.backlog.0[0])),
+            act(backlog, "dev", |workflow| workflow.submit(nth(workflow.backlog, 0))),
             Ok("qa".into())
         );
         assert!(act(backlog, "dev", review).is_err() && act(backlog, "lead", review).is_err());
-        assert_eq!((act(backlog, "qa", review), backlog.0[0].status), (Ok(told.into()), status));
+        assert_eq!((act(backlog, "qa", review), nth(backlog, 0).status), (Ok(told.into()), status));
     }
 }
 
@@ -84,7 +89,9 @@ fn a_blocked_ticket_waits_and_no_cycle_forms_even_by_a_merge() {
     let backlog = &mut Backlog::default();
     (0..3).for_each(|_| drop(act(backlog, "lead", |workflow| workflow.create(ticket("dev", "")))));
     let link = |from: usize, to: usize| {
-        move |workflow: &Workflow| workflow.link(&workflow.backlog.0[from], &workflow.backlog.0[to])
+        move |workflow: &Workflow| {
+            workflow.link(nth(workflow.backlog, from), nth(workflow.backlog, to))
+        }
     };
     assert!(act(backlog, "lead", link(0, 1)).is_ok() && act(backlog, "lead", link(1, 2)).is_ok());
     assert!([(2, 0), (1, 1)].iter().all(|&(from, to)| matches!(
@@ -104,6 +111,63 @@ fn a_blocked_ticket_waits_and_no_cycle_forms_even_by_a_merge() {
         act(backlog, "lead", |_| Ok(vec![TicketDeleted { ticket: Ulid::from(2) }.into()])),
         Ok("dev".into())
     );
+}
+
+/// The rules of order and links at their plainest: each ticket with what it waits for.
+#[derive(Default)]
+struct PlainBacklog(Vec<(Ulid, Vec<Ulid>)>);
+
+impl PlainBacklog {
+    fn leads_to(&self, from: Ulid, to: Ulid) -> bool {
+        let mut blockers = self.0.iter().filter(|it| it.0 == from).flat_map(|it| &it.1);
+        from == to || blockers.any(|next| self.leads_to(*next, to))
+    }
+
+    fn evolve(&mut self, id: Ulid, event: &Event) {
+        match event {
+            Event::TicketCreated(_) => self.0.push((id, Vec::new())),
+            Event::TicketLinked(link) if !self.leads_to(link.blocked_by, link.ticket) => (self.0)
+                .iter_mut()
+                .filter(|it| it.0 == link.ticket && !it.1.contains(&link.blocked_by))
+                .for_each(|it| it.1.push(link.blocked_by)),
+            Event::TicketUnlinked(link) => (self.0.iter_mut())
+                .for_each(|it| it.1.retain(|id| (it.0, *id) != (link.ticket, link.blocked_by))),
+            Event::TicketDeleted(gone) => {
+                self.0.retain(|it| it.0 != gone.ticket);
+                self.0.iter_mut().for_each(|it| it.1.retain(|id| *id != gone.ticket));
+            }
+            Event::BacklogReordered(order) => self.0.sort_by_key(|it| {
+                order.first.iter().position(|id| *id == it.0).unwrap_or(usize::MAX)
+            }),
+            _ => {}
+        }
+    }
+}
+
+/// As after a merge, events name tickets that are gone or yet to come, and links close cycles.
+#[test]
+fn any_events_fold_as_the_plain_rules_say() {
+    let by = Actor { user: "pat".into(), agent: "dev".into() };
+    for seed in 0..500 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut backlog, mut plain, mut made) = (Backlog::default(), PlainBacklog::default(), 0);
+        for _ in 0..100 {
+            let [ticket, blocked_by, third] = [(); 3].map(|()| Ulid::from(rng.u128(..made + 2)));
+            let event: Event = match rng.u8(..12) {
+                0 => TicketDeleted { ticket }.into(),
+                1 => BacklogReordered { first: vec![ticket, blocked_by, third] }.into(),
+                2 => TicketUnlinked { ticket, blocked_by }.into(),
+                3 | 4 => TicketCreated::default().into(),
+                _ => TicketLinked { ticket, blocked_by }.into(),
+            };
+            let id = Ulid::from(made);
+            made += u128::from(matches!(event, Event::TicketCreated(_)));
+            backlog.evolve(&Meta { seq: 0, id, at: Time::from_millis(0), by: by.clone() }, &event);
+            plain.evolve(id, &event);
+            let folded = Vec::from_iter(backlog.iter().map(|it| (it.id, it.blocked_by.clone())));
+            assert_eq!(folded, plain.0, "seed {seed}");
+        }
+    }
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl Workflow<'_> {
 
     /// The first ticket that is ready, and is the reader's or nobody's.
     pub fn next(&self) -> Option<&Ticket> {
-        self.backlog.0.iter().find(|ticket| {
+        self.backlog.iter().find(|ticket| {
             ticket.status == Status::Todo
                 && (ticket.assignee.is_none() || self.is(ticket.assignee.as_ref()))
                 && !self.is(ticket.reviewer.as_ref())
@@ -137,11 +137,9 @@ impl Workflow<'_> {
         for (id, event) in entries {
             after.evolve(&Meta { seq: 0, id: *id, at: now, by: self.reader.actor.clone() }, event);
         }
-        let earlier: std::collections::HashMap<Ulid, &Ticket> =
-            self.backlog.0.iter().map(|ticket| (ticket.id, ticket)).collect();
         let mut calls = Vec::new();
-        for ticket in after.0.iter().filter(|ticket| ticket.status != Status::Done) {
-            let before = earlier.get(&ticket.id).copied();
+        for ticket in after.iter().filter(|ticket| ticket.status != Status::Done) {
+            let before = self.backlog.get(ticket.id);
             let (was, worker) = (
                 before.map(|it| it.status),
                 ticket.assignee.clone().or(ticket.submitter.as_ref().map(Actor::address)),

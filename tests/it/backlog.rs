@@ -208,3 +208,38 @@ fn a_claimed_ticket_is_in_progress() {
     dev.json("backlog_start_next", json!({}));
     assert_eq!(dev.json("backlog_get", json!({"ticket_id": id}))["status"], "in_progress");
 }
+
+#[test]
+fn a_long_chain_holds_however_it_was_linked_and_a_merge_cannot_close_it() {
+    const TICKETS: usize = 300;
+    for (order, mut links) in chains::orders(TICKETS) {
+        let (free, last) =
+            if links[0].0 > links[0].1 { (0, TICKETS - 1) } else { (TICKETS - 1, 0) };
+        links.push((free, last));
+        let sandbox = chains::store(TICKETS, &links);
+        let rows = sandbox.run_json(&["backlog", "list"]);
+        let blocked = Vec::from_iter((0..TICKETS).map(|it| (it != free).to_string()));
+        assert_eq!(column(&rows, "blocked"), blocked, "{order}");
+        let page = sandbox.read(".roundtable/backlog.md");
+        assert_eq!(page.matches("- Waits for").count(), TICKETS - 1, "{order}");
+    }
+}
+
+#[test]
+fn action_items_that_say_the_same_make_one_ticket_and_move_no_id() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.serve_as("lead");
+    let id = client.collaborate(json!({}));
+    let summary = "## Action items\n- Learn C++\n- **learn**  C++.\n- Learn C#";
+    sandbox.model.script([Act::say(summary)]);
+    client.text("end_collaboration", json!({"collaboration_id": id, "create_tickets": true}));
+    client.json("session_get", json!({"session_id": id}));
+    let tickets = client.json("backlog_list", json!({}))["tickets"].take();
+    assert_eq!(column(&tickets, "title"), ["Learn C++", "Learn C#"]);
+
+    // A store that has all three tickets has the third under this id, and must not get it again.
+    let summary = sandbox.events(&id).into_iter().rfind(|it| it["type"] == "turn_completed");
+    let summary: ulid::Ulid = string(&summary.unwrap()["id"]).parse().unwrap();
+    let third = ulid::Ulid::from(u128::from(summary) ^ (4 << 64) ^ 4);
+    assert_eq!(tickets[1]["ticket_id"], format!("tkt-{third}").to_lowercase());
+}

@@ -123,3 +123,64 @@ fn two_continuations_of_one_session_are_explained_and_both_kept() {
         sandbox.run(&["verify"]);
     }
 }
+
+/// Stopped at the first of two commits that each add a round to a session that `main` went on with.
+fn rebase_in_conflict() -> (Sandbox, String) {
+    let (sandbox, id) = repository();
+    sandbox.git(&["branch", "other"]);
+    for branch in ["main", "other", "other"] {
+        sandbox.git(&["checkout", branch]);
+        sandbox.run(&["continue", &id]);
+        sandbox.commit_all();
+    }
+    sandbox.spawn_git(&["rebase", "main"]).expect_exit(1);
+    (sandbox, id)
+}
+
+fn repair(sandbox: &Sandbox) -> String {
+    string(&sandbox.run_json(&["repair"])[0]["forks"][0])
+}
+
+fn go_on_rebasing(sandbox: &Sandbox, exit_code: i32) {
+    sandbox.git(&["add", "--all"]);
+    sandbox.spawn_git(&["-c", "core.editor=true", "rebase", "--continue"]).expect_exit(exit_code);
+}
+
+#[track_caller]
+fn assert_list_adds_up(sandbox: &Sandbox, sessions: usize) {
+    let costs = column(&sandbox.run_json(&["list"]), "costUsd");
+    let listed: f64 = costs.iter().map(|cost| cost.parse().unwrap_or(0.0)).sum();
+    let used = sandbox.run_json(&["usage"])["total"]["costUsd"].as_f64().unwrap();
+    assert!(used > 0.0 && (listed - used).abs() < 1e-9, "{costs:?} against {used}");
+    assert_eq!(costs.len(), sessions);
+    sandbox.run(&["verify"]);
+}
+
+#[test]
+fn a_rebase_leaves_one_fork_with_the_cost_of_its_side() {
+    let (sandbox, id) = rebase_in_conflict();
+    let conflict = sandbox.read(sandbox.log_path(&id));
+    let fork = repair(&sandbox);
+    // As after a crash between the fork and the session.
+    sandbox.write(sandbox.log_path(&id), conflict);
+    assert_eq!(repair(&sandbox), fork);
+    assert_list_adds_up(&sandbox, 2);
+    go_on_rebasing(&sandbox, 1);
+    assert_eq!(repair(&sandbox), fork);
+    go_on_rebasing(&sandbox, 0);
+    assert_eq!(sandbox.replies(&fork), [1, 2, 5, 6, 7, 8].map(|it| format!("reply {it}")));
+    assert_has(&sandbox.transcript(&fork), &["reply 8"]);
+    assert_list_adds_up(&sandbox, 2);
+}
+
+#[test]
+fn a_fork_that_was_used_during_a_rebase_stays_as_it_is() {
+    let (sandbox, _) = rebase_in_conflict();
+    let used = repair(&sandbox);
+    sandbox.run(&["continue", &used]);
+    let log = sandbox.read(sandbox.log_path(&used));
+    go_on_rebasing(&sandbox, 1);
+    assert_eq!(sandbox.replies(&repair(&sandbox)).last().unwrap(), "reply 8");
+    assert_eq!(sandbox.read(sandbox.log_path(&used)), log);
+    assert_list_adds_up(&sandbox, 3);
+}

@@ -25,6 +25,7 @@ mod live_clis;
 mod mail;
 mod manual;
 mod meetings;
+mod memory;
 mod moderated;
 mod network;
 mod panels;

@@ -136,6 +136,25 @@ fn every_request_is_answered_whatever_it_holds() {
 }
 
 #[test]
+fn a_batch_is_refused_with_a_null_id() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.serve();
+    let hub = Hub::start(&sandbox, &["serve", "--http", "0"]);
+    let remote = hub.admit(&sandbox, "pat/dev", "editor");
+    let ping = json!({"jsonrpc": "2.0", "id": 7, "method": "ping"});
+    for batch in [json!([ping]), json!([7, "tools/call"]), json!([7, "ping", vec![0; 60_000]])] {
+        client.process.send(format!("{batch}\n"));
+        let refusal = client.receive(|message| message["error"].is_object());
+        assert_eq!(refusal.get("id"), Some(&Value::Null));
+        assert_eq!(refusal["error"]["code"], -32600);
+    }
+    let refusal: Value =
+        serde_json::from_str(&remote.send("/mcp", Some(&json!([ping]))).text()).unwrap();
+    assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&Value::Null, &json!(-32600)));
+    client.request("ping", json!({}));
+}
+
+#[test]
 fn a_server_that_is_only_probed_leaves_no_trace() {
     let sandbox = Sandbox::new();
     sandbox.spawn(&[]).expect_exit(0);

@@ -57,6 +57,7 @@ impl Effects {
             Some(session.overview.id.to_string()),
             if work.create_tickets { action_items::find(summary.text()) } else { Vec::new() },
         );
+        let items = action_items::distinct(items);
         let comment = work.ticket.map(|ticket| TicketCommented {
             ticket,
             text: text::clip(summary.text(), limits::DESCRIPTION.max).into(),
@@ -72,8 +73,12 @@ impl Effects {
             TicketCreated { title, description, session: from.clone(), ..TicketCreated::default() }
                 .into()
         };
-        let tickets: Vec<(Ulid, Event)> =
-            (2..).map(id_of).zip(items.iter().take(MOST_TICKETS).map(ticket)).collect();
+        // An id follows from the item's place, repeats included, as in the stores that have them.
+        let tickets: Vec<(Ulid, Event)> = items
+            .iter()
+            .take_while(|(place, _)| *place < MOST_TICKETS)
+            .map(|(place, item)| (id_of(*place as u128 + 2), ticket(item)))
+            .collect();
         let entries: Vec<_> = comment
             .map(|comment| (id_of(1), comment.into()))
             .into_iter()
@@ -91,9 +96,10 @@ impl Effects {
                 "The session's ticket has been deleted, so the summary was not posted on it.",
             );
         }
-        if items.len() > MOST_TICKETS && journal.is_driving {
+        if items.len() > tickets.len() && journal.is_driving {
             caller.notify(format!(
-                "Only the first {MOST_TICKETS} of its {} action items became tickets.",
+                "Only the first {} of its {} action items became tickets.",
+                tickets.len(),
                 items.len()
             ));
         }

@@ -22,7 +22,13 @@ impl Logs {
         let at = inherited.last().map_or(0, |record| record.seq);
         (
             SessionKey { id, ..parent },
-            SessionForked { session: id, parent: parent.id, at, keeps_run: false },
+            SessionForked {
+                session: id,
+                parent: parent.id,
+                at,
+                keeps_run: false,
+                side_spend: None,
+            },
         )
     }
 }

@@ -211,6 +211,7 @@ impl Runs {
         let id = SessionId::new(kind, self.logs.new_id());
         let wording = format.rules().wording(opening).into();
         let started = SessionStarted {
+            escapes_dense_markup: true,
             session: id,
             format,
             scope,

@@ -6,6 +6,7 @@ pub mod init;
 pub mod models;
 pub mod reassemble;
 pub mod repair;
+mod sides;
 pub mod verify;
 
 use std::sync::Arc;

@@ -208,6 +208,7 @@ fn stand_in_start(at: SessionKey, survivors: &[Record]) -> Result<Event> {
         briefing: String::new(),
     };
     Ok(Event::from(SessionStarted {
+        escapes_dense_markup: true,
         session: at.id,
         format,
         scope: at.scope,

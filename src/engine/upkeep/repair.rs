@@ -11,7 +11,7 @@ use crate::layout::SessionKey;
 use crate::log::{Ending, Log, LogError, Problem, salvage};
 
 use crate::projection::Folded;
-use crate::session::event::{SessionEnded, SessionForked};
+use crate::session::event::SessionForked;
 use crate::session::{Session, SessionId};
 
 /// How many events a log kept and lost, and where its old bytes are.
@@ -135,21 +135,15 @@ impl Upkeep {
 
         // In this order a crash leaves something twice, and never nothing.
         let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
-        let mut forks = Vec::new();
-        for other in others {
-            let (fork, forked) = self.logs.new_fork(at, &other.records);
-            let mut events = vec![forked.into()];
-            if other.session.overview.ended {
-                events.push(SessionEnded { abandoned: false }.into());
-            }
-            forks.push(Journal::create(&self.logs, caller, fork, &other.records, &events)?.id());
-        }
+        let forks = others.iter().map(|side| self.keep_side(caller, at, &main, side));
+        let forks = forks.collect::<Result<_>>()?;
         let recorded = main.session.overview.id;
         let renamed = SessionForked {
             session: at.id,
             parent: recorded,
             at: main.records.len() as u64,
             keeps_run: false,
+            side_spend: None,
         };
         let renamed = if recorded == at.id { Vec::new() } else { vec![renamed.into()] };
         self.logs.approvals().note_rewrite(&log);

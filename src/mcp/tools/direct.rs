@@ -43,11 +43,11 @@ pub const TOOLS: &[Tool] = &[
 ];
 
 fn chat_completion(call: &Call) -> Result<String> {
-    let messages = match call.args.json("messages").unwrap_or_default() {
+    let messages = match &*call.args.json("messages")?.unwrap_or_default() {
         Value::Array(messages) => {
             messages.iter().enumerate().map(chat_message).collect::<Result<_>>()?
         }
-        other => return Err(args::wrong("messages", "an array of {role, content}", &other)),
+        other => return Err(args::wrong("messages", "an array of {role, content}", other)),
     };
     let models = ModelChoice { unnamed: Unnamed::Prefer(Provider::OPENAI), ..call.models()? };
     let (target, reply) = call.engine.runs.chat(&call.caller, messages, &models)?;

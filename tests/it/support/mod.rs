@@ -1,4 +1,6 @@
 mod agent_apis;
+pub mod bulky;
+pub mod chains;
 mod client;
 mod http;
 mod model;

@@ -42,6 +42,7 @@ pub fn calls() -> Vec<(&'static str, &'static str, Value)> {
         ("MAX_MESSAGE_BYTES", "start_collaboration", pair(json!({"topic": text(4 * MIB)}))),
         ("MAX_CONTEXT_BYTES", "start_collaboration", pair(json!({"context": text(4 * MIB)}))),
         ("MAX_REQUEST_BYTES", "start_collaboration", pair(json!({"context": text(32 * MIB)}))),
+        ("MAX_REQUEST_VALUES", "memory_add", json!({"content": "Go.", "topics": many(50_000)})),
         ("MAX_FILE_BYTES", "start_collaboration", pair(json!({"files": ["huge.txt"]}))),
         ("MAX_PERSONA_BYTES", "start_collaboration", pair(json!({"agents": ["cfo", "huge"]}))),
         ("MAX_NAME_BYTES", "start_collaboration", pair(json!({"model": text(1024)}))),
