@@ -15,6 +15,7 @@ mod damage;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod endpoints;
+mod files;
 mod forks;
 mod git;
 mod handoffs;
@@ -27,6 +28,8 @@ mod manual;
 mod meetings;
 mod memory;
 mod moderated;
+mod naming;
+mod near_misses;
 mod network;
 mod panels;
 mod personas;

@@ -458,3 +458,36 @@ fn the_timeout_flag_ends_a_cli_that_hangs() {
     let result = sandbox.run_json(&["ask", "Safe?", "--agents", "codex", "--timeout", "0.2"]);
     assert_eq!(statuses(&result), ["timeout"]);
 }
+
+#[test]
+fn in_a_critique_each_seat_sees_the_others_unnamed_and_may_revise() {
+    let sandbox = Sandbox::new();
+    sandbox.model.rule(|request| match (request.model(), request.dialogue().len() > 2) {
+        ("c", true) => Some(Act::fail(400, "No")),
+        (model, true) => Some(Act::Say(format!("second-{model}"))),
+        (model, false) => Some(Act::Say(format!("first-{model}"))),
+    });
+    let result = ask(&sandbox, json!({"agents": TRIO, "critique": true}));
+    assert_eq!(sandbox.model.count(), 6);
+    let shown = sandbox.model.sent_to("a")[1].last();
+    assert_has(&shown, &["first-b", "first-c"]);
+    assert_lacks(&shown, &["first-a", "second", "cfo", "skeptic", "ollama"]);
+    let answers =
+        Vec::from_iter(keys(&result)[..3].iter().map(|seat| string(&result[seat]["response"])));
+    assert_eq!(answers, ["second-a", "second-b", "first-c"]);
+    sandbox.run(&["verify"]);
+}
+
+#[test]
+fn after_a_synthesis_a_follow_up_gives_no_seat_the_others_answers() {
+    let sandbox = Sandbox::new();
+    sandbox.model.rule(|request| Some(Act::Say(format!("said-{}", request.model()))));
+    ask(&sandbox, json!({"agents": TRIO, "rank": true, "synthesize": true}));
+    ask(&sandbox, json!({"prompt": "And now?", "panel_id": "last"}));
+    let contexts = ["a", "b", "c"].map(|model| {
+        let dialogue = sandbox.model.sent_to(model).pop().unwrap().dialogue();
+        format!("{:?}", &dialogue[1..]).replace(&format!("said-{model}"), "its own")
+    });
+    assert_has(&contexts[0], &["its own", "And now?"]);
+    assert!(contexts.iter().all(|context| *context == contexts[0]), "{contexts:#?}");
+}

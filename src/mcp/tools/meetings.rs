@@ -138,12 +138,10 @@ fn end(call: &Call, kind: Kind) -> Result<String> {
             page::one_message(&call.caller, view.session(), summary, str::to_owned)
         }));
     }
-    Ok(format!(
-        "{} {} with {} ended.",
-        kind.noun(),
-        view.session().overview.id,
-        view.session().seat_name(0)
-    ))
+    let session = view.session();
+    Ok(call.in_detail(&view, || {
+        format!("{} {} with {} ended.", kind.noun(), session.overview.id, session.seat_name(0))
+    }))
 }
 
 fn reply(call: &Call, outcome: &RunOutcome, wrap: impl Fn(&str) -> String) -> Result<String> {
