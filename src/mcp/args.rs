@@ -1,6 +1,7 @@
 //! A tool's arguments: declared once, and read as leniently as models write them.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
@@ -107,8 +108,9 @@ pub fn schema(params: &[Param], names: &Names) -> Map<String, Value> {
 }
 
 /// Unknown arguments are ignored, and null counts as absent, also as the text of an optional one.
+#[derive(Clone)]
 pub struct Args {
-    values: Map<String, Value>,
+    values: Arc<Map<String, Value>>,
     params: &'static [Param],
 }
 
@@ -119,7 +121,7 @@ impl Args {
                 *value = Value::Null;
             }
         }
-        let args = Self { values, params };
+        let args = Self { values: values.into(), params };
         // Numbers and flags are checked now, so that no mistake is found after something has been started.
         for &Param { name, shape, required, unless, .. } in params {
             match shape {

@@ -53,14 +53,19 @@ pub fn definition(tool: &Tool, connection: &Connection, names: &Names) -> model:
 pub async fn answer(
     engine: &Arc<Engine>,
     connection: &Arc<Connection>,
-    request: CallToolRequestParams,
+    mut request: CallToolRequestParams,
     caller: Caller,
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
+    let checked = find(connection, &request.name).and_then(|tool| {
+        Ok((tool, Args::new(request.arguments.take().unwrap_or_default(), tool.params)?))
+    });
+    let (tool, args) = match checked {
+        Ok(checked) => checked,
+        Err(error) => return result(engine, Err(error), Vec::new()).into(),
+    };
     // The tool runs on a thread of its own, so it outlives a cancelled request and a panic in it is only an error.
     let run = async |has_consent| {
-        let tool = find(connection, &request.name)?;
-        let args = Args::new(request.arguments.clone().unwrap_or_default(), tool.params)?;
         args.ignored().into_iter().for_each(|notice| caller.notify(notice));
         if tool.effect == Effect::Spends {
             connection.take_warnings().iter().for_each(|warning| caller.notify(warning));
@@ -72,7 +77,7 @@ pub async fn answer(
             engine: engine.clone(),
             connection: connection.clone(),
             caller,
-            args,
+            args: args.clone(),
             progress_updates,
         };
         let running = engine.blocking(move |_| {

@@ -3,7 +3,7 @@
 use std::io;
 use std::io::{BufRead, Read};
 
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use crate::base::{limits, text};
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
+const CALL: &str = "tools/call";
 const WHAT: &str = "The request";
 
 /// What a line of input turned out to be.
@@ -55,6 +56,7 @@ fn parse(line: Vec<u8>) -> Line {
     if header.method.is_none() && (json.get("result").is_some() || json.get("error").is_some()) {
         return serde_json::from_value(json).map_or(Line::Ignored, Line::Message);
     }
+    let mut of_tool = None;
     if let Some(arguments) = json.pointer_mut("/params/arguments") {
         if let Some(text) = arguments.as_str() {
             if let Err(over) = check_values(WHAT, text.as_bytes()) {
@@ -62,12 +64,20 @@ fn parse(line: Vec<u8>) -> Line {
             }
             *arguments = serde_json::from_str(text).unwrap_or_default();
         }
-        if !arguments.is_object() {
-            *arguments = json!({});
+        // rmcp would copy them for each kind of message that it tries.
+        if header.method.as_deref() == Some(CALL) || !arguments.is_object() {
+            of_tool = std::mem::replace(arguments, json!({})).as_object_mut().map(std::mem::take);
         }
     }
-    match serde_json::from_value(json) {
-        Ok(message) => Line::Message(Box::new(message)),
+    match serde_json::from_value::<Box<ClientJsonRpcMessage>>(json) {
+        Ok(mut message) => {
+            if let ClientJsonRpcMessage::Request(it) = &mut *message
+                && let ClientRequest::CallToolRequest(call) = &mut it.request
+            {
+                call.params.arguments = of_tool;
+            }
+            Line::Message(message)
+        }
         Err(_) if header.id.is_none() && header.method.is_some() => Line::Ignored,
         Err(_) => header.refuse(
             INVALID_REQUEST,
@@ -99,7 +109,7 @@ impl Header {
     fn refuse(self, code: i32, message: &str) -> Line {
         let id = self.id.filter(|id| !id.get().starts_with(['[', '{']));
         let id: Value = id.and_then(|id| serde_json::from_str(id.get()).ok()).unwrap_or_default();
-        Line::Refused(if self.method.as_deref() == Some("tools/call") && !id.is_null() {
+        Line::Refused(if self.method.as_deref() == Some(CALL) && !id.is_null() {
             let content = [json!({"type": "text", "text": format!("Error: {message}")})];
             json!({"jsonrpc": "2.0", "id": id, "result": {"resultType": "complete", "content": content, "isError": true}})
         } else {
