@@ -22,6 +22,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("history", history::run),
     ("panel", panel::run),
     ("signals", signals::run),
+    ("cold", signals::cold),
+    ("overlapping", signals::overlapping),
     ("hub", hub::run),
     ("tickets", growth::tickets),
     ("requests", growth::requests),

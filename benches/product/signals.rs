@@ -4,7 +4,7 @@ use std::io::Write;
 
 use ulid::Ulid;
 
-use crate::measure::{hold, median, millis, show};
+use crate::measure::{hold, median, millis, process_millis, show};
 use crate::support::{Sandbox, Wire, json, string};
 
 const LOG: &str = ".roundtable/collections/project.jsonl";
@@ -12,6 +12,7 @@ const LOG: &str = ".roundtable/collections/project.jsonl";
 /// A store with one open signal to `qa`, after this many that were acked.
 fn store_with_closed(count: usize) -> Sandbox {
     let sandbox = Sandbox::new();
+    sandbox.git(&["init"]);
     let signal = sandbox.run(&["signal", "send", "qa", "Ready."]);
     sandbox.run(&["signal", "ack", signal.trim(), "--agent", "qa"]);
     let events = crate::support::json_lines(&sandbox.read(LOG));
@@ -69,4 +70,33 @@ pub fn run() {
     });
     show("check, 1,000 closed signals", few, "ms");
     hold("check, 100,000 closed signals", many, "ms", 2.0 * few);
+}
+
+/// Each in a new process, as a hook is.
+pub fn cold() {
+    let stores = [1_000, 10_000, 100_000].map(store_with_closed);
+    let hook: &[&str] = &["inbox", "--hook", "--agent", "qa"];
+    for (what, args) in [("inbox --hook", hook), ("signal send", &["signal", "send", "dev", "Go."])]
+    {
+        let [few, more, many] =
+            stores.each_ref().map(|store| median(51, || process_millis(&mut store.command(args))));
+        show(&format!("{what}, 1,000 closed signals"), few, "ms");
+        hold(&format!("{what}, 10,000 closed signals"), more, "ms", 2.0 * few);
+        hold(&format!("{what}, 100,000 closed signals"), many, "ms", 2.0 * few);
+    }
+}
+
+pub fn overlapping() {
+    let [few, many] = [100, 1_000].map(|writes| {
+        let sandbox = store_with_closed(1);
+        let mut server = Wire::to(sandbox.command(&[]));
+        median(5, || {
+            millis(|| {
+                (0..writes).for_each(|_| server.begin("memory_add", json!({"content": "Ready."})));
+                (0..writes).for_each(|_| assert!(server.finish()["memory_id"].is_string()));
+            })
+        })
+    });
+    show("100 overlapping writes", few, "ms");
+    hold("1,000 overlapping writes", many, "ms", 15.0 * few);
 }

@@ -5,7 +5,7 @@ use tracing::warn;
 
 use super::{Approvals, Grant, Waiting, digest};
 use crate::base::limits;
-use crate::layout::PRIVATE_FOLDERS;
+use crate::layout::{PRIVATE_FOLDERS, STORE_FOLDERS};
 use crate::os::disk::{self, Durability};
 
 const REFUSED: &str = "refused";
@@ -55,7 +55,16 @@ impl Approvals {
         };
         let is_private = || {
             real.iter().any(|name| name.eq_ignore_ascii_case(".git"))
-                || PRIVATE_FOLDERS.iter().any(|folder| real.starts_with(places.store.join(folder)))
+                || real.ancestors().any(|above| {
+                    let is_in_a_store = || {
+                        above.parent().is_some_and(|store| {
+                            store == places.store
+                                || STORE_FOLDERS.iter().any(|name| store.ends_with(name))
+                                    && !store.starts_with(&places.project)
+                        })
+                    };
+                    PRIVATE_FOLDERS.iter().any(|folder| above.ends_with(folder)) && is_in_a_store()
+                })
         };
         links.retain(|(link, _)| is_in_project(link) && (!is_in_project(&real) || is_private()));
         links.into_iter().filter_map(move |(link, target)| {

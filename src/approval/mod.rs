@@ -15,7 +15,7 @@ use tracing::warn;
 
 use crate::base::{limits, text};
 use crate::child::git::InCheckout;
-use crate::layout::Store;
+use crate::layout::{AskGit, Store};
 use crate::log::{Log, Record};
 use crate::os::confined::Confined;
 use crate::os::disk::{self, DiskError, Durability, Stamp};
@@ -64,10 +64,10 @@ impl Approvals {
 
     /// The store, through a link only if that was made or approved here.
     pub fn store(self: &Arc<Self>) -> Store {
-        let (root, approvals) = (self.places().store.clone(), self.clone());
+        let root = self.places().store.clone();
         let is_approved_link = root.is_symlink() && self.waiting_on(&root).next().is_none();
         let store = if is_approved_link { Store::at(root) } else { Store::unless_linked(root) };
-        store.asking_git(move |folder| !approvals.tracked_in(folder).is_empty())
+        store.with_its_repository().asking(self.clone())
     }
 
     pub fn can_record(&self) -> bool {
@@ -188,6 +188,16 @@ impl Approvals {
         } else {
             Err(Waiting(grant))
         }
+    }
+}
+
+impl AskGit for Approvals {
+    fn tracks_any_in(&self, folder: &Utf8Path) -> bool {
+        !self.tracked_in(folder).is_empty()
+    }
+
+    fn ignores(&self, path: &Utf8Path) -> bool {
+        InCheckout::find(&self.config, path).is_some_and(|path| path.is_ignored())
     }
 }
 

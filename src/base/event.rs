@@ -29,6 +29,31 @@ pub trait Payload: Sized {
 pub trait Ledger: Default {
     type Event: Payload;
     fn evolve(&mut self, meta: Meta, event: Self::Event);
+
+    /// Whether an event that git brings holds only for as long as it is checked out.
+    fn stays_on_its_branch(_event: &Self::Event) -> bool {
+        false
+    }
+
+    /// The state as JSON, less what is closed and no newer than the event `floor`. `None` for a kind
+    /// that keeps no snapshots.
+    fn abridged(&self, _floor: Ulid, _now: Time) -> Option<Box<RawValue>> {
+        None
+    }
+
+    fn restored(_abridged: &RawValue) -> Option<Self> {
+        None
+    }
+
+    /// Whether it has the item that this event made.
+    fn has(&self, _id: Ulid) -> bool {
+        false
+    }
+
+    /// The items without which an event would be folded wrongly.
+    fn needed_by(_event: &Self::Event) -> &[Ulid] {
+        &[]
+    }
 }
 
 /// Declares `enum Event` from structs and their stored type names.

@@ -106,26 +106,37 @@ pub fn parse_query(query: &str) -> Vec<Phrase> {
 }
 
 /// How well each text fits a query, by BM25. Zero if it has none of the phrases.
-pub fn scores(texts: &[String], query: &[Phrase]) -> Vec<f64> {
-    let count = |text: &String| -> (Vec<f64>, f64) {
+pub fn scores(texts: &[Hits]) -> Vec<f64> {
+    let total = texts.len() as f64;
+    let mean_length = (texts.iter().map(|text| text.words).sum::<f64>() / total).max(1.0);
+    let rarity = |phrase: usize| {
+        let having = texts.iter().filter(|text| text.by_phrase[phrase] > 0.0).count() as f64;
+        (1.0 + (total - having + 0.5) / (having + 0.5)).ln()
+    };
+    let rarities: Vec<f64> =
+        (0..texts.first().map_or(0, |text| text.by_phrase.len())).map(rarity).collect();
+    let score = |Hits { by_phrase: hits, words: length }: &Hits| {
+        let damping = 0.3 + 0.9 * length / mean_length;
+        hits.iter().zip(&rarities).map(|(hits, rarity)| rarity * hits / (hits + damping)).sum()
+    };
+    texts.iter().map(score).collect()
+}
+
+/// How often a text has each phrase of one query.
+#[derive(Default)]
+pub struct Hits {
+    by_phrase: Vec<f64>,
+    words: f64,
+}
+
+impl Hits {
+    pub fn in_text(text: &str, query: &[Phrase]) -> Self {
         let words = placed_words(text);
         let hits = |phrase: &Phrase| {
             (0..words.len()).filter(|at| phrase.starts(&words[*at..])).count() as f64
         };
-        (query.iter().map(hits).collect(), words.len() as f64)
-    };
-    let (counts, total): (Vec<_>, _) = (texts.iter().map(count).collect(), texts.len() as f64);
-    let mean_length = (counts.iter().map(|(_, length)| length).sum::<f64>() / total).max(1.0);
-    let rarity = |phrase: usize| {
-        let having = counts.iter().filter(|(hits, _)| hits[phrase] > 0.0).count() as f64;
-        (1.0 + (total - having + 0.5) / (having + 0.5)).ln()
-    };
-    let rarities: Vec<f64> = (0..query.len()).map(rarity).collect();
-    let score = |(hits, length): &(Vec<f64>, f64)| {
-        let damping = 0.3 + 0.9 * length / mean_length;
-        hits.iter().zip(&rarities).map(|(hits, rarity)| rarity * hits / (hits + damping)).sum()
-    };
-    counts.iter().map(score).collect()
+        Self { by_phrase: query.iter().map(hits).collect(), words: words.len() as f64 }
+    }
 }
 
 fn placed_words(text: &str) -> Vec<(String, Range<usize>)> {

@@ -149,6 +149,10 @@ impl<'a> InCheckout<'a> {
         lines
     }
 
+    pub fn is_ignored(&self) -> bool {
+        self.ask(&[&["check-ignore", "--", &self.relative]]).is_some()
+    }
+
     pub fn is_on_a_branch(&self) -> bool {
         let listed = self.ask(&[&["for-each-ref", "--format=%(refname)", "refs/heads"]]);
         let listed = listed.unwrap_or_default();

@@ -245,9 +245,13 @@ pub enum Command {
     /// Check every log and transcript
     #[command(after_help = "Example:\n  roundtable verify")]
     Verify,
-    /// Make all transcripts and indexes again from the logs
+    /// Make all transcripts, indexes and copies again from the logs
     #[command(after_help = "Example:\n  roundtable rebuild")]
-    Rebuild,
+    Rebuild {
+        /// Forget the signals, mail and tickets that only other branches have brought
+        #[arg(long)]
+        forget_branches: bool,
+    },
     /// Save every readable event of damaged or conflicted logs
     #[command(after_help = "Example:\n  roundtable repair")]
     Repair {

@@ -38,6 +38,7 @@ use tracing::warn;
 
 use crate::base::identity::{Actor, OWNER};
 use crate::base::limits;
+use crate::engine::Brought;
 use crate::engine::{Caller, EndRequest, Engine, Error, Probe, Result, SummaryDelivery};
 use crate::os::disk;
 use crate::persona::documents::DocumentKind;
@@ -226,7 +227,9 @@ impl Shell {
             }
             Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),
-            Command::Rebuild => self.rebuild(),
+            Command::Rebuild { forget_branches } => {
+                self.rebuild(if forget_branches { Brought::Forgotten } else { Brought::Kept })
+            }
             Command::Repair { id } => self.repair(id.as_deref()),
             Command::Share { id } => self.share(&id),
             Command::Rm(args) => self.remove(&args),

@@ -5,6 +5,7 @@ use super::terminal::{PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
 use crate::base::text::counted;
+use crate::engine::Brought;
 use crate::engine::{Error, Result, SessionRef};
 use crate::report::upkeep::{FaultRow, Rebuilt, Removed, RepairRow, Verified};
 
@@ -36,8 +37,8 @@ impl Shell {
         fail_if_any(faults.len(), &format!("in {}", counted(checked, "log")))
     }
 
-    pub fn rebuild(&mut self) -> Result<()> {
-        let (written, failures) = self.engine.upkeep.rebuild(&self.caller)?;
+    pub fn rebuild(&mut self, brought: Brought) -> Result<()> {
+        let (written, failures) = self.engine.upkeep.rebuild(&self.caller, brought)?;
         failures.iter().for_each(|failure| terminal::warn(&failure.to_string()));
         let sentence = format!("Rebuilt {} and the indexes.", counted(written, "transcript"));
         self.answer_with(Rebuilt { transcripts: written, failed: failures.len() }, &sentence);

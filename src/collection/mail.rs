@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::event::{Event, MailMarked, MailSent, Receipt};
@@ -10,12 +11,13 @@ use crate::base::identity::{Actor, Address, Reader};
 use crate::base::time::Time;
 
 const MINUTE_MS: i64 = 60_000;
+const DAY_MS: i64 = 24 * 60 * MINUTE_MS;
 /// How many messages a thread may have within how long. The second stops a slow loop.
 const THREAD_LIMITS: [(usize, i64, &str); 2] =
-    [(12, 10 * MINUTE_MS, "ten minutes"), (40, 24 * 60 * MINUTE_MS, "a day")];
+    [(12, 10 * MINUTE_MS, "ten minutes"), (40, DAY_MS, "a day")];
 
 /// All the mail of a collection.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Mailbox {
     /// By id, which is by time.
     messages: BTreeMap<Ulid, Mail>,
@@ -23,7 +25,7 @@ pub struct Mailbox {
     unread: BTreeSet<Ulid>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mail {
     pub id: Ulid,
     pub sender: Actor,
@@ -38,7 +40,7 @@ pub struct Mail {
 }
 
 /// One recipient's side of a message.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Copy {
     pub recipient: Address,
     pub receipt: Receipt,
@@ -118,6 +120,21 @@ impl Mailbox {
         if copies.iter().all(|copy| copy.receipt != Receipt::Queued) {
             self.unread.remove(&message);
         }
+    }
+
+    /// With what is unread, what is newer than `floor`, and what the limits on threads count.
+    pub(super) fn abridged(&self, floor: Ulid, now: Time) -> Self {
+        let is_recent = |mail: &&Mail| mail.id >= floor || mail.sent_at > now.plus_millis(-DAY_MS);
+        let recent = self.messages.values().rev().take_while(is_recent);
+        let kept = self.unread.iter().filter_map(|id| self.messages.get(id)).chain(recent);
+        Self {
+            messages: kept.map(|mail| (mail.id, mail.clone())).collect(),
+            unread: self.unread.clone(),
+        }
+    }
+
+    pub(super) fn has(&self, id: Ulid) -> bool {
+        self.messages.contains_key(&id)
     }
 
     fn thread_of(&self, message: Option<Ulid>) -> Option<Ulid> {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use ulid::Ulid;
 
 use super::Name;
@@ -12,14 +14,14 @@ use crate::base::identity::{Actor, Address, OWNER, Reader};
 use crate::base::time::Time;
 
 /// Memories, signals and mail that some members share, folded from one log.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Collection {
     pub is_created: bool,
     pub members: Vec<Address>,
     /// Everyone who has written to it.
     pub writers: BTreeSet<Address>,
     pub memories: BTreeMap<Ulid, Memory>,
-    pub signals: HashMap<Ulid, Signal>,
+    pub signals: BTreeMap<Ulid, Signal>,
     /// The signals that are not acked, so that an inbox costs nothing for those that are.
     open: BTreeSet<Ulid>,
     pub mailbox: Mailbox,
@@ -27,7 +29,7 @@ pub struct Collection {
 }
 
 /// A note that outlasts the session that wrote it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
     pub id: Ulid,
     pub author: Actor,
@@ -40,7 +42,7 @@ pub struct Memory {
 }
 
 /// A memory's text as one edit left it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub at: Time,
     pub by: Actor,
@@ -49,7 +51,7 @@ pub struct Version {
 }
 
 /// Points a recipient at memories, and stays open until it is acked or expires.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Signal {
     pub id: Ulid,
     pub sender: Actor,
@@ -117,6 +119,42 @@ impl Ledger for Collection {
             }
         }
         self.writers.insert(writer);
+    }
+
+    fn abridged(&self, floor: Ulid, now: Time) -> Option<Box<RawValue>> {
+        let recent = self.signals.range(floor..).map(|(_, signal)| signal);
+        let signals = self.open_signals().chain(recent).map(|signal| (signal.id, signal.clone()));
+        let wanted = self.open_signals().flat_map(|signal| &signal.memories);
+        let memories = wanted
+            .filter_map(|id| self.memories.get_key_value(id))
+            .chain(self.memories.range(floor..));
+        let abridged = Self {
+            is_created: self.is_created,
+            members: self.members.clone(),
+            writers: self.writers.clone(),
+            memories: memories.map(|(id, memory)| (*id, memory.clone())).collect(),
+            signals: signals.collect(),
+            open: self.open.clone(),
+            mailbox: self.mailbox.abridged(floor, now),
+            statuses: self.statuses.clone(),
+        };
+        serde_json::value::to_raw_value(&abridged).ok()
+    }
+
+    fn restored(abridged: &RawValue) -> Option<Self> {
+        serde_json::from_str(abridged.get()).ok()
+    }
+
+    fn has(&self, id: Ulid) -> bool {
+        self.memories.contains_key(&id) || self.signals.contains_key(&id) || self.mailbox.has(id)
+    }
+
+    fn needed_by(event: &Event) -> &[Ulid] {
+        match event {
+            Event::SignalSent(sent) => &sent.memories,
+            Event::MailSent(sent) => sent.reply_to.as_slice(),
+            _ => &[],
+        }
     }
 }
 

@@ -34,6 +34,7 @@ pub use inboxes::collections::{Found, NewMemory, Sent};
 pub use inboxes::inbox::{Inbox, InboxSignal};
 pub use inboxes::presence::{Attendee, Presence, Window};
 use logs::Logs;
+pub use logs::ledger::Brought;
 pub use logs::view::{Condition, View};
 use runs::Runs;
 pub use runs::end::{EndOutcome, EndRequest, SummaryDelivery};

@@ -14,6 +14,7 @@ use crate::engine::inboxes::signals::expiry;
 use crate::engine::logs::Logs;
 use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Error, Result, Traced};
+use crate::projection::Need;
 
 use crate::os::disk::Durability;
 use crate::setup::config::Config;
@@ -250,11 +251,11 @@ impl Tickets {
         Ok(self.change_backlog(caller, reorder)?.0)
     }
 
-    /// Under the log's lock, so that an older backlog never overwrites a newer one.
+    /// It shows the log beside it. Under the log's lock, so that an older backlog never overwrites a newer one.
     pub(super) fn refresh_backlog_page(&self, caller: &Caller) {
         let (log, path) = (self.logs.store().workspace(), self.logs.store().backlog_page());
         let outdated = || {
-            let page = self.workspace.read_whole(|it| {
+            let page = self.workspace.read_own_copy(|it| {
                 (path.exists() || !it.backlog.is_empty())
                     .then(|| projection::backlog::render(&it.backlog))
             });
@@ -263,7 +264,7 @@ impl Tickets {
             })
         };
         if outdated().is_some() && self.logs.store().is_of_our_format() {
-            let lock = log.lock(&self.logs.store().ledger_lock(&log)).map_err(Error::from);
+            let lock = self.logs.lock_ledger(&log).map_err(Error::from);
             let written = lock.and_then(|_lock| {
                 Ok(outdated()
                     .map_or(Ok(()), |page| path.replace(page.as_bytes(), Durability::Buffered))?)
@@ -283,8 +284,9 @@ impl Tickets {
         });
         let mut unsent = planned.traced("the backlog's signals must wait").unwrap_or_default();
         // If this fails then so does sending, which tells the caller.
+        let ids = Vec::from_iter(unsent.iter().map(|(_, plan)| plan.signal));
         self.inboxes
-            .look_in(caller, &Name::project(), |it| {
+            .look_in(caller, &Name::project(), Need::Open(&ids), |it| {
                 unsent.retain(|(_, plan)| !it.collection.signals.contains_key(&plan.signal));
             })
             .traced("the signals that were sent cannot be read");

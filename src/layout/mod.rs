@@ -1,37 +1,33 @@
 //! Where each file of a store lives. `docs/store.md` describes the format.
 
+mod git_rules;
+mod repository;
+mod worktrees;
+
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+pub use repository::{Checkout, Repository};
 use serde::Deserialize;
+use tracing::warn;
+use worktrees::Shared;
+pub use worktrees::is_remembered;
 
 use crate::base::{limits, text};
 use crate::collection::Name;
 use crate::log::{Log, LogError};
 use crate::os::confined::Confined;
-use crate::os::disk::{DiskError, Durability, IoContext, Stamp};
+use crate::os::disk::{DiskError, Durability, Stamp};
 use crate::session::{Scope, SessionId};
 
 pub const FORMAT: u32 = 1;
 const MARKER: &str = "store.json";
+const WORKSPACE: &str = "workspace.jsonl";
+/// The names under which a store is found by itself. A new one gets the first.
+pub const STORE_FOLDERS: [&str; 2] = [".roundtable", "store"];
 /// What these hold must not be copied into a shared log.
 pub const PRIVATE_FOLDERS: [&str; 3] = ["personal", "local", "salvage"];
-
-const GITIGNORE: &[&str] = &["/local/", "/personal/", "/salvage/", ".tmp-*"];
-const ON_AN_OLDER_BRANCH: &[&str] = &[
-    "# Another branch has these three. Checking it out replaces them.",
-    "/.gitignore",
-    "/.gitattributes",
-    "/store.json",
-];
-const GITATTRIBUTES: &[&str] = &[
-    "*.jsonl text eol=lf",
-    "/transcripts/*.md text eol=lf",
-    "/collections/*.jsonl merge=union",
-    "/usage/*.jsonl merge=union",
-    "/workspace.jsonl merge=union",
-    "/backlog.md text eol=lf merge=union",
-];
 
 /// The format version of the store at `root`, if there is one.
 pub fn format_of(root: &Utf8Path) -> Option<u32> {
@@ -58,11 +54,17 @@ pub enum StoreError {
 #[derive(Clone)]
 pub struct Store {
     root: Confined,
-    is_tracked: Option<Arc<IsTracked>>,
+    /// The store that has `personal/` and `salvage/`.
+    private: Confined,
+    shared: Option<Arc<Shared>>,
+    git: Option<Arc<dyn AskGit>>,
 }
 
-/// Says whether git tracks any file in a folder.
-type IsTracked = dyn Fn(&Utf8Path) -> bool + Send + Sync;
+/// What only git can say of a path.
+pub trait AskGit: Send + Sync {
+    fn tracks_any_in(&self, folder: &Utf8Path) -> bool;
+    fn ignores(&self, path: &Utf8Path) -> bool;
+}
 
 impl std::fmt::Debug for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -80,19 +82,20 @@ pub struct SessionKey {
 impl Store {
     /// `root` may be a link.
     pub fn at(root: Utf8PathBuf) -> Self {
-        Self { root: Confined::at_target_of(root), is_tracked: None }
+        Self::alone(Confined::at_target_of(root))
     }
 
     /// Every use of it fails for as long as `root` is a link.
     pub fn unless_linked(root: Utf8PathBuf) -> Self {
-        Self { root: Confined::at(root), is_tracked: None }
+        Self::alone(Confined::at(root))
     }
 
-    pub fn asking_git(
-        self,
-        is_tracked: impl Fn(&Utf8Path) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        Self { is_tracked: Some(Arc::new(is_tracked)), ..self }
+    fn alone(root: Confined) -> Self {
+        Self { private: root.clone(), root, shared: None, git: None }
+    }
+
+    pub fn asking(self, git: Arc<dyn AskGit>) -> Self {
+        Self { git: Some(git), ..self }
     }
 
     pub fn root(&self) -> &Utf8Path {
@@ -129,27 +132,14 @@ impl Store {
         is_on_a_branch: impl FnOnce(&Utf8Path) -> bool,
     ) -> Result<(), StoreError> {
         let (marker, is_marked) = (self.root.join(MARKER), self.check_format()?);
-        // Git refuses to go back to that branch over files of the same names, unless it ignores them.
         if !is_marked && is_on_a_branch(marker.shown()) {
-            add_missing_lines(&self.root.join(".gitignore"), ON_AN_OLDER_BRANCH)?;
+            self.make_way_for_other_branch()?;
         }
-        for (name, rules) in [(".gitignore", GITIGNORE), (".gitattributes", GITATTRIBUTES)] {
-            let file = self.root.join(name);
-            // Once the store exists, these files are the user's to edit.
-            if !is_marked || !file.exists() {
-                add_missing_lines(&file, rules)?;
-            }
-        }
+        self.write_git_rules()?;
         if !is_marked {
             marker.replace(format!("{{\"format\": {FORMAT}}}\n").as_bytes(), Durability::Synced)?;
         }
         Ok(PRIVATE_FOLDERS.iter().try_for_each(|name| self.private(name).keep_ignored())?)
-    }
-
-    /// Returns the file that it changed, if it had to.
-    pub fn ignore_collections(&self) -> Result<Option<Utf8PathBuf>, DiskError> {
-        let file = self.root.join(".gitignore");
-        Ok(add_missing_lines(&file, &["/collections/"])?.then(|| file.shown().into()))
     }
 
     pub fn exists(&self) -> bool {
@@ -160,10 +150,19 @@ impl Store {
         matches!(self.format(), Ok(Some(FORMAT)))
     }
 
+    /// As [`Self::is_of_our_format`], or else only this checkout has no store yet.
+    pub fn is_in_use(&self) -> bool {
+        match self.format() {
+            Ok(None) => self.homes_of_logs().any(Confined::exists),
+            format => matches!(format, Ok(Some(FORMAT))),
+        }
+    }
+
     /// The caches hold the words of personal sessions, so none may be a file that git tracks.
     pub fn may_cache(&self) -> bool {
-        let is_tracked = |ask: &Arc<IsTracked>| ask(self.private("local").shown());
-        self.is_of_our_format() && !self.is_tracked.as_ref().is_some_and(is_tracked)
+        let (caches, git) = (self.cache(""), self.git.as_ref());
+        let is_tracked = || git.is_some_and(|git| git.tracks_any_in(self.private("local").shown()));
+        self.is_in_use() && !(caches.is_within(&self.private("local")) && is_tracked())
     }
 
     /// Tries a write where the next ones would go, and creates nothing that lasts.
@@ -174,11 +173,13 @@ impl Store {
     }
 
     pub fn holds(&self, file: &Confined) -> bool {
-        file.is_within(&self.root)
+        [&self.root, &self.private, self.lock_root()].iter().any(|root| file.is_within(root))
     }
 
     fn private(&self, folder: &str) -> Confined {
-        self.root.join(folder).ignored_by_git()
+        if folder == "local" { self.lock_root() } else { &self.private }
+            .join(folder)
+            .ignored_by_git()
     }
 
     pub fn scope_folder(&self, scope: Scope) -> Confined {
@@ -193,13 +194,23 @@ impl Store {
     }
 
     pub fn log_folders(&self) -> Vec<Utf8PathBuf> {
-        [
-            self.logs(Scope::Shared),
-            self.scope_folder(Scope::Personal),
-            self.root.join("collections"),
-        ]
-        .map(|folder| folder.shown().into())
-        .into()
+        let inboxes = self.homes_of_logs().chain([&self.root]).map(|root| root.join("collections"));
+        let sessions = self.session_folders().into_iter();
+        let all = inboxes.chain(sessions).chain([self.scope_folder(Scope::Personal)]);
+        all.map(|folder| folder.shown().into()).collect()
+    }
+
+    /// Those of the shared sessions, this checkout's first.
+    pub fn session_folders(&self) -> Vec<Confined> {
+        let stores = std::iter::once(self.root.clone()).chain(self.elsewhere());
+        stores.map(|root| root.join("sessions")).collect()
+    }
+
+    /// What a folder of shared logs has here, or in the repository.
+    fn log_names(&self, folder: &str) -> Result<BTreeSet<String>, DiskError> {
+        let elsewhere = self.homes_of_logs().flat_map(|root| root.join(folder).names()).flatten();
+        let names = self.root.join(folder).names()?.into_iter().chain(elsewhere);
+        Ok(names.filter_map(|name| name.strip_suffix(".jsonl").map(Into::into)).collect())
     }
 
     pub fn collection(&self, name: &Name) -> Log {
@@ -209,10 +220,8 @@ impl Store {
 
     /// Those that have a log, in order.
     pub fn collections(&self) -> Result<Vec<Name>, DiskError> {
-        let mut names = Vec::new();
-        for file in self.root.join("collections").names()? {
-            names.extend(file.strip_suffix(".jsonl").and_then(Name::of_file));
-        }
+        let mut names: Vec<_> =
+            self.log_names("collections")?.iter().filter_map(|name| Name::of_file(name)).collect();
         names.extend(Some(Name::personal()).filter(|name| self.collection(name).file().exists()));
         names.sort();
         Ok(names)
@@ -224,7 +233,7 @@ impl Store {
     }
 
     pub fn workspace(&self) -> Log {
-        Log::merged(self.root.join("workspace.jsonl"))
+        Log::merged(self.root.join(WORKSPACE))
     }
 
     pub fn backlog_page(&self) -> Confined {
@@ -240,21 +249,22 @@ impl Store {
     }
 
     pub fn usage_logs(&self) -> Result<Vec<(Scope, Log)>, DiskError> {
-        let mut logs = Vec::new();
-        for scope in Scope::ALL {
-            for file in self.scope_folder(scope).join("usage").names()? {
-                logs.extend(
-                    file.strip_suffix(".jsonl").map(|month| (scope, self.usage(scope, month))),
-                );
-            }
-        }
-        Ok(logs)
+        let personal = self.scope_folder(Scope::Personal).join("usage").names()?;
+        let personal = personal.iter().filter_map(|file| file.strip_suffix(".jsonl"));
+        let shared = self.log_names("usage")?;
+        let months = shared
+            .iter()
+            .map(|month| (Scope::Shared, month.as_str()))
+            .chain(personal.map(|month| (Scope::Personal, month)));
+        Ok(months.map(|(scope, month)| (scope, self.usage(scope, month))).collect())
     }
 
     /// Held for each append to a log that is not a session's.
     pub fn ledger_lock(&self, log: &Log) -> Confined {
         // The log of the global settings is shared by all stores.
-        let Ok(within) = log.path().strip_prefix(self.root()) else {
+        let roots = [&self.root, &self.private, self.lock_root()];
+        let Some(within) = roots.iter().find_map(|root| log.path().strip_prefix(root.shown()).ok())
+        else {
             return log.file().with_extension("lock");
         };
         self.local(&format!("locks/{}.append", within.iter().collect::<Vec<_>>().join("-")))
@@ -264,12 +274,37 @@ impl Store {
         self.scope_folder(scope).join("transcripts")
     }
 
-    pub fn log(&self, SessionKey { id, scope }: SessionKey) -> Log {
-        Log::at(self.logs(scope).join(format!("{id}.jsonl")))
+    pub fn log(&self, at: SessionKey) -> Log {
+        log_in(&self.folder_of(at), at.id)
     }
 
-    pub fn transcript(&self, SessionKey { id, scope }: SessionKey) -> Confined {
-        self.transcripts(scope).join(format!("{id}.md"))
+    pub fn transcript(&self, at: SessionKey) -> Confined {
+        self.folder_of(at).join(format!("transcripts/{}.md", at.id))
+    }
+
+    /// The one that has the session, this checkout's before the others'. Else where it is to be made.
+    fn folder_of(&self, SessionKey { id, scope }: SessionKey) -> Confined {
+        let own = self.scope_folder(scope);
+        let has_it = |folder: &Confined| log_in(folder, id).file().exists();
+        let Some(shared) = self.shared.as_ref().filter(|_| scope == Scope::Shared && !has_it(&own))
+        else {
+            return own;
+        };
+
+        // Git deletes what it ignores with a worktree, and asks nobody.
+        let is_ignored = |_: &Confined| {
+            self.git.as_ref().is_some_and(|git| git.ignores(log_in(&own, id).path()))
+        };
+        self.elsewhere()
+            .into_iter()
+            .find(has_it)
+            .or_else(|| shared.main.clone().filter(is_ignored))
+            .unwrap_or(own)
+    }
+
+    /// Whether this checkout has its log.
+    pub fn has_here(&self, at: SessionKey) -> bool {
+        log_in(&self.scope_folder(at.scope), at.id).file().exists()
     }
 
     pub fn salvage(&self) -> Confined {
@@ -307,7 +342,7 @@ impl Store {
         }
     }
 
-    /// Every session, newest first. The logs decide what exists; no index does.
+    /// Every session of every checkout, newest first. The logs decide what exists; no index does.
     pub fn sessions(&self) -> Result<Vec<SessionKey>, DiskError> {
         Ok(self.logs_with(|_| ())?.into_iter().map(|(at, ())| at).collect())
     }
@@ -321,40 +356,30 @@ impl Store {
         &self,
         look: impl Fn(&cap_std::fs::DirEntry) -> T,
     ) -> Result<Vec<(SessionKey, T)>, DiskError> {
-        let mut sessions = Vec::new();
-        for scope in Scope::ALL {
-            for entry in self.logs(scope).entries()? {
+        let (mut sessions, mut known) = (Vec::new(), HashSet::new());
+        let mut add = |scope, folder: &Confined| {
+            for entry in folder.entries()? {
                 let entry = entry?;
                 let name = entry.file_name();
                 let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
-                sessions.extend(id.map(|id| (SessionKey { id, scope }, look(&entry))));
+                let new = id.filter(|id| known.insert(*id));
+                sessions.extend(new.map(|id| (SessionKey { id, scope }, look(&entry))));
+            }
+            Ok::<_, DiskError>(())
+        };
+        for scope in Scope::ALL {
+            add(scope, &self.logs(scope))?;
+        }
+        for root in self.elsewhere() {
+            if let Err(error) = add(Scope::Shared, &root.join("sessions")) {
+                warn!(%error, "another checkout's sessions are not listed");
             }
         }
         sessions.sort_by_key(|(at, _)| std::cmp::Reverse(at.id));
-        sessions.dedup_by_key(|(at, _)| at.id);
         Ok(sessions)
     }
 }
 
-/// The folder may be one that already has rules of its own. Returns whether any line was missing.
-fn add_missing_lines(file: &Confined, lines: &[&str]) -> Result<bool, DiskError> {
-    let bytes = match file.read(limits::FILE) {
-        Err(error) if error.is_not_found() => Vec::new(),
-        bytes => bytes?,
-    };
-    let mut text = std::io::read_to_string(&bytes[..]).doing("read", file.shown())?;
-    let known = text.len();
-    for line in lines {
-        if !text.lines().any(|present| present == *line) {
-            if !text.is_empty() && !text.ends_with('\n') {
-                text.push('\n');
-            }
-            text.push_str(line);
-            text.push('\n');
-        }
-    }
-    if text.len() > known {
-        file.replace(text.as_bytes(), Durability::Synced)?;
-    }
-    Ok(text.len() > known)
+fn log_in(folder: &Confined, id: SessionId) -> Log {
+    Log::at(folder.join(format!("sessions/{id}.jsonl")))
 }

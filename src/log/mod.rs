@@ -74,6 +74,13 @@ pub struct Cursor {
     pub stamp: Stamp,
 }
 
+impl Cursor {
+    /// The highest so far.
+    pub fn seq(&self) -> u64 {
+        self.position.seq
+    }
+}
+
 /// A JSONL file of events. It is only a path: no file stays open.
 #[derive(Debug, Clone)]
 pub struct Log {
@@ -111,9 +118,8 @@ impl Log {
     /// Writes a whole log: the `inherited` events as they are, then `drafts`. It appears whole
     /// and synced, or not at all.
     pub fn create(&self, inherited: &[Record], drafts: &[Draft]) -> Result<(), LogError> {
-        let mut bytes: Vec<u8> =
-            inherited.iter().flat_map(|record| [record.json(), "\n"]).collect::<String>().into();
-        bytes.extend(encode(inherited.last().map_or(0, |record| record.seq), drafts)?);
+        let new = encode(inherited.last().map_or(0, |record| record.seq), drafts)?;
+        let bytes = if inherited.is_empty() { new } else { [lines_of(inherited), new].concat() };
         Ok(self.file.replace(&bytes, Durability::Synced)?)
     }
 
@@ -175,8 +181,33 @@ impl Log {
         durability: Durability,
         salvage: &Confined,
     ) -> Result<Option<Utf8PathBuf>, LogError> {
+        self.append_lines(lock, cursor, encode(cursor.position.seq, drafts)?, durability, salvage)
+    }
+
+    /// As [`Self::append`], for events that have their numbers. A log that is missing is made.
+    pub fn extend(
+        &self,
+        lock: &AppendLock,
+        cursor: &Cursor,
+        records: &[Record],
+        durability: Durability,
+        salvage: &Confined,
+    ) -> Result<Option<Utf8PathBuf>, LogError> {
+        if !self.file.exists() {
+            return self.create(records, &[]).map(|()| None);
+        }
+        self.append_lines(lock, cursor, lines_of(records), durability, salvage)
+    }
+
+    fn append_lines(
+        &self,
+        lock: &AppendLock,
+        cursor: &Cursor,
+        mut bytes: Vec<u8>,
+        durability: Durability,
+        salvage: &Confined,
+    ) -> Result<Option<Utf8PathBuf>, LogError> {
         let path = self.path();
-        let mut bytes = encode(cursor.position.seq, drafts)?;
         let file = self.file.open(Mode::Append).doing("write", path)?;
         let mut now = *cursor;
         let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
@@ -245,12 +276,27 @@ pub fn read_bytes(bytes: &[u8], sink: impl Sink) -> Ending {
 #[derive(Debug)]
 pub struct AppendLock(Lock);
 
+/// One batch, numbered to follow `last_seq`.
+pub fn numbered(last_seq: u64, drafts: Vec<Draft>) -> Result<Vec<Record>, LogError> {
+    let bytes = encode(last_seq, &drafts)?;
+    drop(drafts);
+    Ok(bytes.split(|byte| *byte == b'\n').flat_map(Record::parse).collect())
+}
+
+fn lines_of(records: &[Record]) -> Vec<u8> {
+    Vec::from_iter(records.iter().flat_map(|record| [record.json(), "\n"])).concat().into()
+}
+
 fn encode(last_seq: u64, drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
     let mut bytes = Vec::new();
     for (count, draft) in (1..).zip(drafts) {
         let line = draft.to_line(last_seq.saturating_add(count), drafts.len() as u64 - count)?;
         limits::EVENT.check("The event", line.len())?;
-        bytes.extend_from_slice(line.as_bytes());
+        if bytes.is_empty() {
+            bytes = line.into();
+        } else {
+            bytes.extend_from_slice(line.as_bytes());
+        }
         bytes.push(b'\n');
     }
     Ok(bytes)

@@ -12,6 +12,7 @@ use crate::base::time::Time;
 
 /// The envelope version that this build writes and understands.
 pub const VERSION: u32 = 1;
+const ENVELOPE_BYTES: usize = 512;
 
 /// The field order here is the key order on disk.
 #[derive(Serialize, Deserialize)]
@@ -29,6 +30,8 @@ struct Envelope<'a> {
     more: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     optional: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    brought: bool,
 }
 
 /// An event that has yet to get its place in a log.
@@ -67,8 +70,14 @@ impl Draft {
             data,
             more,
             optional: *optional,
+            brought: false,
         };
-        serde_json::to_string(&envelope).map(crate::base::text::single_line_json)
+        // A buffer that doubled would take twice the room of a large event.
+        let mut line = Vec::with_capacity(data.get().len() + ENVELOPE_BYTES);
+        serde_json::to_writer(&mut line, &envelope)?;
+        String::from_utf8(line)
+            .map(crate::base::text::single_line_json)
+            .map_err(serde::ser::Error::custom)
     }
 }
 
@@ -85,6 +94,8 @@ pub struct Record {
     pub more: bool,
     /// A reader that does not know this kind may skip it.
     pub optional: bool,
+    /// In a repository's own log: it was found in a checkout, and not written here.
+    pub brought: bool,
     json: String,
     data: Range<usize>,
 }
@@ -100,12 +111,24 @@ pub enum Unreadable {
 impl Record {
     pub fn parse(line: &[u8]) -> Result<Self, Unreadable> {
         let json = str::from_utf8(line).map_err(|_| describe(line, "it is not UTF-8".into()))?;
-        let Envelope { v, seq, id, at, by, kind, data, more, optional } =
+        let Envelope { v, seq, id, at, by, kind, data, more, optional, brought } =
             serde_json::from_str(json).map_err(|error| describe(line, json_problem(&error)))?;
         // `data` is borrowed from `json`, so the addresses give its place.
         let start = data.get().as_ptr().addr() - json.as_ptr().addr();
         let data = start..start + data.get().len();
-        Ok(Self { version: v, seq, id, at, by, kind, more, optional, json: json.to_owned(), data })
+        Ok(Self {
+            version: v,
+            seq,
+            id,
+            at,
+            by,
+            kind,
+            more,
+            optional,
+            brought,
+            json: json.to_owned(),
+            data,
+        })
     }
 
     /// The same event at another place in a log, as a batch of its own.
@@ -122,6 +145,13 @@ impl Record {
             .ok()
         };
         rewrite().unwrap_or(self)
+    }
+
+    /// The same event as a batch of its own, and marked as [`Self::brought`].
+    pub fn as_brought(&self) -> Option<Self> {
+        let envelope: Envelope = serde_json::from_str(&self.json).ok()?;
+        let line = serde_json::to_vec(&Envelope { more: false, brought: true, ..envelope });
+        Self::parse(&line.ok()?).ok()
     }
 
     /// The whole event as it was written, unknown fields included.

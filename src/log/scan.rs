@@ -73,6 +73,10 @@ pub fn scan(
     let mut lines = Lines { bytes, buffer: Vec::new(), after: *position, number: 0 };
     let mut batch: Vec<(Record, u64, Position)> = Vec::new();
     while lines.advance()? {
+        // Forges know no union merge, and both sides of such a conflict are wanted.
+        if order == Order::Merged && is_conflict_marker(lines.content()) {
+            continue;
+        }
         let line = lines.number;
         let damaged = |problem| Ok(Ending::Damaged(Fault { line, problem }));
         if lines.buffer.len() > limits::EVENT.max + 1 && !lines.buffer.contains(&0) {
@@ -114,6 +118,10 @@ pub fn scan(
     Ok(batch.first().map_or(Ending::Clean, |&(_, line, _)| {
         Ending::Torn(Fault { line, problem: Problem::Damage("its batch is unfinished".into()) })
     }))
+}
+
+fn is_conflict_marker(line: &[u8]) -> bool {
+    [b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>"].iter().any(|marker| line.starts_with(*marker))
 }
 
 /// Lines split on LF alone and left undecoded, so that one bad byte spoils one line.

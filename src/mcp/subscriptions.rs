@@ -40,8 +40,8 @@ impl Watched {
 
 impl Interests {
     pub fn new(engine: &Engine) -> Self {
-        let folders = engine.logs.session_folders().map(Watched::file);
-        Self { folders: folders.into(), resources: HashMap::new() }
+        let folders = engine.logs.session_folders().into_iter().map(Watched::file);
+        Self { folders: folders.collect(), resources: HashMap::new() }
     }
 
     pub fn subscribe(&mut self, uri: String, watched: Watched) {

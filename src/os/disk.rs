@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Read};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
@@ -33,6 +33,10 @@ pub struct DiskError {
 impl DiskError {
     pub fn is_not_found(&self) -> bool {
         matches!(self.source.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.source.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
     }
 }
 
@@ -60,6 +64,19 @@ impl<T> IoContext<T> for io::Result<T> {
     fn doing(self, action: &'static str, path: &Utf8Path) -> Result<T, DiskError> {
         self.map_err(|source| DiskError { action, path: path.to_owned(), source })
     }
+}
+
+/// Resolves `.` and `..` without touching the disk.
+pub fn normalize(path: &Utf8Path) -> Utf8PathBuf {
+    let mut normal = Utf8PathBuf::new();
+    for component in path.components() {
+        match component {
+            Utf8Component::CurDir => {}
+            Utf8Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
 }
 
 /// Whether a write must survive a power loss before the call returns.

@@ -22,7 +22,7 @@ pub fn of_sessions(
     store: &Store,
     on_progress: OnProgress,
 ) -> Result<Vec<(Scope, Vec<Bill>)>, DiskError> {
-    let path = store.local(CACHE_FILE);
+    let path = store.cache(CACHE_FILE);
     let mut cached: HashMap<SessionId, (Option<Stamp>, Vec<Bill>)> = super::cache::load(&path);
     let (sessions, mut current, mut changed) = (store.stamped_sessions()?, HashMap::new(), false);
     for (done, (at, stamp)) in sessions.iter().enumerate() {

@@ -26,9 +26,11 @@ pub fn save(file: &Confined, value: &impl Serialize) {
 /// Deletes the cache `name-N` of every build, since an older one's holds sessions' words too.
 pub fn forget(store: &Store, name: &str) -> Result<(), DiskError> {
     let prefix = format!("{name}-");
-    for file in store.local("").names()? {
-        if file.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(char::is_numeric)) {
-            store.local(&file).remove()?;
+    for folder in store.cache_folders() {
+        for file in folder.names()? {
+            if file.strip_prefix(&prefix).is_some_and(|rest| rest.starts_with(char::is_numeric)) {
+                folder.join(file).remove()?;
+            }
         }
     }
     Ok(())

@@ -30,7 +30,7 @@ pub fn forget(store: &Store) -> Result<(), DiskError> {
 
 /// Newest first.
 pub fn list(store: &Store, on_progress: OnProgress) -> Result<Vec<Listed>, DiskError> {
-    let path = store.local(CACHE_FILE);
+    let path = store.cache(CACHE_FILE);
     let (sessions, cached) = std::thread::scope(|scope| {
         let sessions = scope.spawn(|| store.stamped_sessions());
         let cached: Vec<Cached> = super::cache::load(&path);

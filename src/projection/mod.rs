@@ -14,7 +14,7 @@ pub mod transcript;
 pub mod transcript_file;
 
 pub use fold::{Folded, History, decode, meta};
-pub use merged::Merged;
+pub use merged::{Merged, Need, read_merged};
 
 /// Told, during a long job, what is being done and how many of how many are finished.
 pub type OnProgress<'a> = &'a dyn Fn(&str, usize, usize);

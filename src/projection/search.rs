@@ -46,7 +46,7 @@ pub fn search(
     query: &[Phrase],
     on_progress: OnProgress,
 ) -> Result<Vec<SessionId>, SearchError> {
-    let path = store.local(INDEX_FILE);
+    let path = store.cache(INDEX_FILE);
     let run = |mut index: Connection| {
         index.busy_timeout(BUSY_PATIENCE)?;
         index.execute_batch(SCHEMA)?;

@@ -64,11 +64,10 @@ pub fn search(query: &str) -> Vec<Section> {
     let all: Vec<Section> = PAGES.iter().flat_map(|(page, text)| sections(page, text)).collect();
     let texts: Vec<String> =
         all.iter().map(|it| format!("{0} {0} {1}", it.heading, it.text)).collect();
-    let mut ranked: Vec<_> = words::scores(&texts, &words::parse_query(query))
-        .into_iter()
-        .zip(all)
-        .filter(|(score, _)| *score > 0.0)
-        .collect();
+    let query = words::parse_query(query);
+    let hits: Vec<_> = texts.iter().map(|text| words::Hits::in_text(text, &query)).collect();
+    let mut ranked: Vec<_> =
+        words::scores(&hits).into_iter().zip(all).filter(|(score, _)| *score > 0.0).collect();
     // The caller has the tools' own descriptions already.
     ranked.sort_by(|a, b| {
         (a.1.page == REFERENCE).cmp(&(b.1.page == REFERENCE)).then(b.0.total_cmp(&a.0))

@@ -45,6 +45,12 @@ impl Ledger for WorkspaceState {
             ticket => self.backlog.evolve(&meta, &ticket),
         }
     }
+
+    /// Or one look at a stranger's branch would leave its rules and agents here for good.
+    fn stays_on_its_branch(event: &Event) -> bool {
+        Safeguards::are_changed_by(event)
+            || matches!(event, Event::AgentSpawned(_) | Event::AgentClosed(_))
+    }
 }
 
 /// Why the workspace's rules turn a request down.

@@ -26,12 +26,9 @@ fn the_store_is_found_in_the_documented_order() {
 }
 
 #[test]
-fn worktrees_share_a_store_and_git_sees_only_what_is_shared() {
+fn git_sees_only_what_is_shared() {
     let sandbox = Sandbox::new();
     sandbox.git(&["init"]);
-    sandbox.git(&["commit", "--allow-empty", "-m", "Start"]);
-    sandbox.git(&["worktree", "add", "../linked"]);
-    assert_eq!(store_seen_from(&sandbox, "../linked/src", &[]), "/project/.roundtable");
 
     let mut client = sandbox.serve();
     let id = client.collaborate(json!({}));

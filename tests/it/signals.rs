@@ -265,7 +265,7 @@ fn a_window_keeps_its_name_and_its_hook_reads_that_inbox() {
 
 #[test]
 fn branches_that_each_sent_and_acked_merge_to_the_right_inbox() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
     sandbox.git(&["init"]);
     let [mut backend, mut qa] = ["backend", "qa"].map(|who| sandbox.serve_as(who));
     let [both, ours, theirs, _] =
@@ -282,8 +282,10 @@ fn branches_that_each_sent_and_acked_merge_to_the_right_inbox() {
     backend.tell("qa", "after");
     assert_eq!(qa.previews(), ["neither", "other", "main", "after"]);
     assert_eq!(sandbox.serve_as("qa").check(), qa.check());
-    let seqs = column(&json_lines(&sandbox.read(PROJECT_LOG)), "seq");
-    assert_eq!(seqs[8..], ["9", "10", "11", "12", "9", "10", "11", "12", "13", "14"]);
+    sandbox.commit_all();
+    sandbox.git(&["clone", ".", "../clone"]);
+    sandbox.project = sandbox.root.join("clone");
+    assert_eq!(sandbox.serve_as("qa").check(), qa.check());
     sandbox.run(&["verify"]);
 }
 

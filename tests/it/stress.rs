@@ -183,7 +183,7 @@ fn a_reply_that_does_not_fit_is_handed_over_and_the_log_stays_whole() {
     sandbox.run(&["verify"]);
 }
 
-const OWN_MOUNTS: &[&str] =
+pub const OWN_MOUNTS: &[&str] =
     &["/usr/bin/unshare", "--user", "--map-root-user", "--mount", "/bin/sh"];
 
 #[test]

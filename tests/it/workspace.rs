@@ -220,7 +220,7 @@ fn a_quota_holds_across_processes_and_a_lost_tally() {
 
     sandbox.write(
         ".roundtable/workspace.jsonl",
-        format!("<<<<<<< HEAD\n{}", sandbox.read(".roundtable/workspace.jsonl")),
+        format!("damage\n{}", sandbox.read(".roundtable/workspace.jsonl")),
     );
     assert_has(
         &two.error("start_meeting", json!({"agent": "cfo", "agenda": "Hi"})),

@@ -125,7 +125,7 @@ impl Access {
             config: config.clone(),
             logs: logs.clone(),
             personas: personas.clone(),
-            tokens: Ledgers::default(),
+            tokens: Ledgers::new(logs),
             email: OnceLock::new(),
             examined: Mutex::default(),
         })

@@ -8,6 +8,7 @@ use super::Access;
 use crate::base::identity::{Actor, Address, OWNER, agent_name};
 use crate::base::text;
 use crate::engine::{Caller, Error, Result};
+use crate::projection::Need;
 use crate::token;
 use crate::token::{Role, Token, TokenCreated, TokenRevoked, Tokens};
 
@@ -47,7 +48,7 @@ impl Access {
         };
         let secret = new_secret()?;
         let created = TokenCreated { sha256: token::hash(&secret), actor, role };
-        self.tokens.commit(&self.logs, caller, &self.logs.store().tokens(), |_, _| {
+        self.tokens.commit(caller, &self.logs.store().tokens(), Need::All, |_, _| {
             Ok((self.logs.with_new_ids([created.clone().into()]), ()))
         })?;
         Ok(secret)
@@ -59,7 +60,7 @@ impl Access {
             caller.notify(format!("No token is admitted. {waiting}"));
         }
         let mut tokens: Vec<Token> =
-            self.tokens.read(caller, &self.logs.store().tokens(), |tokens| {
+            self.tokens.read(caller, &self.logs.store().tokens(), Need::All, |tokens| {
                 tokens.0.values().cloned().collect()
             })?;
         tokens.sort_by_key(|token| std::cmp::Reverse(token.id));
@@ -70,7 +71,7 @@ impl Access {
     pub fn revoke_token(&self, caller: &Caller, given: &str) -> Result<Token> {
         caller.require_local("revoke a token")?;
         let (hash, ending) = (token::hash(given), given.trim().to_ascii_uppercase());
-        self.tokens.commit(&self.logs, caller, &self.logs.store().tokens(), |tokens, _| {
+        self.tokens.commit(caller, &self.logs.store().tokens(), Need::All, |tokens, _| {
             let mut meant = tokens.0.iter().filter(|(known, token)| {
                 **known == hash || (!ending.is_empty() && token.id.to_string().ends_with(&ending))
             });

@@ -14,6 +14,7 @@ use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::Entries;
 use crate::engine::{Caller, Error, Result, Traced};
 use crate::os;
+use crate::projection::Need;
 use crate::session::event::{Event, HandoffPlanned, Occasion, PlannedSignal, SignalDelivered};
 use crate::session::{Activity, Handoff, Scope, Session};
 
@@ -66,7 +67,7 @@ impl Effects {
         session: &str,
         acks: &[(Ulid, Ulid)],
     ) -> Result<()> {
-        self.inboxes.write_in(caller, name, |request| {
+        self.inboxes.write_in(caller, name, Need::OPEN, |request| {
             let open = acks.iter().filter(|(_, signal)| {
                 request.collection.signals.get(signal).is_some_and(|it| it.delivered_at.is_none())
             });
@@ -104,7 +105,7 @@ impl Effects {
     ) -> Vec<Event> {
         let Some(persona) = session.persona_awaiting_signals(seat) else { return Vec::new() };
         let persona = Actor { user: caller.actor.user.clone(), agent: persona.into() }.address();
-        let found = self.inboxes.look_in(caller, &Name::project(), |request| {
+        let found = self.inboxes.look_in(caller, &Name::project(), Need::OPEN, |request| {
             let is_due = |signal: &&Signal| {
                 // A notice about a session is for the agent of that name, which can act on it.
                 let is_notice = |id| {
@@ -198,7 +199,9 @@ impl Effects {
         for (handoff, content) in due {
             let sender = Caller::like(caller, handoff.by.clone());
             let entries = entries(handoff, content, &id, &name);
-            results.push(self.inboxes.write_in(&sender, &name, |_| Ok((entries.clone(), ()))));
+            results.push(
+                self.inboxes.write_in(&sender, &name, Need::OPEN, |_| Ok((entries.clone(), ()))),
+            );
         }
         results.into_iter().filter_map(Result::err).for_each(postpone);
     }

@@ -1,9 +1,13 @@
 //! Collections, their members and their memories. This is where their access is checked.
 
+use std::ops::Range;
+use std::rc::Rc;
+
 use ulid::Ulid;
 
 use super::Inboxes;
 use crate::base::identity::Address;
+use crate::base::words::Hits;
 use crate::base::{limits, words};
 use crate::collection::decide::Request;
 use crate::collection::event::{MemoryAdded, MemoryEdited};
@@ -12,6 +16,7 @@ use crate::engine::admit::Admit;
 use crate::engine::logs::ledger::Entries;
 use crate::engine::{Caller, Error, Result};
 use crate::os;
+use crate::projection::Need;
 
 const DEFAULT_KIND: &str = "fact";
 
@@ -47,9 +52,10 @@ impl Inboxes {
         &self,
         caller: &Caller,
         name: &Name,
+        need: Need,
         look: impl FnOnce(&Request) -> T,
     ) -> Result<T> {
-        self.collections.read(caller, &self.logs.store().collection(name), |collection| {
+        self.collections.read(caller, &self.logs.store().collection(name), need, |collection| {
             self.access.as_reader(&caller.actor, |reader| {
                 look(&Request { name, collection, reader, now: os::now() })
             })
@@ -61,15 +67,16 @@ impl Inboxes {
         &self,
         caller: &Caller,
         only: Option<&Name>,
+        need: Need,
         mut look: impl FnMut(&Request) -> T,
     ) -> Result<Vec<T>> {
         let names =
             only.map_or_else(|| self.logs.store().collections(), |name| Ok(vec![name.clone()]))?;
         let mut found = Vec::new();
         for name in &names {
-            match self
-                .look_in(caller, name, |request| request.check_access().map(|()| look(request)))?
-            {
+            match self.look_in(caller, name, need, |request| {
+                request.check_access().map(|()| look(request))
+            })? {
                 Err(refusal) if only.is_some() => return Err(refusal.into()),
                 looked => found.extend(looked),
             }
@@ -81,12 +88,13 @@ impl Inboxes {
         &self,
         caller: &Caller,
         name: &Name,
+        need: Need,
         mut decide: impl FnMut(&Request) -> Result<(Entries<Collection>, T)>,
     ) -> Result<T> {
         self.collections.commit(
-            &self.logs,
             caller,
             &self.logs.store().collection(name),
+            need,
             |collection, now| {
                 self.access.as_reader(&caller.actor, |reader| {
                     decide(&Request { name, collection, reader, now })
@@ -97,11 +105,15 @@ impl Inboxes {
 
     /// Those that the caller may read, with their members and how many memories each has.
     pub fn collections(&self, caller: &Caller) -> Result<Vec<(Name, Vec<Address>, usize)>> {
-        let mut all =
-            self.look_in_each(caller, None, |Request { name, collection, reader, .. }| {
+        let mut all = self.look_in_each(
+            caller,
+            None,
+            Need::All,
+            |Request { name, collection, reader, .. }| {
                 let memories = collection.memories.values().filter(|memory| memory.is_for(reader));
                 ((*name).clone(), collection.members.clone(), memories.count())
-            })?;
+            },
+        )?;
         all.retain(|(name, _, memories)| !name.is_personal() || *memories > 0);
         if all.iter().all(|(name, ..)| *name != Name::project()) {
             all.insert(0, (Name::project(), Vec::new(), 0));
@@ -110,19 +122,21 @@ impl Inboxes {
     }
 
     pub fn create_collection(&self, caller: &Caller, name: &Name) -> Result<()> {
-        self.write_in(caller, name, |request| Ok((self.logs.with_new_ids([request.create()?]), ())))
+        self.write_in(caller, name, Need::OPEN, |request| {
+            Ok((self.logs.with_new_ids([request.create()?]), ()))
+        })
     }
 
     pub fn add_member(&self, caller: &Caller, name: &Name, member: &str) -> Result<()> {
         let member = self.address(caller, member)?;
-        self.write_in(caller, name, |request| {
+        self.write_in(caller, name, Need::OPEN, |request| {
             Ok((self.logs.with_new_ids(request.add_member(&member)?), ()))
         })
     }
 
     pub fn remove_member(&self, caller: &Caller, name: &Name, member: &str) -> Result<()> {
         let member = self.address(caller, member)?;
-        self.write_in(caller, name, |request| {
+        self.write_in(caller, name, Need::OPEN, |request| {
             Ok((self.logs.with_new_ids(request.remove_member(&member)?), ()))
         })
     }
@@ -190,45 +204,59 @@ impl Inboxes {
 
     pub fn memory(&self, caller: &Caller, id: &str, only: Option<&Name>) -> Result<Found> {
         let id = IdKind::Memory.parse(id)?;
-        let found =
-            self.look_in_each(caller, only, |Request { name, collection, reader, .. }| {
+        let found = self.look_in_each(
+            caller,
+            only,
+            Need::Open(&[id]),
+            |Request { name, collection, reader, .. }| {
                 Some(Found {
                     collection: (*name).clone(),
                     memory: collection.memory_for(reader, id)?.clone(),
                 })
-            })?;
+            },
+        )?;
         Ok(found.into_iter().flatten().next().ok_or(IdKind::Memory.not_found(id))?)
     }
 
     /// Those with any word of the query, the best first. With no query, all, the newest first.
+    /// Returns one page of them, and how many there are.
     pub fn search_memories(
         &self,
         caller: &Caller,
         query: &str,
         only: Option<&Name>,
-    ) -> Result<Vec<Found>> {
+        page: Range<usize>,
+    ) -> Result<(Vec<Found>, usize)> {
         limits::NAME.check("The query", query.len())?;
-        let found =
-            self.look_in_each(caller, only, |Request { name, collection, reader, .. }| {
-                let visible = collection.memories.values().filter(|memory| memory.is_for(reader));
-                visible
-                    .map(|memory| Found { collection: (*name).clone(), memory: memory.clone() })
-                    .collect::<Vec<_>>()
-            })?;
-        let mut found: Vec<Found> = found.into_iter().flatten().collect();
-        found.sort_by_key(|found| std::cmp::Reverse((found.memory.current.at, found.memory.id)));
-        if query.trim().is_empty() {
-            return Ok(found);
-        }
-        // A topic counts twice.
-        let text = |Found { memory, .. }: &Found| {
-            format!("{0} {0} {1}", memory.current.topics.join(" "), memory.current.content)
-        };
-        let scores =
-            words::scores(&found.iter().map(text).collect::<Vec<_>>(), &words::parse_query(query));
-        let mut ranked: Vec<_> =
-            scores.into_iter().zip(found).filter(|(score, _)| *score > 0.0).collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        Ok(ranked.into_iter().map(|(_, found)| found).collect())
+        let (phrases, is_search) = (words::parse_query(query), !query.trim().is_empty());
+        let (mut found, mut hits) = (Vec::new(), Vec::new());
+        self.look_in_each(
+            caller,
+            only,
+            Need::All,
+            |Request { name, collection, reader, .. }| {
+                let name = Rc::new((*name).clone());
+                for Memory { id, current, .. } in
+                    collection.memories.values().filter(|it| it.is_for(reader))
+                {
+                    found.push((current.at, *id, name.clone()));
+                    // A topic counts twice.
+                    let text = || format!("{0} {0} {1}", current.topics.join(" "), current.content);
+                    hits.push(if is_search {
+                        Hits::in_text(&text(), &phrases)
+                    } else {
+                        Hits::default()
+                    });
+                }
+            },
+        )?;
+        let mut ranked: Vec<_> = words::scores(&hits).into_iter().zip(found).collect();
+        ranked.retain(|(score, _)| *score > 0.0 || !is_search);
+        ranked
+            .sort_by(|(score, one), (others, other)| others.total_cmp(score).then(other.cmp(one)));
+        let shown = ranked.iter().take(page.end).skip(page.start);
+        let shown =
+            shown.map(|(_, (_, id, name))| self.memory(caller, &id.to_string(), Some(name)));
+        Ok((shown.collect::<Result<_>>()?, ranked.len()))
     }
 }

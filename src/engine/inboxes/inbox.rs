@@ -12,6 +12,7 @@ use crate::collection::decide::Request;
 use crate::collection::mail::Mail;
 use crate::collection::{IdKind, Name, Signal};
 use crate::engine::{Caller, Result, Traced};
+use crate::projection::Need;
 
 const PREVIEW_CHARS: usize = 200;
 
@@ -74,7 +75,8 @@ impl Inboxes {
 
     fn collect(&self, caller: &Caller, only: Option<&Name>, extent: Extent) -> Result<Inbox> {
         let mut inbox = Inbox::default();
-        self.look_in_each(caller, only, |&Request { name, collection, reader, now }| {
+        let need = if extent == Extent::All { Need::All } else { Need::OPEN };
+        self.look_in_each(caller, only, need, |&Request { name, collection, reader, now }| {
             let signals: Vec<&Signal> = if extent == Extent::All {
                 collection.signals.values().collect()
             } else {
@@ -147,7 +149,7 @@ impl Inboxes {
     /// The callers whose inboxes this one may read: itself and, if it is a person, each of its user's
     /// agents that something is waiting for.
     pub fn inbox_readers(&self, caller: &Caller) -> Result<Vec<Caller>> {
-        let waiting = self.look_in_each(caller, None, |request| {
+        let waiting = self.look_in_each(caller, None, Need::OPEN, |request| {
             let signals = request.collection.open_signals().map(|signal| &signal.recipient);
             signals.chain(request.collection.mailbox.awaited()).cloned().collect::<Vec<_>>()
         })?;

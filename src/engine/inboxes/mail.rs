@@ -10,6 +10,7 @@ use crate::collection::mail::{Mail, reply_subject};
 use crate::collection::{IdKind, Name};
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result};
+use crate::projection::Need;
 
 const EVERYONE: &str = "*";
 
@@ -61,8 +62,9 @@ impl Inboxes {
 
     /// Every agent that is connected or has written, but no person and not the caller.
     fn other_agents(&self, caller: &Caller) -> Result<Vec<Address>> {
-        let mut known =
-            self.look_in(caller, &Name::project(), |request| request.collection.writers.clone())?;
+        let mut known = self.look_in(caller, &Name::project(), Need::OPEN, |request| {
+            request.collection.writers.clone()
+        })?;
         known.extend(self.present().into_iter().map(|present| present.actor.address()));
         Ok(known
             .into_iter()
@@ -84,7 +86,8 @@ impl Inboxes {
     }
 
     fn post(&self, caller: &Caller, mut sent: MailSent) -> Result<Ulid> {
-        self.write_in(caller, &Name::project(), |request| {
+        let original = sent.reply_to;
+        self.write_in(caller, &Name::project(), Need::Open(original.as_slice()), |request| {
             let (mailbox, mut events) = (&request.collection.mailbox, Vec::new());
             if let Some(original) = sent.reply_to {
                 let original = mailbox.find(request.reader, original)?;
@@ -114,7 +117,7 @@ impl Inboxes {
     /// For its sender or a recipient. It gives no receipt.
     pub fn mail(&self, caller: &Caller, id: &str) -> Result<Mail> {
         let id = IdKind::Message.parse(id)?;
-        Ok(self.look_in(caller, &Name::project(), |request| {
+        Ok(self.look_in(caller, &Name::project(), Need::Open(&[id]), |request| {
             request.collection.mailbox.find(request.reader, id).cloned()
         })??)
     }
@@ -125,7 +128,7 @@ impl Inboxes {
         caller: &Caller,
         actor: &crate::base::identity::Actor,
     ) -> Result<usize> {
-        self.look_in(caller, &Name::project(), |request| {
+        self.look_in(caller, &Name::project(), Need::OPEN, |request| {
             self.access
                 .as_reader(actor, |reader| request.collection.mailbox.unread_by(reader).count())
         })
@@ -136,7 +139,7 @@ impl Inboxes {
         if caller.require(crate::token::Role::Editor).is_err() {
             return Ok(());
         }
-        self.write_in(caller, &Name::project(), |request| {
+        self.write_in(caller, &Name::project(), Need::Open(ids), |request| {
             let read = ids.iter().map(|id| {
                 Ok(request.collection.mailbox.find(request.reader, *id)?.read_by(request.reader))
             });
@@ -155,7 +158,7 @@ impl Inboxes {
         let reason = reason
             .map(|reason| self.config.admit("The reason", reason, limits::NAME))
             .transpose()?;
-        self.write_in(caller, &Name::project(), |request| {
+        self.write_in(caller, &Name::project(), Need::Open(&[id]), |request| {
             let mail = request.collection.mailbox.find(request.reader, id)?;
             Ok((
                 self.logs.with_new_ids(mail.answer(request.reader, receipt, reason.as_deref())?),
@@ -170,7 +173,7 @@ impl Inboxes {
         let note =
             note.map(|note| self.config.admit("The note", note, limits::NAME)).transpose()?;
         let reported = StatusReported { status, note };
-        self.write_in(caller, &Name::project(), |_| {
+        self.write_in(caller, &Name::project(), Need::OPEN, |_| {
             Ok((self.logs.with_new_ids([reported.clone().into()]), ()))
         })
     }

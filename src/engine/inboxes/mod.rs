@@ -45,7 +45,7 @@ impl Inboxes {
             access: access.clone(),
             workspace: workspace.clone(),
             push,
-            collections: Ledgers::default(),
+            collections: Ledgers::new(logs),
         })
     }
 }

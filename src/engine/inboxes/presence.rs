@@ -1,4 +1,4 @@
-//! Who is connected now, and which name each editor window has. All of it is in `local/`.
+//! Who is connected now, and which name each editor window has.  All of it is disposable.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -19,6 +19,7 @@ use crate::engine::{Caller, Inbox, Result};
 use crate::os::confined::Confined;
 use crate::os::disk::{Durability, IoContext};
 use crate::os::lock::Lock;
+use crate::projection::Need;
 
 /// Someone who is connected now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,7 +76,7 @@ impl Inboxes {
         named: Option<&Window>,
     ) {
         if presence.as_ref().is_some_and(|it| it.present == present && it.lock.is_intact())
-            || !self.logs.store().is_of_our_format()
+            || !self.logs.store().is_in_use()
         {
             return;
         }
@@ -83,7 +84,7 @@ impl Inboxes {
             self.name_window(window, &present.client, &present.actor.agent);
         }
         write(&self.keyed("clients", &present.client.to_lowercase()), &present.client);
-        let path = self.logs.store().local(&format!("live/{}.json", self.logs.new_id()));
+        let path = self.logs.store().unstashed(&format!("live/{}.json", self.logs.new_id()));
         let lock =
             Lock::acquire(&path.with_extension("lock"), Duration::ZERO).unwrap_or_else(|error| {
                 warn!(%error, "this connection is not listed as present");
@@ -97,7 +98,7 @@ impl Inboxes {
 
     /// In the order that they came.
     pub fn present(&self) -> Vec<Attendee> {
-        let folder = self.logs.store().local("live");
+        let folder = self.logs.store().unstashed("live");
         let names = folder.names().into_iter().flatten();
         let entries = names.filter(|name| name.ends_with(".json")).map(|name| folder.join(name));
         let (live, dead): (Vec<_>, Vec<_>) =
@@ -118,7 +119,7 @@ impl Inboxes {
         caller: &Caller,
         actor: &Actor,
     ) -> Result<Option<(Time, StatusReported)>> {
-        self.look_in(caller, &Name::project(), |request| {
+        self.look_in(caller, &Name::project(), Need::OPEN, |request| {
             request.collection.statuses.get(&actor.address()).cloned()
         })
     }
@@ -141,7 +142,7 @@ impl Inboxes {
         let actor =
             Actor { agent: agent_name(&self.config.secrets.scrub(name))?, ..caller.actor.clone() };
         let joined = Caller::like(caller, actor.clone());
-        self.write_in(&joined, &Name::project(), |request| {
+        self.write_in(&joined, &Name::project(), Need::OPEN, |request| {
             if request.collection.writers.contains(&actor.address()) {
                 return Ok((Vec::new(), ()));
             }
@@ -212,7 +213,7 @@ impl Inboxes {
     fn keyed(&self, folder: &str, key: &impl Hash) -> Confined {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
-        self.logs.store().local(&format!("{folder}/{:016x}.json", hasher.finish()))
+        self.logs.store().unstashed(&format!("{folder}/{:016x}.json", hasher.finish()))
     }
 }
 

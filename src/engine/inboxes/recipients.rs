@@ -6,6 +6,7 @@ use crate::base::{limits, text};
 use crate::collection::Name;
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Result};
+use crate::projection::Need;
 
 impl Inboxes {
     pub(in crate::engine) fn address(&self, caller: &Caller, given: &str) -> Result<Address> {
@@ -27,7 +28,7 @@ impl Inboxes {
         let mut known = vec![caller.actor.address()];
         for name in [collection, &Name::project()] {
             known.extend(
-                self.look_in(caller, name, |it| {
+                self.look_in(caller, name, Need::OPEN, |it| {
                     [
                         Vec::from_iter(it.collection.writers.iter().cloned()),
                         it.collection.members.clone(),

@@ -11,6 +11,7 @@ use crate::collection::event::{MemoryAdded, SignalSent};
 use crate::collection::{Collection, IdKind, Name};
 use crate::engine::logs::ledger::Entries;
 use crate::engine::{Caller, Error, Result, Sent};
+use crate::projection::Need;
 use crate::workspace::event::SignalPlanned;
 
 const DEFAULT_EXPIRY_HOURS: f64 = 48.0;
@@ -43,7 +44,7 @@ impl Inboxes {
         if let Some(recipient) = &recipient {
             self.workspace.check_messaging(caller, recipient)?;
         }
-        let sent = self.write_in(caller, name, |request| {
+        let sent = self.write_in(caller, name, Need::Open(memories), |request| {
             request.check_writable()?;
             let mut entries = write(request)?;
             let Some(recipient) = recipient.clone() else { return Ok((entries, None)) };
@@ -104,7 +105,8 @@ impl Inboxes {
             .iter()
             .map(|id| IdKind::Signal.parse(id))
             .collect::<Result<std::collections::BTreeSet<_>, _>>()?;
-        let places = self.look_in_each(caller, None, |request| {
+        let ids = Vec::from_iter(ids);
+        let places = self.look_in_each(caller, None, Need::Open(&ids), |request| {
             let here = ids.iter().filter(|id| request.collection.signals.contains_key(id));
             let here = here.map(|id| request.ack(*id).map(|_| *id)).collect::<Result<Vec<_>, _>>();
             here.map(|here| (request.name.clone(), here))
@@ -117,7 +119,7 @@ impl Inboxes {
         }
         let mut delivered = Vec::new();
         for (name, here) in places.iter().filter(|(_, here)| !here.is_empty()) {
-            delivered.extend(self.write_in(caller, name, |request| {
+            delivered.extend(self.write_in(caller, name, Need::Open(here), |request| {
                 let events =
                     here.iter().map(|id| request.ack(*id)).collect::<Result<Vec<_>, _>>()?;
                 let when = |id: &Ulid| {
@@ -145,7 +147,7 @@ impl Inboxes {
             session: None,
             readers: Vec::new(),
         };
-        let sent = self.write_in(sender, &Name::project(), |request| {
+        let sent = self.write_in(sender, &Name::project(), Need::OPEN, |request| {
             let sent = SignalSent {
                 recipient: recipient.clone(),
                 memories: vec![*memory],

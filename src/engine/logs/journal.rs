@@ -9,7 +9,8 @@ use super::Logs;
 use crate::engine::logs::append::{COMMIT_ATTEMPTS, drafts, tell_of_salvage};
 use crate::engine::{Caller, Error, Result};
 use crate::layout::SessionKey;
-use crate::log::{Log, LogError, Record};
+use crate::log::{AppendLock, Log, LogError, Record};
+use crate::os::confined::Confined;
 use crate::os::disk::Durability;
 use crate::os::lock::locked;
 use crate::projection::transcript_file::TranscriptFile;
@@ -55,6 +56,8 @@ impl Cache {
 pub(in crate::engine) struct Journal {
     pub(super) logs: Arc<Logs>,
     pub log: Log,
+    /// Beside its log, in whichever checkout that is.
+    transcript_file: Confined,
     /// A driver does not follow its log back in time: what it knows may exist nowhere else.
     pub is_driving: bool,
     /// Taken only on drop, to go back to the cache.
@@ -72,7 +75,14 @@ impl Journal {
                 Loaded { at, folded: Folded::load(&log)?, transcript: TranscriptFile::default() }
             }
         };
-        let mut journal = Self { logs: logs.clone(), log, is_driving: false, loaded: Some(loaded) };
+        let transcript_file = logs.store.transcript(at);
+        let mut journal = Self {
+            logs: logs.clone(),
+            log,
+            transcript_file,
+            is_driving: false,
+            loaded: Some(loaded),
+        };
         if is_cached {
             journal.catch_up()?;
         }
@@ -124,6 +134,10 @@ impl Journal {
         &self.loaded().folded.state.records
     }
 
+    fn lock(&self) -> Result<AppendLock, LogError> {
+        self.logs.queues.lock(&self.log, &self.logs.store.append_lock(self.id()))
+    }
+
     /// Why the log takes no new events, if it does not.
     pub fn fault(&self) -> Option<LogError> {
         self.loaded().folded.fault().map(|fault| self.log.faulty(fault.clone()))
@@ -155,7 +169,7 @@ impl Journal {
         let has_changed =
             self.log.file().stamp().is_some_and(|stamp| stamp != self.loaded().folded.cursor.stamp);
         if has_changed {
-            let _lock = self.log.lock(&self.logs.store.append_lock(self.id()))?;
+            let _lock = self.lock()?;
             self.catch_up()?;
         }
         Ok(())
@@ -176,7 +190,7 @@ impl Journal {
         }
         let mut attempts = 1..COMMIT_ATTEMPTS;
         loop {
-            let lock = self.log.lock(&logs.store.append_lock(self.id()))?;
+            let lock = self.lock()?;
             self.catch_up()?;
             if let Some(fault) = self.fault() {
                 return Err(fault.into());
@@ -211,11 +225,11 @@ impl Journal {
     /// written can still be read, so failing is no error.
     pub fn refresh_transcript(&mut self) {
         let store = &self.logs.store;
-        let Loaded { at, folded, transcript } = self.loaded();
+        let Loaded { folded, transcript, .. } = self.loaded();
         // The transcript of a faulty log may hold turns that the log no longer gives.
         if !store.is_of_our_format()
             || folded.fault().is_some()
-            || transcript.is_current(&store.transcript(*at), &folded.state.session)
+            || transcript.is_current(&self.transcript_file, &folded.state.session)
         {
             return;
         }
@@ -225,14 +239,14 @@ impl Journal {
     }
 
     pub fn rewrite_transcript(&mut self) -> Result<()> {
-        let _lock = self.log.lock(&self.logs.store.append_lock(self.id()))?;
+        let _lock = self.lock()?;
         self.catch_up()?;
         self.log.sync()?;
         self.fault().map_or_else(|| self.write_transcript(), |fault| Err(fault.into()))
     }
 
     fn write_transcript(&mut self) -> Result<()> {
-        let (path, salvage) = (self.logs.store.transcript(self.at()), self.logs.store.salvage());
+        let (path, salvage) = (self.transcript_file.clone(), self.logs.store.salvage());
         let (loaded, _) = self.loaded_mut();
         Ok(loaded.transcript.update(&path, &loaded.folded.state.session, &salvage)?)
     }

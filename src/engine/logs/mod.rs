@@ -1,10 +1,12 @@
 //! Reads and appends to the store's logs.
 
 pub mod append;
+mod copies;
 pub mod fork;
 pub mod journal;
 pub mod ledger;
 pub mod partials;
+mod queue;
 pub mod view;
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,7 +20,7 @@ use crate::child::git::InCheckout;
 use crate::engine::runtime::Runtime;
 use crate::engine::{Caller, Error, Result};
 use crate::layout::Store;
-use crate::log::Log;
+use crate::log::{AppendLock, Log, LogError};
 use crate::os::confined::Confined;
 use crate::os::lock::{Lock, locked};
 use crate::session::{Scope, SessionId};
@@ -31,6 +33,7 @@ pub struct Logs {
     approvals: Arc<Approvals>,
     store: Store,
     cache: Mutex<journal::Cache>,
+    queues: queue::Queues,
     last_id: Mutex<Ulid>,
     hints: OnceLock<watch::Receiver<()>>,
 }
@@ -47,6 +50,7 @@ impl Logs {
             approvals: approvals.clone(),
             store: approvals.store(),
             cache: Mutex::default(),
+            queues: Default::default(),
             last_id: Mutex::default(),
             hints: OnceLock::new(),
         })
@@ -56,6 +60,17 @@ impl Logs {
     pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
         self.prepare_store()?;
         Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
+    }
+
+    /// For an append to a log that is not a session's.
+    pub(in crate::engine) fn lock_ledger(&self, log: &Log) -> Result<AppendLock, LogError> {
+        self.queues.lock(log, &self.store.ledger_lock(log))
+    }
+
+    /// Deletes the snapshots of shared logs, and all that is known of their copies.
+    pub(in crate::engine) fn forget_notes(&self) -> Result<()> {
+        let folders = [ledger::SNAPSHOTS, copies::NOTES].map(|name| self.store.unstashed(name));
+        Ok(folders.iter().try_for_each(Confined::remove_all)?)
     }
 
     pub(in crate::engine) fn is_driven(&self, id: SessionId) -> bool {
@@ -143,7 +158,7 @@ impl Logs {
     }
 
     /// The folders in which a new session appears.
-    pub fn session_folders(&self) -> [Confined; 2] {
-        Scope::ALL.map(|scope| self.store.logs(scope))
+    pub fn session_folders(&self) -> Vec<Confined> {
+        [self.store.session_folders(), vec![self.store.logs(Scope::Personal)]].concat()
     }
 }

@@ -19,7 +19,10 @@ pub type SessionList = Vec<(Box<Overview>, Condition)>;
 impl Sessions {
     pub fn read(&self, caller: &Caller, session: SessionRef) -> Result<View> {
         let mut journal = self.open(caller, session)?;
-        journal.refresh_transcript();
+        // A look from here changes no other checkout.
+        if self.logs.store().has_here(journal.at()) {
+            journal.refresh_transcript();
+        }
         let view = View::of(journal)?;
         self.effects.complete(view.journal(), caller, view.condition.busy.into());
         if let Some(fault) = &view.condition.fault {

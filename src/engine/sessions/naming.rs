@@ -94,10 +94,11 @@ impl Sessions {
                         self.access.may_see(caller, *at, &journal.session().overview)
                     })
         };
-        self.logs.store().find(id).filter(is_visible).ok_or_else(|| naming.not_found(LIST_THEM))
+        self.logs.store().find(id).filter(is_visible).ok_or_else(|| self.missing(caller, naming))
     }
 
-    /// The newest that this connection started or named, else of this user and agent, else of all.
+    /// The newest that this connection started or named, else of this user and agent, in this
+    /// checkout first, else of all.
     fn last(&self, caller: &Caller, naming: Naming) -> Result<SessionKey> {
         let used = locked(&caller.used).clone();
         if let Some(at) =
@@ -112,8 +113,10 @@ impl Sessions {
                     && caller.actor.agent.eq_ignore_ascii_case(&it.agent)
             })
         };
-        let newest = all.iter().find(is_own).or(all.first());
-        newest.map(|listed| listed.at).ok_or_else(|| naming.not_found(LIST_THEM))
+        let is_here = |listed: &&Listed| self.logs.store().has_here(listed.at);
+        let own = || all.iter().filter(is_own);
+        let newest = own().find(is_here).or_else(|| own().next()).or(all.first());
+        newest.map(|listed| listed.at).ok_or_else(|| self.missing(caller, naming))
     }
 
     /// By its title, else by the end of its id, else by the beginning, with or without the kind.
@@ -146,9 +149,15 @@ impl Sessions {
         }
         let near =
             text::near_names(text::clip(&title, 200).as_ref(), all.iter().filter_map(title_of));
-        Err(naming.not_found(
-            near.first().map_or(LIST_THEM.into(), |near| format!("Did you mean `{near}`?")),
+        Err(near.first().map_or_else(
+            || self.missing(caller, naming),
+            |near| naming.not_found(format!("Did you mean `{near}`?")),
         ))
+    }
+
+    fn missing(&self, caller: &Caller, naming: Naming) -> Error {
+        let older = self.config.places.older_sessions().filter(|_| !caller.is_remote());
+        naming.not_found(older.map_or(LIST_THEM.into(), |older| format!("{LIST_THEM} {older}")))
     }
 
     /// Newest first.

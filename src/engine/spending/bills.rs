@@ -8,6 +8,7 @@ use crate::engine::{Caller, Result};
 use crate::model::Target;
 use crate::model::bills::Bill;
 use crate::model::registry::Billing;
+use crate::projection::Need;
 use crate::projection::{bills, cache};
 use crate::provider::{Prices, Providers};
 use crate::session::{Overview, Scope, decide};
@@ -31,7 +32,7 @@ impl Spending {
     ) -> Result<Vec<Bill>> {
         let mut all = bills::of_sessions(self.logs.store(), &caller.progress())?;
         for (scope, log) in self.logs.store().usage_logs()? {
-            all.push((scope, self.usage.read(caller, &log, |bills| bills.0.clone())?));
+            all.push((scope, self.usage.read(caller, &log, Need::All, |bills| bills.0.clone())?));
         }
         let (mut seen, mut kept) = (HashSet::new(), Vec::new());
         for (scope, bills) in all {
@@ -52,7 +53,7 @@ impl Spending {
             months.entry(bill.at.month()).or_default().push((bill.id, bill.clone().into()));
         }
         months.iter().try_for_each(|(month, entries)| {
-            self.usage.commit(&self.logs, caller, &self.logs.store().usage(scope, month), |_, _| {
+            self.usage.commit(caller, &self.logs.store().usage(scope, month), Need::All, |_, _| {
                 Ok((entries.clone(), ()))
             })
         })

@@ -40,8 +40,8 @@ impl Spending {
             access: access.clone(),
             workspace: workspace.clone(),
             inboxes: inboxes.clone(),
-            usage: Ledgers::default(),
-            tallies: Ledgers::default(),
+            usage: Ledgers::new(logs),
+            tallies: Ledgers::new(logs),
             recount: Mutex::default(),
         })
     }

@@ -17,6 +17,7 @@ use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
 use crate::model::{Provider, Target};
 use crate::os;
+use crate::projection::Need;
 
 use crate::os::lock::locked;
 use crate::session::Choice;
@@ -197,9 +198,9 @@ impl Spending {
     fn add_to_tally(&self, caller: &Caller, bills: &[Bill], now: Time) -> Result<()> {
         let entries = || bills.iter().map(|bill| (bill.id, bill.clone().into())).collect();
         self.tallies.commit(
-            &self.logs,
             &Caller::new(caller.actor.clone(), caller.cancelled.clone()),
             &self.logs.store().tally(&now.month()),
+            Need::All,
             |_, _| Ok((entries(), ())),
         )
     }

@@ -85,9 +85,13 @@ impl Upkeep {
                 (Health::Ok, format!("{root} has {}.", text::counted(sessions.len(), "session")))
             }
         };
+        // Until there is a store, it is among the configuration's warnings.
+        let older =
+            self.config.places.older_sessions().filter(|_| root.exists() && !caller.is_remote());
         let damage = quiet.take_notices().into_iter().map(|detail| (Health::Warning, detail));
         std::iter::once((health, detail))
             .chain(damage)
+            .chain(older.map(|detail| (Health::Ok, detail)))
             .map(|(health, detail)| Check { area: "store", health, detail })
             .collect()
     }

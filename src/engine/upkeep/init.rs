@@ -65,10 +65,11 @@ impl Upkeep {
             changed.push(self.logs.store().root().to_owned());
         }
         self.logs.prepare_store()?;
+        changed.extend(self.logs.store().mark_logs_as_generated()?.map(|file| file.shown().into()));
         if init.keeps_inboxes_out_of_git
             && let Some(path) = self.logs.store().ignore_collections()?
         {
-            changed.push(path);
+            changed.push(path.shown().into());
             caller.notify(
                 "Collections that git tracks already stay tracked until you `git rm -r \
                  --cached` their folder.",

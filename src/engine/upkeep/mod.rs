@@ -15,6 +15,7 @@ use crate::approval::Grant;
 use crate::engine::access::Access;
 use crate::engine::logs::Logs;
 use crate::engine::logs::journal::Journal;
+use crate::engine::logs::ledger::{AnyLedger, Brought};
 use crate::engine::runs::Runs;
 use crate::engine::runtime::Runtime;
 use crate::engine::sessions::Sessions;
@@ -79,13 +80,17 @@ impl Upkeep {
 
     /// Makes every projection again from the logs. Returns how many transcripts were written,
     /// and the logs that could not be read whole.
-    pub fn rebuild(&self, caller: &Caller) -> Result<(usize, Vec<Error>)> {
-        let sessions = self.logs.store().sessions()?;
-        if sessions.is_empty() && !self.logs.store().exists() {
+    pub fn rebuild(&self, caller: &Caller, brought: Brought) -> Result<(usize, Vec<Error>)> {
+        let sessions = self.sessions_here()?;
+        if sessions.is_empty() && !self.logs.store().exists() && !self.logs.store().is_in_use() {
             return Ok((0, Vec::new()));
         }
         self.logs.prepare_store()?;
         self.forget_indexes()?;
+        self.logs.forget_notes()?;
+        let update = |ledger: AnyLedger| ledger.bring_up_to_date(&self.logs, caller, brought).err();
+        let stale: Vec<Error> =
+            self.ledgers_in_the_store()?.into_iter().filter_map(update).collect();
         self.tickets.refresh_backlog_page(caller);
         for scope in Scope::ALL {
             for orphan in self.orphan_transcripts(scope)? {
@@ -105,7 +110,13 @@ impl Upkeep {
         }
         let listed = catalog::list(self.logs.store(), &caller.progress())?;
         search::search(self.logs.store(), &listed, &[], &caller.progress())?;
-        Ok((sessions.len() - failures.len(), failures))
+        Ok((sessions.len() - failures.len(), failures.into_iter().chain(stale).collect()))
+    }
+
+    /// Upkeep changes no other checkout.
+    fn sessions_here(&self) -> Result<Vec<SessionKey>> {
+        let store = self.logs.store();
+        Ok(store.sessions()?.into_iter().filter(|at| store.has_here(*at)).collect())
     }
 
     pub fn share(&self, caller: &Caller, session: SessionRef) -> Result<View> {
@@ -169,6 +180,12 @@ impl Upkeep {
             self.logs.store().drive_lock(at.id),
         ];
         paths.iter().try_for_each(|path| path.remove())?;
+        if self.logs.store().find(at.id).is_some() {
+            caller.notify(format!(
+                "Another checkout still has it, as {}.",
+                self.logs.store().log(at).path()
+            ));
+        }
         self.forget_indexes()
     }
 

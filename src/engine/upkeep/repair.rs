@@ -33,7 +33,7 @@ impl Upkeep {
     ) -> Result<Vec<(Utf8PathBuf, Result<Repaired>)>> {
         let sessions = match only {
             Some(session) => vec![self.sessions.locate(caller, session)?],
-            None => self.logs.store().sessions()?,
+            None => self.sessions_here()?,
         };
         let mut results = Vec::new();
         for (done, &at) in
@@ -60,7 +60,7 @@ impl Upkeep {
     fn repair_ledger(
         &self,
         caller: &Caller,
-        AnyLedger { log, ending, is_whole }: &AnyLedger,
+        AnyLedger { log, ending, is_whole, .. }: &AnyLedger,
     ) -> Result<Option<Repaired>> {
         let _lock = log.lock(&self.logs.store().ledger_lock(log))?;
         let is_damaged = match ending(log)? {
@@ -86,6 +86,7 @@ impl Upkeep {
             branches.concat().into_iter().partition(|record| is_whole(record) && !revokes_all);
         let original = salvage::keep(&self.logs.store().salvage(), log.path(), &bytes, "jsonl")?;
         self.logs.approvals().note_rewrite(log);
+        self.logs.forget_notes()?;
         log.create(&records, &[])?;
         Ok(Some(Repaired {
             kept: records.len(),

@@ -121,6 +121,15 @@ impl Upkeep {
 
     /// Every log that is not a session's.
     pub(in crate::engine) fn ledgers(&self) -> Result<Vec<AnyLedger>> {
+        let all = self
+            .ledgers_in_the_store()?
+            .into_iter()
+            .flat_map(|it| [it.original(&self.logs), Some(it)]);
+        Ok(all.flatten().filter(|it| it.log.file().exists()).collect())
+    }
+
+    /// Some may not exist.
+    pub(super) fn ledgers_in_the_store(&self) -> Result<Vec<AnyLedger>> {
         let collections = self
             .logs
             .store()
@@ -139,7 +148,6 @@ impl Upkeep {
                 AnyLedger::of::<Tokens>(self.logs.store().tokens()),
                 AnyLedger::of::<WorkspaceState>(self.logs.store().workspace()),
             ])
-            .filter(|it| it.log.file().exists())
             .collect())
     }
 
@@ -198,10 +206,9 @@ impl Upkeep {
         let mut orphans = Vec::new();
         for name in folder.names()? {
             let id = name.strip_suffix(".md").and_then(|id| id.parse().ok());
-            let at = id
-                .map(|id| SessionKey { id, scope })
-                .filter(|at| !self.logs.store().log(*at).file().exists());
-            orphans.extend(at.map(|at| self.logs.store().transcript(at)));
+            let at =
+                id.map(|id| SessionKey { id, scope }).filter(|at| !self.logs.store().has_here(*at));
+            orphans.extend(at.map(|_| folder.join(&name)));
         }
         Ok(orphans)
     }

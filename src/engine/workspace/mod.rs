@@ -15,6 +15,7 @@ use crate::engine::logs::Logs;
 use crate::engine::logs::ledger::{Entries, Ledgers};
 use crate::engine::{Caller, Result};
 use crate::persona::Library;
+use crate::projection::Need;
 use crate::setup::config::Config;
 use crate::workspace::WorkspaceState;
 
@@ -38,7 +39,7 @@ impl Workspace {
             config: config.clone(),
             logs: logs.clone(),
             personas: personas.clone(),
-            ledgers: Ledgers::default(),
+            ledgers: Ledgers::new(logs),
             own_changes: Mutex::default(),
             persona_hints: OnceLock::new(),
         })
@@ -49,7 +50,7 @@ impl Workspace {
         caller: &Caller,
         look: impl FnOnce(&WorkspaceState) -> T,
     ) -> Result<T> {
-        self.ledgers.read(caller, &self.logs.store().workspace(), look)
+        self.ledgers.read(caller, &self.logs.store().workspace(), Need::All, look)
     }
 
     /// As [`Self::read`], but a log that cannot be read to its end is an error.
@@ -60,11 +61,19 @@ impl Workspace {
         self.ledgers.read_whole(&self.logs.store().workspace(), look)
     }
 
+    /// As [`Self::read_whole`], of what this checkout has to commit.
+    pub(in crate::engine) fn read_own_copy<T>(
+        &self,
+        look: impl FnOnce(&WorkspaceState) -> T,
+    ) -> Result<T> {
+        self.ledgers.read_file(&self.logs.store().workspace(), look)
+    }
+
     pub(in crate::engine) fn change<T>(
         &self,
         caller: &Caller,
         decide: impl FnMut(&WorkspaceState, Time) -> Result<(Entries<WorkspaceState>, T)>,
     ) -> Result<T> {
-        self.ledgers.commit(&self.logs, caller, &self.logs.store().workspace(), decide)
+        self.ledgers.commit(caller, &self.logs.store().workspace(), Need::All, decide)
     }
 }

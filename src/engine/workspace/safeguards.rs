@@ -10,14 +10,14 @@ use crate::engine::{Caller, Result, Traced};
 use crate::log::Record;
 use crate::os::disk::Stamp;
 use crate::os::lock::locked;
-use crate::projection;
+use crate::projection::{self, Need};
 use crate::workspace::event::{Event, QuotaRuleSaved};
 use crate::workspace::quota::SavedRule;
 use crate::workspace::safeguards::{self, Safeguards};
 use crate::workspace::settings;
 
-/// The changes in the store's log that were made here, when it had this stamp.
-pub(super) type OwnChanges = Option<(Option<Stamp>, Vec<(Meta, Event)>)>;
+/// The changes in the store's log that were made here, when its copies had these stamps.
+pub(super) type OwnChanges = Option<(Vec<Option<Stamp>>, Vec<(Meta, Event)>)>;
 
 impl Workspace {
     /// Changes that this user made with a build that kept no copies are taken in first.
@@ -38,7 +38,10 @@ impl Workspace {
 
     fn own_changes(&self) -> Vec<(Meta, Event)> {
         let log = self.logs.store().workspace();
-        let (stamp, mut known) = (log.file().stamp(), locked(&self.own_changes));
+        let main = self.logs.store().original_of(&log).and_then(|(_, main)| main);
+        let logs = Vec::from_iter(main.into_iter().chain([log]));
+        let stamp = logs.iter().map(|log| log.file().stamp()).collect();
+        let mut known = locked(&self.own_changes);
         known.take_if(|(seen, _)| *seen != stamp);
         let change = |record: Record| match projection::decode(&record).ok()? {
             // No build writes such a rule, whatever name it bears.
@@ -50,9 +53,10 @@ impl Workspace {
             event => Safeguards::are_changed_by(&event).then(|| (projection::meta(&record), event)),
         };
         let (_, own) = known.get_or_insert_with(|| {
-            let records = self.logs.approvals().own_records(&log).into_iter();
+            let records = logs.iter().flat_map(|log| self.logs.approvals().own_records(log));
             let mut own: Vec<_> = records.filter_map(change).collect();
             own.sort_by_key(|(meta, _)| meta.id);
+            own.dedup_by_key(|(meta, _)| meta.id);
             (stamp, own)
         });
         own.clone()
@@ -64,7 +68,7 @@ impl Workspace {
         };
         let owner = Actor { user: self.config.user.clone(), agent: OWNER.into() };
         let owner = Caller::new(owner, Default::default());
-        self.ledgers.commit(&self.logs, &owner, &log, |_, _| Ok((changes.clone(), ())))
+        self.ledgers.commit(&owner, &log, Need::All, |_, _| Ok((changes.clone(), ())))
     }
 
     pub(in crate::engine) fn approve_changes(&self, changes: Vec<Event>) -> Result<()> {

@@ -8,6 +8,7 @@ use crate::engine::{Caller, Error, Result};
 use crate::log::Log;
 use crate::os::confined::Confined;
 use crate::persona::Frontmatter;
+use crate::projection::Need;
 use crate::token::Role;
 use crate::workspace::event::SettingChanged;
 use crate::workspace::settings::{EFFORT, Held, Layers, MESSAGING, Setting, Source};
@@ -54,7 +55,8 @@ impl Workspace {
         let global = self
             .global_settings()
             .map(|log| {
-                self.ledgers.read(caller, &log, |it| it.safeguards.settings.get(setting, None))
+                self.ledgers
+                    .read(caller, &log, Need::All, |it| it.safeguards.settings.get(setting, None))
             })
             .transpose()?;
         let mut layers = Layers::new(
@@ -142,7 +144,7 @@ impl Workspace {
                             .into(),
                     )
                 })?;
-                self.ledgers.commit(&self.logs, caller, &log, |_, _| {
+                self.ledgers.commit(caller, &log, Need::All, |_, _| {
                     Ok((self.logs.with_new_ids([changed.clone().into()]), ()))
                 })?;
             } else {

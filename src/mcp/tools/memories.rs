@@ -148,9 +148,10 @@ fn search(call: &Call) -> Result<String> {
 
 fn previews(call: &Call, only: Option<&Name>, from: usize) -> Result<String> {
     let query = call.args.text("query")?;
-    let found = call.engine.inboxes.search_memories(&call.caller, &query, only)?;
+    let page = from..from.saturating_add(MOST_PREVIEWS);
+    let (found, total) = call.engine.inboxes.search_memories(&call.caller, &query, only, page)?;
     let phrases = parse_query(&query);
-    let previews = found.iter().skip(from).take(MOST_PREVIEWS).map(|found| {
+    let previews = found.iter().map(|found| {
         let content = &found.memory.current.content;
         let preview = match Snippet::find(content, &phrases) {
             Some(snippet) if content.len() > PREVIEW_CHARS => snippet.text(),
@@ -163,7 +164,7 @@ fn previews(call: &Call, only: Option<&Name>, from: usize) -> Result<String> {
         }
     });
     let rows = page::fit_rows(previews, page::RESULT_CHARS);
-    let (shown, total) = (rows.len(), found.len());
+    let shown = rows.len();
     if from + shown < total {
         call.caller.notify(format!(
             "These are {shown} of {total}. For more, call again with from {}.",

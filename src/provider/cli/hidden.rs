@@ -9,9 +9,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use tracing::warn;
 
 use super::{claude, codex, gemini};
-use crate::base::limits;
-use crate::layout::{self, PRIVATE_FOLDERS};
-use crate::os::disk;
+
+use crate::layout::{self, PRIVATE_FOLDERS, Repository};
+
 use crate::setup::config::{Config, secret_files};
 
 /// The search of the project stops here, since a project may be a whole home folder.
@@ -32,7 +32,7 @@ fn hidden_places(config: &Config) -> Vec<Utf8PathBuf> {
     let (places, env) = (&config.places, &config.env);
     let mut hidden = vec![places.store.clone()];
     // It has every transcript and secret that was ever committed.
-    hidden.extend(git_folder(config));
+    hidden.extend(Repository::around(&places.project).map(|git| git.common));
     if let Ok(within) = places.store.strip_prefix(&places.project) {
         hidden.extend(checkouts(config).iter().map(|checkout| checkout.join(within)));
     }
@@ -55,7 +55,7 @@ impl Hidden {
         // codex can read outside the project, and these are the likeliest places.
         let around = checkouts(config).into_iter().chain(places.home.clone());
         let around = around.flat_map(|folder| entries(folder.as_ref())).map(|entry| entry.path());
-        found.extend(around.filter(|path| is_private(path, path.is_dir())));
+        found.extend(around.filter(|path| is_private(path)));
         let found = found.iter().map(|path| real(path)).filter(|path| !root.starts_with(path));
         let named =
             hidden_places(config).into_iter().map(|it| real(places.working.join(it).as_ref()));
@@ -99,7 +99,7 @@ fn search(root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
             if kind.is_symlink() {
                 links.push(path.clone());
             }
-            if is_private(&path, !kind.is_file()) {
+            if is_private(&path) {
                 found.push(path);
             } else if kind.is_dir() {
                 let is_bulk =
@@ -111,12 +111,13 @@ fn search(root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
     (found, links)
 }
 
-fn is_private(path: &Path, may_be_folder: bool) -> bool {
+fn is_private(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     // Only under these names is a store found by itself, and others may be a test's fixtures.
     let is_store = || Utf8Path::from_path(path).and_then(layout::format_of).is_some();
     secret_files::includes(name.as_ref().into())
-        || (may_be_folder && (name == ".roundtable" || (name == "store" && is_store())))
+        || (name == ".roundtable" && !path.is_file())
+        || (name == "store" && is_store())
 }
 
 /// As much of `hidden` as leaves the project readable.
@@ -132,30 +133,10 @@ fn sparing(root: &Path, hidden: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-/// The one that all worktrees share.
-fn git_folder(config: &Config) -> Option<Utf8PathBuf> {
-    let mut candidates = config.places.project.ancestors().map(|folder| folder.join(".git"));
-    let git = candidates.find(|git| git.exists())?;
-    let own = if git.is_file() { named_in(&git)? } else { git };
-    Some(named_in(&own.join("commondir")).unwrap_or(own))
-}
-
-/// The repository's main checkout and its linked worktrees.
+/// The repository's other checkouts.
 fn checkouts(config: &Config) -> Vec<Utf8PathBuf> {
-    let listed =
-        git_folder(config).into_iter().flat_map(|git| entries(git.join("worktrees").as_ref()));
-    let linked = listed.filter_map(|entry| {
-        let git = named_in(Utf8Path::from_path(&entry.path().join("gitdir"))?)?;
-        git.parent().map(Into::into)
-    });
-    linked.chain([config.places.repository.clone()]).collect()
-}
-
-/// The path that one of git's small files holds.
-fn named_in(file: &Utf8Path) -> Option<Utf8PathBuf> {
-    disk::read_if_usable(file, limits::FILE, |text| {
-        Some(file.parent()?.join(text.strip_prefix("gitdir:").unwrap_or(text).trim()))
-    })
+    let others = Repository::around(&config.places.project).map(|git| git.other_checkouts());
+    others.into_iter().flatten().map(|checkout| checkout.root).collect()
 }
 
 /// What we cannot list, a seat cannot list either.

@@ -119,6 +119,7 @@ impl Config {
             warnings.push(format!("{PROVIDER_VARIABLE} is ignored. {unknown}"));
         }
         let places = Places::find(&env, working, store_flag);
+        warnings.extend(places.older_sessions().filter(|_| !places.store.exists()));
         Self {
             secrets,
             user: user_name(&env),

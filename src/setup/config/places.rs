@@ -1,13 +1,10 @@
 //! Finds the project and its store. Reads a few small files and creates nothing.
 
-use std::fs;
-
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Env;
-use crate::layout;
-
-const STORE_FOLDERS: [&str; 2] = [".roundtable", "store"];
+use crate::layout::{self, Repository, STORE_FOLDERS};
+use crate::os::disk::normalize;
 
 /// The folders that paths are resolved against.
 #[derive(Debug, Clone)]
@@ -19,6 +16,8 @@ pub struct Places {
     pub repository: Utf8PathBuf,
     pub home: Option<Utf8PathBuf>,
     pub store: Utf8PathBuf,
+    /// A store above the repository, which an earlier version may have used for it.
+    pub store_above: Option<Utf8PathBuf>,
     /// What approvals belong to. A pull can change which store is found, so it is the git
     /// repository, unless the user has named another store.
     pub approved_for: Utf8PathBuf,
@@ -32,17 +31,33 @@ impl Places {
                 || (env.home() != Some(folder) && store_in(folder).is_some())
         };
         let project = working.ancestors().find(is_root).unwrap_or(&working).to_owned();
-        let repository = main_worktree(&project).unwrap_or_else(|| project.clone());
-        let usual = default_store(env, &working, &project, &repository);
+        let git = Repository::around(&project);
+        let main = git.as_ref().and_then(|git| Some((&git.here.root, git.main()?.root)));
+        let repository = main
+            .as_ref()
+            .filter(|(here, _)| **here == project)
+            .map_or(&project, |(_, main)| main)
+            .clone();
+        let checkout = project.ancestors().find(|it| it.join(".git").exists());
+        let usual = default_store(env, &working, &project, checkout, git.as_ref());
         let named = store_flag.or_else(|| env.get("ROUNDTABLE_STORE_DIR"));
         let store =
             named.map_or(usual.clone(), |named| normalize(&working.join(env.expand(named))));
-        let checkout = project.ancestors().find(|it| it.join(".git").exists());
-        let approved_for = match checkout.filter(|it| store == usual && env.home() != Some(it)) {
-            Some(checkout) => main_worktree(checkout).unwrap_or_else(|| checkout.into()),
-            None => store.clone(),
-        };
-        Self { working, project, repository, home: env.home().map(Into::into), store, approved_for }
+        let outermost = main.map(|(_, main)| main).or(checkout.map(Into::into));
+        let outermost = outermost.filter(|_| store == usual);
+        let store_above = outermost.iter().flat_map(|it| it.ancestors().skip(1)).find_map(store_in);
+        let approved_for =
+            outermost.filter(|it| env.home() != Some(it)).unwrap_or_else(|| store.clone());
+        let home = env.home().map(Into::into);
+        Self { working, project, repository, home, store, store_above, approved_for }
+    }
+
+    /// For someone who looks for what is not in this project's store.
+    pub fn older_sessions(&self) -> Option<String> {
+        let above = self.portable(self.store_above.as_ref()?);
+        Some(format!(
+            "This repository keeps a store of its own. Its older sessions, signals and tickets may be in {above}: add `--store {above}` to see them, or set ROUNDTABLE_STORE_DIR to go on there."
+        ))
     }
 
     /// The form of a path that goes into logs, which people commit and share.
@@ -89,21 +104,34 @@ impl Places {
     }
 }
 
+/// The search ends at `checkout`, or a store in the home folder would capture every project.
 fn default_store(
     env: &Env,
     working: &Utf8Path,
     project: &Utf8Path,
-    repository: &Utf8Path,
+    checkout: Option<&Utf8Path>,
+    git: Option<&Repository>,
 ) -> Utf8PathBuf {
-    let working = repository.join(working.strip_prefix(project).unwrap_or("".into()));
-    if let Some(store) = working.ancestors().find_map(store_in) {
-        return store;
-    }
-    let is_usable = repository.parent().is_some() && is_writable(repository);
-    match env.data_folder() {
-        Some(fallback) if !is_usable => fallback,
-        _ => repository.join(STORE_FOLDERS[0]),
-    }
+    let folders =
+        || working.ancestors().take_while(|it| checkout.is_none_or(|root| it.starts_with(root)));
+    let own = folders().find_map(store_in);
+    let known = || {
+        let git = git?;
+        let mut candidates =
+            folders().flat_map(|folder| STORE_FOLDERS.map(|name| folder.join(name)));
+        let in_main = git.main().and_then(|main| {
+            candidates.clone().find_map(|store| {
+                let mains = git.same_path_in(&main, &store);
+                // Git does not bring a link that its user made to another worktree.
+                layout::format_of(&mains).map(|_| if mains.is_symlink() { mains } else { store })
+            })
+        });
+        in_main.or_else(|| candidates.find(|store| layout::is_remembered(git, store)))
+    };
+    own.or_else(known).unwrap_or_else(|| {
+        let is_usable = project.parent().is_some() && is_writable(project);
+        env.data_folder().filter(|_| !is_usable).unwrap_or_else(|| project.join(STORE_FOLDERS[0]))
+    })
 }
 
 fn store_in(folder: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -111,17 +139,6 @@ fn store_in(folder: &Utf8Path) -> Option<Utf8PathBuf> {
         .iter()
         .map(|name| folder.join(name))
         .find(|root| layout::format_of(root).is_some())
-}
-
-/// The main worktree, if `root` is a linked one. Submodules have a `.git` file too, but no
-/// `commondir`.
-fn main_worktree(root: &Utf8Path) -> Option<Utf8PathBuf> {
-    let item = fs::read_to_string(root.join(".git")).ok()?;
-    let git_folder = root.join(item.strip_prefix("gitdir:")?.trim());
-    let common = fs::read_to_string(git_folder.join("commondir")).ok()?;
-    let common = normalize(&git_folder.join(common.trim()));
-    // A bare repository has no main worktree.
-    if common.file_name() == Some(".git") { common.parent().map(Into::into) } else { None }
 }
 
 #[cfg(unix)]
@@ -132,19 +149,6 @@ fn is_writable(folder: &Utf8Path) -> bool {
 #[cfg(not(unix))]
 fn is_writable(folder: &Utf8Path) -> bool {
     std::env::var_os("SystemRoot").is_none_or(|windows| !folder.starts_with(windows))
-}
-
-/// Resolves `.` and `..` without touching the disk.
-fn normalize(path: &Utf8Path) -> Utf8PathBuf {
-    let mut normal = Utf8PathBuf::new();
-    for component in path.components() {
-        match component {
-            Utf8Component::CurDir => {}
-            Utf8Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
 }
 
 pub fn slashed(relative: &Utf8Path) -> String {
