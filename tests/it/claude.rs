@@ -87,7 +87,7 @@ fn claude_is_told_what_it_may_not_read() {
     let arguments = sandbox.read("../home/claude/argv");
     assert_has(
         &arguments,
-        &["--disallowedTools\nRead(./vault/**)", "Read(*.env)", "Read(./.roundtable)"],
+        &["--disallowedTools\nRead(./vault/**)", "Read(*.env)", "/project/.roundtable)"],
     );
     assert!(!arguments.contains("steal"));
 }

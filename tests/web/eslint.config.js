@@ -3,6 +3,7 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["src/**"], languageOptions: { globals: globals.browser } },
+  { files: ["src/web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["src/**/*.cjs"], languageOptions: { globals: globals.node } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

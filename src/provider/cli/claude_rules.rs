@@ -16,9 +16,8 @@ const SETTINGS_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.lo
 pub fn own_settings(hidden: &Hidden) -> String {
     let paths = hidden.paths_and_links().filter_map(|path| match path.strip_prefix(&hidden.root) {
         Ok(within) if is_denied_by_name(within) => None,
-        // In inline settings a leading `/` does not mean the project's root.
-        Ok(within) => Some(format!("./{}", pattern(within))),
-        Err(_) => Some(format!("//{}", pattern(path))),
+        // A relative `store` would match at any depth, and a leading `/` is not the project's root.
+        _ => Some(format!("//{}", pattern(path))),
     });
     let rules = secret_files::patterns().chain(paths).map(|pattern| format!("Read({pattern})"));
     json!({"permissions": {"deny": rules.collect::<Vec<_>>()}}).to_string()

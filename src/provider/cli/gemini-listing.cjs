@@ -3,8 +3,12 @@ const fs = require("node:fs");
 const path = require("node:path");
 
 const hidden = fs.readFileSync(path.join(__dirname, "hidden"), "utf8").split("\n").filter(Boolean);
+/** @param {string} file */
 const isHidden = (file) => hidden.some((it) => file === it || file.startsWith(`${it}/`));
-// A hook can replace a result only by blocking it.
+/**
+ * A hook can replace a result only by blocking it.
+ * @param {string} reason
+ */
 const replace = (reason) => console.log(JSON.stringify({ decision: "deny", reason }));
 
 const call = JSON.parse(fs.readFileSync(0, "utf8"));

@@ -184,13 +184,17 @@ fn a_store_that_is_named_through_a_link_among_odd_paths_is_hidden() {
     symlink(STORE, sandbox.project.join("link")).unwrap();
     sandbox.write("line\nbreak \"\\/.env", CLOSED);
     assert_blind(&sandbox, probes(&sandbox, &[STORE, "link"]), || {
-        sandbox.run(&[
-            "--store",
-            "link",
-            "ask",
-            "Look at @web @link/notes/a.md @unlist @docs/ordinary.md",
-        ]);
+        sandbox.run(&["--store", "link", "ask", "Look"]);
     });
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_mention_in_the_prompt_fetches_nothing_hidden_for_gemini() {
+    let sandbox = with_real_clis();
+    furnish(&sandbox, "store");
+    let prompt = "Look at @web @store/notes/a.md @unlist @docs/ordinary.md";
+    sandbox.run(&["ask", prompt, "--agents", "gemini"]);
     let first = sandbox.model.received().into_iter().find(|it| sender(it) == Some("gemini"));
     let shown = first.unwrap().body.to_string();
     assert_has(&shown, &[OPEN]);
