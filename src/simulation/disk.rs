@@ -88,7 +88,7 @@ impl World {
 
     /// Each unsynced end is kept, dropped, torn, zeroed to its end, or zeroed in its middle.
     pub fn lose_unsynced(&mut self) {
-        let files = walkdir::WalkDir::new(self.store()).sort_by_file_name().into_iter().flatten();
+        let files = walkdir::WalkDir::new(&self.project).sort_by_file_name().into_iter().flatten();
         // A temporary file's name is not the seed's choice.
         for path in files
             .filter(|file| !file.file_name().to_string_lossy().starts_with(".tmp-"))

@@ -21,6 +21,9 @@ const COMMANDS_PER_WRITER: usize = 4;
 fn simulate(seed: u64) -> World {
     // The simulation decides what a sync means, so the files may as well be in memory.
     let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    if seed % 4 == 1 {
+        make_repository(folder.path());
+    }
     let shared = Shared::new(World::new(seed, Utf8Path::from_path(folder.path()).unwrap()));
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let (boots, writers) =
@@ -46,6 +49,14 @@ fn simulate(seed: u64) -> World {
         resume_unwind(panic);
     }
     world
+}
+
+/// Enough of one for the store to keep copies, and too little for the real git to be asked.
+fn make_repository(project: &std::path::Path) {
+    for (folder, name, content) in [(".git", "commondir", "../bare"), ("bare", "HEAD", "")] {
+        std::fs::create_dir(project.join(folder)).unwrap();
+        std::fs::write(project.join(folder).join(name), content).unwrap();
+    }
 }
 
 /// `SEEDS` is one seed, or `first..end`.

@@ -9,7 +9,7 @@ use ulid::Ulid;
 use super::world::World;
 use crate::layout::Store;
 use crate::projection::Folded;
-use crate::session::{Entry, Session, SessionId};
+use crate::session::{Asked, Entry, Origin, Session, SessionId, Turn};
 
 /// A reply that was paid for.
 #[derive(Debug, Clone)]
@@ -95,13 +95,33 @@ impl World {
         let store = Store::at(self.store());
         let at = store.find(seat.rsplit_once('-').unwrap().0.parse().unwrap()).unwrap();
         let session = Folded::<Session>::load(&store.log(at)).unwrap().state;
+        // A closing summary gets back the turns that others left out, so it extends no request.
+        let is_closing = session.overview.open_run().is_some_and(|run| run.summary);
+        if is_closing && session.turns().any(|(_, turn)| !turn.asked.brief.omits.is_empty()) {
+            return;
+        }
         // A repair cannot bring back the exact request of a turn whose start was lost.
         let logged = session.messages.iter().filter(|_| !has_lost_events(&session));
         let is_finished = |mark: &String| {
             self.model.acknowledged.contains(mark)
                 || logged.clone().any(|message| message.text().contains(mark))
         };
-        if let Some(earlier) = ignored.into_iter().find(|earlier| is_finished(&earlier.mark)) {
+        // A panel's ballot or synthesis is left out of later requests, but is not asked for again.
+        let question =
+            session.messages.iter().rposition(|it| matches!(it.origin, Origin::Question(_)));
+        let is_aside = |mark: &String| {
+            session.messages.iter().enumerate().any(|(index, message)| {
+                let Some(Turn { asked, .. }) = message.turn() else { return false };
+                let is_same =
+                    |open: &Asked| (open.seat, &open.brief.cue) == (asked.seat, &asked.brief.cue);
+                let is_repeated = Some(index) > question && session.open_turns.iter().any(is_same);
+                message.text().contains(mark)
+                    && !session.rules().takes_a_stand(asked)
+                    && !is_repeated
+            })
+        };
+        let mut ignored = ignored.into_iter().filter(|earlier| !is_aside(&earlier.mark));
+        if let Some(earlier) = ignored.find(|earlier| is_finished(&earlier.mark)) {
             self.model.broken =
                 Some(format!("a request for {seat} ignores its finished turn {}", earlier.mark));
         }
