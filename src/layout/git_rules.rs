@@ -47,6 +47,20 @@ impl Store {
                 add_missing_lines(&file, rules)?;
             }
         }
+        // Nobody has edited one that is as an earlier version wrote it.
+        let older: String = GITATTRIBUTES
+            .iter()
+            .filter(|rule| **rule != GENERATED)
+            .flat_map(|rule| [rule, "\n"])
+            .collect();
+        if self
+            .root
+            .join(".gitattributes")
+            .read_start(older.len() + 1)
+            .is_ok_and(|it| it == older.as_bytes())
+        {
+            self.mark_logs_as_generated()?;
+        }
         Ok(())
     }
 

@@ -292,7 +292,13 @@ fn a_pull_request_folds_the_logs_and_shows_the_transcripts() {
     };
     assert_has(&mark(&sandbox.log_path(&id)), &[": true"]);
     assert_has(&mark(&sandbox.transcript_path(&id)), &[": unspecified"]);
-    sandbox.write(".roundtable/.gitattributes", "*.jsonl text eol=lf\n");
+    let rules = ".roundtable/.gitattributes";
+    sandbox.write(rules, sandbox.read(rules).replace("*.jsonl linguist-generated=true\n", ""));
+    sandbox.run(&["signal", "send", "qa", "Hello"]);
+    assert_has(&mark(INBOXES.as_ref()), &[": true"]);
+    sandbox.write(rules, "*.jsonl text eol=lf\n");
+    sandbox.run(&["signal", "send", "qa", "Again"]);
+    assert_has(&mark(INBOXES.as_ref()), &[": unspecified"]);
     sandbox.run(&["init"]);
     assert_has(&mark(INBOXES.as_ref()), &[": true"]);
 }
