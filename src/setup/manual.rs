@@ -11,6 +11,8 @@ pub const PAGES: &[(&str, &str)] = pages![
     "cli.md",
     "configuration.md",
     "costs.md",
+    "files.md",
+    "git.md",
     "glossary.md",
     "history.md",
     "hub.md",
