@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 pub const REDACTED: &str = "[redacted]";
+const KEY_MARK: &str = "PRIVATE KEY";
 
 /// In each, the one group is the secret. They match only ASCII, so never half a character.
 const PATTERNS: [&str; 9] = [
@@ -40,7 +41,51 @@ pub fn mask(text: &str) -> (String, Vec<usize>) {
         masked.extend([before, REDACTED, &"\n".repeat(breaks)]);
         (done, line) = (secret.end(), line + breaks);
     }
-    (masked + &text[done..], lines)
+    masked += &text[done..];
+    if text.contains(KEY_MARK) {
+        masked = mask_key_bodies(&masked, &mut lines);
+    }
+    (masked, lines)
+}
+
+/// For a key whose lines have a prefix, as from `grep -n`, or that has headers or has lost one end.
+fn mask_key_bodies(text: &str, found: &mut Vec<usize>) -> String {
+    const FULL_LINE: usize = 40;
+    const HEADER_LINES: usize = 4;
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let code = |at: usize| {
+        let line = lines[at].trim_end_matches([' ', '\r', '\n', '"', '\'', ',']);
+        let before =
+            line.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c));
+        before.len()..line.len()
+    };
+    let is_mark = |at: usize, word| {
+        lines.get(at).is_some_and(|it| it.contains(word) && it.contains(KEY_MARK))
+    };
+    let (mut masked, mut at) = (String::with_capacity(text.len()), 0);
+    while at < lines.len() {
+        let end = at + (at..lines.len()).take_while(|at| code(*at).len() >= FULL_LINE).count();
+        if end == at {
+            masked += lines[at];
+            at += 1;
+            continue;
+        }
+        let end = end + usize::from(!is_mark(end, "-END") && is_mark(end + 1, "-END"));
+        let is_key = is_mark(end, "-END")
+            || (at.saturating_sub(HEADER_LINES)..at).any(|at| is_mark(at, "-BEGIN"));
+        found.extend(is_key.then_some(at + 1));
+        for (at, line) in (at..).zip(&lines[at..end]) {
+            let code = if is_key { code(at) } else { 0..0 };
+            masked.extend([
+                &line[..code.start],
+                if is_key { REDACTED } else { "" },
+                &line[code.end..],
+            ]);
+        }
+        at = end;
+    }
+    found.sort_unstable();
+    masked
 }
 
 /// Names in code, placeholders and words are left for the model to read.
@@ -75,6 +120,25 @@ mod tests {
         let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
         let masked = mask(&format!("{begin}\n+{body}\n+{body}\n+Zg==\n{end}\nghp_{body}"));
         assert_eq!(masked, (format!("{begin}{REDACTED}\n\n\n\n{end}\n{REDACTED}"), vec![1, 6]));
+    }
+
+    #[test]
+    fn masks_a_key_that_is_numbered_encrypted_or_cut() {
+        let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+        let body = "a1B2c3D4".repeat(8);
+        for (text, first_line) in [
+            (format!("k:1:{begin}\nk:2:{body}\nk:3:{body}\nk:4:Zg==\nk:5:{end}\n"), 2),
+            (
+                format!(
+                    "{begin}\r\nProc-Type: 4,ENCRYPTED\r\nDEK-Info: DES\r\n\r\n{body}\r\nZg==\r\n{end}"
+                ),
+                5,
+            ),
+            (format!("@@ -9 +9 @@\n {body}\n-{body}\n Zg==\n {end}\n"), 2),
+        ] {
+            let expected = text.replace(&body, REDACTED).replace("Zg==", REDACTED);
+            assert_eq!(mask(&text), (expected, vec![first_line]));
+        }
     }
 
     #[test]
