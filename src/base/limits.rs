@@ -5,6 +5,8 @@ const MIB: usize = 1024 * 1024;
 pub const MESSAGE: Limit = Limit::bytes("MAX_MESSAGE_BYTES", 4 * MIB);
 pub const CONTEXT: Limit = Limit::bytes("MAX_CONTEXT_BYTES", 4 * MIB);
 pub const FILE: Limit = Limit::bytes("MAX_FILE_BYTES", MIB);
+/// For a file of which only some lines are attached.
+pub const RANGED_FILE: Limit = Limit::bytes("MAX_RANGED_FILE_BYTES", 32 * MIB);
 pub const PERSONA: Limit = Limit::bytes("MAX_PERSONA_BYTES", MIB);
 pub const REPLY: Limit = Limit::bytes("MAX_REPLY_BYTES", 16 * MIB);
 pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);

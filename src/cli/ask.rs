@@ -142,6 +142,8 @@ impl Shell {
             (args.files.files, self.context(args.context, args.context_file.as_deref())?);
         if !prompt.trim().is_empty() {
             context = self.with_piped(context, &mut files)?;
+        } else {
+            self.tell_of_unread_input("It goes with a new prompt.");
         }
         let choice = self
             .engine

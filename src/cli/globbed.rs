@@ -29,7 +29,8 @@ fn flag_each(words: &[OsString], exists: impl Fn(&str) -> bool) -> (Vec<OsString
             (1..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_lowercase())
         });
         // A file that is mistyped must not be paid for as the question.
-        exists(word) || exists(path) || (has_extension && !word.contains(char::is_whitespace))
+        let is_like_a_path = has_extension || (word.contains(['/', '*']) && !word.ends_with('?'));
+        exists(word) || exists(path) || (is_like_a_path && !word.contains(char::is_whitespace))
     };
     let (mut flagged, mut text_follows, mut is_in_files) = (Vec::new(), false, false);
     let mut words = words.iter();
@@ -61,6 +62,10 @@ mod tests {
                 "ask --files a.rs --files src --files b.rs:1-9 Why?",
             ),
             ("ask --files=a.rs typo.rs --json src", "ask --files=a.rs --files typo.rs --json src"),
+            (
+                "ask --files a.rs docs/* src/Makefil and/or?",
+                "ask --files a.rs --files docs/* --files src/Makefil and/or?",
+            ),
             ("ask --files a.rs Review. src", "ask --files a.rs Review. src"),
             ("ask --files a.rs -- --files a src", "ask --files a.rs -- --files a src"),
         ] {

@@ -21,6 +21,7 @@ impl Shell {
         &mut self,
         args::Fork { id, at, round, moves, nudge, title }: args::Fork,
     ) -> Result<()> {
+        self.tell_of_unread_input("To give it to the seats, write `--nudge -`.");
         let fork = Fork {
             cut: Cut::new(at, round)?,
             moves: moves.seat,

@@ -63,7 +63,7 @@ impl Shell {
         }
         let piped = text::without_trailing_blanks(&self.read_to_send(DASH, limits::CONTEXT)?);
         if piped.is_empty() {
-            if is_asked_for {
+            if is_asked_for || is_a_pipe() {
                 self.caller.notify("Standard input is empty.");
             }
             return Ok(given);
@@ -73,11 +73,18 @@ impl Shell {
         Ok(if given.trim().is_empty() { piped } else { format!("{}\n\n{piped}", given.trim_end()) })
     }
 
+    /// For a command that a loop may run with its list on standard input, and so leaves that unread.
+    pub(super) fn tell_of_unread_input(&self, remedy: &str) {
+        if !self.has_read_input && has_bytes_waiting() {
+            self.caller.notify(format!("Standard input is not read. {remedy}"));
+        }
+    }
+
     fn is_piped(&self) -> bool {
         if std::io::stdin().is_terminal() || is_shared_with_a_loop() {
             return false;
         }
-        let has_begun = self.interruptibly(await_input) == Some(true);
+        let has_begun = self.interruptibly(|| await_input(FIRST_BYTE_PATIENCE)) == Some(true);
         if !has_begun {
             self.caller.notify(format!(
                 "Standard input was silent for {} s, so it is not read. To wait for it, give \
@@ -95,19 +102,36 @@ fn shown(path: &str) -> &str {
 
 /// It takes no bytes, so what comes later is there for the script that started us.
 #[cfg(unix)]
-fn await_input() -> bool {
+fn await_input(patience: Duration) -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    let (stdin, patience) = (std::io::stdin(), Timespec::try_from(FIRST_BYTE_PATIENCE).ok());
+    let (stdin, patience) = (std::io::stdin(), Timespec::try_from(patience).ok());
     poll(&mut [PollFd::new(&stdin, PollFlags::IN)], patience.as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 #[cfg(not(unix))]
-fn await_input() -> bool {
+fn await_input(patience: Duration) -> bool {
     let (begun, news) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         begun.send(std::io::BufRead::fill_buf(&mut std::io::stdin().lock()).is_ok())
     });
-    news.recv_timeout(FIRST_BYTE_PATIENCE).unwrap_or(false)
+    news.recv_timeout(patience).unwrap_or(false)
+}
+
+fn has_bytes_waiting() -> bool {
+    #[cfg(unix)]
+    return is_a_pipe()
+        && await_input(Duration::from_millis(200))
+        && rustix::io::ioctl_fionread(std::io::stdin()).is_ok_and(|bytes| bytes > 0);
+    #[cfg(not(unix))]
+    false
+}
+
+fn is_a_pipe() -> bool {
+    #[cfg(unix)]
+    return rustix::fs::fstat(std::io::stdin())
+        .is_ok_and(|it| rustix::fs::FileType::from_raw_mode(it.st_mode).is_fifo());
+    #[cfg(not(unix))]
+    false
 }
 
 /// A file that is read in part, as by `while read line; do …; done < list`, is not meant for us.

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use super::args::{Chat, Continue, Discuss, Setup};
+use super::input::DASH;
 use super::narrator::Narrator;
 use super::terminal::tell;
 use super::{Shell, detach, terminal};
@@ -32,7 +33,12 @@ impl Shell {
         self.run_and_report(run)
     }
 
-    pub fn resume(&mut self, args: Continue) -> Result<()> {
+    pub fn resume(&mut self, mut args: Continue) -> Result<()> {
+        if args.files.files.extract_if(.., |file| file == DASH).count() > 0 && !detach::is_child() {
+            let piped = self.read_to_send(DASH, limits::MESSAGE)?;
+            self.engine.sessions.nudge(&self.caller, SessionRef::any(&args.id), &piped, &[])?;
+        }
+        self.tell_of_unread_input("To give it to the seats, add `--files -`.");
         let resume = Resume {
             goal: args.rounds.map_or(Goal::Owed, Goal::Rounds),
             max_rounds: args.max_rounds,
@@ -62,6 +68,12 @@ impl Shell {
     }
 
     pub fn chat(&mut self, Chat { seat, agenda, resume, mut setup }: Chat) -> Result<()> {
+        if setup.files.files.iter().any(|file| file == DASH) {
+            return Err(Error::Invalid(
+                "In a chat, standard input has your messages. Save the text, and name that file."
+                    .into(),
+            ));
+        }
         // In a meeting that goes on, they come with the next message.
         let mut files =
             if resume.is_some() { std::mem::take(&mut setup.files.files) } else { Vec::new() };

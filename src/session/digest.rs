@@ -15,7 +15,7 @@ const STANCE_LABELS: [&str; 8] = [
     "tl;dr",
 ];
 const DISSENT_LABELS: [&str; 5] =
-    ["dissent", "differences", "disagreement", "minority", "open disagreement"];
+    ["dissent", "difference", "disagreement", "minority", "open disagreement"];
 const MARKUP: &[char] = &['#', '*', '_', '-', '>', '`', ' ', '\t'];
 /// Enough for a line, however the digest is cut later.
 const POSITION_CHARS: usize = 300;
@@ -148,11 +148,14 @@ fn section(said: &str, labels: &[&str]) -> Option<String> {
     let after = |line: &str, label: &str| {
         let bare = line
             .trim_start_matches(|c: char| MARKUP.contains(&c) || c.is_ascii_digit() || c == '.');
-        let (start, rest) = bare.split_at_checked(label.len())?;
-        let rest = rest.trim_start_matches('s').trim_start_matches(MARKUP);
-        let is_labelled =
-            start.eq_ignore_ascii_case(label) && (rest.is_empty() || rest.starts_with(':'));
-        is_labelled.then(|| rest.trim_start_matches(':').trim_start_matches(MARKUP).to_owned())
+        let (title, rest) = bare.split_once(':').unwrap_or((bare, ""));
+        let title = title.trim_end_matches(MARKUP).to_lowercase();
+        let before = title.trim_end_matches('s').strip_suffix(label)?;
+        // As in "## Points of disagreement", but not at the end of a short sentence.
+        let is_qualified = before.ends_with(' ')
+            && before.split_whitespace().count() <= 2
+            && (line.starts_with(['#', '*']) || line.contains(':'));
+        (before.is_empty() || is_qualified).then(|| rest.trim_start_matches(MARKUP).to_owned())
     };
     let (at, rest) = labels.iter().find_map(|label| {
         lines.iter().enumerate().rev().find_map(|(at, line)| Some((at, after(line, label)?)))
@@ -180,6 +183,11 @@ mod tests {
         for (said, meant) in [
             ("Cash is short.\n\n**Recommendation:** Raise now.", "Raise now."),
             ("Intro.\n## 3. Verdict\n\nWait.\nReally.\n## Notes\nNone.", "Wait. Really."),
+            (
+                "Intro.\n## My final recommendation\nWait.\n## Points of disagreement\nNone.",
+                "Wait.",
+            ),
+            ("Go.\nA hard decision\nindeed.", "Go."),
             ("# My view\n\nHere it is:\nWait a quarter.\nBecause.", "Wait a quarter."),
             ("Positioning matters most.\nDecisions are hard.", "Positioning matters most."),
         ] {

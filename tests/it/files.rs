@@ -140,6 +140,38 @@ fn piped_input_becomes_context() {
 }
 
 #[test]
+fn a_command_that_leaves_its_input_unread_says_so() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.discuss("Raise?", &[]);
+    let after_a_pipe = |args: &[&str]| sandbox.spawn(args).send("+diff\n").expect_exit(0).stderr();
+    assert_has(&after_a_pipe(&["continue", &id]), &["not read", "--files -"]);
+    assert_has(&after_a_pipe(&["fork", &id]), &["not read", "--nudge -"]);
+    assert_lacks(&sent(&sandbox), &["+diff"]);
+    assert_lacks(&after_a_pipe(&["continue", &id, "--files", "-"]), &["not read"]);
+    assert_has(&sent(&sandbox), &["+diff"]);
+    assert_has(&sandbox.fail(&["chat", "cfo", "Go?", "--files", "-"]), &["your messages"]);
+    let mut alone = sandbox.spawn(&["ask", "Safe?", "--agents", "openai", "--critique"]);
+    assert_has(&alone.send("").expect_exit(0).stderr(), &["is empty", "needs another seat"]);
+}
+
+#[test]
+fn a_range_of_a_large_file_and_a_glob_below_brackets_are_attached() {
+    let sandbox = Sandbox::new();
+    sandbox.write("big.log", "A line of a long log.\n".repeat(100_000));
+    sandbox.write("app/[id]/page.tsx", "export default Page");
+    sandbox.run(&[
+        "ask",
+        "Why?",
+        "--agents",
+        "openai",
+        "--files",
+        "big.log:99999-",
+        "app/[id]/*.tsx",
+    ]);
+    assert_has(&sent(&sandbox), &["100000| A line", "export default Page"]);
+}
+
+#[test]
 fn a_pipe_that_stays_open_and_silent_hangs_nothing() {
     let sandbox = Sandbox::new();
     let ask = sandbox.spawn(&["ask", "Go?", "--agents", "openai"]);

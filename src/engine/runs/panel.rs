@@ -14,6 +14,7 @@ use crate::model::{Provider, Target, Tuning};
 use crate::persona::{Persona, ROLES_FOLDER};
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, Question, WorkPlanned};
+use crate::session::format::panel::poll::FEWEST_TO_CRITIQUE;
 use crate::session::format::panel::question;
 use crate::session::{
     Choice, Format, Kind, SeatSpec, Session, decide, is_named_after, name_for_model,
@@ -237,6 +238,9 @@ impl Runs {
             )));
         }
 
+        if request.critique && seats.len() < FEWEST_TO_CRITIQUE {
+            caller.notify("A critique needs another seat's answer, so there is none.");
+        }
         let seconds = request.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         if !(seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS) {
             return Err(Error::Invalid(format!(

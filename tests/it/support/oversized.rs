@@ -44,6 +44,7 @@ pub fn calls() -> Vec<(&'static str, &'static str, Value)> {
         ("MAX_REQUEST_BYTES", "start_collaboration", pair(json!({"context": text(32 * MIB)}))),
         ("MAX_REQUEST_VALUES", "memory_add", json!({"content": "Go.", "topics": many(50_000)})),
         ("MAX_FILE_BYTES", "start_collaboration", pair(json!({"files": ["huge.txt"]}))),
+        ("MAX_RANGED_FILE_BYTES", "start_collaboration", pair(json!({"files": ["huge.txt:1-9"]}))),
         ("MAX_PERSONA_BYTES", "start_collaboration", pair(json!({"agents": ["cfo", "huge"]}))),
         ("MAX_NAME_BYTES", "start_collaboration", pair(json!({"model": text(1024)}))),
         ("MAX_SEATS", "start_collaboration", pair(json!({"agents": many(32)}))),

@@ -80,7 +80,12 @@ impl Seating {
     /// What a shell would give for a glob, less what git ignores, with the files of each folder.
     pub(super) fn files_matching(&self, caller: &Caller, given: &str) -> Result<Vec<Utf8PathBuf>> {
         let parts: Vec<&str> = Utf8Path::new(given).iter().collect();
-        let fixed = parts.iter().take_while(|part| !part.contains(WILDCARDS)).count();
+        let is_folder =
+            |end: usize| self.config.places.resolve_in_project(&parts[..=end].join("/")).is_dir();
+        // `app/[id]/*.tsx` has a folder of that very name.
+        let fixed = (0..parts.len())
+            .take_while(|at| !parts[*at].contains(WILDCARDS) || is_folder(*at))
+            .count();
         let pattern = parts[fixed..].join("/");
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
         let glob = glob.map_err(|error| {

@@ -123,7 +123,8 @@ impl Seating {
         ProjectFile { path, relative, lines }: &ProjectFile,
     ) -> Result<Excerpt> {
         let file = std::fs::File::open(path).doing("read", path)?;
-        let decoded = disk::read_any_text(file, path, limits::FILE)?;
+        let limit = if lines.is_some() { limits::RANGED_FILE } else { limits::FILE };
+        let decoded = disk::read_any_text(file, path, limit)?;
         if let Some(caveat) = decoded.caveat() {
             caller.notify(format!("{relative} {caveat}."));
         }
