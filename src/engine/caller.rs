@@ -33,7 +33,7 @@ pub struct Caller {
     notices: Arc<Mutex<Vec<String>>>,
 }
 
-/// The sessions that a connection has started or named.
+/// The sessions that a connection has started or acted on.
 pub type UsedSessions = Arc<Mutex<BTreeSet<SessionId>>>;
 
 /// Takes the job's name, how much is done, and the total.

@@ -4,7 +4,7 @@ mod git_rules;
 mod repository;
 mod worktrees;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -48,6 +48,8 @@ pub enum StoreError {
          {{\"format\": {FORMAT}}}."
     )]
     Foreign(Utf8PathBuf),
+    #[error("The worktree {0} has been removed. Start roundtable again in a checkout that exists.")]
+    Removed(Utf8PathBuf),
 }
 
 /// The folder that holds every log and all that is derived from them.
@@ -131,6 +133,7 @@ impl Store {
         &self,
         is_on_a_branch: impl FnOnce(&Utf8Path) -> bool,
     ) -> Result<(), StoreError> {
+        self.prepare_repository()?;
         let (marker, is_marked) = (self.root.join(MARKER), self.check_format()?);
         if !is_marked && is_on_a_branch(marker.shown()) {
             self.make_way_for_other_branch()?;
@@ -282,24 +285,36 @@ impl Store {
         self.folder_of(at).join(format!("transcripts/{}.md", at.id))
     }
 
-    /// The one that has the session, this checkout's before the others'. Else where it is to be made.
+    /// The one that has the session: this checkout's, unless it has gone on in another. Else where
+    /// it is to be made.
     fn folder_of(&self, SessionKey { id, scope }: SessionKey) -> Confined {
         let own = self.scope_folder(scope);
-        let has_it = |folder: &Confined| log_in(folder, id).file().exists();
-        let Some(shared) = self.shared.as_ref().filter(|_| scope == Scope::Shared && !has_it(&own))
-        else {
+        let Some(shared) = self.shared.as_ref().filter(|_| scope == Scope::Shared) else {
             return own;
         };
-
+        let file = |folder: &Confined| log_in(folder, id).file().clone();
+        let holders =
+            std::iter::once(own.clone()).chain(self.elsewhere()).filter(|it| file(it).exists());
+        let furthest =
+            holders.reduce(
+                |best, other| if file(&other).goes_on_from(&file(&best)) { other } else { best },
+            );
         // Git deletes what it ignores with a worktree, and asks nobody.
-        let is_ignored = |_: &Confined| {
-            self.git.as_ref().is_some_and(|git| git.ignores(log_in(&own, id).path()))
+        let would_be_lost = |_: &Confined| {
+            shared.is_removed()
+                || self.git.as_ref().is_some_and(|git| git.ignores(file(&own).shown()))
         };
-        self.elsewhere()
-            .into_iter()
-            .find(has_it)
-            .or_else(|| shared.main.clone().filter(is_ignored))
-            .unwrap_or(own)
+        furthest.or_else(|| shared.lasting().filter(would_be_lost)).unwrap_or(own)
+    }
+
+    /// Whether `file` is in this store in another checkout.
+    pub fn is_elsewhere(&self, file: &Confined) -> bool {
+        !file.is_within(&self.root) && !file.is_within(&self.scope_folder(Scope::Personal))
+    }
+
+    /// Whether the log that counts is this checkout's.
+    pub fn is_kept_here(&self, at: SessionKey) -> bool {
+        self.has_here(at) && !self.is_elsewhere(self.log(at).file())
     }
 
     /// Whether this checkout has its log.
@@ -344,7 +359,7 @@ impl Store {
 
     /// Every session of every checkout, newest first. The logs decide what exists; no index does.
     pub fn sessions(&self) -> Result<Vec<SessionKey>, DiskError> {
-        Ok(self.logs_with(|_| ())?.into_iter().map(|(at, ())| at).collect())
+        Ok(self.logs_with(|_| None)?.into_iter().map(|(at, _)| at).collect())
     }
 
     /// As [`Self::sessions`], and much quicker than asking for each log's stamp by its path.
@@ -352,18 +367,26 @@ impl Store {
         self.logs_with(|entry| entry.metadata().ok().as_ref().map(Stamp::from))
     }
 
-    fn logs_with<T>(
+    fn logs_with(
         &self,
-        look: impl Fn(&cap_std::fs::DirEntry) -> T,
-    ) -> Result<Vec<(SessionKey, T)>, DiskError> {
-        let (mut sessions, mut known) = (Vec::new(), HashSet::new());
+        stamp_of: impl Fn(&cap_std::fs::DirEntry) -> Option<Stamp>,
+    ) -> Result<Vec<(SessionKey, Option<Stamp>)>, DiskError> {
+        let (mut sessions, mut places) = (Vec::new(), HashMap::new());
         let mut add = |scope, folder: &Confined| {
             for entry in folder.entries()? {
                 let entry = entry?;
                 let name = entry.file_name();
                 let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
-                let new = id.filter(|id| known.insert(*id));
-                sessions.extend(new.map(|id| (SessionKey { id, scope }, look(&entry))));
+                let Some(id) = id else { continue };
+                let (stamp, place) =
+                    (stamp_of(&entry), *places.entry(id).or_insert(sessions.len()));
+                match sessions.get_mut(place) {
+                    None => sessions.push((SessionKey { id, scope }, stamp)),
+                    Some((at, known)) if known.map(|it| it.len) < stamp.map(|it| it.len) => {
+                        *known = self.log(*at).file().stamp()
+                    }
+                    Some(_) => {}
+                }
             }
             Ok::<_, DiskError>(())
         };

@@ -3,9 +3,13 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use tracing::warn;
 
 use crate::base::limits;
-use crate::os::disk;
+use crate::os::confined::Confined;
+use crate::os::disk::{self, Durability};
+
+const MAIN_NOTE: &str = "roundtable/main-checkout";
 
 /// A repository, seen from one of its checkouts.
 #[derive(Debug, Clone)]
@@ -42,8 +46,37 @@ impl Repository {
         if !self.is_seen_from_a_linked_worktree() {
             return Some(self.here.clone());
         }
-        let root = self.common.parent().filter(|_| self.common.ends_with(".git"))?;
-        Some(Checkout { root: root.into(), git_folder: self.common.clone() })
+        let root = match self.is_in_its_checkout() {
+            true => self.common.parent()?.into(),
+            false => self.noted_main()?,
+        };
+        Some(Checkout { root, git_folder: self.common.clone() })
+    }
+
+    /// Not so in a bare repository, a submodule, or with `--separate-git-dir`.
+    pub fn is_in_its_checkout(&self) -> bool {
+        self.common.ends_with(".git")
+    }
+
+    fn noted_main(&self) -> Option<Utf8PathBuf> {
+        let is_ours =
+            |root: &Utf8PathBuf| named_in(&root.join(".git")).as_ref() == Some(&self.common);
+        named_in(&self.common.join(MAIN_NOTE)).filter(is_ours)
+    }
+
+    /// Git keeps no record of where a separate git folder is checked out.
+    pub fn note_main(&self) {
+        let root = &self.here.root;
+        if self.is_in_its_checkout()
+            || self.is_seen_from_a_linked_worktree()
+            || self.noted_main().as_ref() == Some(root)
+        {
+            return;
+        }
+        let note = Confined::at_target_of(self.common.clone()).join(MAIN_NOTE);
+        if let Err(error) = note.replace(root.as_str().as_bytes(), Durability::Buffered) {
+            warn!(%error, "linked worktrees will not find this checkout");
+        }
     }
 
     /// As they are now, the main one first.

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use camino::Utf8Path;
 
-use super::{Checkout, Repository, STORE_FOLDERS, Store, WORKSPACE};
+use super::{Checkout, Repository, STORE_FOLDERS, Store, StoreError, WORKSPACE};
 use crate::log::Log;
 use crate::os::confined::Confined;
 
@@ -21,6 +21,19 @@ pub(super) struct Shared {
     pub main: Option<Confined>,
 }
 
+impl Shared {
+    /// From a linked worktree, a store that git does not delete with it.
+    pub fn lasting(&self) -> Option<Confined> {
+        let is_linked = self.repository.is_seen_from_a_linked_worktree();
+        is_linked.then(|| self.main.clone().unwrap_or_else(|| self.folder.clone()))
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.repository.is_seen_from_a_linked_worktree()
+            && !self.repository.here.root.join(".git").exists()
+    }
+}
+
 impl Store {
     /// A store with a name of the user's choosing stands alone, and so does a link to one.
     pub fn with_its_repository(self) -> Self {
@@ -31,12 +44,32 @@ impl Store {
         let folder = Confined::at(repository.folder_for(&repository.common, root));
         let main = repository.main().filter(|_| repository.is_seen_from_a_linked_worktree());
         let main = main.map(|main| Confined::at(repository.same_path_in(&main, root)));
+        let shared = Shared { repository, folder, main };
+        let used = [&self.root, &shared.folder].into_iter().find(|it| it.join("personal").exists());
         // Git deletes what it ignores with a worktree, and asks nobody.
-        let private = main.clone().filter(|_| !self.root.join("personal").exists());
+        let private = shared.lasting().map(|lasting| used.cloned().unwrap_or(lasting));
         Self {
             private: private.unwrap_or_else(|| self.root.clone()),
-            shared: Some(Shared { repository, folder, main }.into()),
+            shared: Some(shared.into()),
             ..self
+        }
+    }
+
+    /// Whether `file` went with this worktree.
+    pub fn was_removed_with(&self, file: &Confined) -> bool {
+        self.shared.as_deref().is_some_and(Shared::is_removed) && file.is_within(&self.root)
+    }
+
+    pub(super) fn prepare_repository(&self) -> Result<(), StoreError> {
+        match self.shared.as_deref() {
+            Some(shared) if shared.is_removed() => {
+                Err(StoreError::Removed(shared.repository.here.root.clone()))
+            }
+            Some(shared) => {
+                shared.repository.note_main();
+                Ok(())
+            }
+            None => Ok(()),
         }
     }
 
@@ -56,9 +89,12 @@ impl Store {
 
     /// This store in each of the other checkouts, whether or not it exists there.
     pub(super) fn elsewhere(&self) -> Vec<Confined> {
-        let Some(Shared { repository, .. }) = self.shared.as_deref() else { return Vec::new() };
+        let Some(Shared { repository, folder, .. }) = self.shared.as_deref() else {
+            return Vec::new();
+        };
         let store = |checkout| Confined::at(repository.same_path_in(checkout, self.root()));
-        repository.other_checkouts().iter().map(store).collect()
+        let without_main = (!repository.is_in_its_checkout()).then(|| folder.clone());
+        repository.other_checkouts().iter().map(store).chain(without_main).collect()
     }
 
     /// A disposable path that all checkouts share. An idle server writes it again at once, so it

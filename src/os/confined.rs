@@ -3,7 +3,7 @@
 //! followed if it is a link, so there is no moment between a check and a use.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -257,6 +257,21 @@ impl Confined {
             read_up_to(file, len)
         };
         self.open(Mode::Read).and_then(read).doing("read", &self.path)
+    }
+
+    /// Whether it is `shorter` and more. Only the end of that is compared: in a log it has ids that
+    /// no other has there.
+    pub fn goes_on_from(&self, shorter: &Self) -> bool {
+        const COMPARED_BYTES: u64 = 4096;
+        let len = |file: &Self| Some(file.stamp()?.len);
+        let Some(end) = len(shorter).filter(|end| Some(*end) < len(self)) else { return false };
+        let last_bytes = |file: &Self| {
+            let (mut file, mut bytes) =
+                (file.open(Mode::Read)?, vec![0; end.min(COMPARED_BYTES) as usize]);
+            file.seek(SeekFrom::Start(end - bytes.len() as u64))?;
+            file.read_exact(&mut bytes).map(|()| bytes)
+        };
+        last_bytes(self).is_ok_and(|own| last_bytes(shorter).is_ok_and(|its| own == its))
     }
 
     /// Puts a whole file in place by rename, creating its folder if need be.

@@ -18,13 +18,17 @@ fn last_is_this_connections_then_this_agents_then_anyones() {
     assert_has(&pause(&mut sandbox.serve_as("newcomer")), &[&third]);
     let mut reader = sandbox.serve_as("qa");
     reader.text("session_get", json!({"session_id": first}));
-    assert_has(&pause(&mut reader), &[&first]);
+    assert_has(&pause(&mut reader), &[&third]);
+    let mut helper = sandbox.serve_as("qa");
+    helper.text("nudge_collaboration", json!({"collaboration_id": first, "message": "More"}));
+    assert_has(&pause(&mut helper), &[&first]);
 }
 
 #[test]
 fn a_title_or_a_unique_beginning_stands_for_an_id() {
     let sandbox = Sandbox::new();
     let id = sandbox.discuss("Raise?", &["--title", "Seed round"]);
+    assert_has(&sandbox.fail(&["end", "co"]), &["not found"]);
     let other = sandbox.discuss("Hire?", &[]);
     let mut client = sandbox.serve();
     for name in ["Seed round", "seed ROUND", &id[..id.len() - 8], &id[id.len() - 8..]] {

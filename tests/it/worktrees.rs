@@ -133,6 +133,55 @@ fn a_session_is_continued_where_it_lives_and_last_is_this_checkouts() {
 }
 
 #[test]
+fn a_session_that_has_gone_on_elsewhere_is_not_continued_from_its_older_copy() {
+    let mut sandbox = repository();
+    let id = sandbox.discuss("Shared", &[]);
+    sandbox.commit_all();
+    sandbox.git(&["worktree", "add", "../later"]);
+    enter(&mut sandbox, "later");
+    sandbox.run(&["usage"]);
+    enter(&mut sandbox, "project");
+    sandbox.run(&["continue", &id]);
+    enter(&mut sandbox, "later");
+    assert_eq!(sandbox.run_json(&["usage"])["total"]["calls"], 4);
+    assert_has(
+        &sandbox.spawn(&["continue", &id]).expect_exit(0).stderr(),
+        &["another checkout", "project"],
+    );
+    assert_has(&sandbox.model.latest().body.to_string(), &["reply 4"]);
+    sandbox.run(&["verify"]);
+    assert_eq!(status(&sandbox, "later"), "");
+}
+
+#[test]
+fn a_removed_worktree_loses_no_running_session_and_is_not_made_again() {
+    let mut sandbox = repository();
+    enter(&mut sandbox, "linked");
+    let mut client = sandbox.serve();
+    sandbox.model.script([Act::Hold]);
+    let start = client.begin("start_collaboration", pair(json!({"rounds": 1})));
+    sandbox.model.await_holds(1);
+    enter(&mut sandbox, "project");
+    sandbox.git(&["worktree", "remove", "--force", "../linked"]);
+    sandbox.model.release();
+    assert_has(&client.finish(start).notices, &["fork"]);
+    assert_has(&sandbox.run(&["show", "last"]), &["reply 1"]);
+    assert_has(&client.error("memory_add", json!({"content": "Late"})), &["has been removed"]);
+    assert!(!sandbox.root.join("linked").exists());
+}
+
+#[test]
+fn a_worktree_finds_a_main_checkout_whose_git_folder_is_elsewhere() {
+    let mut sandbox = Sandbox::new();
+    sandbox.git(&["init", "--separate-git-dir", "../separate"]);
+    sandbox.commit_all();
+    sandbox.git(&["worktree", "add", "../linked"]);
+    let id = sandbox.discuss("In main", &[]);
+    enter(&mut sandbox, "linked");
+    assert_has(&sandbox.run(&["show", &id]), &["In main"]);
+}
+
+#[test]
 fn a_store_that_git_ignores_loses_no_session_with_a_worktree() {
     let mut sandbox = Sandbox::new();
     sandbox.git(&["init"]);
@@ -156,10 +205,13 @@ fn the_worktrees_of_a_bare_repository_share_their_inboxes() {
     enter(&mut sandbox, "one");
     sandbox.run(&["signal", "send", "qa", "Hello"]);
     let id = sandbox.discuss("In one", &[]);
+    let personal = sandbox.discuss("Mine", &["--scope", "personal"]);
     enter(&mut sandbox, "two");
     assert_eq!(open_items(&sandbox), ["Hello"]);
     assert_has(&sandbox.run(&["show", &id]), &["In one"]);
     assert_eq!(status(&sandbox, "two"), "");
+    sandbox.git(&["worktree", "remove", "--force", "../one"]);
+    assert_has(&sandbox.run(&["show", &personal]), &["Mine"]);
 }
 
 #[test]

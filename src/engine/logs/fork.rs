@@ -4,8 +4,8 @@ use ulid::Ulid;
 
 use super::Logs;
 use crate::engine::logs::journal::Journal;
-use crate::engine::{Caller, Result};
-use crate::layout::SessionKey;
+use crate::engine::{Caller, Error, Result};
+use crate::layout::{SessionKey, StoreError};
 use crate::log::Record;
 use crate::os::lock::Lock;
 use crate::session::SessionId;
@@ -56,7 +56,13 @@ impl Journal {
         };
         let (at, forked) = self.logs.new_fork(self.at(), inherited);
         let forked = SessionForked { keeps_run: true, ..forked }.into();
-        let drive_lock = self.logs.take_drive_lock(at.id)?;
+        let drive_lock = match self.logs.take_drive_lock(at.id) {
+            // The fork goes to a store that is still there.
+            Err(Error::Store(StoreError::Removed(_))) => {
+                self.logs.take_drive_lock_unprepared(at.id)?
+            }
+            lock => lock?,
+        };
         let mut journal = Self::create(&self.logs, caller, at, inherited, &[forked])?;
         journal.is_driving = true;
         Ok(Some((journal, drive_lock)))

@@ -60,6 +60,7 @@ pub(in crate::engine) struct Journal {
     transcript_file: Confined,
     /// A driver does not follow its log back in time: what it knows may exist nowhere else.
     pub is_driving: bool,
+    owes_word_of_checkout: bool,
     /// Taken only on drop, to go back to the cache.
     loaded: Option<Loaded>,
 }
@@ -78,6 +79,7 @@ impl Journal {
         let transcript_file = logs.store.transcript(at);
         let mut journal = Self {
             logs: logs.clone(),
+            owes_word_of_checkout: logs.store.is_elsewhere(log.file()),
             log,
             transcript_file,
             is_driving: false,
@@ -106,6 +108,7 @@ impl Journal {
         }
         log.create(inherited, &drafts(logs, caller, events)?)?;
         let mut journal = Self::open(logs, at)?;
+        journal.owes_word_of_checkout = false;
         journal.refresh_transcript();
         Ok(journal)
     }
@@ -183,10 +186,15 @@ impl Journal {
         mut decide: impl FnMut(&Session) -> Result<Vec<Event>>,
     ) -> Result<()> {
         caller.require(Role::Editor)?;
+        caller.note_use(self.id());
         let logs = self.logs.clone();
         // A driver may hold a reply that was paid for.
         if !self.is_driving {
             logs.check_private(&self.log)?;
+        }
+        // Taking its lock would make its folder again.
+        if logs.store.was_removed_with(self.log.file()) {
+            return Err(Error::Displaced(self.id()));
         }
         let mut attempts = 1..COMMIT_ATTEMPTS;
         loop {
@@ -208,6 +216,12 @@ impl Journal {
                 Err(LogError::Moved(_)) if attempts.next().is_some() => continue,
                 Err(error) => return Err(error.into()),
                 Ok(salvaged) => tell_of_salvage(caller, &self.log, salvaged),
+            }
+            if std::mem::take(&mut self.owes_word_of_checkout) {
+                let place = logs.config.places.portable(self.log.path());
+                caller.notify(format!(
+                    "This session is kept in another checkout, so it is written there: {place}."
+                ));
             }
             // Reading back what was written keeps the state a fold of the file and nothing else.
             self.catch_up()?;

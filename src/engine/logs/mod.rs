@@ -59,6 +59,10 @@ impl Logs {
     /// Takes the right to run a session's turns, or says that someone else has it.
     pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
         self.prepare_store()?;
+        self.take_drive_lock_unprepared(id)
+    }
+
+    fn take_drive_lock_unprepared(&self, id: SessionId) -> Result<Lock> {
         Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
     }
 

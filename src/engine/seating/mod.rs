@@ -194,6 +194,12 @@ impl Seating {
         }
         let persona = self.workspace.reload_persona(caller, source)?;
         let (source, text) = self.admit_persona(persona);
+        let store = self.logs.store();
+        if text != session.personas[session.roles[seat].persona]
+            && store.is_elsewhere(store.log(at).file())
+        {
+            caller.notify(format!("{} now speaks from this checkout's {source}, which differs from the text that it had.", session.seat_name(seat)));
+        }
         Some(PersonaUpdate { seat, source, text })
     }
 }

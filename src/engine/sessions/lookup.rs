@@ -20,7 +20,7 @@ impl Sessions {
     pub fn read(&self, caller: &Caller, session: SessionRef) -> Result<View> {
         let mut journal = self.open(caller, session)?;
         // A look from here changes no other checkout.
-        if self.logs.store().has_here(journal.at()) {
+        if !self.logs.store().is_elsewhere(journal.log.file()) {
             journal.refresh_transcript();
         }
         let view = View::of(journal)?;

@@ -74,10 +74,6 @@ impl Sessions {
         if given != found.id.to_string() {
             caller.note_name(naming.given, found.id);
         }
-        // Or one look at someone else's would make it this connection's for good.
-        if given != LAST {
-            caller.note_use(found.id);
-        }
         Ok(found)
     }
 
@@ -97,7 +93,7 @@ impl Sessions {
         self.logs.store().find(id).filter(is_visible).ok_or_else(|| self.missing(caller, naming))
     }
 
-    /// The newest that this connection started or named, else of this user and agent, in this
+    /// The newest that this connection started or acted on, else of this user and agent, in this
     /// checkout first, else of all.
     fn last(&self, caller: &Caller, naming: Naming) -> Result<SessionKey> {
         let used = locked(&caller.used).clone();
@@ -127,7 +123,10 @@ impl Sessions {
         let ends = |it: &Listed| it.at.id.to_string().ends_with(given);
         let begins = |it: &Listed| {
             let id = it.at.id.to_string();
-            id.starts_with(given) || id[it.at.id.kind.prefix().len() + 1..].starts_with(given)
+            let (kind, rest) = id.split_at(it.at.id.kind.prefix().len() + 1);
+            // `co` is a slip of the hand, and not a name for the only collaboration.
+            let beginning = given.strip_prefix(kind).unwrap_or(given);
+            !beginning.is_empty() && rest.starts_with(beginning)
         };
         let ways: [(Fits, &str, &str); 3] = [
             (&has_title, "is the title of", "Give an id, or retitle one"),

@@ -116,7 +116,7 @@ impl Upkeep {
     /// Upkeep changes no other checkout.
     fn sessions_here(&self) -> Result<Vec<SessionKey>> {
         let store = self.logs.store();
-        Ok(store.sessions()?.into_iter().filter(|at| store.has_here(*at)).collect())
+        Ok(store.sessions()?.into_iter().filter(|at| store.is_kept_here(*at)).collect())
     }
 
     pub fn share(&self, caller: &Caller, session: SessionRef) -> Result<View> {
