@@ -8,12 +8,14 @@ use super::{Value, json};
 pub struct Wire {
     pub child: Child,
     answers: BufReader<ChildStdout>,
+    sent: u64,
 }
 
 impl Wire {
     pub fn to(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut wire = Self { answers: BufReader::new(child.stdout.take().unwrap()), child };
+        let mut wire =
+            Self { answers: BufReader::new(child.stdout.take().unwrap()), child, sent: 0 };
         let client = json!({"name": "wire", "version": "1"});
         wire.send(
             "initialize",
@@ -30,7 +32,8 @@ impl Wire {
     }
 
     pub fn send(&mut self, method: &str, params: Value) {
-        self.write(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        self.sent += 1;
+        self.write(json!({"jsonrpc": "2.0", "id": self.sent, "method": method, "params": params}));
     }
 
     /// `None` if the server died first.
@@ -38,7 +41,7 @@ impl Wire {
         let mut messages = (&mut self.answers)
             .lines()
             .map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
-        Some(messages.find(|message| message["id"] == 1)?["result"].take())
+        Some(messages.find(|message| message["id"].is_u64())?["result"].take())
     }
 
     pub fn begin(&mut self, tool: &str, arguments: Value) {
