@@ -31,13 +31,14 @@ pub fn log_lines(bytes: &[u8]) {
         u64::MAX,
     ) {
         assert!(!transcript::render(&state).contains('\x1b'));
-        assert!(!html::render(&state, &[]).contains("<script"));
+        assert!(!html::render(&state, &[], &|_| None).contains("<script"));
         for asked in state
             .messages
             .iter()
             .filter_map(Message::turn)
             .map(|turn| &turn.asked)
             .chain(&state.open_turns)
+            .chain(state.steps.taken.iter().map(|step| &step.asked))
         {
             assert!(!state.request(asked).messages.is_empty());
         }

@@ -29,6 +29,7 @@ mod setup;
 #[cfg(test)]
 mod simulation;
 mod token;
+mod toolbox;
 mod web;
 mod workspace;
 

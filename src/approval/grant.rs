@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::model::Reply;
 use crate::model::cost::Money;
-use crate::session::event::Event;
+use crate::session::event::{Event, ToolsLent};
 use crate::session::{Scope, SessionId};
+use crate::setup::config::READ;
 
 /// Leave to do one thing that git could have asked for. It is kept by its content, so these shapes
 /// stay as they are, and any other value is another question.
@@ -28,6 +29,8 @@ pub enum Grant {
     Budget { session: SessionId, micro_usd: Option<u64> },
     /// A seat goes on with a conversation of its CLI that is named by something other than an id.
     Conversation { session: SessionId, name: String },
+    /// A session's seats have these tools.
+    Tools { session: SessionId, sources: Vec<String> },
 }
 
 impl Grant {
@@ -48,6 +51,12 @@ impl Grant {
         let is_uuid = name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
             && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
         (!is_uuid).then(|| Self::Conversation { session, name: name.into() })
+    }
+
+    pub fn tools(lent: &ToolsLent, session: SessionId) -> Option<Self> {
+        let sources: Vec<String> =
+            lent.sources().into_iter().map(|it| it.unwrap_or(READ).into()).collect();
+        (!sources.is_empty()).then_some(Self::Tools { session, sources })
     }
 
     /// For going on with the conversation in which a CLI gave this reply.
@@ -73,6 +82,7 @@ impl Grant {
                 moved.target.base_url.iter().map(|it| Self::url(it)).collect()
             }
             Event::PersonaChanged(changed) => changed.source.iter().map(follow).collect(),
+            Event::ToolsLent(lent) => Vec::from_iter(Self::tools(lent, session)),
             Event::BudgetSet(set) => vec![Self::budget(set.micro_usd, session)],
             Event::Question(question) => {
                 question.resume.values().filter_map(|it| Self::conversation(it, session)).collect()
@@ -112,6 +122,11 @@ impl fmt::Display for Grant {
             ),
             Self::Budget { micro_usd: Some(most), .. } => write!(f, "spend up to {}", Money(*most)),
             Self::Budget { micro_usd: None, .. } => f.write_str("spend without a budget"),
+            Self::Tools { session, sources } => write!(
+                f,
+                "lend the seats of {session} your tools `{}`, and send their models what those return",
+                sources.join(", ").escape_debug()
+            ),
             Self::Conversation { .. } => {
                 f.write_str("go on with a conversation of one of your CLIs")
             }

@@ -9,6 +9,15 @@ pub const FILE: Limit = Limit::bytes("MAX_FILE_BYTES", MIB);
 pub const RANGED_FILE: Limit = Limit::bytes("MAX_RANGED_FILE_BYTES", 32 * MIB);
 pub const PERSONA: Limit = Limit::bytes("MAX_PERSONA_BYTES", MIB);
 pub const REPLY: Limit = Limit::bytes("MAX_REPLY_BYTES", 16 * MIB);
+/// For the events of a reply's stream that add no text: reasoning, tool calls and pings.
+pub const REASONING: Limit = Limit::bytes("MAX_REASONING_BYTES", 64 * MIB);
+/// For one image or PDF, and for all that one call attaches.
+pub const MEDIA: Limit = Limit::bytes("MAX_MEDIA_BYTES", 16 * MIB);
+pub const TOOL_RESULT: Limit = Limit::bytes("MAX_TOOL_RESULT_BYTES", 32_000);
+pub const TURN_READING: Limit = Limit::bytes("MAX_TURN_READING_BYTES", 320_000);
+pub const TOOL_CALLS: Limit = Limit::count("MAX_TOOL_CALLS", 32, "calls");
+/// The most that OpenAI takes.
+pub const TOOLS: Limit = Limit::count("MAX_TOOLS", 128, "tools");
 pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
 /// Room for a message and a context at their limits, with heavy JSON escaping.
 pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);

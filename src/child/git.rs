@@ -38,9 +38,10 @@ const CONTENT_IDS: [&str; 2] = ["--raw", "--no-abbrev"];
 const PLAIN_PATCH: [&str; 6] =
     ["--patch", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv"];
 /// A git hook has these set, for a repository that may be another.
-const HOOK_VARIABLES: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"];
+pub(super) const HOOK_VARIABLES: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"];
 
-fn git(config: &Config) -> tokio::process::Command {
+pub(super) fn git(config: &Config) -> tokio::process::Command {
     let found = which::which_in("git", search_path(config), &config.places.working);
     let found = found.ok().and_then(|git| git.try_into().ok());
     // Hosts start servers with a thin `PATH`.

@@ -4,12 +4,15 @@ pub mod git;
 #[cfg_attr(not(unix), path = "lone.rs")]
 mod group;
 mod nesting;
+mod read_only_git;
 
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
+pub use group::Group;
 pub use nesting::is_run_by_a_seat;
+pub use read_only_git::ReadOnlyGit;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::Instant;
@@ -149,6 +152,47 @@ pub async fn run(
     };
     debug!(pid, %status, is_late, "child ended");
     Ok(Finished { status, is_late, stdout, stderr })
+}
+
+/// Starts a server that talks on its pipes, in a folder that goes with it. Of our variables it gets
+/// only those that any program needs. Dropping the group kills everything that it started.
+pub fn serve(
+    config: &Config,
+    program: &Utf8Path,
+    scratch: &std::path::Path,
+    prepare: impl FnOnce(&mut Command),
+) -> std::io::Result<(Child, Group)> {
+    const BASICS: [&str; 14] = [
+        "HOME",
+        "USER",
+        "LOGNAME",
+        "SHELL",
+        "LANG",
+        "TMPDIR",
+        "TZ",
+        "APPDATA",
+        "LOCALAPPDATA",
+        "SYSTEMROOT",
+        "TEMP",
+        "USERPROFILE",
+        "PROGRAMFILES",
+        "PATHEXT",
+    ];
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .env(nesting::MARK, "1")
+        .envs(search_path(config).map(|path| ("PATH", path)));
+    for name in BASICS.into_iter().chain(PROXY_VARIABLES).chain(CERTIFICATE_VARIABLES) {
+        command.envs(config.env.in_either_case(name).map(|value| (name, value)));
+    }
+    // In the project, a launcher such as npx would run what a clone has brought.
+    command.current_dir(scratch);
+    prepare(&mut command);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let started = group::spawn(command, Some(scratch))?;
+    debug!(%program, pid = started.0.id(), "server started");
+    Ok(started)
 }
 
 /// What a system program prints, if it succeeds quickly. It blocks, and needs no runtime.

@@ -501,17 +501,28 @@ pub struct Filing {
     /// Make tickets of the summary's action items
     #[arg(long)]
     create_tickets: bool,
+    #[command(flatten)]
+    pub tools: Tools,
+}
+
+#[derive(Debug, Args)]
+pub struct Tools {
+    /// Let seats look for themselves: read, none, or MCP servers from config.toml
+    #[arg(long, value_delimiter = ',', value_name = "read,NAME")]
+    pub tools: Vec<String>,
 }
 
 impl From<Filing> for SessionOptions {
-    fn from(Filing { title, scope, origin, ticket, create_tickets }: Filing) -> Self {
-        Self { title, scope, origin, ticket, create_tickets, budget_usd: None }
+    fn from(Filing { title, scope, origin, ticket, create_tickets, tools }: Filing) -> Self {
+        Self { title, scope, origin, ticket, create_tickets, budget_usd: None, tools: tools.tools }
     }
 }
 
 #[derive(Debug, Args)]
 pub struct Continue {
     pub id: String,
+    #[command(flatten)]
+    pub tools: Tools,
     /// Rounds to run, an open one counting as the first [default: what is owed, else 1]
     #[arg(long, value_name = "N")]
     pub rounds: Option<u32>,

@@ -270,12 +270,13 @@ impl Spinners {
     fn update(&self, session: &Session) {
         let Some(poll) = Poll::latest(session) else { return };
         for (seat, spinner) in self.0.iter().enumerate() {
-            let (template, message) = match session.open_turns.iter().find(|open| open.seat == seat)
-            {
-                Some(open) => (
-                    "{spinner} {prefix:12} {msg} {elapsed:.dim}",
-                    open.brief.cue.as_deref().unwrap_or("thinking"),
-                ),
+            let step = session.steps.unfinished().find(|step| step.asked.seat == seat);
+            let open = session.open_turns.iter().find(|open| open.seat == seat);
+            let doing = step.map(|step| text::one_line(&step.line(), 60));
+            let doing =
+                doing.or(open.map(|open| open.brief.cue.as_deref().unwrap_or("thinking").into()));
+            let (template, message) = match &doing {
+                Some(doing) => ("{spinner} {prefix:12} {msg} {elapsed:.dim}", doing.as_str()),
                 None => ("  {prefix:12} {msg}", AnswerStatus::of(poll.answers[seat]).into()),
             };
             spinner.set_style(

@@ -106,8 +106,15 @@ impl Shell {
         } else {
             ExportFormat::Md
         }) {
-            ExportFormat::Md => transcript::render_after(view.session(), &sections),
-            ExportFormat::Html => html::render(view.session(), &sections),
+            ExportFormat::Md => {
+                if !view.session().media.is_empty() {
+                    self.caller.notify("Markdown only names the images and PDFs. An export as HTML or JSON holds them.");
+                }
+                transcript::render_after(view.session(), &sections)
+            }
+            ExportFormat::Html => {
+                html::render(view.session(), &sections, &|media| view.media(media))
+            }
             ExportFormat::Json => {
                 let mut export = Export::of(&view);
                 export.session.digest = digest;

@@ -7,7 +7,8 @@ use super::terminal::{ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
 use crate::engine::Progress;
 use crate::projection::transcript;
 use crate::provider::StreamEvent;
-use crate::session::{Asked, Entry, Message, Origin, Session};
+use crate::report;
+use crate::session::{Asked, Entry, Message, Origin, Session, Step};
 
 /// Text is indented under its speaker, so that none of it can pass for a speaker's line.
 const INDENT: &str = "  ";
@@ -23,6 +24,8 @@ pub struct Narrator {
     is_in_batch: bool,
     is_numbered: bool,
     shows_prompts: bool,
+    /// The seat under whose name the last thing printed was a step.
+    looking: Option<usize>,
     section: Option<String>,
     at_line_start: bool,
 }
@@ -45,6 +48,7 @@ impl Narrator {
             is_numbered: false,
             shows_prompts: false,
             section: None,
+            looking: None,
             at_line_start: true,
         }
     }
@@ -75,7 +79,7 @@ impl Narrator {
                 let open: Vec<&Asked> =
                     session.model_turns().filter(|asked| asked.brief.compacts.is_none()).collect();
                 match (&open[..], &self.speaking) {
-                    ([], _) => self.is_in_batch = false,
+                    ([], _) => self.is_in_batch &= session.steps.unfinished().next().is_some(),
                     ([asked], None) if !self.is_in_batch => self.announce(out, session, asked),
                     (batch @ [_, _, ..], _) if !std::mem::replace(&mut self.is_in_batch, true) => {
                         let names: Vec<_> =
@@ -149,6 +153,7 @@ impl Narrator {
         for entry in session.timeline.iter().skip(self.told) {
             match entry {
                 Entry::Message(index) if is_spoken(&session.messages[*index]) => {
+                    self.looking = None;
                     notes(out, session, entry)
                 }
                 Entry::TurnFailed(index)
@@ -159,31 +164,58 @@ impl Narrator {
         self.told = session.timeline.len();
     }
 
+    fn step(&mut self, out: &mut Out, session: &Session, step: &Step) {
+        self.open_section(out, step.section.clone());
+        if self.looking.replace(step.asked.seat) != Some(step.asked.seat) {
+            speaker(out, session, &step.asked);
+            out.line(PLAIN, "");
+        }
+        self.prompt(out, session, &step.asked);
+        let number = if self.is_numbered { format!(" #{}", step.seq) } else { String::new() };
+        out.line(DIM, &format!("{INDENT}· {}{number}", step.line()));
+    }
+
+    fn prompt(&self, out: &mut Out, session: &Session, asked: &Asked) {
+        if !self.shows_prompts || asked.target.is_live() {
+            return;
+        }
+        for sent in report::request::prompt(&session.request(asked)) {
+            out.line(DIM, &format!("{INDENT}┌ {}", sent.role));
+            let calls =
+                sent.tool_calls.iter().map(|call| format!("\n{} {}", call.name, call.arguments));
+            let media = sent.media.iter().map(|media| format!("\n[media/{}]", media.file_name()));
+            let whole =
+                String::from_iter([sent.content.clone()].into_iter().chain(calls).chain(media));
+            crate::base::text::printable(&whole)
+                .lines()
+                .for_each(|line| out.line(DIM, &format!("{INDENT}│ {line}")));
+        }
+        out.line(DIM, &format!("{INDENT}└ reply"));
+    }
+
     pub fn entry(&mut self, out: &mut Out, session: &Session, entry: &Entry) {
+        if let Entry::Step(index) = entry {
+            return self.step(out, session, &session.steps.taken[*index]);
+        }
+        let looking = self.looking.take().filter(|_| !self.is_numbered);
         if let Entry::Message(index) = entry {
             let message = &session.messages[*index];
             if self.is_driver && matches!(message.origin, Origin::Caller(_)) {
                 return;
             }
             self.open_section(out, transcript::section(message));
-            match message.turn() {
-                Some(turn) => speaker(out, session, &turn.asked),
-                None => out.put(BOLD, &format!("\n{}", transcript::heading(message))),
-            }
-            out.line(
-                DIM,
-                &if self.is_numbered { format!(" #{}", message.seq) } else { String::new() },
-            );
-            if let Some(turn) =
-                message.turn().filter(|turn| self.shows_prompts && !turn.asked.target.is_live())
-            {
-                for sent in session.request(&turn.asked).messages {
-                    out.line(DIM, &format!("{INDENT}┌ {}", sent.role.name()));
-                    crate::base::text::printable(&sent.text())
-                        .lines()
-                        .for_each(|line| out.line(DIM, &format!("{INDENT}│ {line}")));
+            if message.turn().is_none_or(|turn| looking != Some(turn.asked.seat)) {
+                match message.turn() {
+                    Some(turn) => speaker(out, session, &turn.asked),
+                    None => out.put(BOLD, &format!("\n{}", transcript::heading(message))),
                 }
-                out.line(DIM, &format!("{INDENT}└ reply"));
+                out.line(
+                    DIM,
+                    &if self.is_numbered { format!(" #{}", message.seq) } else { String::new() },
+                );
+            }
+            if let Some(turn) = message.turn() {
+                self.prompt(out, session, &turn.asked);
             }
             self.indented(out, message.text());
             self.end_line(out);
@@ -199,8 +231,10 @@ impl Narrator {
 
     fn announce(&mut self, out: &mut Out, session: &Session, asked: &Asked) {
         self.open_section(out, session.section(asked));
-        speaker(out, session, asked);
-        out.line(PLAIN, "");
+        if self.looking.replace(asked.seat) != Some(asked.seat) || asked.previous_step().is_none() {
+            speaker(out, session, asked);
+            out.line(PLAIN, "");
+        }
         self.speaking = Some(Speaking {
             turn: asked.id,
             seat: asked.seat,

@@ -9,7 +9,7 @@ use super::narrator::Narrator;
 use super::terminal::tell;
 use crate::base::time::Time;
 use crate::engine::Result;
-use crate::report::message::ReplayedTurn;
+use crate::report::request::Replayed;
 use crate::session::Entry;
 
 /// A session that was left overnight should not keep its audience waiting.
@@ -52,8 +52,12 @@ impl Shell {
                 && let Some(turn) = message.turn()
             {
                 let has_prompt = args.prompts && !turn.asked.target.is_live();
-                let request = has_prompt.then(|| session.request(&turn.asked).messages);
-                self.out.json_line(ReplayedTurn::of(message, request.as_deref()));
+                let request = has_prompt.then(|| session.request(&turn.asked));
+                self.out.json_line(Replayed::turn(message).asked_with(request));
+            } else if let Entry::Step(index) = entry {
+                let step = &session.steps.taken[*index];
+                let request = args.prompts.then(|| session.request(&step.asked));
+                self.out.json_line(Replayed::step(&session, step).asked_with(request));
             }
         }
         damage.map_or(Ok(()), Err)

@@ -48,6 +48,7 @@ impl Shell {
             base_url: args.moves.base_url,
             delivery: SummaryDelivery::default(),
             files: args.files.files,
+            tools: args.tools.tools,
             budget_usd: args.budget.usd(),
         };
         if args.detach && !detach::is_child() {
@@ -77,6 +78,11 @@ impl Shell {
         // In a meeting that goes on, they come with the next message.
         let mut files =
             if resume.is_some() { std::mem::take(&mut setup.files.files) } else { Vec::new() };
+        let mut tools = if resume.is_some() {
+            std::mem::take(&mut setup.filing.tools.tools)
+        } else {
+            Vec::new()
+        };
         let view = match resume {
             Some(id) => {
                 let view = self
@@ -119,7 +125,11 @@ impl Shell {
             match self
                 .engine
                 .runs
-                .resume(&self.caller, id.into(), Resume { files, ..goal.into() })
+                .resume(
+                    &self.caller,
+                    id.into(),
+                    Resume { files, tools: std::mem::take(&mut tools), ..goal.into() },
+                )
                 .and_then(|run| self.answer(run))
             {
                 Ok(view) if view.session().overview.ended => break,

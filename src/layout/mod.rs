@@ -285,6 +285,11 @@ impl Store {
         self.folder_of(at).join(format!("transcripts/{}.md", at.id))
     }
 
+    /// Where the images and PDFs of a log are: beside the folder that it is in.
+    pub fn media_beside(log: &Log) -> Confined {
+        log.file().parent().parent().join("media")
+    }
+
     /// The one that has the session: this checkout's, unless it has gone on in another. Else where
     /// it is to be made.
     fn folder_of(&self, SessionKey { id, scope }: SessionKey) -> Confined {

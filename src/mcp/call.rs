@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::args::Args;
 use super::connection::Connection;
 use super::params::{
-    BASE_URL, BUDGET, CREATE_TICKETS, DETAIL, FILES, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE, SEATS,
-    TICKET, TITLE, WAIT,
+    BASE_URL, BUDGET, CREATE_TICKETS, DETAIL, FILES, NOTIFY, ORIGIN, REQUEST_SUMMARY, SCOPE,
+    SEAT_TOOLS, SEATS, TICKET, TITLE, WAIT,
 };
 use crate::engine::{
     Caller, EndOutcome, EndRequest, Engine, Error, ModelChoice, Progress, Result, Resume, Run,
@@ -18,7 +18,7 @@ use crate::model::tuning::{BadTuning, parse_effort, parse_temperature};
 use crate::report;
 use crate::report::digest::Digest;
 use crate::session::decide::Goal;
-use crate::session::{Format, Kind};
+use crate::session::{Asked, Format, Kind};
 
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
@@ -91,6 +91,7 @@ impl Call {
             title: self.args.word(TITLE.name)?,
             ticket: self.args.word(TICKET.name)?,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
+            tools: self.args.list(SEAT_TOOLS.name)?,
         })
     }
 
@@ -104,6 +105,7 @@ impl Call {
             base_url: self.args.word(BASE_URL.name)?,
             delivery: SummaryDelivery::default(),
             files: self.args.paths(FILES.name)?,
+            tools: self.args.list(SEAT_TOOLS.name)?,
             budget_usd: self.args.number(BUDGET.name)?,
         })
     }
@@ -167,8 +169,12 @@ impl Call {
             if matches!(progress, Progress::Recorded) && !session.open_turns.is_empty() {
                 let speakers: Vec<_> =
                     session.open_turns.iter().map(|asked| session.seat_name(asked.seat)).collect();
-                let message =
+                let mut message =
                     format!("Waiting for {} in {}", speakers.join(", "), session.overview.id);
+                let last_step = session.open_turns.iter().filter_map(Asked::previous_step).max();
+                message.extend(
+                    last_step.map(|step| format!(", after: {}", session.steps.taken[step].line())),
+                );
                 // The client asked for no progress, or has gone.
                 let _ = self.progress_updates.send(CallProgress {
                     done: session.overview.turns.saturating_sub(before),

@@ -24,6 +24,8 @@ pub const TICKET: Param =
 pub const CREATE_TICKETS: Param =
     Param::optional("create_tickets", Shape::Flag, "From the summary").listed_with("workspace");
 pub const TITLE: Param = Param::optional("title", Shape::Text, "Works as its id");
+pub const SEAT_TOOLS: Param =
+    Param::optional("tools", Shape::List, "read: seats can search the project");
 pub const DETAIL: Param = Param::optional("detail", Shape::OneOf(&["summary", "full"]), "");
 pub const FROM: Param = Param::optional("from", Shape::Number, "Offset, for paging");
 pub const REQUEST_SUMMARY: Param =

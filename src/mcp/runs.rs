@@ -57,9 +57,7 @@ fn tell_how_it_went(call: &Call, outcome: &RunOutcome) {
     }
     // Otherwise a meeting that lost every participant would look like a success.
     for failed in session.failures.iter().filter(|failed| {
-        failed.asked.seen >= outcome.first_message
-            && failed.how.excused
-            && failed.how.compact_through.is_none()
+        failed.asked.seen >= outcome.first_message && failed.how.excused && !failed.how.makes_room()
     }) {
         call.caller.notify(format!(
             "The turn of {} failed: {}",

@@ -115,6 +115,8 @@ pub struct Dialect {
     pub takes_max_completion_tokens: bool,
     pub caching: Caching,
     pub effort: EffortField,
+    /// Beside tools it wants `reasoning_content` in every assistant message.
+    pub needs_reasoning_field: bool,
 }
 
 /// What a request must say to find its prompt in the cache.

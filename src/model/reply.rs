@@ -1,8 +1,11 @@
 //! What a model call gives back.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::cost::{Charge, Cost, Money, Usage};
+use super::{Echo, ToolCall};
 use crate::base::event::is_default;
 
 /// What some CLIs report: figures for a whole conversation, and not for its latest turn.
@@ -96,6 +99,12 @@ pub struct Reply {
     /// What the server would not take of the tuning that was asked for, in sentences.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adapted: Vec<String>,
+    /// With any, it is a step on the way to the answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<ToolCall>,
+    /// Only with `calls`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Arc<Echo>>,
 }
 
 impl Reply {

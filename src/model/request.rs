@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use super::{Target, Totals};
+use super::{Media, Target, ToolUse, Totals};
 
 /// Whose a message is, as models see it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +34,7 @@ pub struct ChatMessage {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Part {
     Text(String),
+    Media(Media),
 }
 
 impl ChatMessage {
@@ -45,8 +46,21 @@ impl ChatMessage {
     pub fn text(&self) -> Cow<'_, str> {
         match self.parts.as_slice() {
             [Part::Text(only)] => only.into(),
-            parts => parts.iter().map(|Part::Text(text)| text.as_str()).collect(),
+            parts => parts
+                .iter()
+                .map(|part| match part {
+                    Part::Text(text) => text.as_str(),
+                    Part::Media(_) => "",
+                })
+                .collect(),
         }
+    }
+
+    pub fn media(&self) -> impl Iterator<Item = &Media> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Media(media) => Some(media),
+            Part::Text(_) => None,
+        })
     }
 }
 
@@ -63,6 +77,7 @@ pub fn split_system(messages: &[ChatMessage]) -> (String, Vec<&ChatMessage>) {
 pub struct ModelRequest {
     pub target: Target,
     pub messages: Vec<ChatMessage>,
+    pub tools: ToolUse,
     pub max_tokens: u32,
     /// If it does not fit, the older messages can give way to a summary.
     pub can_compact: bool,
@@ -80,6 +95,7 @@ impl ModelRequest {
             target,
             messages,
             max_tokens,
+            tools: ToolUse::default(),
             can_compact: false,
             cache_key: None,
             resume: None,

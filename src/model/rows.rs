@@ -14,6 +14,7 @@ const CHAT: Dialect = Dialect {
     takes_max_completion_tokens: false,
     caching: Caching::Automatic,
     effort: EffortField::Flat,
+    needs_reasoning_field: false,
 };
 const NEWER_CHAT: Dialect = Dialect { takes_max_completion_tokens: true, ..CHAT };
 const OPENAI_CHAT: Wire =
@@ -328,6 +329,7 @@ pub(super) const ROWS: &[ProviderRow] = &[
             Api {
                 wire: Wire::ChatCompletions(Dialect {
                     effort: EffortField::FlatOrThinkingOff,
+                    needs_reasoning_field: true,
                     ..CHAT
                 }),
                 ..hosted("https://api.deepseek.com", &["DEEPSEEK_API_KEY"])

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use cap_std::fs::Dir;
 use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
 
 pub fn unix_millis() -> i64 {
     jiff::Timestamp::now().as_millisecond()
@@ -59,4 +60,17 @@ pub fn rename(from: (&Dir, &str), to: (&Dir, &str), _whole: &Path) -> io::Result
 
 pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     request.send().await
+}
+
+/// Runs `work` where it holds up no other task. `None` if it panics.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    tokio::task::spawn_blocking(work).await.ok()
+}
+
+/// One request to another MCP server: a call with these arguments, or with none its list of tools.
+pub async fn ask_server<E>(
+    _arguments: Option<&Value>,
+    request: impl Future<Output = Result<Value, E>>,
+) -> Result<Value, E> {
+    request.await
 }

@@ -14,7 +14,7 @@ use crate::model::tuning::BadTuning;
 
 const FENCE: &str = "---";
 /// The keys that change what a seat does, or how it is found.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "name",
     "description",
     "provider",
@@ -23,6 +23,7 @@ const KEYS: [&str; 11] = [
     "temperature",
     "max_tokens",
     "skills",
+    "tools",
     "roster",
     "users",
     "shared_only",

@@ -3,10 +3,12 @@
 pub mod documents;
 pub mod frontmatter;
 mod library;
+mod tools;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use frontmatter::{Frontmatter, with_field};
 pub use library::{Library, Listing};
+pub use tools::allows_tool;
 
 use crate::approval::{Approvals, Waiting};
 use crate::base::limits;

@@ -11,7 +11,7 @@ use crate::os::disk::{DiskError, Stamp};
 use crate::session::{Scope, Session, SessionId};
 
 /// The number changes whenever [`Bill`] or its folding does.
-const CACHE_FILE: &str = "bills-2.bin";
+const CACHE_FILE: &str = "bills-3.bin";
 
 pub fn forget(store: &Store) -> Result<(), DiskError> {
     super::cache::forget(store, "bills")

@@ -6,14 +6,32 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::transcript;
 use crate::base::text;
-use crate::session::{Entry, Message, Session};
+use crate::model::{Media, MediaKind};
+use crate::session::event::ContextFile;
+use crate::session::{Entry, Message, Origin, Session};
 
 const STYLE: &str = include_str!("export.css");
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 const SEAT_COLOURS: usize = 6;
 
 /// `sections`, each a heading and its text, come before all that was said.
-pub fn render(session: &Session, sections: &[(String, String)]) -> String {
+pub fn render(
+    session: &Session,
+    sections: &[(String, String)],
+    load: &dyn Fn(&Media) -> Option<Media>,
+) -> String {
+    let embedded = |media: &Media| {
+        folded(
+            &media.name,
+            &load(media).map_or("<p>It is missing from the store.</p>".into(), |it| embed(&it)),
+        )
+    };
+    let attached = |file: &ContextFile| {
+        file.media.as_ref().map_or_else(
+            || folded(&file.path, &format!("<pre>{}</pre>", escape(&file.text))),
+            embedded,
+        )
+    };
     let overview = &session.overview;
     let title = text::one_line(overview.title.as_ref().unwrap_or(&session.topic), 200);
     let mut facts = vec![
@@ -51,13 +69,30 @@ pub fn render(session: &Session, sections: &[(String, String)]) -> String {
         body += &folded("Context", &markdown(&session.context));
     }
     for file in &session.files {
-        body += &folded(&file.path, &format!("<pre>{}</pre>", escape(&file.text)));
+        body += &attached(file);
     }
     for entry in &session.timeline {
+        if let Entry::Step(index) = entry {
+            let step = &session.steps.taken[*index];
+            body.extend(step.section.iter().map(|name| format!("<h2>{name}</h2>\n")));
+            let results = step.answers.iter().flatten().map(|it| {
+                format!(
+                    "<pre>{}</pre>{}",
+                    escape(&it.result.text),
+                    String::from_iter(it.result.media.iter().map(embedded))
+                )
+            });
+            body +=
+                &folded(&transcript::notes(session, entry).concat(), &String::from_iter(results));
+            continue;
+        }
         if let Entry::Message(index) = entry {
             body += &message(&session.messages[*index]);
+            if let Origin::Question(question) = &session.messages[*index].origin {
+                body.extend(question.media.iter().map(embedded));
+            }
             for file in &session.messages[*index].files {
-                body += &folded(&file.path, &format!("<pre>{}</pre>", escape(&file.text)));
+                body += &attached(file);
             }
         }
         for note in transcript::notes(session, entry) {
@@ -101,6 +136,14 @@ fn message(message: &Message) -> String {
         message.at.to_minute(),
         markdown(message.text()),
     )
+}
+
+fn embed(media: &Media) -> String {
+    let (name, url) = (escape(&media.name), media.data_url());
+    match media.kind {
+        MediaKind::Pdf => format!("<p><a download=\"{name}\" href=\"{url}\">Save {name}</a></p>"),
+        _ => format!("<img alt=\"{name}\" src=\"{url}\">"),
+    }
 }
 
 fn folded(label: &str, html: &str) -> String {

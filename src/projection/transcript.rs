@@ -63,7 +63,7 @@ fn heading_lines(session: &Session) -> String {
             out,
             "- File: {} ({})",
             inline(&file.path, NAME_CHARS),
-            text::counted(file.text.len(), "byte")
+            text::counted(file.media.as_ref().map_or(file.text.len(), |it| it.bytes), "byte")
         );
     }
 
@@ -89,6 +89,11 @@ fn quote(session: &Session, text: &str) -> String {
 
 fn render_entry(session: &Session, entry: &Entry) -> String {
     let mut out = String::new();
+    if let Entry::Step(index) = entry
+        && let Some(section) = &session.steps.taken[*index].section
+    {
+        let _ = write!(out, "\n## {section}\n");
+    }
     if let Entry::Message(index) = entry {
         let message = &session.messages[*index];
         if let Some(section) = section(message) {
@@ -148,12 +153,16 @@ pub fn notes(session: &Session, entry: &Entry) -> Vec<String> {
     let name = |seat: &usize| session.seat_name(*seat);
     vec![match entry {
         Entry::Message(index) => return message_notes(session, &session.messages[*index]),
+        Entry::Step(index) => {
+            let step = &session.steps.taken[*index];
+            format!("{}: {}", name(&step.asked.seat), step.line())
+        }
         Entry::PersonaChanged { seat, .. } => format!("The persona of {} changed.", name(seat)),
         Entry::SeatMoved { seat, target } => format!("{} moved to {target}.", name(seat)),
         Entry::TurnFailed(index) => {
             let how = &session.failures[*index].how;
             match (&how.error, how.reason) {
-                _ if how.compact_through.is_some() => {
+                _ if how.makes_room() => {
                     format!("The prompt of {} no longer fitted its model's window.", how.seat)
                 }
                 (Some(error), _) if session.failures[*index].asked.target.is_live() => {

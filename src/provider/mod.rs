@@ -28,6 +28,7 @@ mod tidy;
 mod urls;
 mod wire;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -54,7 +55,7 @@ use wire::stream::Answer;
 
 use crate::model::cost::{Basis, Charge};
 use crate::model::registry::{AgentCli, Transport};
-use crate::model::{FailureKind, ModelRequest, Provider, Reply, Target};
+use crate::model::{FailureKind, Lacks, ModelRequest, Provider, Reply, Target};
 use crate::os::lock::locked;
 use crate::setup::config::Config;
 
@@ -142,6 +143,11 @@ impl Providers {
         let late = Failure::timed_out(provider.row().label, timeout, setting);
         let mut wasted = Vec::new();
         debug!(target = %request.target, "call started");
+        let (request, notes) = match provider.row().transport {
+            Transport::Http(_) | Transport::Own => (Cow::Borrowed(request), Vec::new()),
+            _ => request.without(Lacks::ALL),
+        };
+        let request = &*request;
         let answer = match provider.row().transport {
             // It keeps its own deadline, so as to report what the program had printed by then.
             Transport::Cli(cli) => cli::ask(&self.config, cli, request, deadline, late).await,
@@ -163,7 +169,7 @@ impl Providers {
             }
             std::mem::take(&mut wasted)
         };
-        match answer.and_then(|answer| self.tidy(request, answer)) {
+        match answer.and_then(|answer| self.tidy(request, answer.noting(notes))) {
             Ok(reply) => {
                 let cost = reply.cost.unwrap_or_else(|| {
                     prices.estimate(&request.target, reply.model.as_deref(), reply.usage)
@@ -217,6 +223,11 @@ impl Providers {
     pub fn is_self_hosted(&self, target: &Target) -> bool {
         (target.provider.is_own() || target.provider.takes_base_url())
             && self.endpoint(target).is_ok_and(|it| it.is_loopback())
+    }
+
+    /// With this machine's proxies and certificates.
+    pub fn http_client(&self, url: &url::Url) -> Result<reqwest::Client, Failure> {
+        self.http.client(url).cloned()
     }
 
     /// The configured URL of a provider, fit to be shown.

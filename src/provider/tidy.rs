@@ -39,7 +39,8 @@ impl Providers {
         for label in [&mut reply.model, &mut reply.stop_reason].into_iter().flatten() {
             *label = text::one_line(&secrets.scrub(label.as_str()), 200);
         }
-        if reply.text.is_empty() || reply.ending() == Ending::Refused {
+        self.tidy_calls(request, &mut reply)?;
+        if (reply.text.is_empty() && reply.calls.is_empty()) || reply.ending() == Ending::Refused {
             return Err(self.no_answer(request, &reply, cap, &secrets.scrub(refusal)));
         }
         // A word is at least a token.
@@ -54,6 +55,35 @@ impl Providers {
             reply.prompt_cut = counted < words.sum::<usize>() as u64;
         }
         Ok(reply)
+    }
+
+    /// Leaves calls in a reply only if they are to be run.
+    fn tidy_calls(&self, request: &ModelRequest, reply: &mut Reply) -> Result<(), Failure> {
+        let is_cut = reply.truncated && reply.ending() != Ending::Unknown;
+        if is_cut && !reply.calls.is_empty() {
+            // What it said before them is no answer.
+            reply.text.clear();
+        }
+        if is_cut || reply.calls.is_empty() || !request.tools.may_call() {
+            (reply.calls, reply.echo) = Default::default();
+            return Ok(());
+        }
+        reply.truncated = false;
+        let (secrets, echoed) =
+            (&self.config.secrets, serde_json::to_string(&reply.echo).unwrap_or_default());
+        limits::REPLY
+            .check("The reply", echoed.len())
+            .map_err(|over| Failure::from(over).after_paying_for(reply))?;
+        // It cannot be changed, and the step can be written without it.
+        if secrets.scrub(echoed.as_str()) != echoed {
+            reply.echo = None;
+        }
+        for text in
+            reply.calls.iter_mut().flat_map(|it| [&mut it.id, &mut it.name, &mut it.arguments])
+        {
+            *text = secrets.scrub(std::mem::take(text));
+        }
+        Ok(())
     }
 
     fn no_answer(

@@ -1,11 +1,10 @@
-//! What was said in a session, and the requests that it answered.
+//! What was said in a session.
 
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use crate::base::event::is_default;
 use crate::base::time::Time;
-use crate::model::{ChatMessage, split_system};
 use crate::session::{Message, Origin};
 
 /// A folder may bring a thousand, and a message must fit a page.
@@ -46,46 +45,6 @@ impl<'a> MessageRow<'a> {
             truncated: turn.is_some_and(|turn| turn.reply.truncated),
             part: None,
             parts: None,
-        }
-    }
-}
-
-/// One message of the request that a turn was asked with.
-#[derive(Clone, Serialize)]
-pub struct PromptMessage {
-    role: &'static str,
-    content: String,
-}
-
-pub fn prompt<'a>(messages: impl IntoIterator<Item = &'a ChatMessage>) -> Vec<PromptMessage> {
-    let shown = |message: &ChatMessage| PromptMessage {
-        role: message.role.name(),
-        content: message.text().into(),
-    };
-    messages.into_iter().map(shown).collect()
-}
-
-/// One line of a replay.
-#[skip_serializing_none]
-#[derive(Clone, Serialize)]
-pub struct ReplayedTurn<'a> {
-    seq: u64,
-    seat: &'a str,
-    reply: &'a str,
-    system: Option<String>,
-    messages: Option<Vec<PromptMessage>>,
-}
-
-impl<'a> ReplayedTurn<'a> {
-    /// With the `request` that it answers, if that is to be shown.
-    pub fn of(message: &'a Message, request: Option<&[ChatMessage]>) -> Self {
-        let (system, dialogue) = request.map(split_system).unzip();
-        Self {
-            seq: message.seq,
-            seat: &message.speaker,
-            reply: message.text(),
-            system,
-            messages: dialogue.map(prompt),
         }
     }
 }

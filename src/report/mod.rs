@@ -8,6 +8,7 @@ pub mod inbox;
 pub mod memory;
 pub mod message;
 pub mod panel;
+pub mod request;
 pub mod run;
 pub mod session;
 pub mod setup;

@@ -29,6 +29,11 @@ impl<'a> PanelResult<'a> {
             let outcome = poll.outcome(index);
             let target = outcome.map_or(&seat.target, |it| &it.asked().target);
             let mut panelist = Panelist::of(&target.model, outcome);
+            let asked = [poll.answers[index], poll.critiques[index]]
+                .into_iter()
+                .flatten()
+                .map(SeatOutcome::asked);
+            panelist.steps = asked.map(|asked| session.steps.before(asked).len()).sum();
             match poll.critiques[index] {
                 Some(SeatOutcome::Failed(failed)) => {
                     panelist.critique_error = failed.how.error.as_deref()
@@ -106,6 +111,9 @@ pub struct Panelist<'a> {
     /// Why it is not.
     #[serde(skip_serializing_if = "is_default")]
     pub critique_error: Option<&'a str>,
+    /// How often it called tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub steps: usize,
 }
 
 impl<'a> Panelist<'a> {
@@ -136,6 +144,7 @@ impl<'a> Panelist<'a> {
             error: None,
             revised: false,
             critique_error: None,
+            steps: 0,
         };
         if matches!(panelist.status, AnswerStatus::NotFound | AnswerStatus::ProbeFailed) {
             (panelist.stderr, panelist.elapsed_ms) = (error.unwrap_or(panelist.stderr), 0);

@@ -1,5 +1,7 @@
 //! Sessions, in lists and one at a time.
 
+use std::collections::BTreeMap;
+
 use std::borrow::Cow;
 
 use camino::Utf8PathBuf;
@@ -336,6 +338,9 @@ pub struct Export<'a> {
     /// An export always has a context, and `session` leaves out an empty one.
     context: Option<&'a str>,
     events: Vec<Value>,
+    /// The images and PDFs that the events name, in base64 by their hashes.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    media: BTreeMap<&'a str, String>,
 }
 
 impl<'a> Export<'a> {
@@ -345,6 +350,16 @@ impl<'a> Export<'a> {
         (session.row.busy, session.transcript) = (None, None);
         (session.row.topic, session.context) = (topic, context.into());
         let events = view.records().iter().flat_map(|record| serde_json::from_str(record.json()));
-        Self { session, context: context.is_empty().then_some(""), events: events.collect() }
+        let media = view
+            .session()
+            .media
+            .iter()
+            .filter_map(|(_, it)| Some((it.sha256.as_str(), view.media(it)?.base64())));
+        Self {
+            session,
+            context: context.is_empty().then_some(""),
+            events: events.collect(),
+            media: media.collect(),
+        }
     }
 }

@@ -62,6 +62,10 @@ impl Session {
 
     /// The last message to sum up after `asked` did not fit. `None` if that cannot help.
     pub(super) fn cut_for(&self, asked: &Asked) -> Option<Ulid> {
+        // Its steps are signed for the prompt that they had.
+        if asked.previous_step().is_some() {
+            return None;
+        }
         let covered = self.covered_by(self.compaction_for(asked.seat));
         if covered > self.covered_by(asked.compaction) {
             return Some(self.messages[covered - 1].id);

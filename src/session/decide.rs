@@ -111,7 +111,8 @@ pub fn plan(
     if *goal == Goal::Summary && session.rules().summary_writer(session).is_none() {
         return Err(Refusal::NoSummaryWriter(overview.id));
     }
-    let halted = overview.run.as_ref().filter(|run| is_group && !run.summary);
+    let has_steps = session.steps.unfinished().next().is_some();
+    let halted = overview.run.as_ref().filter(|run| (is_group || has_steps) && !run.summary);
     let run = match (goal, overview.interrupted_run(Activity::Idle).or(halted)) {
         (Goal::Summary, _) => RunStarted { summary: true, ..until(overview.turns) },
         (Goal::Answer(_), _) if is_group => return Err(Refusal::NotAMeeting(overview.id)),
@@ -222,7 +223,7 @@ pub enum Next {
     Halt(Halt),
     /// For this reason.
     Pause(String),
-    /// For the turns in flight.
+    /// For the model calls and tools in flight.
     Await,
     Done,
 }
@@ -247,6 +248,11 @@ pub fn next(session: &Session) -> Next {
     let next = match next {
         Next::Ask(mut asks) => {
             asks.retain(|ask| session.open_turns.iter().all(|open| open.seat != ask.seat));
+            let awaits_results =
+                asks.extract_if(.., |ask| session.steps.awaits_results(ask)).count() > 0;
+            if awaits_results && asks.is_empty() {
+                return Next::Await;
+            }
             // A summary that was asked for is the way out of a session, whatever it has cost.
             let is_held = overview.open_run().is_some_and(|run| !run.summary)
                 && asks.iter().any(|ask| !overview.seats[ask.seat].target.is_live());
@@ -275,11 +281,20 @@ pub fn budget(usd: f64) -> Option<Money> {
     (usd > 0.0).then(|| Money::from_usd(usd))
 }
 
-pub fn start_turn(session: &Session, ask: &Ask, max_tokens: u32, target: Option<Target>) -> Event {
+/// A turn that has taken steps goes on from the last. `tools` are for one that begins.
+pub fn start_turn(
+    session: &Session,
+    ask: &Ask,
+    max_tokens: u32,
+    target: Option<Target>,
+    tools: Vec<String>,
+) -> Event {
     let target = target.filter(|target| *target != session.overview.seats[ask.seat].target);
     let seat = session.seat_name(ask.seat).to_owned();
     let max_tokens = session.summary_tokens(ask).map_or(max_tokens, |cap| cap.min(max_tokens));
-    TurnStarted { seat, brief: ask.brief.clone(), max_tokens, target }.into()
+    let continues = session.steps.continued_by(ask).map(|step| step.asked.id);
+    let tools = if continues.is_some() { Vec::new() } else { tools };
+    TurnStarted { seat, brief: ask.brief.clone(), max_tokens, target, tools, continues }.into()
 }
 
 pub fn finish() -> Event {

@@ -1,7 +1,8 @@
 //! Everything that can happen in a session. These shapes are the store format: a field, once
 //! released, stays.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
@@ -10,7 +11,7 @@ use super::{Format, Scope, SessionId, Wording};
 use crate::base::event::is_default;
 use crate::base::identity::Address;
 use crate::model::cost::{Charge, Money, Spend};
-use crate::model::{CliRun, FailureKind, Reply, Target};
+use crate::model::{CliRun, FailureKind, Media, Reply, Target, ToolResult, ToolSpec};
 
 crate::base::event::events! {
     required SessionStarted = "session_started",
@@ -44,6 +45,10 @@ crate::base::event::events! {
     required QuotaApplied = "quota_applied",
     required FilesAttached = "files_attached",
     required CritiquePlanned = "critique_planned",
+    required ToolsLent = "tools_lent",
+    required StepTaken = "step_taken",
+    required ToolAnswered = "tool_answered",
+    required MediaAttached = "media_attached",
     optional TitleSet = "title_set",
 }
 
@@ -81,6 +86,9 @@ pub struct SessionStarted {
 pub struct ContextFile {
     pub path: String,
     pub text: String,
+    /// If it is an image or a PDF. `text` then only says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub media: Option<Media>,
 }
 
 /// A persona on a model, or a live agent, under a name that is unique in its session.
@@ -148,6 +156,9 @@ pub struct Question {
     pub listed: String,
     #[serde(skip_serializing_if = "is_default")]
     pub inlined: String,
+    /// The images and PDFs that `inlined` names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub media: Vec<Media>,
     /// What `inlined` lacks, and why.
     #[serde(skip_serializing_if = "is_default")]
     pub left_out: Vec<String>,
@@ -214,7 +225,62 @@ pub struct TurnStarted {
     /// For this turn only, in place of the seat's: a quota's redirect, or another effort.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target: Option<Target>,
+    /// The lent tools that the seat may call. A turn that goes on keeps those that it had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tools: Vec<String>,
+    /// The id of the `turn_started` of the step that it goes on from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub continues: Option<Ulid>,
 }
+
+/// The tools that seats have from here on, as they are declared to models.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolsLent {
+    /// With none, it takes all tools away.
+    pub tools: Vec<Arc<ToolSpec>>,
+    pub max_steps: u32,
+    /// For all the results of one turn.
+    pub max_bytes: usize,
+    /// What follows the last result once either is reached.
+    pub closing: String,
+}
+
+impl ToolsLent {
+    /// The MCP servers that its tools are from, each once. `None` stands for our own.
+    pub fn sources(&self) -> BTreeSet<Option<&str>> {
+        self.tools.iter().map(|it| it.foreign.as_ref().map(|it| it.server.as_str())).collect()
+    }
+}
+
+/// A model has called tools instead of answering. It closes its `turn_started`, but not its turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepTaken {
+    pub seat: String,
+    pub turn: Ulid,
+    #[serde(flatten)]
+    pub reply: Reply,
+    #[serde(default)]
+    pub elapsed_ms: u64,
+}
+
+/// What came of one of a step's calls.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolAnswered {
+    pub seat: String,
+    /// As in its `step_taken`.
+    pub turn: Ulid,
+    /// Its index among the step's calls.
+    pub call: usize,
+    /// A few words for a transcript, such as `read src/lock.rs:10-80`.
+    pub label: String,
+    #[serde(flatten)]
+    pub result: ToolResult,
+}
+
+/// Its batch attaches an image or a PDF, which a build without them would leave out in silence.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MediaAttached {}
 
 /// What a format says about one turn's request.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -297,6 +363,16 @@ pub struct TurnFailed {
     /// The seat is asked again once the discussion is summed up as far as this message.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compact_through: Option<Ulid>,
+    /// The seat is asked again without the results of its last step, and must then answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drops_results: bool,
+}
+
+impl TurnFailed {
+    /// The request was too long, and a shorter one follows.
+    pub fn makes_room(&self) -> bool {
+        self.compact_through.is_some() || self.drops_results
+    }
 }
 
 /// A message from the caller to every seat.
@@ -523,11 +599,27 @@ pub struct QuotaApplied {
 }
 
 impl Event {
+    /// The images and PDFs that it names.
+    pub fn media(&self) -> Vec<&Media> {
+        match self {
+            Self::SessionStarted(SessionStarted { files, .. })
+            | Self::FilesAttached(FilesAttached { files }) => {
+                files.iter().flat_map(|file| &file.media).collect()
+            }
+            Self::Question(Question { media, .. })
+            | Self::ToolAnswered(ToolAnswered { result: ToolResult { media, .. }, .. }) => {
+                media.iter().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// The id of the `turn_started` that it ends.
     pub fn closes_turn(&self) -> Option<Ulid> {
         match self {
             Self::TurnCompleted(TurnCompleted { turn, .. })
             | Self::ContextCompacted(ContextCompacted { turn, .. })
+            | Self::StepTaken(StepTaken { turn, .. })
             | Self::TurnFailed(TurnFailed { turn, .. }) => Some(*turn),
             _ => None,
         }
@@ -548,6 +640,7 @@ impl Event {
     pub fn reply(&self) -> Option<(Ulid, &Reply)> {
         match self {
             Self::TurnCompleted(TurnCompleted { turn, reply, .. })
+            | Self::StepTaken(StepTaken { turn, reply, .. })
             | Self::ContextCompacted(ContextCompacted { turn, reply, .. }) => Some((*turn, reply)),
             _ => None,
         }

@@ -18,6 +18,7 @@ mod overview;
 mod prompt;
 mod seat;
 mod state;
+mod steps;
 #[cfg(test)]
 pub mod tests;
 
@@ -31,3 +32,4 @@ pub use seat::{
     Choice, SeatError, SeatMove, SeatSpec, is_named_after, name_for_model, short_name, unique_names,
 };
 pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, RECORD, Session, Turn};
+pub use steps::Step;

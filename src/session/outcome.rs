@@ -2,7 +2,8 @@
 
 use super::decide::halt;
 use super::event::{
-    ContextCompacted, Event, Halt, Paused, SeatDropped, SessionEnded, TurnCompleted, TurnFailed,
+    ContextCompacted, Event, Halt, Paused, SeatDropped, SessionEnded, StepTaken, TurnCompleted,
+    TurnFailed,
 };
 use super::format::SUMMARY_CUE;
 use super::{Asked, Session};
@@ -18,6 +19,9 @@ pub fn complete_turn(
     elapsed_ms: u64,
 ) -> Vec<Event> {
     let (seat, turn) = (session.seat_name(asked.seat).to_owned(), asked.id);
+    if !reply.calls.is_empty() {
+        return vec![StepTaken { seat, turn, reply, elapsed_ms }.into()];
+    }
     if asked.brief.compacts.is_some() {
         return vec![ContextCompacted { seat, turn, reply }.into()];
     }
@@ -46,6 +50,7 @@ pub fn drop_turn(session: &Session, asked: &Asked, reason: Halt) -> TurnFailed {
         elapsed_ms: 0,
         wasted: Vec::from_iter(charge),
         compact_through: None,
+        drops_results: false,
     }
 }
 
@@ -65,9 +70,12 @@ pub fn fail_turn(session: &Session, asked: &Asked, failure: TurnFailure) -> Vec<
         FailureKind::ContextFull => session.cut_for(asked),
         _ => None,
     };
-    let policy = match compact_through {
-        Some(_) => FailurePolicy::GoOn,
-        None => session.rules().after_failure(session, asked, kind),
+    let drops_results = kind == FailureKind::ContextFull
+        && asked.previous_step().is_some()
+        && !asked.has_dropped_results();
+    let policy = match compact_through.is_some() || drops_results {
+        true => FailurePolicy::GoOn,
+        false => session.rules().after_failure(session, asked, kind),
     };
     let failed = TurnFailed {
         error: Some(error),
@@ -77,6 +85,7 @@ pub fn fail_turn(session: &Session, asked: &Asked, failure: TurnFailure) -> Vec<
         elapsed_ms,
         wasted,
         compact_through,
+        drops_results,
         ..drop_turn(session, asked, Halt::Failed)
     };
     let mut events = vec![failed.into()];

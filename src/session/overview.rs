@@ -223,7 +223,7 @@ impl Overview {
                 // A panelist that has failed is owed nothing more.
                 let is_lost = self.format.facts().has_independent_seats
                     && failed.kind != Some(FailureKind::Forgotten)
-                    && failed.compact_through.is_none();
+                    && !failed.makes_room();
                 self.update_run(|run| {
                     run.until_turn = run.until_turn.saturating_sub(is_lost.into())
                 });
@@ -292,6 +292,10 @@ impl Overview {
             }
             Event::SessionStarted(_)
             | Event::FilesAttached(_)
+            | Event::ToolsLent(_)
+            | Event::StepTaken(_)
+            | Event::ToolAnswered(_)
+            | Event::MediaAttached(_)
             | Event::WorkPlanned(_)
             | Event::QuotaApplied(_)
             | Event::FloorDirected(_)

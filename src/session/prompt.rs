@@ -14,7 +14,9 @@ use super::event::ContextFile;
 use super::{Asked, Message, ORCHESTRATOR, Origin, Session, Turn};
 use crate::base::event::is_default;
 use crate::model::registry::AgentCli;
-use crate::model::{ChatMessage, MessageRole, ModelRequest, Provider, Resumption, split_system};
+use crate::model::{
+    ChatMessage, Media, MessageRole, ModelRequest, Part, Provider, Resumption, split_system,
+};
 
 const PARAGRAPH: &str = "\n\n";
 
@@ -105,7 +107,13 @@ impl Script {
                 if message.role == MessageRole::User { &self.user } else { &self.assistant };
             add_paragraph(&mut prompt, &fill(template, &[("text", &message.text())]));
         }
-        flat.push(ChatMessage::new(MessageRole::User, prompt));
+        flat.push(
+            Heard {
+                text: prompt,
+                media: messages.iter().flat_map(ChatMessage::media).cloned().collect(),
+            }
+            .into(),
+        );
         flat
     }
 }
@@ -128,20 +136,22 @@ impl Session {
             Some(_) => messages.push(ChatMessage::new(MessageRole::User, self.to_compact(asked))),
             None => self.add_dialogue(asked, &mut messages),
         }
-        let resume = if provider.is_cli() { asked.brief.resume.as_ref() } else { None };
-        if resume.is_some() {
-            messages.drain(1..messages.len() - 1);
-        }
-        if provider.is_cli() {
-            messages = script.flatten(provider, &messages, briefing);
-        }
-        ModelRequest {
+        let mut request = ModelRequest {
             cache_key: Some(format!("{}-{}", self.overview.id, asked.seat)),
-            resume: resume.map(|conversation| self.resumption(asked, conversation)),
-
             timeout: asked.brief.timeout_ms.map(Duration::from_millis),
+            tools: self.steps.tool_use(asked),
             ..ModelRequest::new(asked.target.clone(), messages, asked.max_tokens)
+        };
+        if provider.is_cli() {
+            // The seat was moved in the middle of its turn.
+            request.write_out_steps();
+            if let Some(conversation) = &asked.brief.resume {
+                request.messages.drain(1..request.messages.len() - 1);
+                request.resume = Some(self.resumption(asked, conversation));
+            }
+            request.messages = script.flatten(provider, &request.messages, briefing);
         }
+        request
     }
 
     fn resumption(&self, asked: &Asked, conversation: &String) -> Resumption {
@@ -157,28 +167,31 @@ impl Session {
     fn add_dialogue(&self, asked: &Asked, messages: &mut Vec<ChatMessage>) {
         let mut shown = self.covered_by(asked.compaction).min(asked.seen);
         let own_turns = self.messages[shown..asked.seen].iter().filter_map(Message::turn);
-        let mut heard = self.opening();
+        let mut heard = Heard { text: self.opening(), media: media_of(&self.files) };
         for delivery in self.deliveries.iter().filter(|it| it.seat == self.seat_name(asked.seat)) {
             let text = self.defused(&delivery.text, asked);
             add_paragraph(
-                &mut heard,
+                &mut heard.text,
                 &fill(&self.wording.signal, &[("name", &delivery.sender), ("text", &text)]),
             );
         }
-        self.add_recap(&mut heard, asked);
+        self.add_recap(&mut heard.text, asked);
         let mut withheld: &[Ulid] = &[];
         let is_omitted = |turn: &Turn| asked.brief.omits.iter().any(|cue| turn.asked.brief.is(cue));
         for turn in own_turns.filter(|turn| turn.asked.seat == asked.seat && !is_omitted(turn)) {
             self.add_news(&mut heard, self.unheard(withheld, shown, &turn.asked), &turn.asked);
-            messages.push(ChatMessage::new(MessageRole::User, std::mem::take(&mut heard)));
+            messages.push(std::mem::take(&mut heard).into());
             let mut said = turn.reply.text.clone();
             add_paragraph(&mut said, turn.steering.as_ref().map_or("", |steering| &steering.line));
             messages.push(ChatMessage::new(MessageRole::Assistant, said));
             (shown, withheld) = (shown.max(turn.asked.seen), &turn.asked.brief.withholds);
         }
-        let pending = self.open_turn_with(asked.id).and(self.pending.as_ref());
+        let pending = match &asked.equipped {
+            Some(equipped) => equipped.pending.as_deref(),
+            None => self.open_turn_with(asked.id).and(self.pending.as_ref()),
+        };
         self.add_news(&mut heard, self.unheard(withheld, shown, asked).chain(pending), asked);
-        messages.push(ChatMessage::new(MessageRole::User, heard));
+        messages.push(heard.into());
     }
 
     /// What a turn is the first to show its seat, which had been shown `shown` messages but for those `withheld`.
@@ -210,8 +223,9 @@ impl Session {
             .trim_end()
             .to_owned();
         self.add_recap(&mut heard, asked);
+        let mut heard = Heard { text: heard, media: Vec::new() };
         self.add_news(&mut heard, self.compacted_by(asked).iter(), asked);
-        heard
+        heard.text
     }
 
     /// What the other seats know a seat as.
@@ -221,7 +235,7 @@ impl Session {
 
     fn add_news<'a>(
         &self,
-        heard: &mut String,
+        Heard { text: heard, media }: &mut Heard,
         news: impl Iterator<Item = &'a Message>,
         asked: &Asked,
     ) {
@@ -246,6 +260,7 @@ impl Session {
                     let files = if asked.target.provider.is_cli() {
                         &question.listed
                     } else {
+                        media.extend(question.media.iter().cloned());
                         &question.inlined
                     };
                     add_paragraph(
@@ -258,6 +273,7 @@ impl Session {
                 _ => {
                     add_paragraph(heard, &speech(&message.speaker, message));
                     self.add_files(heard, &message.files);
+                    media.extend(media_of(&message.files));
                 }
             }
         }
@@ -309,6 +325,29 @@ impl Session {
         self.add_files(&mut context, &self.files);
         fill(&self.wording.opening, &[("topic", &self.topic), ("context", &context)])
     }
+}
+
+/// A user message, as it builds up.
+#[derive(Default)]
+struct Heard {
+    text: String,
+    media: Vec<Media>,
+}
+
+impl From<Heard> for ChatMessage {
+    fn from(Heard { text, media }: Heard) -> Self {
+        let media = media
+            .into_iter()
+            .flat_map(|it| [Part::Text(format!("{PARAGRAPH}{}:", it.name)), Part::Media(it)]);
+        Self {
+            role: MessageRole::User,
+            parts: [Part::Text(text)].into_iter().chain(media).collect(),
+        }
+    }
+}
+
+fn media_of(files: &[ContextFile]) -> Vec<Media> {
+    files.iter().filter_map(|file| file.media.clone()).collect()
 }
 
 fn strip_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {

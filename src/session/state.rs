@@ -8,13 +8,14 @@ use super::event::{
     PersonaText, Question, SessionStarted, SignalDelivered, TurnCompleted, TurnFailed, TurnStarted,
     WorkPlanned,
 };
+use super::steps::{Equipped, Steps};
 use super::{Handoff, Overview, SessionId, Wording};
 use crate::base::event::Meta;
 use crate::base::identity::Actor;
 use crate::base::time::Time;
 use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
-use crate::model::{Reply, Target};
+use crate::model::{Media, Reply, Target};
 
 use crate::session::format::{CRITIQUE_CUE, Rules, SUMMARY_CUE};
 
@@ -43,6 +44,9 @@ pub struct Session {
     pub open_turns: Vec<Asked>,
     pub failures: Vec<Failed>,
     pub compactions: Compactions,
+    pub steps: Steps,
+    /// Every image and PDF that the log names, with its event's `seq`.
+    pub media: Vec<(u64, Media)>,
     /// Inherited ones too.
     pub bills: Vec<Bill>,
     /// Of the turn that is about to be completed.
@@ -126,6 +130,8 @@ pub struct Asked {
     pub max_tokens: u32,
     /// The index of the summary that stands in for the older messages.
     pub compaction: Option<usize>,
+    /// If it may call tools.
+    pub equipped: Option<Box<Equipped>>,
     /// Of all its model calls so far.
     pub spend: Spend,
 }
@@ -144,6 +150,8 @@ pub enum Entry {
         seat: usize,
         target: Target,
     },
+    /// An index into the steps taken. It comes with the last of the step's results.
+    Step(usize),
     /// An index into the failures.
     TurnFailed(usize),
     /// An index into the deliveries.
@@ -213,6 +221,8 @@ impl Session {
             return Err("a seat has a persona that the log does not hold");
         }
         let overview = Overview::start(meta, &started);
+        let media =
+            started.files.iter().flat_map(|file| Some((meta.seq, file.media.clone()?))).collect();
         let (roles, first_targets) = started
             .seats
             .into_iter()
@@ -241,6 +251,8 @@ impl Session {
             open_turns: Vec::new(),
             failures: Vec::new(),
             compactions: Compactions::default(),
+            steps: Steps::default(),
+            media,
             bills: Vec::new(),
             steering: None,
             attached: Vec::new(),
@@ -263,6 +275,11 @@ impl Session {
             Event::SessionStarted(_) => return Err("the session starts a second time"),
             Event::RunStarted(run) => {
                 let mut files = std::mem::take(&mut self.attached);
+                if (run.message.is_some() && !files.is_empty())
+                    || self.pending.as_ref().map(Message::text) != run.message.as_deref()
+                {
+                    self.steps.forget_unfinished();
+                }
                 // A message that is tried again keeps its files.
                 let again =
                     self.pending.take().filter(|it| Some(it.text()) == run.message.as_deref());
@@ -276,13 +293,21 @@ impl Session {
             }
             Event::TurnStarted(turn) => self.open_turn(meta, turn)?,
             Event::TurnCompleted(turn) => self.complete_turn(meta, turn)?,
+            Event::ToolsLent(lent) => self.steps.lent = Some(lent.clone().into()),
+            Event::StepTaken(taken) => {
+                let asked = self.close_turn(taken.turn)?;
+                self.take_step(meta, asked, taken);
+            }
+            Event::ToolAnswered(answer) => self.answer_call(self.seat(&answer.seat)?, answer)?,
             Event::TurnFailed(failed) => {
                 let asked = self.close_turn(failed.turn)?;
+                self.steps.note_failure(&asked, failed);
                 self.plan_compaction(&asked, failed.compact_through);
                 self.timeline.push(Entry::TurnFailed(self.failures.len()));
                 self.failures.push(Failed { asked, how: failed.clone() });
             }
             Event::Question(question) => {
+                self.steps.forget_unfinished();
                 self.say(Message::new(
                     meta,
                     &meta.by.agent,
@@ -325,7 +350,9 @@ impl Session {
             }
             Event::FloorDirected(directed) => self.steering = Some(directed.clone()),
             Event::SeatDropped(dropped) => {
-                self.timeline.push(Entry::SeatDropped(self.seat(&dropped.seat)?))
+                let seat = self.seat(&dropped.seat)?;
+                self.steps.forget_turn_of(seat);
+                self.timeline.push(Entry::SeatDropped(seat))
             }
             Event::DebateConcluded(record) => self.say(Message::new(
                 meta,
@@ -340,6 +367,7 @@ impl Session {
             Event::Resumed(_) => self.timeline.push(Entry::Resumed),
             Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),
             Event::SessionEnded(_) => {
+                self.steps.forget_unfinished();
                 self.timeline.push(Entry::Ended(meta.at, self.overview.spend))
             }
             Event::SignalDelivered(delivery) => {
@@ -367,9 +395,11 @@ impl Session {
             | Event::RunFinished(_)
             | Event::StopRequested(_)
             | Event::TitleSet(_)
+            | Event::MediaAttached(_)
             | Event::SessionShared(_) => {}
         }
 
+        self.media.extend(event.media().into_iter().map(|media| (meta.seq, media.clone())));
         self.overview.evolve(meta, event);
         Ok(())
     }
@@ -460,7 +490,7 @@ impl Session {
 
     fn open_turn(&mut self, meta: &Meta, turn: &TurnStarted) -> Result<(), Inconsistency> {
         let seat = self.seat(&turn.seat)?;
-        self.open_turns.push(Asked {
+        let fresh = Asked {
             id: meta.id,
             seat,
             brief: turn.brief.clone(),
@@ -469,8 +499,11 @@ impl Session {
             target: turn.target.as_ref().unwrap_or(&self.overview.seats[seat].target).clone(),
             max_tokens: turn.max_tokens,
             compaction: self.compaction_for(seat),
+            equipped: None,
             spend: Spend::default(),
-        });
+        };
+        let asked = self.equip(turn, fresh);
+        self.open_turns.push(asked);
         Ok(())
     }
 
@@ -484,12 +517,15 @@ impl Session {
         if let Some(message) = self.pending.take() {
             self.say(message);
             asked.seen = self.messages.len();
+            asked.equipped.iter_mut().for_each(|it| it.pending = None);
         }
         let section = if turn.summary && self.rules().facts().closes_with_summary {
             Some(SUMMARY_SECTION.into())
         } else {
             self.section(&asked)
         };
+        let section = self.steps.finish(asked.seat, section);
+        let before_ms = asked.previous_step().map_or(0, |last| self.steps.taken[last].elapsed_ms);
         let speaker = self.seat_name(asked.seat).to_owned();
         let steering = self.steering.take().filter(|steering| steering.turn == asked.id);
         let turn = Turn {
@@ -497,7 +533,7 @@ impl Session {
             steering,
             reply: turn.reply.clone(),
             summary: turn.summary,
-            elapsed_ms: turn.elapsed_ms,
+            elapsed_ms: turn.elapsed_ms.saturating_add(before_ms),
             section,
         };
         self.say(Message::new(meta, &speaker, Origin::Turn(Box::new(turn))));

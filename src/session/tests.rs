@@ -84,9 +84,10 @@ impl Table {
 
     pub fn ask(&mut self) -> bool {
         let events: Vec<Event> = match decide::next(&self.session) {
-            Next::Ask(asks) => {
-                asks.iter().map(|ask| decide::start_turn(&self.session, ask, 64, None)).collect()
-            }
+            Next::Ask(asks) => asks
+                .iter()
+                .map(|ask| decide::start_turn(&self.session, ask, 64, None, Vec::new()))
+                .collect(),
             Next::Halt(reason) => vec![decide::halt(reason)],
             Next::Pause(reason) => decide::pause_run(reason),
             Next::Done => {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::commands;
 use super::commands::{RECIPIENT, caller};
-use super::model::has_lost_events;
+use super::model::{has_lost_events, marks};
 use super::world::Process;
 use crate::engine::View;
 use crate::layout::Store;
@@ -13,12 +13,6 @@ use crate::session::{Format, Kind, RECORD, SessionId, Status};
 
 fn read(Process { engine, .. }: &Process, id: SessionId) -> View {
     engine.sessions.read(&caller("auditor"), id.into()).unwrap()
-}
-
-fn marks(text: &str) -> BTreeSet<&str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| word.starts_with("mark") && word.ends_with('x'))
-        .collect()
 }
 
 /// No two of `texts` have the same mark. Returns all that they have.
@@ -73,6 +67,10 @@ pub fn after_reboot(process: &Process) {
         // A debate's record quotes its turns.
         let said = session.messages.iter().filter(|message| message.speaker != RECORD);
         present.extend(each_once(said.map(|message| message.text())));
+        for step in &session.steps.taken {
+            let results = step.answers.iter().flatten().map(|it| it.result.text.as_str());
+            present.extend(each_once(results.chain([step.reply.text.as_str()])));
+        }
         let summary = session
             .messages
             .last()

@@ -6,7 +6,7 @@ use super::world::Process;
 use crate::base::identity::Actor;
 use crate::engine::{
     Caller, EndRequest, Error, Fork, ModeratorOptions, NewMemory, PanelRequest, Result, Resume,
-    Run, SessionRef, Start, SummaryDelivery, TicketFields,
+    Run, SessionOptions, SessionRef, Start, SummaryDelivery, TicketFields,
 };
 use crate::session::decide::Goal;
 use crate::session::fork::Cut;
@@ -109,6 +109,14 @@ impl Writer<'_> {
         self.process.shared.with(|world| world.rng.bool())
     }
 
+    fn options(&self) -> SessionOptions {
+        let has_tools = self.process.shared.with(|world| world.has_tools);
+        SessionOptions {
+            tools: Vec::from_iter(has_tools.then(|| "read,desk".into())),
+            ..SessionOptions::default()
+        }
+    }
+
     fn note_session(&self, id: SessionId) {
         self.process.shared.with(|world| world.model.sessions.push(id));
     }
@@ -136,6 +144,7 @@ impl Writer<'_> {
             rank: self.flip() && self.flip(),
             synthesize: self.flip(),
             timeout_seconds: Some(1.0),
+            options: self.options(),
             ..PanelRequest::default()
         }
     }
@@ -150,7 +159,7 @@ impl Writer<'_> {
             context: String::new(),
             files: Vec::new(),
             models: Default::default(),
-            options: Default::default(),
+            options: self.options(),
             max_rounds: 3,
             rounds: self.flip().into(),
         };

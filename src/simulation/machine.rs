@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use cap_std::fs::Dir;
 use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
 
 use crate::simulation::provider;
 use crate::simulation::world::{Process, World, die};
@@ -110,5 +111,19 @@ pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     match Process::current().map(|process| process.shared.clone()) {
         Some(shared) => Ok(provider::answer(&shared, &request.build()?).await),
         None => real::send(request).await,
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    if Process::current().is_some() { Some(work()) } else { real::blocking(work).await }
+}
+
+pub async fn ask_server<E>(
+    arguments: Option<&Value>,
+    request: impl Future<Output = Result<Value, E>>,
+) -> Result<Value, E> {
+    match Process::current().map(|process| process.shared.clone()) {
+        Some(shared) => Ok(provider::serve_tool(&shared, arguments).await),
+        None => real::ask_server(arguments, request).await,
     }
 }

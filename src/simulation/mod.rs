@@ -25,6 +25,14 @@ fn simulate(seed: u64) -> World {
         make_repository(folder.path());
     }
     let shared = Shared::new(World::new(seed, Utf8Path::from_path(folder.path()).unwrap()));
+    if shared.with(|world| world.has_tools) {
+        std::fs::write(folder.path().join(world::NOTES), "one\ntwo\nthree\n").unwrap();
+        std::fs::write(
+            folder.path().join(world::CONFIG),
+            "[mcp.desk]\ncommand = 'desk'\ntools = ['book']",
+        )
+        .unwrap();
+    }
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let (boots, writers) =
             shared.with(|world| (world.rng.usize(1..=3), world.rng.usize(2..=3)));
@@ -82,6 +90,8 @@ fn the_promises_hold_under_every_fault() {
         "stall",
         "salvage",
         "busy",
+        "step",
+        "booking",
     ] {
         assert!(seeds != DEFAULT_SEEDS || counts.contains_key(fault), "no seed had a {fault}");
     }

@@ -35,6 +35,9 @@ pub struct Model {
     /// Kept for the writer to raise, since the engine survives a panic in a model call.
     pub broken: Option<String>,
     bought: Vec<Bought>,
+    steps: Vec<Bought>,
+    /// The calls that the other server has had.
+    pub booked: BTreeSet<String>,
     /// By writer: the replies of its present command, and whether its disk has failed it.
     commands: BTreeMap<usize, (Vec<String>, bool)>,
 }
@@ -62,6 +65,10 @@ impl Model {
         self.bought.push(Bought { mark, seat, request });
     }
 
+    pub fn note_step(&mut self, mark: String, seat: String, request: Vec<Value>) {
+        self.steps.push(Bought { mark, seat, request });
+    }
+
     /// The replies of a writer's present command that `is_stored` says are stored.
     pub fn acknowledge_replies(&mut self, writer: usize, is_stored: impl Fn(&str) -> bool) {
         let replies = self.commands.get(&writer).into_iter().flat_map(|(replies, _)| replies);
@@ -73,7 +80,52 @@ pub fn has_lost_events(session: &Session) -> bool {
     session.timeline.iter().any(|entry| matches!(entry, Entry::Repaired { .. }))
 }
 
+/// What a turn began with. Later turns hear no step.
+pub fn before_steps(request: &[Value]) -> &[Value] {
+    &request[..request.iter().take_while(|message| message["tool_calls"].is_null()).count()]
+}
+
+pub fn marks(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| word.starts_with("mark") && word.ends_with('x'))
+        .collect()
+}
+
 impl World {
+    fn session_of(&self, seat: &str) -> Session {
+        let store = Store::at(self.store());
+        let at = store.find(seat.rsplit_once('-').unwrap().0.parse().unwrap()).unwrap();
+        Folded::<Session>::load(&store.log(at)).unwrap().state
+    }
+
+    /// The steps and results in a request must outlast any power loss, since it is paid for. And
+    /// it holds every logged step of its turn, with every result that an earlier request had.
+    pub fn check_steps(&mut self, seat: &str, request: &[Value]) {
+        let began = before_steps(request);
+        let steps =
+            request[began.len()..].iter().map(|message| message["content"].as_str().unwrap());
+        self.model.acknowledged.extend(steps.flat_map(marks).map(Into::into));
+        let is_ignored = |step: &&Bought| {
+            let next = request.strip_prefix(&step.request[..]).and_then(<[_]>::first);
+            step.seat == seat
+                && before_steps(&step.request) == began
+                && next.is_none_or(|said| said["content"] != step.mark)
+        };
+        let ignored = Vec::from_iter(self.model.steps.iter().filter(is_ignored));
+        if ignored.is_empty() || self.model.may_have_two_drivers {
+            return;
+        }
+        let session = self.session_of(seat);
+        let is_logged =
+            |step: &&Bought| session.steps.taken.iter().any(|it| it.reply.text == step.mark);
+        if let Some(step) =
+            ignored.into_iter().find(is_logged).filter(|_| !has_lost_events(&session))
+        {
+            self.model.broken =
+                Some(format!("a request for {seat} ignores its finished step {}", step.mark));
+        }
+    }
+
     /// A request extends each of its seat's requests whose reply is in the log, reply included.
     /// One that does not buys a finished turn again, or misses the provider's cache.
     pub fn check_request(&mut self, seat: &str, request: &[Value]) {
@@ -92,9 +144,7 @@ impl World {
         if ignored.is_empty() || self.model.may_have_two_drivers {
             return;
         }
-        let store = Store::at(self.store());
-        let at = store.find(seat.rsplit_once('-').unwrap().0.parse().unwrap()).unwrap();
-        let session = Folded::<Session>::load(&store.log(at)).unwrap().state;
+        let session = self.session_of(seat);
         // A closing summary gets back the turns that others left out, so it extends no request.
         let is_closing = session.overview.open_run().is_some_and(|run| run.summary);
         if is_closing && session.turns().any(|(_, turn)| !turn.asked.brief.omits.is_empty()) {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use reqwest::{Request, Response};
 use serde_json::{Value, json};
 
-use super::world::Shared;
+use super::model::before_steps;
+use super::world::{NOTES, Shared, World};
 
 const STEERING: [&str; 6] =
     ["", "\n\nNEXT: all", "\n\nNEXT: all", "\n\nNEXT: cfo", "\n\nNEXT: leave", "\n\nNEXT: end"];
@@ -16,8 +17,10 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
     let (seat, messages) =
         (body["prompt_cache_key"].as_str().unwrap().to_owned(), body["messages"].take());
     let messages = messages.as_array().unwrap();
+    let may_call = body["tools"].is_array() && body["tool_choice"].is_null();
     let (fault, latency) = shared.with(|world| {
         world.check_request(&seat, messages);
+        world.check_steps(&seat, messages);
         let fault = world.rng.choice(["outage", "refusal", "cut stream", "stall"]).unwrap();
         (
             world.strikes(fault, world.odds.bad_answer).then_some(fault),
@@ -38,9 +41,10 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
             Some("outage") => (503, String::new()),
             Some("refusal") => (400, String::new()),
             Some(_) => (200, stream[..world.rng.usize(..=stream.len())].to_owned()),
+            None if may_call && world.rng.u8(..5) < 3 => (200, call_tools(world, seat, messages)),
             None => {
                 world.tell("reply", &format!("{mark} for {seat}"));
-                world.model.note_reply(world.running, mark, seat, messages.clone());
+                world.model.note_reply(world.running, mark, seat, before_steps(messages).into());
                 (200, stream + "data: [DONE]\n\n")
             }
         }
@@ -51,4 +55,38 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
         .body(body)
         .unwrap()
         .into()
+}
+
+/// A step's text has a mark, and so has each call of the other server.
+fn call_tools(world: &mut World, seat: String, request: &[Value]) -> String {
+    let mark = world.model.new_mark();
+    let calls = Vec::from_iter((0..world.rng.usize(1..=2)).map(|index| {
+        let (name, arguments) = match world.rng.u8(..5) {
+            0 | 1 => ("read_file", json!({"path": NOTES, "start_line": world.rng.u8(1..4)})),
+            2 | 3 => ("desk__book", json!({"what": world.model.new_mark()})),
+            _ => ("unheard_of", json!({})),
+        };
+        json!({"index": index, "function": {"name": name, "arguments": arguments.to_string()}})
+    }));
+    world.tell("step", &format!("{mark} for {seat}"));
+    let delta = json!({"content": mark, "tool_calls": calls});
+    world.model.note_step(mark, seat, request.into());
+    format!("data: {}\n\ndata: [DONE]\n\n", json!({"choices": [{"delta": delta}]}))
+}
+
+/// An MCP server whose one tool must never run twice for one call.
+pub async fn serve_tool(shared: &Shared, arguments: Option<&Value>) -> Value {
+    let Some(arguments) = arguments else {
+        return json!([{"name": "book", "inputSchema": {"type": "object"}}]);
+    };
+    let (receipt, latency) = shared.with(|world| {
+        let what = arguments["what"].as_str().unwrap();
+        world.tell("booking", what);
+        if !world.model.booked.insert(what.into()) {
+            world.model.broken = Some(format!("the call {what} has run twice"));
+        }
+        (world.model.new_mark(), world.rng.choice([0, 20, 70]).unwrap())
+    });
+    tokio::time::sleep(Duration::from_millis(latency)).await;
+    json!({"content": [{"type": "text", "text": receipt}]})
 }

@@ -18,6 +18,8 @@ use crate::os::lock::locked;
 use crate::setup::config::Config;
 
 const FIRST_MILLISECOND: u64 = 1_800_000_000_000;
+pub const CONFIG: &str = "config.toml";
+pub const NOTES: &str = "notes.txt";
 const VARIABLES: [(&str, &str); 5] = [
     ("ROUNDTABLE_PROVIDER", "openai"),
     ("OPENAI_API_KEY", "key"),
@@ -41,6 +43,8 @@ pub struct Odds {
 pub struct World {
     pub rng: Rng,
     pub project: Utf8PathBuf,
+    /// Its seats can read a file, and call another server.
+    pub has_tools: bool,
     pub micros: u64,
     pub odds: Odds,
     pub disk: Disk,
@@ -63,6 +67,7 @@ impl World {
     pub fn new(seed: u64, project: &Utf8Path) -> Self {
         Self {
             rng: Rng::with_seed(seed),
+            has_tools: matches!(seed % 8, 0 | 1 | 3),
             project: project.into(),
             micros: FIRST_MILLISECOND * 1000,
             odds: Odds::default(),
@@ -162,8 +167,14 @@ impl Process {
         let runtime =
             Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let config = shared.with(|world| {
+            // With no home folder for approvals, tools are lent only to the user's own sessions.
+            let file = world.project.join(CONFIG);
+            let for_tools = [("ROUNDTABLE_CONFIG_FILE", file.as_str()), ("ROUNDTABLE_USER", "pat")];
             Config::new(
-                VARIABLES.into_iter().collect(),
+                VARIABLES
+                    .into_iter()
+                    .chain(for_tools.into_iter().filter(|_| world.has_tools))
+                    .collect(),
                 world.project.clone(),
                 Some(world.store().as_str()),
             )

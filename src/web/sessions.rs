@@ -91,9 +91,11 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
             given: seq.to_string(),
             hint: "Give the number of its event.".into(),
         };
-        let (_, turn) =
-            view.session().turns().find(|(said, _)| said.seq == seq).ok_or_else(missing)?;
-        json(report::message::prompt(&view.session().request(&turn.asked).messages))
+        let session = view.session();
+        let turn = session.turns().find(|(said, _)| said.seq == seq).map(|(_, turn)| &turn.asked);
+        let step =
+            || session.steps.taken.iter().find(|step| step.seq == seq).map(|step| &step.asked);
+        json(report::request::prompt(&session.request(turn.or_else(step).ok_or_else(missing)?)))
     })
     .await
 }

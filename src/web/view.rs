@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+use crate::base::event::is_default;
 use crate::base::text;
 use crate::base::time::Time;
 use crate::engine::View;
@@ -15,7 +16,7 @@ use crate::projection::transcript;
 use crate::report::panel::Ranking;
 use crate::report::session::SessionRow;
 use crate::session::format::panel::poll::Poll;
-use crate::session::{Asked, Entry, Message, Session, Status, decide};
+use crate::session::{Asked, Entry, Message, Session, Status, Step, decide};
 
 /// How many entries of the timeline are sent at once.
 pub const PAGE: usize = 60;
@@ -67,6 +68,7 @@ struct Partial<'a> {
     speaker: &'a str,
     model: String,
     html: String,
+    steps: Vec<String>,
 }
 
 impl<'a> State<'a> {
@@ -97,17 +99,33 @@ impl<'a> State<'a> {
             speaking: session
                 .open_turns
                 .iter()
+                .chain(session.steps.unfinished().map(|step| &step.asked))
                 .filter(is_speaking)
                 .any(|asked| asked.seat == index),
             left: absent.contains(&index),
         });
-        let partials = session.model_turns().filter(is_speaking).map(|asked| {
+        let open = || session.model_turns().filter(is_speaking);
+        let between_steps =
+            session.steps.unfinished().filter(|step| open().all(|it| it.seat != step.asked.seat));
+        let mut under_way: Vec<_> = open()
+            .map(|asked| (asked, None))
+            .chain(between_steps.map(|step| (&step.asked, Some(step))))
+            .collect();
+        under_way.sort_by_key(|(asked, _)| asked.seat);
+        let partials = under_way.into_iter().map(|(asked, latest)| {
             let written = view.map(|view| view.partial(asked.id)).unwrap_or_default();
             Partial {
                 seat: asked.seat,
                 speaker: session.seat_name(asked.seat),
                 model: asked.target.to_string(),
                 html: html(&written[..rules.certain_len(&written)]),
+                steps: session
+                    .steps
+                    .before(asked)
+                    .into_iter()
+                    .chain(latest)
+                    .map(Step::line)
+                    .collect(),
             }
         });
         let per_round = overview.turns_per_round();
@@ -182,6 +200,11 @@ struct EntryRow {
     is_summary: bool,
     has_prompt: bool,
     is_column: bool,
+    /// It is shown with its turn, among `steps`.
+    #[serde(skip_serializing_if = "is_default")]
+    is_step: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    steps: Vec<String>,
     bill: Option<String>,
     notes: Vec<String>,
     diff: Option<String>,
@@ -209,7 +232,16 @@ impl EntryRow {
             model: asked.map(|asked| asked.target.to_string()),
             at: message.map(|said| said.at),
             html: message.map(|said| html(said.text())),
-            section: message.and_then(transcript::section),
+            section: match entry {
+                Entry::Step(index) => session.steps.taken[*index].section.clone(),
+                _ => message.and_then(transcript::section),
+            },
+            is_step: matches!(entry, Entry::Step(_)),
+            steps: asked
+                .iter()
+                .flat_map(|asked| session.steps.before(asked))
+                .map(Step::line)
+                .collect(),
             is_summary: message.is_some_and(Message::is_summary),
             has_prompt: message.is_some() && asked.is_some_and(|asked| !asked.target.is_live()),
             is_column: asked.is_some_and(|asked| session.rules().is_side_by_side(asked)),

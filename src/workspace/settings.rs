@@ -33,6 +33,8 @@ enum Kind {
         most: u64,
     },
     OneOf(&'static [&'static str]),
+    /// Each allows more than the one before.
+    Levels(&'static [&'static str]),
 }
 
 pub const SPAWN_CONSENT: Setting = Setting {
@@ -67,7 +69,24 @@ pub const EFFORT: Setting = Setting {
     default: "",
     is_consent_gate: false,
 };
-pub const ALL: [&Setting; 4] = [&SPAWN_CONSENT, &MOST_SPAWNED, &MESSAGING, &EFFORT];
+pub const SEAT_TOOLS: Setting = Setting {
+    key: "seat_tools",
+    variable: "ROUNDTABLE_SEAT_TOOLS",
+    about: "The tools of a new session that names none",
+    kind: Kind::Levels(&["none", "read"]),
+    default: "none",
+    is_consent_gate: true,
+};
+pub const MOST_STEPS: Setting = Setting {
+    key: "max_tool_steps",
+    variable: "ROUNDTABLE_MAX_TOOL_STEPS",
+    about: "How often a seat may call tools in one turn",
+    kind: Kind::Count { least: 1, most: 200 },
+    default: "25",
+    is_consent_gate: false,
+};
+pub const ALL: [&Setting; 6] =
+    [&SPAWN_CONSENT, &MOST_SPAWNED, &MESSAGING, &EFFORT, &SEAT_TOOLS, &MOST_STEPS];
 
 pub(super) fn keys() -> String {
     ALL.map(|setting| setting.key).join(", ")
@@ -84,7 +103,7 @@ impl Setting {
         match self.kind {
             Kind::Flag { .. } => "true or false".into(),
             Kind::Count { least, most } => format!("a whole number from {least} to {most}"),
-            Kind::OneOf(words) => format!("one of {}", words.join(", ")),
+            Kind::OneOf(words) | Kind::Levels(words) => format!("one of {}", words.join(", ")),
         }
     }
 
@@ -102,7 +121,9 @@ impl Setting {
                 .ok()
                 .filter(|count| (least..=most).contains(count))
                 .map(Value::from),
-            Kind::OneOf(words) => words.contains(&given.as_str()).then(|| given.into()),
+            Kind::OneOf(words) | Kind::Levels(words) => {
+                words.contains(&given.as_str()).then(|| given.into())
+            }
         };
         value.ok_or_else(|| Refusal::BadValue(self.key, self.allowed()))
     }
@@ -118,6 +139,10 @@ impl Setting {
             Kind::Flag { strict } => *old == strict && *new != strict,
             Kind::Count { .. } => new.as_u64() > old.as_u64(),
             Kind::OneOf(_) => false,
+            Kind::Levels(words) => {
+                let level = |value: &Value| words.iter().position(|word| value == word);
+                level(new) > level(old)
+            }
         }
     }
 }

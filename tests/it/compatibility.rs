@@ -17,7 +17,15 @@ fn frozen_store() -> Sandbox {
 
 #[test]
 fn the_frozen_store_has_every_released_type_of_event() {
-    let unreleased = ["files_attached", "critique_planned", "title_set"];
+    let unreleased = [
+        "files_attached",
+        "critique_planned",
+        "tools_lent",
+        "step_taken",
+        "tool_answered",
+        "media_attached",
+        "title_set",
+    ];
     let logs: String = Sandbox::files(&Sandbox::fixture("format-1")).into_values().collect();
     let source: String =
         Sandbox::files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).into_values().collect();

@@ -20,6 +20,7 @@ const MODULES: &[(&str, &str)] = &[
     ("child", "base os model setup"),
     ("approval", "base os model session log layout setup child"),
     ("provider", "base os model layout setup child"),
+    ("toolbox", "base os model layout setup child provider"),
     ("persona", "base os model session setup approval"),
     ("projection", "base os model session workspace log layout"),
     ("engine", ".."),

@@ -238,10 +238,11 @@ fn mounted_a_read_only_disk_is_read_and_refuses_before_anything_is_paid_for() {
 fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
     let sandbox = Sandbox::new();
     let (mut server, calls) = (oversized::server(&sandbox), oversized::calls());
-    // The hub's tests have those on streams, and the clones' the one on a store's files.
-    let limits = include_str!("../../src/base/limits.rs").split('"').filter(|name| {
-        name.starts_with("MAX_") && !name.contains("STREAMS") && !name.contains("STORE_FILE")
-    });
+    // The tests of the hub, of clones and of steps have these.
+    let elsewhere = ["STREAMS", "STORE_FILE", "TOOL_RESULT", "TURN_READING", "TOOL_CALLS"];
+    let limits = include_str!("../../src/base/limits.rs")
+        .split('"')
+        .filter(|name| name.starts_with("MAX_") && !elsewhere.iter().any(|it| name.contains(it)));
     assert_eq!(BTreeSet::from_iter(limits), calls.iter().map(|call| call.0).collect());
     calls.into_iter().for_each(|call| oversized::assert_refused(&mut server, call));
 }

@@ -74,13 +74,31 @@ impl Access {
         target.base_url.as_ref().map_or(Ok(()), |url| self.check_approved(at, Grant::url(url)))
     }
 
-    /// The URLs and files that the session's seats name, and that are not approved.
+    /// A fork has what was approved for its parent.
+    pub(in crate::engine) fn check_tools(
+        &self,
+        at: SessionKey,
+        session: &Session,
+    ) -> Result<(), Waiting> {
+        let grant = |id| Grant::tools(session.steps.lent.as_ref()?, id);
+        let Some(Err(Waiting(own))) = grant(at.id).map(|own| self.check_approved(at, own)) else {
+            return Ok(());
+        };
+        let parents = session.overview.parent.and_then(|parent| grant(parent.id));
+        if !parents.is_some_and(|it| self.logs.approvals().has(&it)) {
+            return Err(Waiting(own));
+        }
+        self.remember([own]);
+        Ok(())
+    }
+
+    /// The URLs, files and tools that the session's seats name, and that are not approved.
     pub(in crate::engine) fn waiting_in(&self, at: SessionKey, session: &Session) -> Vec<Grant> {
         let seats = session.overview.seats.iter();
         let urls = seats.filter_map(|seat| seat.target.base_url.as_deref()).map(Grant::url);
         let files = session.roles.iter().map(|role| Grant::persona(&role.source, at.scope));
         let waiting = urls.chain(files).filter_map(|grant| self.check_approved(at, grant).err());
-        waiting.map(|Waiting(grant)| grant).collect()
+        waiting.chain(self.check_tools(at, session).err()).map(|Waiting(grant)| grant).collect()
     }
 
     /// The budget that a caller gave, or this machine's if someone else has set a larger one.

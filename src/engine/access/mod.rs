@@ -7,7 +7,7 @@ pub mod tokens;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::identity::{Actor, Reader};
 use crate::base::text;
@@ -184,6 +184,11 @@ impl Access {
         } else {
             None
         }
+    }
+
+    /// What this caller's seats may not read, beside what no seat may.
+    pub(in crate::engine) fn hidden_from(&self, caller: &Caller) -> Vec<Utf8PathBuf> {
+        if caller.is_remote() { self.personas.folders().into() } else { Vec::new() }
     }
 
     pub(in crate::engine) fn permit_role(

@@ -106,8 +106,17 @@ impl Journal {
         } else {
             logs.approvals.note_rewrite(&log);
         }
-        log.create(inherited, &drafts(logs, caller, events)?)?;
+        let mut events = events.to_vec();
+        let media_lock = logs.keep_media(&log, &mut events)?;
+        log.create(inherited, &drafts(logs, caller, &events)?)?;
+        drop(media_lock);
         let mut journal = Self::open(logs, at)?;
+        if let Some(parent) = journal.session().overview.parent {
+            let parent = logs.store.log(SessionKey { id: parent.id, ..at });
+            if let Err(error) = logs.copy_media(&journal.session().media, &parent, &log) {
+                caller.notify(format!("The fork lacks its parent's images and PDFs. {error}"));
+            }
+        }
         journal.owes_word_of_checkout = false;
         journal.refresh_transcript();
         Ok(journal)
@@ -203,10 +212,22 @@ impl Journal {
             if let Some(fault) = self.fault() {
                 return Err(fault.into());
             }
-            let events = decide(self.session())?;
+            let mut events = decide(self.session())?;
+            let _media_lock = logs.keep_media(&self.log, &mut events)?;
             let durability = match events.last() {
                 None => return Ok(()),
                 Some(_) if events.iter().any(|event| event.reply().is_some()) => Durability::Synced,
+                // All that a turn has read is safe before its next step is paid for.
+                Some(_)
+                    if events.iter().any(
+                        |it| matches!(it, Event::TurnStarted(turn) if turn.continues.is_some()),
+                    ) =>
+                {
+                    Durability::Synced
+                }
+                Some(Event::ToolAnswered(answer)) if self.session().steps.is_repeatable(answer) => {
+                    Durability::Buffered
+                }
                 // Nothing is promised for these; the turn's own sync covers them.
                 Some(Event::RunStarted(_) | Event::TurnStarted(_)) => Durability::Buffered,
                 Some(_) => Durability::Synced,

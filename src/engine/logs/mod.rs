@@ -5,6 +5,7 @@ mod copies;
 pub mod fork;
 pub mod journal;
 pub mod ledger;
+pub mod media;
 pub mod partials;
 mod queue;
 pub mod view;

@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 
 use crate::engine::Result;
 use crate::engine::logs::journal::Journal;
+use crate::model::Media;
 use crate::projection::Folded;
 use crate::projection::compare::{Comparison, compare};
 use crate::session::{Scope, Session};
@@ -81,6 +82,12 @@ impl View {
     /// What a turn in flight has written so far, in whichever process.
     pub fn partial(&self, turn: ulid::Ulid) -> String {
         super::partials::read(&self.journal.logs.store, self.journal.id(), turn)
+    }
+
+    /// With its bytes, if the store has them.
+    pub fn media(&self, media: &Media) -> Option<Media> {
+        let data = super::media::load(&self.journal.log, media)?;
+        Some(Media { data: Some(data.into()), ..media.clone() })
     }
 
     pub fn refresh(self) -> Result<Self> {

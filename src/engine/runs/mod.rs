@@ -2,12 +2,14 @@
 
 pub mod chat;
 pub mod end;
+mod lending;
 pub mod model_calls;
 pub mod moderated;
 pub mod panel;
 pub mod resume;
 pub mod run;
 pub mod start;
+mod tool_calls;
 mod turn_loop;
 pub mod turns;
 

@@ -1,4 +1,4 @@
-//! The model calls that one run has in flight. They run on the async runtime, and report to the
+//! The model calls and tools that one run has in flight. They run on the async runtime, and report to the
 //! run's own thread.
 
 use std::collections::BTreeMap;
@@ -12,8 +12,10 @@ use ulid::Ulid;
 
 use super::Runs;
 use crate::engine::Error;
+use crate::engine::logs::journal::Journal;
+use crate::engine::logs::media;
 use crate::engine::logs::partials::Partials;
-use crate::model::{FailureKind, ModelRequest, Reply};
+use crate::model::{FailureKind, ModelRequest, Reply, ToolResult};
 use crate::os::machine;
 use crate::provider::{Failure, StreamEvent};
 use crate::session::{Asked, Session, SessionId};
@@ -25,6 +27,7 @@ const TICK: Duration = Duration::from_millis(50);
 pub enum CallEvent {
     Streamed { turn: Ulid, seat: usize, news: StreamEvent },
     Finished(Box<CallResult>),
+    ToolFinished(Box<ToolOutcome>),
     Tick,
 }
 
@@ -37,11 +40,22 @@ pub struct CallResult {
     pub elapsed_ms: u64,
 }
 
+/// How one call of a tool ended.
+pub struct ToolOutcome {
+    /// Of its step.
+    pub turn: Ulid,
+    pub call: usize,
+    /// `None` if it was aborted.
+    pub result: Option<ToolResult>,
+}
+
 /// Dropping it aborts every call.
 pub struct ModelCalls {
     runs: Arc<Runs>,
     /// By the id of each turn's `turn_started`.
     aborts: BTreeMap<Ulid, CancellationToken>,
+    /// By step and call.
+    tools: BTreeMap<(Ulid, usize), CancellationToken>,
     channel: (Sender<CallEvent>, Receiver<CallEvent>),
     next_tick: Instant,
     partials: Partials,
@@ -53,13 +67,14 @@ impl ModelCalls {
             partials: Partials::new(runs.logs.store(), session),
             runs,
             aborts: BTreeMap::new(),
+            tools: BTreeMap::new(),
             channel: mpsc::channel(),
             next_tick: machine::instant() + TICK,
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.aborts.is_empty()
+        self.aborts.is_empty() && self.tools.is_empty()
     }
 
     pub fn has_call_for(&self, turn: Ulid) -> bool {
@@ -67,13 +82,32 @@ impl ModelCalls {
     }
 
     pub fn abort(&self) {
-        self.aborts.values().for_each(CancellationToken::cancel);
+        self.aborts.values().chain(self.tools.values()).for_each(CancellationToken::cancel);
     }
 
-    pub fn launch_open_turns(&mut self, session: &Session) {
-        for asked in session.model_turns() {
+    pub fn launch_tool(
+        &mut self,
+        turn: Ulid,
+        call: usize,
+        work: impl Future<Output = ToolResult> + Send + 'static,
+    ) {
+        let abort = self.runs.runtime.shutdown().child_token();
+        self.tools.insert((turn, call), abort.clone());
+        let (running, finished) = (
+            self.runs.runtime.spawn(abort.run_until_cancelled_owned(work)),
+            self.channel.0.clone(),
+        );
+        self.runs.runtime.spawn(async move {
+            let result =
+                running.await.unwrap_or_else(|_| Some(ToolResult::error("The tool broke down.")));
+            report(&finished, CallEvent::ToolFinished(ToolOutcome { turn, call, result }.into()));
+        });
+    }
+
+    pub fn launch_open_turns(&mut self, journal: &Journal) {
+        for asked in journal.session().model_turns() {
             if !self.has_call_for(asked.id) {
-                self.launch(session, asked);
+                self.launch(journal, asked);
             }
         }
     }
@@ -90,9 +124,11 @@ impl ModelCalls {
         );
     }
 
-    fn launch(&mut self, session: &Session, asked: &Asked) {
-        let request =
+    fn launch(&mut self, journal: &Journal, asked: &Asked) {
+        let session = journal.session();
+        let mut request =
             ModelRequest { can_compact: session.can_compact(asked), ..session.request(asked) };
+        request.media_mut().for_each(|it| it.data = media::load(&journal.log, it).map(Into::into));
         let (runs, began) = (self.runs.clone(), machine::instant());
         let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
         let abort =
@@ -136,6 +172,7 @@ impl ModelCalls {
                 self.aborts.remove(&result.turn);
                 self.partials.discard(result.turn);
             }
+            Some(CallEvent::ToolFinished(done)) => _ = self.tools.remove(&(done.turn, done.call)),
             Some(CallEvent::Streamed { turn, news, .. }) => self.partials.hear(*turn, news),
             Some(CallEvent::Tick) | None => {
                 self.next_tick = machine::instant() + TICK;

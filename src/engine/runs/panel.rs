@@ -110,8 +110,11 @@ impl Runs {
         let seats = journal.session().overview.seats.iter().map(|seat| (&seat.name, &seat.target));
         let question = self.question(caller, request, seats.collect())?;
         let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
+        let lending = self.lend(caller, &request.options.tools)?;
         journal.commit(caller, |session| {
             let mut changes = self.reseat(caller, session, request)?;
+            self.permit_tools(caller, at, session, &lending)?;
+            changes.extend(lending.change(session));
             self.access.permit_changes(caller, session, &changes, at, Reseated::Changed)?;
             self.access.remember_choices(
                 at,
@@ -126,7 +129,7 @@ impl Runs {
             changes.extend(title.as_ref().and_then(|title| decide::set_title(session, title)));
             Ok(question::follow_up(session, changes, question.clone())?)
         })?;
-        Ok(Run::new(self, journal, drive_lock, caller, work))
+        Ok(Run::new(self, journal, drive_lock, caller, work, lending.servers))
     }
 
     /// A provider that cannot be used is no error here: that is the panelist's answer.

@@ -25,6 +25,8 @@ pub struct Resume {
     pub base_url: Option<String>,
     pub delivery: SummaryDelivery,
     pub files: Vec<String>,
+    /// In place of those that it has, if there are any.
+    pub tools: Vec<String>,
     /// Zero for none.
     pub budget_usd: Option<f64>,
 }
@@ -39,6 +41,7 @@ impl From<Goal> for Resume {
             base_url: None,
             delivery: SummaryDelivery::default(),
             files: Vec::new(),
+            tools: Vec::new(),
             budget_usd: None,
         }
     }
@@ -61,6 +64,7 @@ impl Runs {
             base_url,
             delivery,
             files,
+            tools,
             budget_usd,
         } = resume;
         let tickets = decide::plan_work(WorkPlanned {
@@ -90,6 +94,7 @@ impl Runs {
 
         let mut journal = self.sessions.open(caller, session)?;
         let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
+        let lending = self.lend(caller, &tools)?;
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
         self.effects.complete(&journal, caller, Activity::Idle);
         journal.commit(caller, |session| {
@@ -108,6 +113,10 @@ impl Runs {
                 changes.extend(self.access.budget_for(caller, at, session, budget_usd));
             }
             changes.extend(handoff.clone());
+            if run.as_ref().is_some_and(|run| !run.summary) || lending.lent.is_some() {
+                self.permit_tools(caller, at, session, &lending)?;
+            }
+            changes.extend(lending.change(session));
             changes.extend(decide::add_files(
                 session,
                 run.as_ref(),
@@ -122,7 +131,7 @@ impl Runs {
         if budget_usd.is_some() || !moves.is_empty() {
             self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         }
-        Ok(Run::new(self, journal, drive_lock, caller, work))
+        Ok(Run::new(self, journal, drive_lock, caller, work, lending.servers))
     }
 
     /// So that a missing key is found before the run is on record.

@@ -14,6 +14,7 @@ use crate::os::lock::Lock;
 use crate::provider::StreamEvent;
 use crate::session::event::{Halt, Occasion, Paused};
 use crate::session::{Activity, Message, Session, SessionId, decide, outcome};
+use crate::toolbox::Servers;
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -34,6 +35,7 @@ pub struct Run {
     pub(super) journal: Journal,
     pub(super) drive_lock: Lock,
     pub(super) caller: Caller,
+    pub(super) servers: Arc<Servers>,
     /// The id of our `run_started`. `None` if there was nothing to do.
     pub(super) run: Option<Ulid>,
     first_message: usize,
@@ -63,6 +65,7 @@ impl Run {
         drive_lock: Lock,
         caller: &Caller,
         work: TaskTrackerToken,
+        servers: Arc<Servers>,
     ) -> Self {
         journal.is_driving = true;
         let Session { overview, messages, .. } = journal.session();
@@ -74,6 +77,7 @@ impl Run {
             journal,
             drive_lock,
             caller: caller.clone(),
+            servers,
             unannounced: false,
             unwatched: false,
             displaced: false,
@@ -171,6 +175,7 @@ impl Run {
             is_group && !matches!(&cause, Error::Provider(failure) if !failure.kind.may_pass());
         let abandon = self.unannounced
             && overview.turns == 0
+            && self.session().steps.taken.is_empty()
             && !may_recover
             && !overview.format.facts().admits_live_seats;
         let recorded = self.journal.commit(&self.caller, |session| {

@@ -47,6 +47,8 @@ pub struct SessionOptions {
     /// It joins the context, and gets the summary as a comment.
     pub ticket: Option<String>,
     pub create_tickets: bool,
+    /// `read`, `none` or the names of MCP servers.
+    pub tools: Vec<String>,
 }
 
 /// A session that has passed its checks.
@@ -187,6 +189,11 @@ impl Runs {
                 self.seating.fetch_model(caller, &seat.target)?;
             }
         }
+        let lending = self.lend_at_start(
+            caller,
+            &options.tools,
+            planned_seats.iter().map(|seat| &seat.target),
+        )?;
         let names = seat_names(&planned_seats);
         let wanted_keys =
             planned_seats.iter().map(|seat| seat.key.as_ref().unwrap_or(&seat.name).clone());
@@ -226,8 +233,12 @@ impl Runs {
             personas,
             wording,
         };
-        let events: Vec<Event> =
-            std::iter::once(started.into()).chain(title).chain(plan).chain(first).collect();
+        let events: Vec<Event> = std::iter::once(started.into())
+            .chain(title)
+            .chain(plan)
+            .chain(lending.lent.map(Into::into))
+            .chain(first)
+            .collect();
 
         let drive_lock = self.logs.take_drive_lock(id)?;
         let at = SessionKey { id, scope };
@@ -235,7 +246,7 @@ impl Runs {
         self.access.remember_choices(at, &events, None);
         caller.note_use(id);
         self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
-        Ok(Run::new(self, journal, drive_lock, caller, work).of_new_session())
+        Ok(Run::new(self, journal, drive_lock, caller, work, lending.servers).of_new_session())
     }
 }
 

@@ -4,6 +4,7 @@ use tracing::debug;
 use ulid::Ulid;
 
 use super::run::{Progress, Run};
+use super::tool_calls::TakenBy;
 use crate::approval::Grant;
 use crate::engine::runs::model_calls::{CallEvent, CallResult, ModelCalls};
 use crate::engine::{Error, Result};
@@ -20,12 +21,12 @@ impl Run {
         observe: &mut impl FnMut(Progress, &Session),
     ) -> Result<Option<Halt>> {
         let mut calls = ModelCalls::new(self.runs.clone(), self.id());
-        let mut failure: Option<Error> = None;
+        let mut failure = self.launch_open_tools(&mut calls).err();
         loop {
             if failure.is_none() && self.run.is_some() && self.session().overview.run.is_some() {
                 match self.open_turns(&mut calls) {
                     Ok(None) => {
-                        calls.launch_open_turns(self.session());
+                        calls.launch_open_turns(&self.journal);
                         if !calls.is_empty() && !self.session().overview.waiting.is_empty() {
                             self.runs.effects.complete(&self.journal, &self.caller, Activity::Busy);
                         }
@@ -42,8 +43,7 @@ impl Run {
                 return failure.map_or(Ok(None), Err);
             }
             observe(Progress::Recorded, self.session());
-            let result = self.await_result(&mut calls, observe);
-            if let Err(error) = self.record(result) {
+            if let Err(error) = self.record_next(&mut calls, observe) {
                 failure = Some(error.after(failure));
             }
             if self.session().has_just_heard_signals() {
@@ -78,8 +78,16 @@ impl Run {
             }
             let unwanted = if displaced { Some(Halt::Displaced) } else { unwanted };
             Ok(match (decide::next(session), unwanted) {
-                (Next::Await, _) => Vec::new(),
-                (_, Some(_)) if !calls.is_empty() => Vec::new(),
+                (Next::Ask(_), Some(_))
+                | (Next::Await | Next::Done | Next::Halt(_) | Next::Pause(_), _)
+                    if !calls.is_empty() =>
+                {
+                    Vec::new()
+                }
+                // Its tools were aborted, or are another process's.
+                (Next::Await, unwanted) => {
+                    vec![decide::halt(*halted.insert(unwanted.ok_or(Error::Displaced(id))?))]
+                }
                 (Next::Done, _) => vec![decide::finish()],
                 (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
                     vec![decide::halt(*halted.insert(reason))]
@@ -114,14 +122,20 @@ impl Run {
         Ok(halted)
     }
 
-    fn await_result(
+    /// Waits for a model call or a tool to end.
+    fn record_next(
         &mut self,
         calls: &mut ModelCalls,
         observe: &mut impl FnMut(Progress, &Session),
-    ) -> CallResult {
+    ) -> Result<()> {
         loop {
             match calls.next_event() {
-                CallEvent::Finished(result) => return *result,
+                CallEvent::Finished(result) => {
+                    let turn = result.turn;
+                    self.record(*result)?;
+                    return self.launch_tools(calls, turn, TakenBy::ThisRun);
+                }
+                CallEvent::ToolFinished(outcome) => return self.record_tool(*outcome),
                 CallEvent::Streamed { seat, news, .. } => {
                     observe(Progress::Streamed { seat, news: &news }, self.session())
                 }
@@ -194,7 +208,7 @@ impl Run {
     /// Commits to the session's log or, if git has replaced that or another process has taken the
     /// run over, to a fork of it as this run knew it. `decide` is told which. `turn` is the
     /// open turn that it is about, if any.
-    fn commit(
+    pub(super) fn commit(
         &mut self,
         turn: Option<Ulid>,
         mut decide: impl FnMut(&Session, bool) -> Result<Vec<Event>>,

@@ -54,7 +54,12 @@ impl Runs {
             }
             if verdict.is_blocked {
                 blocked.push((ask.seat, quotas::refusal(&verdict)));
-            } else if let Err(waiting) = self.access.check_url(at, seated(ask)) {
+            } else if let Err(waiting) = self.access.check_url(at, seated(ask)).and_then(|()| {
+                match session.rules().may_use_tools(&ask.brief) {
+                    true => self.access.check_tools(at, session),
+                    false => Ok(()),
+                }
+            }) {
                 // Git has changed the log under this run.
                 blocked.push((ask.seat, waiting.to_string()));
             }
@@ -78,18 +83,21 @@ impl Runs {
         }
         let updates: Vec<PersonaUpdate> = asks
             .iter()
-            .filter(|ask| !seated(ask).is_live())
+            // Within a turn a request only grows.
+            .filter(|ask| !seated(ask).is_live() && session.steps.continued_by(ask).is_none())
             .filter_map(|ask| self.seating.reload(caller, at, session, ask.seat))
             .collect();
         let start = |(ask, target): (&Ask, Target)| {
+            let persona = || frontmatter_of(session, ask.seat, &updates);
             let Fitted { target, max_tokens, .. } =
-                self.providers.fit(self.tuned(caller, session, ask.seat, &updates, target));
-            decide::start_turn(session, ask, max_tokens, Some(target))
+                self.providers.fit(self.tuned(caller, session, ask.seat, persona, target));
+            let tools = self.offer(caller, session, ask, &target, persona);
+            decide::start_turn(session, ask, max_tokens, Some(target), tools)
         };
         let starts: Vec<Event> = asks.iter().zip(targets).map(start).collect();
         events.extend(decide::update_personas(session, updates));
-        events
-            .extend(asks.iter().flat_map(|ask| self.effects.deliveries(caller, session, ask.seat)));
+        let beginning = asks.iter().filter(|ask| session.steps.continued_by(ask).is_none());
+        events.extend(beginning.flat_map(|ask| self.effects.deliveries(caller, session, ask.seat)));
         events.extend(starts);
         events.extend(self.effects.plan_floor_signals(session, &asks, watcher));
         StartedTurns { events, blocked }
@@ -101,18 +109,13 @@ impl Runs {
         caller: &Caller,
         session: &Session,
         seat: usize,
-        updates: &[PersonaUpdate],
+        persona: impl FnOnce() -> Frontmatter,
         target: Target,
     ) -> Target {
         if target.is_live() {
             return target;
         }
-        let role = &session.roles[seat];
-        let text = updates
-            .iter()
-            .find(|update| update.seat == seat)
-            .map_or(&session.personas[role.persona], |update| &update.text);
-        let frontmatter = Frontmatter::of(text);
+        let (role, frontmatter) = (&session.roles[seat], persona());
         // A persona answers to its declared name and to its file's.
         let names = frontmatter.word("name").into_iter().chain([role.name()]);
         let layers = names
@@ -122,4 +125,11 @@ impl Runs {
         let effort = layers.and_then(|layers| layers.effective().1.as_str().map(Into::into));
         Target { tuning: target.tuning.or(&Tuning { effort, ..frontmatter.tuning().0 }), ..target }
     }
+}
+
+fn frontmatter_of(session: &Session, seat: usize, updates: &[PersonaUpdate]) -> Frontmatter {
+    let update = updates.iter().find(|update| update.seat == seat);
+    Frontmatter::of(
+        update.map_or(&session.personas[session.roles[seat].persona], |update| &update.text),
+    )
 }

@@ -1,6 +1,7 @@
 //! Forks: a copy of a log's first events, ids and all, that goes on under a new name.
 
 use super::Sessions;
+use crate::approval::Grant;
 use crate::engine::access::Reseated;
 use crate::engine::admit::Admit;
 use crate::engine::logs::journal::Journal;
@@ -59,6 +60,12 @@ impl Sessions {
         self.access.permit_changes(caller, &session, &changes, at, Reseated::All)?;
         // The fork's own lines will not tell who chose what.
         self.access.remember_own_events(parent.at());
+        if self.access.check_tools(parent.at(), parent.session()).is_ok()
+            && session.steps.lent == parent.session().steps.lent
+        {
+            self.access
+                .remember(session.steps.lent.as_ref().and_then(|lent| Grant::tools(lent, at.id)));
+        }
         self.access.remember_choices(at, &changes, request.base_url.as_deref());
         changes.extend(nudge.map(|text| Nudged { text }.into()));
         // A fork that was changed is meant to go on.

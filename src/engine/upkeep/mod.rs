@@ -139,8 +139,11 @@ impl Upkeep {
         self.logs.store().transcript(from).remove()?;
         self.access.remember_own_events(from);
         self.logs.approvals().note_rewrite(&self.logs.store().log(to));
-        log.file().move_to(self.logs.store().log(to).file())?;
-        drop((lock, drive_lock));
+        let (shared, media) = (self.logs.store().log(to), &journal.session().media);
+        let media_lock = self.logs.copy_media(media, &log, &shared)?;
+        log.file().move_to(shared.file())?;
+        drop((media_lock, lock, drive_lock));
+        self.logs.release_media(media, &log)?;
         self.sessions.read(caller, to.id.into())
     }
 
@@ -151,12 +154,12 @@ impl Upkeep {
         let _drive_lock = self.logs.take_drive_lock(at.id)?;
         let log = self.logs.store().log(at);
         let _lock = log.lock(&self.logs.store().append_lock(at.id))?;
-        let (bills, is_whole) = match Folded::<Session>::load(&log) {
+        let (bills, media, is_whole) = match Folded::<Session>::load(&log) {
             Err(LogError::Disk(error)) => return Err(error.into()),
-            Err(_) => (Vec::new(), false),
+            Err(_) => (Vec::new(), Vec::new(), false),
             Ok(folded) => {
                 let is_whole = folded.fault().is_none();
-                (folded.state.bills, is_whole)
+                (folded.state.bills, folded.state.media, is_whole)
             }
         };
         if !is_whole {
@@ -180,6 +183,7 @@ impl Upkeep {
             self.logs.store().drive_lock(at.id),
         ];
         paths.iter().try_for_each(|path| path.remove())?;
+        self.logs.release_media(&media, &log)?;
         if self.logs.store().find(at.id).is_some() {
             caller.notify(format!(
                 "Another checkout still has it, as {}.",

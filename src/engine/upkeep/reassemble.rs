@@ -13,6 +13,7 @@ use crate::session::event::{
     Event, Halt, LogRepaired, PersonaChanged, PersonaText, Seat, SessionEnded, SessionStarted,
     TurnFailed, TurnStarted,
 };
+use crate::session::event::{StepTaken, TurnCompleted};
 use crate::session::{Format, Opening, Session, outcome};
 
 const LOST: &str = "(lost to damage)";
@@ -135,16 +136,21 @@ impl Reassembler<'_> {
                 }
             }
             // The reply was paid for, so it gets back the start that it lost.
-            Event::TurnCompleted(turn) if session.open_turn_with(turn.turn).is_none() => {
+            Event::TurnCompleted(TurnCompleted { seat, turn, .. })
+            | Event::StepTaken(StepTaken { seat, turn, .. })
+                if session.open_turn_with(*turn).is_none() =>
+            {
                 let max_tokens =
                     self.upkeep.config.max_tokens.unwrap_or(crate::provider::UNKNOWN_MODEL_CAP);
                 let started = TurnStarted {
-                    seat: turn.seat.clone(),
+                    seat: seat.clone(),
+                    tools: Vec::new(),
+                    continues: None,
                     brief: Default::default(),
                     max_tokens,
                     target: None,
                 };
-                self.insert(&started.into(), Some(&record), Some(turn.turn))?;
+                self.insert(&started.into(), Some(&record), Some(*turn))?;
             }
             // Personas are numbered in order, so a lost one must leave its place filled.
             Event::PersonaChanged(change) => {

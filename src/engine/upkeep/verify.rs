@@ -1,15 +1,20 @@
 //! Checks every log and transcript, one session at a time, so that memory stays flat.
 
+use std::collections::HashSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Upkeep;
+use crate::base::text;
 use crate::collection::Collection;
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
+use crate::engine::logs::media;
 use crate::engine::{Caller, Error, Result};
 use crate::layout;
 use crate::layout::SessionKey;
 use crate::log::{Ending, Fault, Log, LogError, Problem, salvage};
+use crate::model::Media;
 use crate::model::bills::Bills;
 use crate::os::confined::Confined;
 use crate::os::disk;
@@ -183,11 +188,12 @@ impl Upkeep {
             return Some(vec![finding(log.path(), 1, misnamed.to_string())]);
         }
         let torn = folded.torn_tail().map(|torn| torn_tail(log.path(), torn));
+        let torn = torn.into_iter().chain(missing_media(&log, &folded.state));
         let path = self.logs.store().transcript(at);
         let rendered = transcript::render(&folded.state);
         let present = transcript_file::read_against(&path, &rendered).unwrap_or_default();
         if present == rendered.as_bytes() {
-            return Some(torn.into_iter().collect());
+            return Some(torn.collect());
         }
         let wrong = transcript_file::first_wrong_line(&present, &rendered);
         let wrong = wrong.map(|line| {
@@ -197,8 +203,7 @@ impl Upkeep {
                 format!("The transcript differs from its log. {REBUILD}"),
             )
         });
-        Some(torn.into_iter().chain(wrong).collect::<Vec<_>>())
-            .filter(|findings| !findings.is_empty())
+        Some(torn.chain(wrong).collect::<Vec<_>>()).filter(|findings| !findings.is_empty())
     }
 
     pub(super) fn orphan_transcripts(&self, scope: Scope) -> Result<Vec<Confined>> {
@@ -212,6 +217,25 @@ impl Upkeep {
         }
         Ok(orphans)
     }
+}
+
+fn missing_media(log: &Log, session: &Session) -> Vec<Finding> {
+    let mut checked = HashSet::new();
+    let missing = session
+        .media
+        .iter()
+        .filter(|(_, it)| checked.insert(&it.sha256) && media::load(log, it).is_none());
+    let explain = |(seq, it): &(u64, Media)| {
+        let (name, file) = (text::one_line(&it.name, 200), it.file_name());
+        finding(
+            log.path(),
+            *seq,
+            format!(
+                "It names {name}, but media/{file} is missing or changed. Restore that from git, or attach the file again."
+            ),
+        )
+    };
+    missing.map(explain).collect()
 }
 
 /// The fault that stopped the reading, and every bad line after it.

@@ -6,7 +6,8 @@ use crate::mcp::call::Call;
 use crate::mcp::page::Piece;
 use crate::mcp::params::{
     BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, FROM, MAX_TOKENS,
-    MODEL, NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEATS, TEMPERATURE, TICKET, TITLE,
+    MODEL, NOTIFY, ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEAT_TOOLS, SEATS, TEMPERATURE,
+    TICKET, TITLE,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
@@ -59,6 +60,7 @@ pub const TOOLS: &[Tool] = &[
             TICKET,
             CREATE_TICKETS,
             BACKGROUND,
+            SEAT_TOOLS,
             TITLE,
             DETAIL,
             ROUNDS,

@@ -6,7 +6,7 @@ use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{
     BASE_URL, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, FROM, MAX_TOKENS, MODEL, NOTIFY,
-    ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, TEMPERATURE, TICKET, TITLE,
+    ORIGIN, PROVIDER, REQUEST_SUMMARY, SCOPE, SEAT_TOOLS, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::report;
@@ -41,6 +41,7 @@ pub const TOOLS: &[Tool] = &[
             ORIGIN,
             TICKET,
             CREATE_TICKETS,
+            SEAT_TOOLS,
             TITLE,
             DETAIL.unlisted(),
         ],
@@ -85,6 +86,7 @@ pub const TOOLS: &[Tool] = &[
             ORIGIN,
             TICKET,
             CREATE_TICKETS,
+            SEAT_TOOLS,
             TITLE,
             DETAIL.unlisted(),
         ],

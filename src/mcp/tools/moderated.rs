@@ -7,7 +7,7 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::params::{
     BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, MAX_TOKENS,
-    MODEL, ORIGIN, PROVIDER, SCOPE, TEMPERATURE, TICKET, TITLE,
+    MODEL, ORIGIN, PROVIDER, SCOPE, SEAT_TOOLS, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::runs;
 use crate::mcp::tool::{Effect, Tool};
@@ -44,6 +44,7 @@ pub const TOOLS: &[Tool] = &[
             TICKET,
             CREATE_TICKETS,
             BACKGROUND,
+            SEAT_TOOLS,
             TITLE,
             DETAIL,
             ROUNDS,

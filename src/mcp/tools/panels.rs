@@ -6,7 +6,7 @@ use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{
     BACKGROUND, BASE_URL, BUDGET, CONTEXT, CREATE_TICKETS, DETAIL, EFFORT, FILES, MAX_TOKENS,
-    MODEL, ORIGIN, PROVIDER, SCOPE, TEMPERATURE, TICKET, TITLE,
+    MODEL, ORIGIN, PROVIDER, SCOPE, SEAT_TOOLS, TEMPERATURE, TICKET, TITLE,
 };
 use crate::mcp::tool::{Effect, Tool};
 use crate::model::Provider;
@@ -43,6 +43,7 @@ const PARAMS: &[Param] = &[
     TICKET,
     CREATE_TICKETS,
     BACKGROUND,
+    SEAT_TOOLS,
     TITLE,
     DETAIL,
     PROVIDER.unlisted(),

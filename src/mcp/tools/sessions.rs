@@ -3,6 +3,7 @@
 use crate::engine::{Result, View};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
+use crate::mcp::params::SEAT_TOOLS;
 use crate::mcp::params::{BACKGROUND, BUDGET, DETAIL, FILES, FROM, SEATS, WAIT};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
@@ -51,7 +52,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Go on with any kind of session after a pause, stop, failure, fork or \
                       restart: what it still owes, else one round. Costs one model call per turn \
                       and repeats no finished one. Returns {status, messages, summary}.",
-        params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND, FILES, DETAIL],
+        params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND, FILES, SEAT_TOOLS, DETAIL],
         effect: Effect::Spends,
         run: resume,
     },

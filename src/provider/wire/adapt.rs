@@ -8,7 +8,7 @@ use super::call::Call;
 use super::token_limits::{self, Limit};
 use crate::model::registry::{Dialect, Wire};
 use crate::model::tuning::{EFFORTS, nearest_effort};
-use crate::model::{ChatMessage, MessageRole, ModelRequest, Part};
+use crate::model::{ChatMessage, Lacks, MediaKind, MessageRole, ModelRequest, Part};
 use crate::provider::complaint::{CAP_NAMES, Complaint};
 use crate::provider::endpoint::Endpoint;
 use crate::provider::{Failure, FailureKind};
@@ -64,6 +64,7 @@ pub struct Adaptation {
     has_other_cap_name: bool,
     is_unstreamed: bool,
     has_no_system_role: bool,
+    lacks: Lacks,
     left_out: Vec<String>,
     /// Others may be taken.
     refused_temperatures: Vec<f64>,
@@ -76,6 +77,10 @@ pub struct Adaptation {
 }
 
 impl Adaptation {
+    pub fn lacks(&self, endpoint: &Endpoint) -> Lacks {
+        Lacks { pdfs: self.lacks.pdfs || endpoint.wire == Wire::Ollama, ..self.lacks }
+    }
+
     pub fn call<'a>(&self, endpoint: &Endpoint, request: &'a ModelRequest) -> Call<'a> {
         let wire = match endpoint.second_wire {
             Some(second) if self.is_on_second_wire => second,
@@ -103,6 +108,7 @@ impl Adaptation {
             } else {
                 Cow::Borrowed(&request.messages)
             },
+            tools: &request.tools,
             max_tokens: [self.most_output, room]
                 .into_iter()
                 .flatten()
@@ -131,7 +137,8 @@ impl Adaptation {
 
     /// What holds for later requests too.
     pub fn lasting(self) -> Self {
-        Self { room: None, ..self }
+        // A picture may have been refused only for its size.
+        Self { room: None, lacks: Lacks { tools: self.lacks.tools, ..Lacks::default() }, ..self }
     }
 
     /// Whether it found another way to ask.
@@ -157,6 +164,8 @@ impl Adaptation {
             self.lower_cap(complaint, request, call.max_tokens, status);
         } else if endpoint.second_wire.is_some() && wants_other_wire(complaint, status, call.wire) {
             self.is_on_second_wire = true;
+        } else if let Some(lacks) = refused_content(self.lacks, complaint, status, request) {
+            self.lacks = lacks;
         } else if refuses_system_role(complaint)
             && (is_bad_request || status == 500)
             && !self.has_no_system_role
@@ -288,9 +297,46 @@ impl Adaptation {
     }
 }
 
+/// What else the model lacks, if the complaint is about tools or media that the request has.
+fn refused_content(
+    known: Lacks,
+    complaint: &Complaint,
+    status: u16,
+    request: &ModelRequest,
+) -> Option<Lacks> {
+    const TOOL_SIGNS: &[&str] = &["no endpoints", "requires", "disabled"];
+    const IMAGE_SIGNS: &[&str] = &["image", "vision", "multimodal", "multi-modal"];
+    const PDF_SIGNS: &[&str] = &["pdf", "file", "document"];
+    const PART_SIGNS: &[&str] =
+        &["content", "media", "mime", "payload too large", "entity too large"];
+    if !matches!(status, 200 | 400 | 404 | 413 | 415 | 422 | 500 | 501) {
+        return None;
+    }
+    let has = |is_pdf| request.media().any(|it| (it.kind == MediaKind::Pdf) == is_pdf);
+    let is_vague =
+        status == 413 || (complaint.has(PART_SIGNS) && !complaint.has(&["filter", "policy"]));
+    let is_about_switch =
+        request.tools.must_answer && complaint.has(&["tool choice", "toolconfig"]);
+    let refuses_tools = complaint.has(&["tool", "function call"])
+        && (complaint.has(UNKNOWN_SIGNS) || complaint.has(TOOL_SIGNS))
+        && !complaint.has(&["tool use failed", "tool use id", "tool call id", "parse"])
+        && !is_about_switch;
+    if has(false) && complaint.has(IMAGE_SIGNS) {
+        Some(Lacks { images: true, ..known })
+    } else if has(true) && (complaint.has(PDF_SIGNS) || is_vague) {
+        Some(Lacks { pdfs: true, ..known })
+    } else if has(false) && is_vague {
+        Some(Lacks { images: true, ..known })
+    } else {
+        (refuses_tools && !request.tools.offered.is_empty())
+            .then_some(Lacks { tools: true, ..known })
+    }
+}
+
 fn estimated_tokens(request: &ModelRequest) -> u32 {
     let bytes: usize = request.messages.iter().map(|message| message.text().len() + 16).sum();
-    (bytes / BYTES_PER_TOKEN).try_into().unwrap_or(u32::MAX)
+    let read: usize = request.tools.results().map(|result| result.text.len()).sum();
+    ((bytes + read) / BYTES_PER_TOKEN).try_into().unwrap_or(u32::MAX)
 }
 
 /// For a chat template that knows only two roles, in turn.

@@ -4,8 +4,8 @@ use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Call, TextMessage};
-use crate::model::split_system;
+use super::call::{Body, Call, INTERLEAVED, Item, Step, append, read_call};
+use crate::model::{Media, MediaKind, split_system};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
@@ -13,13 +13,16 @@ use crate::provider::wire::stream::Answer;
 
 /// This version has no `temperature`.
 const API_VERSION: &str = "2026-10-21";
+const STREAMED_INPUT: &str = "partial_json";
 
 #[derive(Serialize)]
 struct Content<'a> {
     model: &'a str,
     #[serde(skip_serializing_if = "String::is_empty")]
     system: String,
-    messages: Vec<TextMessage<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Value>,
+    messages: Vec<Item<'a>>,
 }
 
 pub fn settings(call: &Call) -> Value {
@@ -30,6 +33,7 @@ pub fn settings(call: &Call) -> Value {
         "cache_control": {"type": "ephemeral"},
         "output_config": {"effort": call.effort},
         "temperature": call.temperature,
+        "tool_choice": call.forbidding(json!({"type": "none"})),
     })
 }
 
@@ -40,23 +44,87 @@ pub fn request(
     settings: &Value,
 ) -> Result<RequestBuilder, Failure> {
     let (system, messages) = split_system(&call.messages);
+    let dialogue = messages.into_iter().map(|message| Item::of(message, text_block, media_block));
     let content = Content {
         model: call.model,
         system,
-        messages: messages.into_iter().map(Into::into).collect(),
+        tools: call.tools(
+            |it| json!({"name": it.name, "description": it.description, "input_schema": it.schema}),
+        ),
+        messages: dialogue.chain(call.steps().flat_map(step_messages).map(Item::Built)).collect(),
     };
     Ok(http
         .post(endpoint, "/v1/messages", &Body { settings, content })?
         .header("anthropic-version", API_VERSION))
 }
 
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn media_block(media: &Media) -> Value {
+    let kind = if media.kind == MediaKind::Pdf { "document" } else { "image" };
+    json!({"type": kind, "source": {"type": "base64", "media_type": media.kind.mime(), "data": media.base64()}})
+}
+
+fn step_messages(step: Step) -> [Value; 2] {
+    let calls = step.calls.iter();
+    let said: Vec<Value> = step.echo.map(Into::into).unwrap_or_else(|| {
+        let text = (!step.text.is_empty()).then(|| text_block(step.text));
+        let uses = calls.clone().map(|it| json!({"type": "tool_use", "id": it.id, "name": it.call.name, "input": it.arguments()}));
+        text.into_iter().chain(uses).collect()
+    });
+    let results = calls.map(|it| {
+        let content: Value = match &it.result.media[..] {
+            [] => it.result.text.as_str().into(),
+            media => [text_block(&it.result.text)].into_iter().chain(media.iter().map(media_block)).collect(),
+        };
+        json!({"type": "tool_result", "tool_use_id": it.id, "content": content, "is_error": it.result.is_error})
+    });
+    [
+        json!({"role": "assistant", "content": said}),
+        json!({"role": "user", "content": Value::from_iter(results)}),
+    ]
+}
+
+/// Once the reply is whole.
+pub fn gather_calls(answer: &mut Answer, step: usize) {
+    for (_, mut block) in std::mem::take(&mut answer.indexed) {
+        if block["type"] == "tool_use" {
+            let streamed = block.as_object_mut().and_then(|block| block.remove(STREAMED_INPUT));
+            let input = streamed.filter(|it| it != "").unwrap_or_else(|| block["input"].take());
+            let call = answer.add_call(read_call(&block["id"], &block["name"], &input), step);
+            (block["id"], block["input"]) =
+                (call.id.as_str().into(), call.parsed().unwrap_or_default().into());
+        }
+        // The API refuses an empty text, even its own.
+        if block["type"] != "text" || block["text"].as_str().is_some_and(|it| !it.trim().is_empty())
+        {
+            answer.items.push(block);
+        }
+    }
+}
+
+fn fold_delta(answer: &mut Answer, event: &Value) {
+    let delta = &event["delta"];
+    if delta["type"] == "text_delta" {
+        answer.add_text(&delta["text"]);
+    }
+    let mut latest = answer.indexed.iter_mut().rev().take(INTERLEAVED);
+    if let Some((_, block)) = latest.find(|(index, _)| *index == event["index"].as_u64()) {
+        ["text", "thinking", "signature", STREAMED_INPUT]
+            .into_iter()
+            .for_each(|field| append(block, field, &delta[field]));
+    }
+}
+
 pub fn fold(answer: &mut Answer, event: &Value) {
     match event["type"].as_str() {
         Some("message_start") => fold_message(answer, &event["message"]),
-        Some("content_block_start") => add_block(answer, &event["content_block"]),
-        Some("content_block_delta") if event["delta"]["type"] == "text_delta" => {
-            answer.add_text(&event["delta"]["text"]);
+        Some("content_block_start") => {
+            add_block(answer, event["index"].as_u64(), &event["content_block"])
         }
+        Some("content_block_delta") => fold_delta(answer, event),
         Some("message_delta") => {
             fold_stop(answer, &event["delta"]);
             fold_usage(answer, &event["usage"]);
@@ -73,13 +141,14 @@ pub fn fold(answer: &mut Answer, event: &Value) {
 fn fold_message(answer: &mut Answer, message: &Value) {
     answer.set_model(&message["model"]);
     for block in message["content"].as_array().into_iter().flatten() {
-        add_block(answer, block);
+        add_block(answer, None, block);
     }
     fold_stop(answer, message);
     fold_usage(answer, &message["usage"]);
 }
 
-fn add_block(answer: &mut Answer, block: &Value) {
+fn add_block(answer: &mut Answer, index: Option<u64>, block: &Value) {
+    answer.indexed.extend(block.is_object().then(|| (index, block.clone())));
     if block["type"] == "text" {
         answer.add_text(&block["text"]);
     }

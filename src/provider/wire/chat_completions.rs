@@ -4,10 +4,10 @@ use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Call, TextMessage};
-use crate::model::Ending;
+use super::call::{Body, Call, INTERLEAVED, Item, Step, append, read_call};
 use crate::model::cost::{Cost, Money, Usage};
 use crate::model::registry::{Caching, Dialect, EffortField};
+use crate::model::{Ending, Media, MediaKind, MessageRole, ToolSpec};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
@@ -16,11 +16,12 @@ use crate::provider::wire::stream::Answer;
 /// xAI's unit of money.
 const TICKS_PER_MICRO_DOLLAR: f64 = 10_000.0;
 
-/// Text goes as a string, since not every server takes a list of parts.
 #[derive(Serialize)]
 struct Content<'a> {
     model: &'a str,
-    messages: Vec<TextMessage<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Value>,
+    messages: Vec<Item<'a>>,
 }
 
 pub fn settings(call: &Call, dialect: Dialect) -> Value {
@@ -50,6 +51,7 @@ pub fn settings(call: &Call, dialect: Dialect) -> Value {
         (_, effort) => ("reasoning_effort", json!(effort)),
     };
     settings[field] = value;
+    settings["tool_choice"] = call.forbidding("none".into());
     settings
 }
 
@@ -60,9 +62,150 @@ pub fn request(
     settings: &Value,
     dialect: Dialect,
 ) -> Result<RequestBuilder, Failure> {
-    let content =
-        Content { model: call.model, messages: call.messages.iter().map(Into::into).collect() };
+    let needs_reasoning = dialect.needs_reasoning_field && !call.tools.offered.is_empty();
+    let dialogue = call.messages.iter().map(|message| match message.role {
+        MessageRole::Assistant if needs_reasoning => Item::Built(
+            json!({"role": "assistant", "content": message.text(), "reasoning_content": ""}),
+        ),
+        _ => Item::of(message, text_part, media_part),
+    });
+    let steps =
+        call.steps().flat_map(|step| step_messages(&step, call.model, dialect)).map(Item::Built);
+    let content = Content {
+        model: call.model,
+        tools: call.tools(declare),
+        messages: dialogue.chain(steps).collect(),
+    };
     http.post(endpoint, dialect.path, &Body { settings, content })
+}
+
+pub fn declare(ToolSpec { name, description, schema, .. }: &ToolSpec) -> Value {
+    json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}})
+}
+
+fn text_part(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn media_part(media: &Media) -> Value {
+    match media.kind {
+        MediaKind::Pdf => {
+            json!({"type": "file", "file": {"filename": media.name, "file_data": media.data_url()}})
+        }
+        _ => json!({"type": "image_url", "image_url": {"url": media.data_url()}}),
+    }
+}
+
+fn step_messages(step: &Step, model: &str, dialect: Dialect) -> Vec<Value> {
+    let rebuilt = || {
+        let calls = step.calls.iter().map(|it| {
+            let function = json!({"name": it.call.name, "arguments": it.arguments().to_string()});
+            let mut call = json!({"id": it.id, "type": "function", "function": function});
+            if model.contains("gemini") {
+                call["extra_content"] =
+                    json!({"google": {"thought_signature": super::gemini::NO_SIGNATURE}});
+            }
+            call
+        });
+        json!({"role": "assistant", "content": step.text, "tool_calls": Value::from_iter(calls)})
+    };
+    let mut said = step.echo.and_then(<[_]>::first).cloned().unwrap_or_else(rebuilt);
+    if dialect.needs_reasoning_field {
+        append(&mut said, "reasoning_content", &"".into());
+    }
+    let results = step
+        .calls
+        .iter()
+        .map(|it| json!({"role": "tool", "tool_call_id": it.id, "content": it.marked_text()}));
+    // A result takes only text.
+    let media: Vec<Value> =
+        step.media().flat_map(|it| [text_part(&it.name), media_part(it)]).collect();
+    let media = (!media.is_empty()).then(|| json!({"role": "user", "content": media}));
+    [said].into_iter().chain(results).chain(media).collect()
+}
+
+/// Once the reply is whole.
+pub fn gather_calls(answer: &mut Answer, step: usize) {
+    let mut calls = Vec::new();
+    for (_, mut piece) in std::mem::take(&mut answer.indexed) {
+        let call =
+            answer.add_call(read_call(&piece["id"], &piece["name"], &piece["arguments"]), step);
+        let is_sound = call.parsed().is_ok() && call.arguments.contains('{');
+        let function =
+            json!({"name": call.name, "arguments": if is_sound { &call.arguments } else { "{}" }});
+        let mut whole = json!({"id": call.id, "type": "function", "function": function});
+        if !piece["extra_content"].is_null() {
+            whole["extra_content"] = piece["extra_content"].take();
+        }
+        calls.push(whole);
+    }
+    let text = answer.reply.text.clone();
+    let message = answer.message();
+    (message["content"], message["tool_calls"]) = (text.into(), calls.into());
+}
+
+/// Servers leave out the index, repeat it for every call, or leave out the id.
+fn fold_call(answer: &mut Answer, piece: &Value) {
+    let (index, function) = (piece["index"].as_u64(), &piece["function"]);
+    let given = |value: &Value| value.as_str().is_some_and(|it| !it.is_empty());
+    let mut latest = answer.indexed.iter().enumerate().rev().take(INTERLEAVED);
+    let open = latest.find(|(_, (own, call))| match given(&piece["id"]) {
+        true => call["id"] == piece["id"] && *own == index,
+        false => index.is_none() || *own == index,
+    });
+    let is_whole = |call: &Value| {
+        read_call(&Value::Null, &Value::Null, &call["arguments"])
+            .arguments
+            .trim_end()
+            .ends_with('}')
+    };
+    let begins_another = |at: &usize| {
+        given(&function["name"])
+            && is_whole(&answer.indexed[*at].1)
+            && (function["arguments"].is_object()
+                || function["arguments"].as_str().is_some_and(|it| it.starts_with('{'))
+                || !given(&piece["id"]))
+    };
+    let at = open.map(|(at, _)| at).filter(|at| !begins_another(at)).unwrap_or_else(|| {
+        answer.indexed.push((index, json!({"id": piece["id"]})));
+        answer.indexed.len() - 1
+    });
+    let call = &mut answer.indexed[at].1;
+    if given(&function["name"]) {
+        call["name"] = function["name"].clone();
+    }
+    match &function["arguments"] {
+        whole @ Value::Object(_) => call["arguments"] = whole.clone(),
+        piece => append(call, "arguments", piece),
+    }
+    if !piece["extra_content"].is_null() {
+        call["extra_content"] = piece["extra_content"].clone();
+    }
+}
+
+fn fold_reasoning(answer: &mut Answer, delta: &Value) {
+    if delta["reasoning_content"].is_string() {
+        append(answer.message(), "reasoning_content", &delta["reasoning_content"]);
+    }
+    for piece in
+        delta["reasoning_details"].as_array().into_iter().flatten().filter(|it| it.is_object())
+    {
+        let details = &mut answer.message()["reasoning_details"];
+        let Some(details) = details.as_array_mut() else {
+            *details = json!([piece]);
+            continue;
+        };
+        let goes_on = |last: &&mut Value| {
+            (&last["type"], &last["index"]) == (&piece["type"], &piece["index"])
+                && piece["type"] != "reasoning.encrypted"
+        };
+        match details.last_mut().filter(goes_on) {
+            Some(last) => ["text", "summary", "signature"]
+                .into_iter()
+                .for_each(|field| append(last, field, &piece[field])),
+            None => details.push(piece.clone()),
+        }
+    }
 }
 
 pub fn fold(answer: &mut Answer, chunk: &Value) {
@@ -77,6 +220,12 @@ pub fn fold(answer: &mut Answer, chunk: &Value) {
     {
         answer.add_text(&part["text"]);
     }
+    fold_reasoning(answer, message);
+    message["tool_calls"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|piece| fold_call(answer, piece));
     answer.refusal.push_str(message["refusal"].as_str().unwrap_or(""));
     answer.set_stop_reason(&choice["finish_reason"]);
     // A gateway may call every end `stop`.

@@ -1,36 +1,34 @@
 //! The Gemini API's `generateContent`.
 
-use std::borrow::Cow;
-
 use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Call};
+use super::call::{Body, Call, Step, append, parts, read_call};
 use crate::model::cost::Usage;
-use crate::model::{Ending, MessageRole, split_system};
+use crate::model::{Ending, Media, MessageRole, split_system};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::http::Http;
 use crate::provider::wire::stream::Answer;
 
+/// Stands for the signature of a call that another model made: `skip_thought_signature_validator`.
+pub const NO_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Content<'a> {
+struct Content {
     #[serde(skip_serializing_if = "Option::is_none")]
-    system_instruction: Option<Turn<'a>>,
-    contents: Vec<Turn<'a>>,
+    system_instruction: Option<Turn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<Value>,
+    contents: Vec<Turn>,
 }
 
 #[derive(Serialize)]
-struct Turn<'a> {
+struct Turn {
     role: &'static str,
-    parts: [Text<'a>; 1],
-}
-
-#[derive(Serialize)]
-struct Text<'a> {
-    text: Cow<'a, str>,
+    parts: Vec<Value>,
 }
 
 pub fn settings(call: &Call) -> Value {
@@ -41,7 +39,10 @@ pub fn settings(call: &Call) -> Value {
         _ if takes_budget(call.model) => json!({"thinkingBudget": 24_576}),
         level => json!({"thinkingLevel": level.to_uppercase()}),
     });
-    json!({"generationConfig": {"maxOutputTokens": call.max_tokens, "temperature": call.temperature, "thinkingConfig": thinking}})
+    json!({
+        "generationConfig": {"maxOutputTokens": call.max_tokens, "temperature": call.temperature, "thinkingConfig": thinking},
+        "toolConfig": call.forbidding(json!({"functionCallingConfig": {"mode": "NONE"}})),
+    })
 }
 
 /// Levels came with Gemini 3.
@@ -63,32 +64,80 @@ pub fn request(
         )));
     }
     let (system, messages) = split_system(&call.messages);
-    let turn = |role, text| Turn { role, parts: [Text { text }] };
-    let contents = messages.into_iter().map(|message| {
-        turn(if message.role == MessageRole::Assistant { "model" } else { "user" }, message.text())
-    });
-    let content = Content {
-        system_instruction: if system.is_empty() {
-            None
-        } else {
-            Some(turn("user", system.into()))
+    let contents = messages.into_iter().map(|message| Turn {
+        role: if message.role == MessageRole::Assistant { "model" } else { "user" },
+        parts: match message.media().next() {
+            Some(_) => parts(message, text_part, media_part),
+            None => vec![text_part(&message.text())],
         },
-        contents: contents.collect(),
+    });
+    let tools = call.tools(|it| json!({"name": it.name, "description": it.description, "parametersJsonSchema": it.schema}));
+    let content = Content {
+        system_instruction: (!system.is_empty())
+            .then(|| Turn { role: "user", parts: vec![text_part(&system)] }),
+        tools: (!tools.is_empty()).then(|| json!([{"functionDeclarations": tools}])),
+        contents: contents.chain(call.steps().flat_map(step_turns)).collect(),
     };
     let method = if call.is_streamed { "streamGenerateContent?alt=sse" } else { "generateContent" };
     http.post(endpoint, &format!("/models/{model}:{method}"), &Body { settings, content })
 }
 
+fn text_part(text: &str) -> Value {
+    json!({"text": text})
+}
+
+fn media_part(media: &Media) -> Value {
+    json!({"inlineData": {"mimeType": media.kind.mime(), "data": media.base64()}})
+}
+
+fn step_turns(step: Step) -> [Turn; 2] {
+    let said = step.echo.map(Into::into).unwrap_or_else(|| {
+        let text = (!step.text.is_empty()).then(|| text_part(step.text));
+        let calls = step.calls.iter().map(|it| {
+            json!({"functionCall": {"name": it.call.name, "args": it.arguments()}, "thoughtSignature": NO_SIGNATURE})
+        });
+        text.into_iter().chain(calls).collect()
+    });
+    let results = step.calls.iter().map(|it| {
+        let field = if it.result.is_error { "error" } else { "output" };
+        let mut response = json!({"name": it.call.name, "response": {field: it.result.text}});
+        // Only a call that came with an id may be answered with one.
+        if it.id == it.call.id {
+            response["id"] = it.id.as_str().into();
+        }
+        json!({"functionResponse": response})
+    });
+    let results = results.chain(step.media().map(media_part)).collect();
+    [Turn { role: "model", parts: said }, Turn { role: "user", parts: results }]
+}
+
+/// Once the reply is whole.
+pub fn gather_calls(answer: &mut Answer, _step: usize) {
+    let calls = answer.items.iter().map(|part| &part["functionCall"]).filter(|it| it.is_object());
+    answer.reply.calls = calls.map(|it| read_call(&it["id"], &it["name"], &it["args"])).collect();
+}
+
+/// A part with a signature stays as it came.
+fn keep_part(answer: &mut Answer, part: &Value) {
+    let is_only_text =
+        |part: &Value| part["text"].is_string() && part.as_object().is_some_and(|it| it.len() == 1);
+    match answer.items.last_mut() {
+        Some(last) if is_only_text(last) && is_only_text(part) => {
+            append(last, "text", &part["text"])
+        }
+        _ if is_only_text(part) && part["text"] == "" => {}
+        _ => answer.items.push(part.clone()),
+    }
+}
+
 pub fn fold(answer: &mut Answer, event: &Value) {
     let candidate = &event["candidates"][0];
     answer.set_model(&event["modelVersion"]);
-    for part in candidate["content"]["parts"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|part| part["thought"] != true)
-    {
-        answer.add_text(&part["text"]);
+    for part in candidate["content"]["parts"].as_array().into_iter().flatten() {
+        keep_part(answer, part);
+        if part["thought"] != true {
+            answer.add_text(&part["text"]);
+        }
     }
     if candidate["finishReason"] != "FINISH_REASON_UNSPECIFIED" {
         answer.set_stop_reason(&candidate["finishReason"]);

@@ -30,9 +30,9 @@ use super::gate::Place;
 use super::http::{self, Http};
 use super::retry::Attempts;
 use super::{Failure, Listener};
-use crate::model::ModelRequest;
 use crate::model::cost::Charge;
 use crate::model::registry::Wire;
+use crate::model::{Echo, Lacks, MediaKind, ModelRequest};
 use crate::os::lock::locked;
 use crate::setup::config::Config;
 
@@ -78,12 +78,21 @@ impl Wires {
         let key = (endpoint.shown_url(), request.target.model.clone());
         let mut adaptation = locked(&self.adaptations).get(&key).cloned().unwrap_or_default();
         if endpoint.wire == Wire::Replicate {
-            return self.replicate.predict(endpoint, request, deadline, listener).await;
+            let (request, notes) = request.without(Lacks::ALL);
+            let answer = self.replicate.predict(endpoint, &request, deadline, listener).await;
+            return answer.map(|answer| answer.noting(notes));
         }
+        let has_images = request.media().any(|media| media.kind != MediaKind::Pdf);
+        let is_blind = has_images
+            && endpoint.wire == Wire::Ollama
+            && ollama::is_blind(&self.http, endpoint, &request.target.model).await;
         let (mut attempts, mut adaptations) = (Attempts::new(deadline, listener), 0);
         loop {
             let mut sending = place.request(deadline).await;
-            let call = adaptation.call(endpoint, request);
+            let lacks = adaptation.lacks(endpoint);
+            let (request, notes) =
+                request.without(Lacks { images: lacks.images || is_blind, ..lacks });
+            let (request, call) = (&*request, adaptation.call(endpoint, &request));
             let Prepared { settings, post, fold } = self.prepare(endpoint, &call, &adaptation)?;
             let answer = match http::send(endpoint, post).await {
                 Ok(response) => {
@@ -96,10 +105,13 @@ impl Wires {
                 Ok(mut answer) => {
                     answer.reply.adapted = adaptation.notes(endpoint.label, request, &call);
                     answer.cap = Some(call.max_tokens);
+                    if !call.tools.offered.is_empty() {
+                        gather_calls(&mut answer, &call);
+                    }
                     if adaptations > 0 {
                         locked(&self.adaptations).insert(key, adaptation.lasting());
                     }
-                    return Ok(answer);
+                    return Ok(answer.noting(notes));
                 }
                 Err(failure)
                     if adaptations < MOST_ADAPTATIONS
@@ -162,4 +174,19 @@ impl Wires {
             Wire::Replicate => Err(Failure::rejected("Replicate's API does not stream.")),
         }
     }
+}
+
+fn gather_calls(answer: &mut Answer, call: &Call) {
+    let gather = match call.wire {
+        Wire::Anthropic => anthropic::gather_calls,
+        Wire::ChatCompletions(_) => chat_completions::gather_calls,
+        Wire::Gemini => gemini::gather_calls,
+        Wire::Ollama => ollama::gather_calls,
+        Wire::Responses => responses::gather_calls,
+        Wire::Replicate => return,
+    };
+    gather(answer, call.tools.steps.len());
+    let echo =
+        Echo { wire: call::echo_name(call.wire).into(), items: std::mem::take(&mut answer.items) };
+    answer.reply.echo = Some(echo.into());
 }

@@ -7,10 +7,11 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use crate::base::limits;
-use crate::model::{Ending, Reply};
+use crate::model::{Ending, Reply, ToolCall};
 use crate::provider::complaint::error_in;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::reasoning::AnswerStart;
+use crate::provider::wire::call::call_id;
 use crate::provider::wire::framing::Framer;
 use crate::provider::{Failure, FailureKind, Listener, StreamEvent, http};
 
@@ -36,11 +37,41 @@ pub struct Answer {
     pub is_in_remark: bool,
     /// The token cap that was sent, where one was.
     pub cap: Option<u32>,
+    /// The reply in its vendor's own pieces, for the next step of a turn with tools.
+    pub items: Vec<Value>,
+    /// Where pieces of a call are matched by an index, each call with its own.
+    pub indexed: Vec<(Option<u64>, Value)>,
 }
 
 impl Answer {
     pub fn add_text(&mut self, text: &Value) {
         self.reply.text.push_str(text.as_str().unwrap_or(""));
+    }
+
+    /// Gives it an id if it has none, or that of another.
+    pub fn add_call(&mut self, mut call: ToolCall, step: usize) -> &ToolCall {
+        let calls = &mut self.reply.calls;
+        if call.id.is_empty()
+            || calls.iter().take(limits::TOOL_CALLS.max).any(|it| it.id == call.id)
+        {
+            call.id = call_id(step, calls.len());
+        }
+        calls.push(call);
+        &calls[calls.len() - 1]
+    }
+
+    /// The one item of a format in which a reply is one message.
+    pub fn message(&mut self) -> &mut Value {
+        if self.items.is_empty() {
+            self.items.push(serde_json::json!({"role": "assistant"}));
+        }
+        &mut self.items[0]
+    }
+
+    /// With sentences on what the model could not be given.
+    pub fn noting(mut self, notes: Vec<String>) -> Self {
+        self.reply.adapted.extend(notes);
+        self
     }
 
     pub fn set_model(&mut self, model: &Value) {
@@ -77,6 +108,7 @@ pub struct Reader<'a> {
     saw_json: bool,
     start: AnswerStart,
     shown: usize,
+    besides_text: usize,
 }
 
 pub async fn read(
@@ -135,6 +167,7 @@ impl<'a> Reader<'a> {
             saw_json: false,
             start: AnswerStart::default(),
             shown: 0,
+            besides_text: 0,
         }
     }
 
@@ -179,6 +212,7 @@ impl<'a> Reader<'a> {
             return Ok(true);
         }
         let Ok(json) = crate::base::text::parse_json(frame) else { return Ok(false) };
+        let said = self.answer.reply.text.len();
         // Gemini sends a list to a proxy that has dropped `alt=sse`.
         for document in json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice) {
             if error_in(document).is_some() {
@@ -188,6 +222,10 @@ impl<'a> Reader<'a> {
             (self.fold)(&mut self.answer, document);
         }
         limits::REPLY.check("The reply", self.answer.reply.text.len())?;
+        if self.answer.reply.text.len() == said {
+            self.besides_text += frame.len();
+        }
+        limits::REASONING.check("The reply's reasoning", self.besides_text)?;
         Ok(true)
     }
 

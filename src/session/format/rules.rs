@@ -1,9 +1,9 @@
 //! Every question that the rest of the code may put to a format. The answers given here are those
 //! of seats that speak in rounds, and a format overrides the ones in which it differs.
 
-use super::{NextTurns, Opening};
+use super::{NextTurns, Opening, SUMMARY_CUE};
 use crate::model::FailureKind;
-use crate::session::event::{Event, TurnCompleted};
+use crate::session::event::{Brief, Event, TurnCompleted};
 use crate::session::fork::{CutError, LogEnd};
 use crate::session::{Asked, Message, Overview, Session, Wording, fork};
 
@@ -136,6 +136,11 @@ pub trait Rules: Sync {
     /// Whether a turn says where its seat stands, as a ballot does not.
     fn takes_a_stand(&self, _asked: &Asked) -> bool {
         true
+    }
+
+    /// Whether a turn gets the session's tools. One that only sums up or judges needs none.
+    fn may_use_tools(&self, brief: &Brief) -> bool {
+        brief.compacts.is_none() && !brief.is(SUMMARY_CUE)
     }
 
     /// What a transcript adds under a turn.

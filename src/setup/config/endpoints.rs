@@ -1,10 +1,10 @@
-//! The user's own endpoints and aliases, from `config.toml`. It is never read from a project,
+//! The user's own endpoints, aliases and MCP servers, from `config.toml`. It is never read from a project,
 //! since it says where text and keys go.
 
 use camino::Utf8PathBuf;
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::{Env, Secrets};
+use super::{Env, McpServer, Secrets};
 use crate::base::{limits, text};
 use crate::model::registry::Api;
 use crate::model::{OWN_APIS, Provider, Tuning, is_same_name};
@@ -35,14 +35,20 @@ pub struct ConfigFile {
     pub path: Utf8PathBuf,
     pub names: Names,
     endpoints: Vec<(Provider, Result<OwnEndpoint, String>)>,
+    /// By name, in lower case.
+    pub servers: Vec<(String, Result<McpServer, String>)>,
 }
 
 impl ConfigFile {
+    pub(super) fn path(env: &Env) -> Option<Utf8PathBuf> {
+        let named = env.get(VARIABLE).map(|path| env.expand(path));
+        named.or_else(|| Some(env.config_folder()?.join("config.toml")))
+    }
+
     /// Adds the keys that it names to `secrets`.
     pub(super) fn load(env: &Env, secrets: &Secrets) -> Self {
-        let named = env.get(VARIABLE).map(|path| env.expand(path));
-        let Some(path) = named.clone().or_else(|| Some(env.config_folder()?.join("config.toml")))
-        else {
+        let named = env.get(VARIABLE);
+        let Some(path) = Self::path(env) else {
             return Self { path: format!("a file named by {VARIABLE}").into(), ..Self::default() };
         };
         let mut file = Self { path, ..Self::default() };
@@ -67,7 +73,26 @@ impl ConfigFile {
                 }
             }
         }
+        let servers = file.servers.iter().flat_map(|(_, server)| server);
+        servers
+            .flat_map(McpServer::secret_variables)
+            .for_each(|name| secrets.add_variable(env, name));
         file
+    }
+
+    pub fn server(&self, name: &str) -> Result<&McpServer, String> {
+        let Some((_, found)) = self.servers.iter().find(|(own, _)| own == name) else {
+            let known = self.servers.iter().map(|(own, _)| own.as_str());
+            let known: Vec<&str> = [super::READ, super::NONE].into_iter().chain(known).collect();
+            let (name, problems) = (text::one_line(name, 40), self.names.problems.join(" "));
+            let missing = format!(
+                "There are no tools called `{name}`. Use {}, or add [mcp.{name}] to {}. {problems}",
+                known.join(", "),
+                self.path
+            );
+            return Err(missing.trim_end().into());
+        };
+        found.as_ref().map_err(Clone::clone)
     }
 
     pub fn endpoint(&self, provider: Provider) -> Result<&OwnEndpoint, String> {
@@ -109,8 +134,11 @@ impl ConfigFile {
             }
         };
         for (key, item) in document.iter() {
-            if !["endpoints", "aliases"].contains(&key) || !item.is_table_like() {
-                self.complain(key, "only the tables [endpoints.NAME] and [aliases] are read");
+            if !["endpoints", "aliases", "mcp"].contains(&key) || !item.is_table_like() {
+                self.complain(
+                    key,
+                    "only the tables [endpoints.NAME], [aliases] and [mcp.NAME] are read",
+                );
             }
         }
         let entries = |key| {
@@ -126,6 +154,12 @@ impl ConfigFile {
                 }
                 Err(why) => _ = self.complain(&place, why),
             }
+        }
+        for (name, entry) in entries("mcp") {
+            let name = name.to_ascii_lowercase();
+            let server = McpServer::read(&name, entry)
+                .map_err(|why| self.complain(&format!("mcp.{name}"), &why));
+            self.servers.push((name, server));
         }
         // Without the aliases, so that none can stand for another.
         let providers = Names { endpoints: self.names.endpoints.clone(), ..Names::default() };
@@ -162,7 +196,7 @@ impl ConfigFile {
     }
 }
 
-fn check_keys(table: &dyn TableLike, known: &[&str]) -> Result<(), String> {
+pub(super) fn check_keys(table: &dyn TableLike, known: &[&str]) -> Result<(), String> {
     match table.iter().find(|(key, _)| !known.contains(key)) {
         Some((key, _)) => {
             Err(format!("`{}` is none of {}", text::one_line(key, 40), known.join(", ")))
@@ -171,7 +205,7 @@ fn check_keys(table: &dyn TableLike, known: &[&str]) -> Result<(), String> {
     }
 }
 
-fn text_in(table: &dyn TableLike, key: &str) -> Result<Option<String>, String> {
+pub(super) fn text_in(table: &dyn TableLike, key: &str) -> Result<Option<String>, String> {
     match table.get(key).map(|item| item.as_str().map(str::trim)) {
         None | Some(Some("")) => Ok(None),
         Some(Some(text)) => Ok(Some(text.into())),
@@ -180,10 +214,17 @@ fn text_in(table: &dyn TableLike, key: &str) -> Result<Option<String>, String> {
 }
 
 /// A number may have been put in quotes.
-fn as_written(item: &Item) -> String {
+pub(super) fn as_written(item: &Item) -> String {
     let number =
         || item.as_integer().map(|it| it.to_string()).or(item.as_float().map(|it| it.to_string()));
     item.as_str().map(Into::into).or_else(number).unwrap_or_else(|| item.type_name().into())
+}
+
+/// And not a key that was pasted in its place.
+pub(super) fn is_variable_name(name: &str) -> bool {
+    let is_word = |word: &str| word.len() < 20 && word.matches(char::is_numeric).count() < 3;
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && (!name.contains(char::is_lowercase) || name.split('_').all(is_word))
 }
 
 fn read_endpoint(entry: &Item) -> Result<OwnEndpoint, String> {
@@ -197,14 +238,7 @@ fn read_endpoint(entry: &Item) -> Result<OwnEndpoint, String> {
     let key_env =
         text_in(table, "key_env")?.map(|name| name.trim_matches(['$', '{', '}', '%']).to_owned());
     // The value is left out of the error, in case it is the key itself.
-    let is_variable = |name: &String| {
-        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && (!name.contains(char::is_lowercase)
-                || name
-                    .split('_')
-                    .all(|word| word.len() < 20 && word.matches(char::is_numeric).count() < 3))
-    };
-    if !key_env.as_ref().is_none_or(is_variable) {
+    if !key_env.as_deref().is_none_or(is_variable_name) {
         return Err("`key_env` must be the name of a variable that holds the key".into());
     }
     let max_concurrent = match table.get("max_concurrent").map(|item| as_written(item).parse()) {

@@ -6,6 +6,7 @@ pub mod env_file;
 mod places;
 pub mod secret_files;
 mod secrets;
+mod servers;
 mod variables;
 
 use std::num::{NonZeroU32, NonZeroU64};
@@ -16,6 +17,7 @@ pub use endpoints::ConfigFile;
 pub use env::Env;
 pub use places::{Places, slashed};
 pub use secrets::{Secrets, describe_key};
+pub use servers::{Launch, McpServer, NONE, READ};
 
 use crate::model::UnknownProvider;
 use crate::model::cost::Dollars;
@@ -83,6 +85,10 @@ impl Config {
     /// Read at each use, so that an edit needs no restart.
     pub fn file(&self) -> ConfigFile {
         ConfigFile::load(&self.env, &self.secrets)
+    }
+
+    pub fn file_path(&self) -> Option<Utf8PathBuf> {
+        ConfigFile::path(&self.env)
     }
 
     /// What the user has chosen for seats that name no provider. A name that only a mistake in their

@@ -4,18 +4,20 @@ import { avatar, colour, dialog, fill, h, prose, refill, time } from "./dom.js";
 
 /** @type {(id: string, entry: Entry) => Promise<void>} */
 async function showPrompt(id, { seq, speaker }) {
-  /** @type {{ role: string, content: string }[]} */
+  /** @type {{ role: string, content: string, toolCalls?: { name: string, arguments: string }[] }[]} */
   const messages = await get(`sessions/${id}/prompts/${seq}`);
-  const parts = messages.map(({ role, content }) => [h("h3", {}, role), h("pre", {}, content)]);
+  const parts = messages.map(({ role, content, toolCalls = [] }) =>
+    [h("h3", {}, role), h("pre", {}, [content, ...toolCalls.map((call) => `${call.name} ${call.arguments}`)].join("\n").trim())]);
   await dialog(`What ${speaker} was sent`, h("div", { class: "sent", tabindex: 0, role: "region", "aria-label": "Messages" }, parts));
 }
 
 /** @type {(id: string, entry: Entry, isPartial?: boolean) => HTMLElement} */
 function message(id, entry, isPartial = false) {
-  const { speaker = "", seat, model, at, html, notes = [], bill } = entry;
+  const { speaker = "", seat, model, at, html, notes = [], steps = [], bill } = entry;
   const kind = isPartial ? "partial" : entry.isSummary ? "summary" : "";
   return h("article", { class: `message ${colour(seat)} ${kind}` },
     h("header", {}, avatar(speaker, seat), h("b", {}, speaker), h("small", {}, model), at && time(at)),
+    steps.length > 0 && h("ol", { class: "steps", "aria-label": "What it looked at" }, steps.map((step) => h("li", {}, step))),
     (html || isPartial) && prose(html || "<p></p>"),
     notes.map((note) => h("p", { class: "aside-note" }, note)),
     (bill || entry.hasPrompt) && h("footer", {}, h("span", {}, bill),
@@ -29,6 +31,7 @@ function message(id, entry, isPartial = false) {
 function append(into, id, entries) {
   for (const entry of entries) {
     if (entry.section) into.append(h("h2", { class: "section" }, entry.section));
+    if (entry.isStep) continue;
     if (entry.isColumn) {
       if (!into.lastElementChild?.classList.contains("columns")) into.append(h("div", { class: "columns" }));
       into.lastElementChild?.append(message(id, entry));

@@ -14,6 +14,7 @@ export interface Seat { name: string; persona: string | null; model: string; spe
 export interface Entry {
   seq?: number; speaker?: string; seat?: number; model?: string; at?: string; html?: string; section?: string;
   isSummary?: boolean; hasPrompt?: boolean; isColumn?: boolean; bill?: string; notes?: string[]; diff?: string;
+  isStep?: boolean; steps?: string[];
 }
 
 export interface Page { from: number; entries: Entry[] }

@@ -7,6 +7,7 @@ mod model;
 pub mod oversized;
 mod process;
 mod sandbox;
+mod tool_calls;
 mod wire;
 
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ pub use model::{Act, Model, Received};
 pub use process::Process;
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
+pub use tool_calls::{APIS, PDF, PNG};
 pub use wire::{Wire, memory_mib};
 
 /// Only bounds a test that is failing. A meeting of a real model can take over a minute.

@@ -24,12 +24,18 @@ pub enum Act {
     Linger,
     /// Has an agent CLI use one of its tools.
     Use(String, Value),
+    /// Calls our tools, after signed reasoning. Arguments that are a string are sent as they are.
+    Call(Vec<(&'static str, Value)>),
     Raw(u16, Vec<(&'static str, String)>, String),
 }
 
 impl Act {
     pub fn say(text: &str) -> Self {
         Self::Say(text.into())
+    }
+
+    pub fn call(tool: &'static str, arguments: Value) -> Self {
+        Self::Call(vec![(tool, arguments)])
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -64,6 +70,18 @@ impl Received {
 
     pub fn model(&self) -> &str {
         self.body["model"].as_str().unwrap_or("")
+    }
+
+    /// The texts of the results in a request of Chat Completions or Ollama.
+    pub fn results(&self) -> Vec<String> {
+        let messages = self.body["messages"].as_array().unwrap().iter();
+        messages.filter(|it| it["role"] == "tool").map(|it| string(&it["content"])).collect()
+    }
+
+    /// The names of the tools in such a request.
+    pub fn tools(&self) -> Vec<String> {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        tools.map(|it| string(&it["function"]["name"])).collect()
     }
 
     pub fn system(&self) -> String {
@@ -188,6 +206,13 @@ impl Model {
                 {
                     return (0, Some(Act::json(404, json!({}))));
                 }
+                if request.line.ends_with("/api/show") {
+                    let sight = (request.model() != "blind").then_some("vision");
+                    return (
+                        0,
+                        Some(Act::json(200, json!({"capabilities": ["completion", sight]}))),
+                    );
+                }
                 if request.line == "GET /api/tags" {
                     let models: Vec<_> =
                         state.models.iter().map(|name| json!({"name": name})).collect();
@@ -199,7 +224,10 @@ impl Model {
                 state.received.push(request.clone());
                 (state.received.len(), ruled.or_else(|| state.script.pop_front()))
             });
-            let act = super::agent_apis::answer(&request, number, act.as_ref()).or(act);
+            let act = match act {
+                Some(Act::Call(calls)) => Some(super::tool_calls::answer(&request, number, &calls)),
+                act => super::agent_apis::answer(&request, number, act.as_ref()).or(act),
+            };
             let text = match &act {
                 Some(Act::Raw(status, headers, body)) => {
                     let headers: String = headers

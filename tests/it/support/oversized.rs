@@ -8,7 +8,7 @@ const MEMORY_CAP_KIB: usize = 400 * 1024;
 /// Under a memory cap, with the files that the calls name.
 pub fn server(sandbox: &Sandbox) -> Wire {
     let sparse = |path: &str| {
-        sandbox.write(path, "x");
+        sandbox.write(path, if path.ends_with(".png") { super::PNG } else { b"x" });
         std::fs::File::options()
             .append(true)
             .open(sandbox.project.join(path))
@@ -17,14 +17,20 @@ pub fn server(sandbox: &Sandbox) -> Wire {
             .unwrap();
     };
     sparse("huge.txt");
+    sparse("huge.png");
     sparse(".claude/agents/huge.md");
     (0..5).for_each(|number| sandbox.write(format!("{number}.txt"), "x".repeat(MIB / 4)));
     (0..=1000).for_each(|number| sandbox.write(format!("many/{number}"), "x"));
     let long_line = sandbox.discuss("Raise?", &[]);
     sandbox.append_to_log(&long_line, vec![b'x'; 129 * MIB]);
-    sandbox
-        .model
-        .rule(|request| (request.model() == "wordy").then(|| Act::Say("x ".repeat(9 * MIB))));
+    sandbox.model.rule(|request| match request.model() {
+        "wordy" => Some(Act::Say("x ".repeat(9 * MIB))),
+        "brooding" => {
+            let event = json!({"choices": [{"delta": {"reasoning": "x".repeat(MIB)}}]});
+            Some(Act::Raw(200, vec![], format!("data: {event}\n\n").repeat(65)))
+        }
+        _ => None,
+    });
     Wire::to(sandbox.server_after(&["/bin/sh"], &format!("ulimit -d {MEMORY_CAP_KIB}")))
 }
 
@@ -45,6 +51,13 @@ pub fn calls() -> Vec<(&'static str, &'static str, Value)> {
         ("MAX_REQUEST_VALUES", "memory_add", json!({"content": "Go.", "topics": many(50_000)})),
         ("MAX_FILE_BYTES", "start_collaboration", pair(json!({"files": ["huge.txt"]}))),
         ("MAX_RANGED_FILE_BYTES", "start_collaboration", pair(json!({"files": ["huge.txt:1-9"]}))),
+        ("MAX_MEDIA_BYTES", "start_collaboration", pair(json!({"files": ["huge.png"]}))),
+        ("MAX_TOOLS", "start_collaboration", pair(json!({"tools": many(128)}))),
+        (
+            "MAX_REASONING_BYTES",
+            "start_meeting",
+            json!({"agent": "cfo@openai:brooding", "agenda": "Go?"}),
+        ),
         ("MAX_PERSONA_BYTES", "start_collaboration", pair(json!({"agents": ["cfo", "huge"]}))),
         ("MAX_NAME_BYTES", "start_collaboration", pair(json!({"model": text(1024)}))),
         ("MAX_SEATS", "start_collaboration", pair(json!({"agents": many(32)}))),

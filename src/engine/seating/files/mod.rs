@@ -5,6 +5,7 @@ mod lines;
 mod panel;
 
 use std::collections::HashSet;
+use std::io::Read;
 
 use camino::Utf8PathBuf;
 use find::{Named, ProjectFile};
@@ -14,11 +15,13 @@ pub(in crate::engine) use panel::Readers;
 use super::Seating;
 use crate::base::{credentials, limits, text};
 use crate::engine::{Caller, Error, Result};
+use crate::model::{Media, MediaKind};
 use crate::os::disk;
 use crate::os::disk::{IoContext, ReadError};
 use crate::session::Session;
 use crate::session::event::ContextFile;
 
+const ALL_MEDIA: &str = "The size of the images and PDFs";
 const NAMED_IN_A_NOTICE: usize = 5;
 
 /// A file's text, or a part of it.
@@ -27,6 +30,18 @@ struct Excerpt {
     name: String,
     first_line: usize,
     text: String,
+    /// If it is an image or a PDF. `text` then only says so.
+    media: Option<Media>,
+}
+
+impl Excerpt {
+    fn shown(&self) -> String {
+        if self.media.is_some() {
+            self.text.clone()
+        } else {
+            lines::numbered(&self.text, self.first_line)
+        }
+    }
 }
 
 impl Seating {
@@ -39,20 +54,29 @@ impl Seating {
         mut context_bytes: usize,
     ) -> Result<Vec<ContextFile>> {
         let (mut files, mut known) = (Vec::new(), HashSet::new());
-        let mut add = |Excerpt { name, first_line, text }| -> Result<()> {
-            if !known.contains(&name) {
-                let total = context_bytes + name.len() + text.len();
+        let mut media_bytes = 0;
+        let mut add = |excerpt: Excerpt| -> Result<()> {
+            if !known.contains(&excerpt.name) {
+                let total = context_bytes + excerpt.name.len() + excerpt.text.len();
                 limits::CONTEXT.check("The context with its files", total)?;
-                context_bytes = total;
-                known.insert(name.clone());
-                files.push(ContextFile { path: name, text: lines::numbered(&text, first_line) });
+                let all_media = media_bytes + excerpt.media.as_ref().map_or(0, |it| it.bytes);
+                limits::MEDIA.check(ALL_MEDIA, all_media)?;
+                (context_bytes, media_bytes) = (total, all_media);
+                known.insert(excerpt.name.clone());
+                files.push(ContextFile {
+                    text: excerpt.shown(),
+                    path: excerpt.name,
+                    media: excerpt.media,
+                });
             }
             Ok(())
         };
         let items = self.items(written);
         limits::CONTEXT_FILES.check("The number of files", items.len())?;
         for given in items {
-            let found = match self.classify(given)? {
+            let named = self.classify(given)?;
+            let is_folder = matches!(named, Named::Folder(_));
+            let found = match named {
                 Named::File(path, lines) => {
                     add(self.excerpt(caller, &self.project_file(caller, given, &path, lines)?)?)?;
                     continue;
@@ -60,8 +84,13 @@ impl Seating {
                 Named::Folder(folder) => self.files_in(caller, given, &folder)?,
                 Named::Glob => self.files_matching(caller, given)?,
             };
-            let skipped =
-                self.read_each(caller, given, &found, |file| add(self.excerpt(caller, file)?));
+            let skipped = self.read_each(caller, given, &found, |file| {
+                add(if is_folder {
+                    self.text_of(caller, file)?
+                } else {
+                    self.excerpt(caller, file)?
+                })
+            });
             match skipped {
                 Some(Skipped { note, is_all: true }) => return Err(Error::Invalid(note)),
                 Some(Skipped { note, .. }) => caller.notify(note),
@@ -117,7 +146,33 @@ impl Seating {
         (!skipped.is_empty()).then_some(Skipped { note, is_all })
     }
 
-    fn excerpt(
+    fn excerpt(&self, caller: &Caller, file: &ProjectFile) -> Result<Excerpt> {
+        let ProjectFile { path, relative, lines } = file;
+        let (mut opened, mut start) = (std::fs::File::open(path).doing("read", path)?, Vec::new());
+        opened
+            .by_ref()
+            .take(MediaKind::SIGNATURE_BYTES as u64)
+            .read_to_end(&mut start)
+            .doing("read", path)?;
+        let Some(kind) = MediaKind::of(&start) else { return self.text_of(caller, file) };
+        if lines.is_some() {
+            return Err(Error::Invalid(format!(
+                "{relative} is {}, and has no lines. Name it alone.",
+                kind.noun()
+            )));
+        }
+        let bytes = disk::read_from(start.chain(opened), path, limits::MEDIA)?;
+        let text = format!("It is {}.", kind.noun());
+        Ok(Excerpt {
+            name: relative.clone(),
+            first_line: 1,
+            text,
+            media: Media::new(relative, &bytes),
+        })
+    }
+
+    /// A folder brings only text, since its logos and icons are seldom meant.
+    fn text_of(
         &self,
         caller: &Caller,
         ProjectFile { path, relative, lines }: &ProjectFile,
@@ -132,7 +187,7 @@ impl Seating {
         let (whole, mut masked) = credentials::mask(&self.config.secrets.scrub(decoded.text));
         let Some(lines) = lines else {
             caller.tell_of_masking(relative, &masked);
-            return Ok(Excerpt { name: relative.clone(), first_line: 1, text: whole });
+            return Ok(Excerpt { name: relative.clone(), first_line: 1, text: whole, media: None });
         };
         let count = whole.lines().count();
         let range = lines.within(count).ok_or_else(|| {
@@ -145,7 +200,12 @@ impl Seating {
         caller.tell_of_masking(relative, &masked);
         let (first_line, last_line) = range.into_inner();
         let text = whole.split_inclusive('\n').take(last_line).skip(first_line - 1).collect();
-        Ok(Excerpt { name: format!("{relative}:{first_line}-{last_line}"), first_line, text })
+        Ok(Excerpt {
+            name: format!("{relative}:{first_line}-{last_line}"),
+            first_line,
+            text,
+            media: None,
+        })
     }
 }
 
@@ -168,7 +228,7 @@ fn why_not(error: &Error) -> String {
         Error::Unattachable { why, .. } => (*why).into(),
         Error::Invalid(why) => why.trim_end_matches('.').into(),
         Error::TooLarge(over) => format!("no room is left within {}", over.limit),
-        Error::Read(ReadError::TooLarge(_)) => format!("it is over {}", limits::FILE),
+        Error::Read(ReadError::TooLarge(over)) => format!("it is over {}", over.limit),
         Error::Read(ReadError::Undecodable(..)) => "it is binary".into(),
         _ => "it is missing or cannot be read".into(),
     }

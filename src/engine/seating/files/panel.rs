@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use super::find::{Named, ProjectFile};
-use super::{Excerpt, lines, why_not};
+use super::{ALL_MEDIA, Excerpt, lines, why_not};
 use crate::base::limits;
 use crate::engine::admit::Admit;
 use crate::engine::seating::Seating;
 use crate::engine::{Caller, Error, Result};
+use crate::model::Media;
 use crate::os::disk::Stamp;
 use crate::session::event::Question;
 
@@ -27,12 +28,20 @@ struct Attached {
     names: HashSet<String>,
     room: usize,
     left_out: Vec<String>,
+    media: Vec<Media>,
 }
 
 impl Attached {
-    fn quote(&mut self, Excerpt { name, first_line, text }: Excerpt) {
-        if !self.names.insert(name.clone()) {
-            return;
+    fn quote(&mut self, Excerpt { name, first_line, text, media }: Excerpt) -> Result<()> {
+        if self.names.contains(&name) {
+            return Ok(());
+        }
+        limits::MEDIA.check(ALL_MEDIA, self.media.iter().chain(&media).map(|it| it.bytes).sum())?;
+        self.names.insert(name.clone());
+        if let Some(media) = media {
+            self.quoted += &format!("<file path=\"{name}\">\n{text}\n</file>\n");
+            self.media.push(media);
+            return Ok(());
         }
         let limit = if self.room < limits::INLINED_FILE.max {
             limits::INLINED
@@ -50,6 +59,7 @@ impl Attached {
                 text.len()
             ));
         }
+        Ok(())
     }
 
     /// CLIs run at the project's root, wherever the path was given from.
@@ -81,6 +91,7 @@ impl Seating {
             names: HashSet::new(),
             room: limits::INLINED.max,
             left_out: Vec::new(),
+            media: Vec::new(),
         };
         for given in items {
             let named = self.classify(given)?;
@@ -94,7 +105,7 @@ impl Seating {
             }
             question.files.push(name);
         }
-        let Attached { listed, quoted, names, left_out, .. } = attached;
+        let Attached { listed, quoted, names, left_out, media, .. } = attached;
         if readers == Readers::None && names.is_empty() {
             return Err(Error::Invalid(format!(
                 "None of the files can be attached, so nobody was asked. {} Correct `files`, or \
@@ -112,7 +123,7 @@ impl Seating {
         };
         question.inlined =
             format!("=== FILES ===\n{quoted}{}", left_out.join("\n")).trim_end().into();
-        question.left_out = left_out;
+        (question.left_out, question.media) = (left_out, media);
         Ok(())
     }
 
@@ -130,7 +141,7 @@ impl Seating {
                 let file = self.project_file(caller, given, &path, lines)?;
                 attached.list(&file);
                 if is_quoted {
-                    attached.quote(self.excerpt(caller, &file)?);
+                    attached.quote(self.excerpt(caller, &file)?)?;
                 }
                 return Ok(());
             }
@@ -152,7 +163,11 @@ impl Seating {
                 return Err(limits::INLINED.exceeded_by("The text of the files").into());
             }
             if is_quoted {
-                attached.quote(self.excerpt(caller, file)?);
+                attached.quote(if is_listed {
+                    self.excerpt(caller, file)?
+                } else {
+                    self.text_of(caller, file)?
+                })?;
             }
             Ok(())
         });

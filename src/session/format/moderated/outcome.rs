@@ -48,7 +48,7 @@ pub fn after_failure(session: &Session, asked: &Asked, kind: FailureKind) -> Fai
     let is_since_it_spoke = |failed: &Failed| {
         (failed.asked.seat, &failed.asked.target) == (asked.seat, &asked.target)
             && failed.how.excused
-            && failed.how.compact_through.is_none()
+            && !failed.how.makes_room()
             && Some(failed.asked.seen) > spoke_at
     };
     if kind == FailureKind::Unreachable {

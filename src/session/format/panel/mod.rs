@@ -132,6 +132,10 @@ impl Rules for Panel {
         !is_aside(asked)
     }
 
+    fn may_use_tools(&self, brief: &Brief) -> bool {
+        brief.cue.is_none() || brief.is(CRITIQUE_CUE)
+    }
+
     fn is_side_by_side(&self, asked: &Asked) -> bool {
         asked.brief.cue.is_none() || asked.brief.is(BALLOT_CUE) || asked.brief.is(CRITIQUE_CUE)
     }

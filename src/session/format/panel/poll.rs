@@ -89,7 +89,7 @@ impl<'a> Poll<'a> {
                 .filter_map(Message::turn)
                 .any(|turn| turn.asked.seat == asked.seat);
             how.excused
-                && how.compact_through.is_none()
+                && !how.makes_room()
                 && !(how.kind == Some(FailureKind::Forgotten) && has_log)
         };
         let failed =
