@@ -5,9 +5,12 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
-use crate::support::json;
+use crate::support::{Value, json};
 
 const REPLY_WORDS: usize = 60;
+/// A seat with tools greps for this if its prompt has it, and else reads [`SOURCE`] until it is stopped.
+pub const NEEDLE: &str = "needle_in_the_haystack";
+pub const SOURCE: &str = "src/lock.rs";
 
 pub struct Served {
     pub body: Vec<u8>,
@@ -38,6 +41,17 @@ pub fn read_message(from: &mut impl BufRead) -> Option<Vec<u8>> {
     Some(body)
 }
 
+fn calling(tool: &str, arguments: Value) -> String {
+    let call = json!({"index": 0, "id": "call_1", "function": {"name": tool, "arguments": arguments.to_string()}});
+    let usage = json!({"prompt_tokens": 100, "completion_tokens": 20});
+    let answer = json!({"model": "gpt-4o-2024-08-06", "choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}], "usage": usage});
+    let body = format!("data: {answer}\n\ndata: [DONE]\n\n");
+    format!(
+        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    )
+}
+
 fn serve(mut stream: &TcpStream, record: &Sender<Served>) -> Option<()> {
     let message = json!({"role": "assistant", "content": "A fair point. ".repeat(REPLY_WORDS / 3)});
     let [streamed, plain] = ["delta", "message"].map(|key| {
@@ -50,14 +64,23 @@ fn serve(mut stream: &TcpStream, record: &Sender<Served>) -> Option<()> {
         format!("HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
     });
     stream.set_nodelay(true).ok()?;
-    let mut requests = BufReader::new(stream);
+    let (mut requests, mut number) = (BufReader::new(stream), 0);
     loop {
         let body = read_message(&mut requests)?;
-        let response = if memchr::memmem::find(&body, b"\"stream\":true").is_some() {
-            &streamed
-        } else {
-            &plain
+        let has = |text: &str| memchr::memmem::find(&body, text.as_bytes()).is_some();
+        number += 1;
+        let call = match has("read_file") {
+            true if has(NEEDLE) => {
+                (!has("tool_calls")).then(|| calling("grep", json!({"pattern": NEEDLE})))
+            }
+            true if !has("Answer now") => Some(calling(
+                "read_file",
+                json!({"path": SOURCE, "start_line": number % 100 + 1, "end_line": number % 100 + 10}),
+            )),
+            _ => None,
         };
+        let response =
+            call.as_ref().unwrap_or(if has("\"stream\":true") { &streamed } else { &plain });
         record.send(Served { body, answered: Instant::now() }).ok()?;
         stream.write_all(response.as_bytes()).ok()?;
     }

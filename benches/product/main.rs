@@ -10,6 +10,7 @@ mod panel;
 mod peers;
 mod signals;
 mod startup;
+mod steps;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
@@ -18,6 +19,8 @@ mod turns;
 const GROUPS: &[(&str, fn())] = &[
     ("startup", startup::run),
     ("turns", turns::run),
+    ("steps", steps::run),
+    ("grep", steps::grep),
     ("limits", limits::run),
     ("history", history::run),
     ("panel", panel::run),
