@@ -8,8 +8,9 @@ pub const REDACTED: &str = "[redacted]";
 const KEY_MARK: &str = "PRIVATE KEY";
 
 /// In each, the one group is the secret. They match only ASCII, so never half a character.
-const PATTERNS: [&str; 9] = [
-    r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[\s"',+\\-]+[A-Za-z0-9+/=]{20,})+(?:[\s+\\]+[A-Za-z0-9+/=]{2,})?)"#,
+const PATTERNS: [&str; 10] = [
+    r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[\s"',+\\-]+[A-Za-z0-9+/=]{20,})+[\s+\\]+[A-Za-z0-9+/=]{2,})[\s"',+\\]*-+END"#,
+    r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[\s"',+\\-]+[A-Za-z0-9+/=]{20,})+)"#,
     r"\b((?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xai-|gsk_|pypi-|AIza)[\w-]{20,})",
     r"\b((?:hf|npm|r8)_[A-Za-z0-9]{30,})",
     r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b",
@@ -42,13 +43,14 @@ pub fn mask(text: &str) -> (String, Vec<usize>) {
         (done, line) = (secret.end(), line + breaks);
     }
     masked += &text[done..];
-    if text.contains(KEY_MARK) {
+    if text.contains(KEY_MARK) || text.contains("@@ -") {
         masked = mask_key_bodies(&masked, &mut lines);
     }
     (masked, lines)
 }
 
-/// For a key whose lines have a prefix, as from `grep -n`, or that has headers or has lost one end.
+/// For a key whose lines have a prefix, as from `grep -n`, or that has headers, or of which a
+/// diff shows only a part.
 fn mask_key_bodies(text: &str, found: &mut Vec<usize>) -> String {
     const FULL_LINE: usize = 40;
     const HEADER_LINES: usize = 4;
@@ -71,8 +73,23 @@ fn mask_key_bodies(text: &str, found: &mut Vec<usize>) -> String {
             continue;
         }
         let end = end + usize::from(!is_mark(end, "-END") && is_mark(end + 1, "-END"));
+        let near = || at.saturating_sub(HEADER_LINES)..at;
+        // The widths of PEM and of OpenSSH, with nothing but a hunk's own marks beside them.
+        let is_bare = |at: usize| {
+            let (code, before) =
+                (lines[at][code(at)].trim_start_matches('+'), &lines[at][..code(at).start]);
+            (62..=70).contains(&code.len())
+                && [char::is_uppercase, char::is_lowercase, char::is_numeric]
+                    .iter()
+                    .all(|kind| code.contains(kind))
+                && (before.trim_matches([' ', '\t', '+', '-']).is_empty()
+                    || before.starts_with("@@"))
+        };
+        let is_labelled =
+            near().chain(end..(end + 2).min(lines.len())).any(|at| lines[at].contains("-----"));
         let is_key = is_mark(end, "-END")
-            || (at.saturating_sub(HEADER_LINES)..at).any(|at| is_mark(at, "-BEGIN"));
+            || near().any(|at| is_mark(at, "-BEGIN"))
+            || (!is_labelled && (at..end).filter(|at| is_bare(*at)).count() > 1);
         found.extend(is_key.then_some(at + 1));
         for (at, line) in (at..).zip(&lines[at..end]) {
             let code = if is_key { code(at) } else { 0..0 };
@@ -134,6 +151,7 @@ mod tests {
                 ),
                 5,
             ),
+            (format!("@@ -9 +9 @@ {body}\n {body}\n-{body}\ndiff --git\n"), 1),
             (format!("@@ -9 +9 @@\n {body}\n-{body}\n Zg==\n {end}\n"), 2),
         ] {
             let expected = text.replace(&body, REDACTED).replace("Zg==", REDACTED);

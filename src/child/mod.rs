@@ -3,6 +3,7 @@
 pub mod git;
 #[cfg_attr(not(unix), path = "lone.rs")]
 mod group;
+mod ignoring;
 mod nesting;
 mod read_only_git;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use group::Group;
+pub use ignoring::Ignoring;
 pub use nesting::is_run_by_a_seat;
 pub use read_only_git::ReadOnlyGit;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};

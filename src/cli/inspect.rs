@@ -156,7 +156,7 @@ impl Shell {
         let overview = &view.session().overview;
         let done = match (overview.status(), view.condition.busy) {
             (Status::Completed, _) => "has no round left to pause",
-            (_, true) => "pauses after the turn in flight",
+            (_, true) => "pauses after the model call in flight",
             (_, false) => "is paused",
         };
         self.confirm(&view, &format!("{} {done}.", overview.id));

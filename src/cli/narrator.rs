@@ -5,6 +5,7 @@ use ulid::Ulid;
 use super::terminal;
 use super::terminal::{ADDED, BOLD, DIM, Out, PLAIN, REMOVED, seat_style};
 use crate::engine::Progress;
+use crate::model::Reply;
 use crate::projection::transcript;
 use crate::provider::StreamEvent;
 use crate::report;
@@ -170,16 +171,16 @@ impl Narrator {
             speaker(out, session, &step.asked);
             out.line(PLAIN, "");
         }
-        self.prompt(out, session, &step.asked);
+        self.prompt(out, session, &step.asked, &step.reply);
         let number = if self.is_numbered { format!(" #{}", step.seq) } else { String::new() };
         out.line(DIM, &format!("{INDENT}· {}{number}", step.line()));
     }
 
-    fn prompt(&self, out: &mut Out, session: &Session, asked: &Asked) {
+    fn prompt(&self, out: &mut Out, session: &Session, asked: &Asked, reply: &Reply) {
         if !self.shows_prompts || asked.target.is_live() {
             return;
         }
-        for sent in report::request::prompt(&session.request(asked)) {
+        for sent in report::request::prompt(&session.request_as_sent(asked, reply)) {
             out.line(DIM, &format!("{INDENT}┌ {}", sent.role));
             let calls =
                 sent.tool_calls.iter().map(|call| format!("\n{} {}", call.name, call.arguments));
@@ -215,7 +216,7 @@ impl Narrator {
                 );
             }
             if let Some(turn) = message.turn() {
-                self.prompt(out, session, &turn.asked);
+                self.prompt(out, session, &turn.asked, &turn.reply);
             }
             self.indented(out, message.text());
             self.end_line(out);

@@ -52,11 +52,12 @@ impl Shell {
                 && let Some(turn) = message.turn()
             {
                 let has_prompt = args.prompts && !turn.asked.target.is_live();
-                let request = has_prompt.then(|| session.request(&turn.asked));
+                let request = has_prompt.then(|| session.request_as_sent(&turn.asked, &turn.reply));
                 self.out.json_line(Replayed::turn(message).asked_with(request));
             } else if let Entry::Step(index) = entry {
                 let step = &session.steps.taken[*index];
-                let request = args.prompts.then(|| session.request(&step.asked));
+                let request =
+                    args.prompts.then(|| session.request_as_sent(&step.asked, &step.reply));
                 self.out.json_line(Replayed::step(&session, step).asked_with(request));
             }
         }

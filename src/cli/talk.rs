@@ -92,7 +92,21 @@ impl Shell {
                 if !self.json {
                     Narrator::from_the_start().catch_up(&mut self.out, view.session());
                 }
-                view
+                if view.session().steps.unfinished().next().is_none() {
+                    view
+                } else {
+                    let (id, asked) = (view.session().overview.id, view.session().pending.as_ref());
+                    tell(&format!(
+                        "\nFinishing the turn that was cut short. {}",
+                        asked.map_or("", |it| it.text())
+                    ));
+                    drop(view);
+                    self.answer(self.engine.runs.resume(
+                        &self.caller,
+                        id.into(),
+                        Goal::Owed.into(),
+                    )?)?
+                }
             }
             None => {
                 let start = self.start(

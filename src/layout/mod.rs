@@ -34,6 +34,11 @@ pub fn format_of(root: &Utf8Path) -> Option<u32> {
     Store::at(root.into()).format().ok()?
 }
 
+/// Quick for a folder that is none.
+pub fn is_a_store(folder: &Utf8Path) -> bool {
+    folder.join(MARKER).exists() && format_of(folder).is_some()
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]

@@ -91,8 +91,21 @@ impl Call {
             title: self.args.word(TITLE.name)?,
             ticket: self.args.word(TICKET.name)?,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
-            tools: self.args.list(SEAT_TOOLS.name)?,
+            tools: self.seat_tools()?,
         })
+    }
+
+    /// An empty list asks for none, whatever the setting says.
+    fn seat_tools(&self) -> Result<Vec<String>> {
+        let is_emptied = self
+            .args
+            .json(SEAT_TOOLS.name)?
+            .is_some_and(|it| it.as_array().is_some_and(Vec::is_empty));
+        if is_emptied {
+            Ok(vec![crate::setup::config::NONE.into()])
+        } else {
+            self.args.list(SEAT_TOOLS.name)
+        }
     }
 
     /// From the arguments that the tools which continue a session share.
@@ -105,7 +118,7 @@ impl Call {
             base_url: self.args.word(BASE_URL.name)?,
             delivery: SummaryDelivery::default(),
             files: self.args.paths(FILES.name)?,
-            tools: self.args.list(SEAT_TOOLS.name)?,
+            tools: self.seat_tools()?,
             budget_usd: self.args.number(BUDGET.name)?,
         })
     }

@@ -62,6 +62,9 @@ pub struct Media {
     /// Only on its way into the store, or to a model.
     #[serde(skip)]
     pub data: Option<Arc<[u8]>>,
+    /// In a request, if it is settled whether the model is given it.
+    #[serde(skip)]
+    pub is_shown: Option<bool>,
 }
 
 impl Media {
@@ -73,6 +76,7 @@ impl Media {
             sha256: hash(data),
             bytes: data.len(),
             data: Some(data.into()),
+            is_shown: None,
         })
     }
 

@@ -17,7 +17,7 @@ mod request;
 mod target;
 mod tools;
 
-pub use abilities::Lacks;
+pub use abilities::{Lacks, Withheld};
 pub use media::{Media, MediaKind};
 pub use provider::{Provider, UnknownProvider, is_same_name};
 pub use reply::{CliRun, Ending, FailureKind, Reply, Totals};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cost::{Charge, Cost, Money, Usage};
-use super::{Echo, ToolCall};
+use super::{Echo, ToolCall, Withheld};
 use crate::base::event::is_default;
 
 /// What some CLIs report: figures for a whole conversation, and not for its latest turn.
@@ -99,6 +99,8 @@ pub struct Reply {
     /// What the server would not take of the tuning that was asked for, in sentences.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adapted: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withheld: Withheld,
     /// With any, it is a step on the way to the answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Vec<ToolCall>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Media;
+use super::{ChatMessage, Media};
 use crate::base::event::is_default;
 
 /// A tool as it is declared to a model.
@@ -85,6 +85,8 @@ pub struct Exchange {
     pub calls: Vec<(ToolCall, ToolResult)>,
     /// Only for the model that wrote it.
     pub echo: Option<Arc<Echo>>,
+    /// What the caller has said meanwhile.
+    pub nudges: Option<ChatMessage>,
 }
 
 /// What tools add to a request. The steps come after all of its messages.

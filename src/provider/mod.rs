@@ -143,8 +143,8 @@ impl Providers {
         let late = Failure::timed_out(provider.row().label, timeout, setting);
         let mut wasted = Vec::new();
         debug!(target = %request.target, "call started");
-        let (request, notes) = match provider.row().transport {
-            Transport::Http(_) | Transport::Own => (Cow::Borrowed(request), Vec::new()),
+        let (request, withheld) = match provider.row().transport {
+            Transport::Http(_) | Transport::Own => (Cow::Borrowed(request), Default::default()),
             _ => request.without(Lacks::ALL),
         };
         let request = &*request;
@@ -169,7 +169,7 @@ impl Providers {
             }
             std::mem::take(&mut wasted)
         };
-        match answer.and_then(|answer| self.tidy(request, answer.noting(notes))) {
+        match answer.and_then(|answer| self.tidy(request, answer.noting(withheld))) {
             Ok(reply) => {
                 let cost = reply.cost.unwrap_or_else(|| {
                     prices.estimate(&request.target, reply.model.as_deref(), reply.usage)

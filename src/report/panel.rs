@@ -33,7 +33,12 @@ impl<'a> PanelResult<'a> {
                 .into_iter()
                 .flatten()
                 .map(SeatOutcome::asked);
-            panelist.steps = asked.map(|asked| session.steps.before(asked).len()).sum();
+            let unfinished =
+                session.steps.unfinished().filter(|it| it.asked.seat == index && outcome.is_none());
+            panelist.steps = asked
+                .map(|asked| session.steps.before(asked).len())
+                .chain(unfinished.map(|it| it.number as usize))
+                .sum();
             match poll.critiques[index] {
                 Some(SeatOutcome::Failed(failed)) => {
                     panelist.critique_error = failed.how.error.as_deref()

@@ -43,7 +43,7 @@ fn with_steps<'a>(
         media: message.media().cloned().collect(),
         ..PromptMessage::default()
     };
-    let step = |Exchange { text, calls, echo }: &Exchange| {
+    let step = |Exchange { text, calls, echo, nudges }: &Exchange| {
         let (tool_calls, results): (Vec<_>, Vec<_>) = calls.iter().cloned().unzip();
         let results = results.into_iter().map(|it| PromptMessage {
             role: "tool",
@@ -59,7 +59,7 @@ fn with_steps<'a>(
             echo: echo.clone(),
             ..PromptMessage::default()
         };
-        std::iter::once(calling).chain(results)
+        std::iter::once(calling).chain(results).chain(nudges.as_ref().map(said))
     };
     messages.into_iter().map(said).chain(request.tools.steps.iter().flat_map(step)).collect()
 }

@@ -2,8 +2,8 @@
 
 use super::event::{
     BudgetSet, CapRaised, ContextFile, Event, FilesAttached, Halt, Nudged, Paused, PersonaChanged,
-    PersonaText, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SessionEnded,
-    StopRequested, TitleSet, TurnStarted,
+    PersonaText, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SeatsRetried,
+    SessionEnded, StopRequested, TitleSet, TurnStarted,
 };
 use super::format::{Ask, NextTurns, SUMMARY_CUE};
 use super::outcome::drop_turns;
@@ -267,6 +267,11 @@ pub fn next(session: &Session) -> Next {
     if session.model_turns().next().is_some() { Next::Await } else { next }
 }
 
+pub fn retry(session: &Session) -> Vec<Event> {
+    let is_due = !session.overview.ended && session.rules().has_seats_to_retry(session);
+    Vec::from_iter(is_due.then(|| SeatsRetried {}.into()))
+}
+
 pub fn pause_run(reason: String) -> Vec<Event> {
     vec![Paused { reason: Some(reason) }.into(), halt(Halt::Paused)]
 }
@@ -293,7 +298,7 @@ pub fn start_turn(
     let seat = session.seat_name(ask.seat).to_owned();
     let max_tokens = session.summary_tokens(ask).map_or(max_tokens, |cap| cap.min(max_tokens));
     let continues = session.steps.continued_by(ask).map(|step| step.asked.id);
-    let tools = if continues.is_some() { Vec::new() } else { tools };
+
     TurnStarted { seat, brief: ask.brief.clone(), max_tokens, target, tools, continues }.into()
 }
 

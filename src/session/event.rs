@@ -49,6 +49,7 @@ crate::base::event::events! {
     required StepTaken = "step_taken",
     required ToolAnswered = "tool_answered",
     required MediaAttached = "media_attached",
+    required SeatsRetried = "seats_retried",
     optional TitleSet = "title_set",
 }
 
@@ -277,6 +278,10 @@ pub struct ToolAnswered {
     #[serde(flatten)]
     pub result: ToolResult,
 }
+
+/// Independent seats whose failures were final are asked again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SeatsRetried {}
 
 /// Its batch attaches an image or a PDF, which a build without them would leave out in silence.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -54,7 +54,7 @@ pub fn cut(session: &Session, cut: Cut, end: LogEnd) -> Result<u64, CutError> {
 /// Where a round is one turn of each seat.
 pub(super) fn end_of_round(session: &Session, round: u32) -> Result<u64, CutError> {
     if round == 0 {
-        return Ok(1);
+        return Ok(session.steps.lent_at_start.unwrap_or(1));
     }
     let turns = round as usize * session.overview.turns_per_round() as usize;
     let closing = session.turns().filter(|(_, turn)| !turn.summary).nth(turns - 1);

@@ -246,7 +246,9 @@ impl Overview {
                 (self.messages, self.summary, self.has_open_question) =
                     (self.messages + 1, None, true)
             }
-            Event::QuestionAmended(_) | Event::CritiquePlanned(_) => self.has_open_question = true,
+            Event::SeatsRetried(_) | Event::QuestionAmended(_) | Event::CritiquePlanned(_) => {
+                self.has_open_question = true
+            }
             Event::TitleSet(set) => {
                 self.title =
                     Some(text::one_line(&set.title, limits::TITLE.max)).filter(|it| !it.is_empty())

@@ -15,7 +15,7 @@ use super::{Asked, Message, ORCHESTRATOR, Origin, Session, Turn};
 use crate::base::event::is_default;
 use crate::model::registry::AgentCli;
 use crate::model::{
-    ChatMessage, Media, MessageRole, ModelRequest, Part, Provider, Resumption, split_system,
+    ChatMessage, Media, MessageRole, ModelRequest, Part, Provider, Reply, Resumption, split_system,
 };
 
 const PARAGRAPH: &str = "\n\n";
@@ -139,9 +139,10 @@ impl Session {
         let mut request = ModelRequest {
             cache_key: Some(format!("{}-{}", self.overview.id, asked.seat)),
             timeout: asked.brief.timeout_ms.map(Duration::from_millis),
-            tools: self.steps.tool_use(asked),
+
             ..ModelRequest::new(asked.target.clone(), messages, asked.max_tokens)
         };
+        self.add_steps(asked, &mut request);
         if provider.is_cli() {
             // The seat was moved in the middle of its turn.
             request.write_out_steps();
@@ -152,6 +153,20 @@ impl Session {
             request.messages = script.flatten(provider, &request.messages, briefing);
         }
         request
+    }
+
+    /// The request that `reply` answers, less what its model did not take.
+    pub fn request_as_sent(&self, asked: &Asked, reply: &Reply) -> ModelRequest {
+        self.request(asked).less(&reply.withheld)
+    }
+
+    /// Those that a seat hears in the middle of its turn.
+    pub(super) fn nudges_among(&self, messages: &[Message], asked: &Asked) -> Option<ChatMessage> {
+        let nudges = messages.iter().filter(|said| matches!(said.origin, Origin::Nudge(_)));
+        let (mut heard, uncued) =
+            (Heard::default(), Asked { brief: Default::default(), ..asked.clone() });
+        self.add_news(&mut heard, nudges, &uncued);
+        (!heard.text.is_empty()).then(|| heard.into())
     }
 
     fn resumption(&self, asked: &Asked, conversation: &String) -> Resumption {

@@ -43,6 +43,8 @@ pub struct Session {
     pub timeline: Vec<Entry>,
     pub open_turns: Vec<Asked>,
     pub failures: Vec<Failed>,
+    /// How many failures and messages there were when failed seats were last asked again.
+    pub retried: (usize, usize),
     pub compactions: Compactions,
     pub steps: Steps,
     /// Every image and PDF that the log names, with its event's `seq`.
@@ -250,6 +252,7 @@ impl Session {
             timeline: Vec::new(),
             open_turns: Vec::new(),
             failures: Vec::new(),
+            retried: (0, 0),
             compactions: Compactions::default(),
             steps: Steps::default(),
             media,
@@ -293,7 +296,15 @@ impl Session {
             }
             Event::TurnStarted(turn) => self.open_turn(meta, turn)?,
             Event::TurnCompleted(turn) => self.complete_turn(meta, turn)?,
-            Event::ToolsLent(lent) => self.steps.lent = Some(lent.clone().into()),
+            Event::ToolsLent(lent) => {
+                let is_at_start = self.overview.turns == 0
+                    && self.overview.run.is_none()
+                    && self.steps.lent.is_none();
+                self.steps.lent_at_start =
+                    self.steps.lent_at_start.or(is_at_start.then_some(meta.seq));
+                self.steps.lent = Some(lent.clone().into());
+            }
+            Event::SeatsRetried(_) => self.retried = (self.failures.len(), self.messages.len()),
             Event::StepTaken(taken) => {
                 let asked = self.close_turn(taken.turn)?;
                 self.take_step(meta, asked, taken);

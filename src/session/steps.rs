@@ -13,10 +13,14 @@ use super::state::Inconsistency;
 use super::{Ask, Asked, Entry, Message, Session};
 use crate::base::event::Meta;
 use crate::base::{limits, text};
-use crate::model::{Exchange, FailureKind, Reply, ToolCall, ToolResult, ToolSpec, ToolUse};
+use crate::model::{
+    Exchange, FailureKind, ModelRequest, Reply, ToolCall, ToolResult, ToolSpec, ToolUse,
+};
 
 /// What an image or a PDF counts as, against the cap on what a turn reads.
 const MEDIA_BYTES: usize = 16_000;
+/// A large one counts by its size, so that a turn has some 16 MB of them at most.
+const MEDIA_DISCOUNT: usize = 50;
 const SMALLEST_RESULT_BYTES: usize = 1000;
 const LOST: &str = "The result of this call was lost.";
 const DROPPED: &str = "This result does not fit your context window. Answer with what you have.";
@@ -25,6 +29,8 @@ const DROPPED: &str = "This result does not fit your context window. Answer with
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Steps {
     pub lent: Option<Arc<ToolsLent>>,
+    /// The `seq` of the event that lent them, if the session began with tools.
+    pub(super) lent_at_start: Option<u64>,
     pub taken: Vec<Step>,
     /// By seat, where a turn stands that has taken a step and has no answer yet.
     unfinished: BTreeMap<usize, Unfinished>,
@@ -63,6 +69,8 @@ pub struct Equipped {
     lent: Arc<ToolsLent>,
     offered: Arc<[Arc<ToolSpec>]>,
     after: Option<Unfinished>,
+    /// How many messages there were when it was made.
+    messages: usize,
     /// What the caller said, until it joins the history with its answer.
     pub(super) pending: Option<Arc<Message>>,
 }
@@ -71,6 +79,10 @@ impl Asked {
     /// The index of the step that it goes on from.
     pub fn previous_step(&self) -> Option<usize> {
         Some(self.equipped.as_ref()?.after?.last)
+    }
+
+    fn messages_known(&self) -> usize {
+        self.equipped.as_ref().map_or(self.seen, |it| it.messages)
     }
 
     pub(super) fn has_dropped_results(&self) -> bool {
@@ -87,6 +99,12 @@ impl Step {
     pub fn tool_of(&self, call: usize) -> Option<&Arc<ToolSpec>> {
         let name = &self.reply.calls.get(call)?.name;
         self.asked.equipped.as_ref()?.offered.iter().find(|spec| spec.name == *name)
+    }
+
+    fn is_by_the_model_of(&self, asked: &Asked) -> bool {
+        let (writer, reader) = (&self.asked.target, &asked.target);
+        (writer.provider, &writer.model, &writer.base_url)
+            == (reader.provider, &reader.model, &reader.base_url)
     }
 
     /// Whether its turn may take no more.
@@ -168,7 +186,7 @@ impl Steps {
     }
 
     /// What tools add to the request of a model call.
-    pub(super) fn tool_use(&self, asked: &Asked) -> ToolUse {
+    fn tool_use(&self, asked: &Asked) -> ToolUse {
         let Some(Equipped { lent, offered, .. }) = asked.equipped.as_deref() else {
             return ToolUse::default();
         };
@@ -186,13 +204,12 @@ impl Steps {
             if let Some((_, last)) = calls.last_mut().filter(|_| step.is_last()) {
                 last.text.extend(["\n\n", &lent.closing]);
             }
-            let (writer, reader) = (&step.asked.target, &asked.target);
-            let is_own = (writer.provider, &writer.model, &writer.base_url)
-                == (reader.provider, &reader.model, &reader.base_url);
+            let is_own = step.is_by_the_model_of(asked);
             Exchange {
                 text: step.reply.text.clone(),
                 calls,
                 echo: step.reply.echo.clone().filter(|_| is_own),
+                nudges: None,
             }
         };
         ToolUse {
@@ -221,6 +238,9 @@ impl Steps {
         }
         let Some(spec) = offered().find(|spec| spec.name == call.name) else {
             let names: Vec<&str> = offered().map(|spec| spec.name.as_str()).collect();
+            if names.is_empty() {
+                return Err("Your tools have been taken away. Answer with what you have.".into());
+            }
             return Err(format!(
                 "There is no tool `{}`. You have: {}.",
                 text::one_line(&call.name, 80),
@@ -261,6 +281,25 @@ impl Steps {
 }
 
 impl Session {
+    /// Adds a turn's steps to its request, each with the nudges that came during it.
+    pub(super) fn add_steps(&self, asked: &Asked, request: &mut ModelRequest) {
+        request.tools = self.steps.tool_use(asked);
+        let steps = self.steps.before(asked);
+        let ends = steps.iter().skip(1).map(|step| &step.asked).chain([asked]);
+        for ((exchange, step), next) in request.tools.steps.iter_mut().zip(&steps).zip(ends) {
+            let since = self.messages.get(step.asked.messages_known()..next.messages_known());
+            exchange.nudges = self.nudges_among(since.unwrap_or_default(), asked);
+        }
+        // What the model has been given or refused stays so, or its signatures would not hold.
+        if let Some(last) = steps.last().filter(|last| last.is_by_the_model_of(asked)) {
+            let newest = request.tools.steps.pop();
+            request
+                .media_mut()
+                .for_each(|it| it.is_shown = Some(!last.reply.withheld.media.contains(&it.sha256)));
+            request.tools.steps.extend(newest);
+        }
+    }
+
     /// Gives a model call its tools and, if it goes on with a turn, all that fixed that turn's request.
     pub(super) fn equip(&mut self, started: &TurnStarted, fresh: Asked) -> Asked {
         let steps = &mut self.steps;
@@ -269,7 +308,8 @@ impl Session {
             after.filter(|turn| Some(steps.taken[turn.last].asked.id) == started.continues)
         {
             let last = steps.taken[turn.last].asked.clone();
-            let equipped = last.equipped.map(|it| Equipped { after, ..*it }.into());
+            let equipped =
+                last.equipped.map(|it| Equipped { after, messages: fresh.seen, ..*it }.into());
             let brief = Brief {
                 timeout_ms: fresh.brief.timeout_ms,
                 resume: fresh.brief.resume,
@@ -292,17 +332,21 @@ impl Session {
             let lent_tools = lent.tools.iter().take(limits::TOOLS.max);
             let offered =
                 lent_tools.filter(|spec| started.tools.contains(&spec.name)).cloned().collect();
-            Equipped { offered, lent, after: None, pending: self.pending.clone().map(Into::into) }
-                .into()
+            Equipped {
+                offered,
+                lent,
+                after: None,
+                messages: fresh.seen,
+                pending: self.pending.clone().map(Into::into),
+            }
+            .into()
         });
         Asked { equipped, ..fresh }
     }
 
     pub(super) fn take_step(&mut self, meta: &Meta, asked: Asked, taken: &StepTaken) {
-        let section =
-            self.section(&asked).filter(|it| Some(it) != self.steps.opened_section.as_ref());
         let (steps, calls) = (&mut self.steps, taken.reply.calls.len());
-        steps.opened_section = section.clone().or(steps.opened_section.take());
+
         let previous = asked.previous_step().map(|last| &steps.taken[last]);
         let step = Step {
             seq: meta.seq,
@@ -312,7 +356,7 @@ impl Session {
             answers: vec![None; calls],
             unanswered: calls,
             reply: taken.reply.clone(),
-            section,
+            section: None,
             asked,
         };
         if step.asked.equipped.is_some() {
@@ -337,9 +381,21 @@ impl Session {
             .get_mut(answer.call)
             .filter(|it| it.is_none() && step.asked.id == answer.turn);
         *place.ok_or(STRAY)? = Some(answer.clone());
-        step.read_bytes += answer.result.text.len() + answer.result.media.len() * MEDIA_BYTES;
+        step.read_bytes += answer.result.text.len()
+            + answer
+                .result
+                .media
+                .iter()
+                .map(|it| MEDIA_BYTES.max(it.bytes / MEDIA_DISCOUNT))
+                .fold(0, usize::saturating_add)
+                .min(limits::MEDIA.max);
         step.unanswered -= 1;
         if step.unanswered == 0 {
+            let section = self.section(&self.steps.taken[index].asked);
+            if section.is_some() && section != self.steps.opened_section {
+                (self.steps.taken[index].section, self.steps.opened_section) =
+                    (section.clone(), section);
+            }
             self.timeline.push(Entry::Step(index));
         }
         Ok(())

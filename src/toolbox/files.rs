@@ -39,23 +39,25 @@ pub fn list(job: &Job) -> Result<ToolResult, String> {
     Ok(ToolResult::text(if page.is_empty() { "There are no such files.".into() } else { page }))
 }
 
-/// The argument `glob`. It fits the end of a path, so `*.rs` is any Rust file.
-pub struct NameFilter(Option<GlobMatcher>);
+/// The argument `glob`. It fits the end of a path, so `*.rs` is any Rust file. A `!` before it
+/// turns it round.
+pub struct NameFilter(Option<(GlobMatcher, bool)>);
 
 impl NameFilter {
     pub fn of(job: &Job) -> Result<Self, String> {
-        let build = |glob: &str| {
-            let glob = format!("**/{}", glob.trim().trim_start_matches("./"));
-            GlobBuilder::new(&glob).literal_separator(true).build()
+        let Some(given) = job.arguments.text("glob").map(str::trim) else { return Ok(Self(None)) };
+        let glob = given.trim_start_matches('!').trim_start_matches("./").replace(", ", ",");
+        let glob = if glob.contains('{') || !glob.contains(',') {
+            format!("**/{glob}")
+        } else {
+            format!("**/{{{glob}}}")
         };
-        let glob = job.arguments.text("glob").map(build).transpose();
-        Ok(Self(
-            glob.map_err(|error| format!("`glob` is not valid: {}.", error.kind()))?
-                .map(|it| it.compile_matcher()),
-        ))
+        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+        let glob = glob.map_err(|error| format!("`glob` is not valid: {}.", error.kind()))?;
+        Ok(Self(Some((glob.compile_matcher(), given.starts_with('!')))))
     }
 
     pub fn admits(&self, name: &str) -> bool {
-        self.0.as_ref().is_none_or(|glob| glob.is_match(name))
+        self.0.as_ref().is_none_or(|(glob, is_negated)| glob.is_match(name) != *is_negated)
     }
 }

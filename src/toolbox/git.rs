@@ -173,17 +173,23 @@ fn pathspecs(path: &str) -> [String; 3] {
 
 /// The sections of a patch whose files may be seen.
 fn visible(view: &View, patch: &str) -> String {
-    let (mut checker, mut is_shown) = (view.checker(), false);
+    let (mut checker, mut is_shown, mut hidden) = (view.checker(), false, 0);
     let lines = patch.split_inclusive('\n').filter(|line| {
         if let Some(header) = line.strip_prefix(SECTION) {
             is_shown = path_in(header.trim_end_matches('\n'))
                 .is_some_and(|path| checker.allows(path.as_str()));
+            hidden += usize::from(!is_shown);
         } else if line.starts_with("diff ") {
             is_shown = false;
         }
         is_shown
     });
-    lines.collect()
+    let shown: String = lines.collect();
+    if hidden == 0 {
+        shown
+    } else {
+        format!("[Left out as off limits: {}.]\n{shown}", text::counted(hidden, "file"))
+    }
 }
 
 /// `None` for a name so odd that git puts it in quotes.

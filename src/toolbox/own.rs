@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::arguments::Arguments;
 use super::view::View;
-use super::{Task, files, git, grep};
+use super::{Task, Toolbox, files, git, grep};
 use crate::layout::Repository;
 use crate::model::{ToolResult, ToolSpec};
 use crate::os::machine;
@@ -16,6 +16,7 @@ use crate::setup::config::Config;
 /// A name, a JSON type and a description.
 type Parameter = (&'static str, &'static str, &'static str);
 
+const BROKEN: &str = "The tool broke down.";
 const FILE: Parameter = ("path", "string", "The file, relative to the project's root");
 const WITHIN: Parameter = ("path", "string", "Only this file or folder");
 const GLOB: Parameter = ("glob", "string", "Only files named like this, such as *.rs");
@@ -119,7 +120,7 @@ pub fn specs(config: &Config) -> Vec<ToolSpec> {
 }
 
 pub async fn run(
-    config: &Arc<Config>,
+    toolbox: Arc<Toolbox>,
     task: Task,
     stop: CancellationToken,
 ) -> Result<ToolResult, String> {
@@ -129,14 +130,15 @@ pub async fn run(
         .ok_or("This version has no such tool.")?;
     let arguments = Arguments::new(task.call.parsed().unwrap_or_default());
     arguments.check(&own.schema())?;
-    let job = Job { view: View::new(config, &task.hidden)?, arguments, room: task.room, stop };
+    let job =
+        move || Ok::<_, String>(Job { view: toolbox.view()?, arguments, room: task.room, stop });
     let work = match own.name {
         "read_file" => files::read,
         "list_files" => files::list,
         "grep" => grep::run,
-        name => return git::run(name, &job).await,
+        name => return git::run(name, &machine::blocking(job).await.ok_or(BROKEN)??).await,
     };
-    machine::blocking(move || work(&job)).await.ok_or("The tool broke down.")?
+    machine::blocking(move || work(&job()?)).await.ok_or(BROKEN)?
 }
 
 /// `None` if it is not one of ours.

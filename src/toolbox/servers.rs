@@ -77,8 +77,9 @@ impl Servers {
             let plain = tool.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
             let mut schema = found["inputSchema"].clone();
             if let Some(schema) = schema.as_object_mut() {
-                // Some vendors refuse the first, and some a schema without the second.
+                // Some vendors refuse the first, and some a schema without the others.
                 schema.shift_remove("$schema");
+                schema.entry("type").or_insert("object".into());
                 schema.entry("properties").or_insert(Value::Object(Default::default()));
             }
             limits::FILE

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use ignore::{IncrementalIgnore, WalkBuilder};
 
 use crate::base::limits;
+use crate::child::Ignoring;
 use crate::layout::{self, STORE_FOLDERS};
 use crate::os::confined::Confined;
 use crate::os::disk;
@@ -18,7 +19,7 @@ pub struct View {
     pub root: Utf8PathBuf,
     /// Relative to the root.
     hidden: Arc<[Utf8PathBuf]>,
-    is_in_git: bool,
+    ignoring: Arc<Ignoring>,
 }
 
 impl View {
@@ -41,21 +42,17 @@ impl View {
             // Git's history knows it by its name.
             [real, path.strip_prefix(&places.project).ok().map(Into::into)]
         });
-        let is_in_git = root.ancestors().any(|it| it.join(".git").exists());
-        Ok(Self { config: config.clone(), hidden: hidden.flatten().collect(), is_in_git, root })
-    }
-
-    fn rules(&self, from: &Utf8Path) -> WalkBuilder {
-        let mut walk = WalkBuilder::new(from);
-        walk.hidden(false).ignore(false).require_git(self.is_in_git);
-        walk
+        let ignoring = Ignoring::of(config).into();
+        Ok(Self { config: config.clone(), hidden: hidden.flatten().collect(), ignoring, root })
     }
 
     /// All that may be seen below a path that may be. It follows no link.
     pub fn walk(&self, relative: &Utf8Path) -> WalkBuilder {
-        let (mut walk, view) = (self.rules(&self.root.join(relative)), self.clone());
+        let (mut walk, view) = (self.ignoring.walk(&self.root.join(relative)), self.clone());
         walk.filter_entry(move |entry| {
-            view.relative(entry.path()).is_some_and(|it| !view.is_private(it))
+            let is_folder = || entry.file_type().is_some_and(|it| it.is_dir());
+            view.relative(entry.path())
+                .is_some_and(|it| !(view.is_private(it) || (is_folder() && view.is_a_store(it))))
         });
         walk
     }
@@ -67,19 +64,19 @@ impl View {
 
     /// For what it is itself, whatever holds it.
     fn is_private(&self, relative: &Utf8Path) -> bool {
-        let is_store = match relative.file_name() {
-            Some(name) if name.eq_ignore_ascii_case(STORE_FOLDERS[0]) => true,
-            Some(name) if STORE_FOLDERS.contains(&name) => {
-                layout::format_of(&self.root.join(relative)).is_some()
-            }
-            _ => false,
-        };
+        let is_store =
+            relative.file_name().is_some_and(|name| name.eq_ignore_ascii_case(STORE_FOLDERS[0]));
         let is_listed = |hidden: &Utf8PathBuf| hidden.as_str() == relative.as_str();
         is_store || secret_files::includes(relative) || self.hidden.iter().any(is_listed)
     }
 
+    /// Under whatever name.
+    fn is_a_store(&self, folder: &Utf8Path) -> bool {
+        !folder.as_str().is_empty() && layout::is_a_store(&self.root.join(folder))
+    }
+
     pub fn checker(&self) -> Checker<'_> {
-        Checker { view: self, ignored: self.rules(&self.root).build_matchers().pop() }
+        Checker { view: self, ignored: self.ignoring.walk(&self.root).build_matchers().pop() }
     }
 
     /// Where a path that a model wrote is within the project. It need not exist, and no link is followed.
@@ -103,8 +100,11 @@ impl View {
     pub fn existing(&self, given: &str) -> Result<Utf8PathBuf, String> {
         let named = self.named(given)?;
         let real = self.root.join(&named).canonicalize_utf8();
-        let real =
-            real.map_err(|_| format!("{given} does not exist. Find it with list_files or grep."))?;
+        let real = real.map_err(|_| {
+            format!(
+                "{given} does not exist. Give the path alone, or find it with list_files or grep."
+            )
+        })?;
         let real = real.strip_prefix(&self.root).map_err(|_| outside(given))?;
         if real != named {
             self.checker().permit(given, real)?;
@@ -136,7 +136,7 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     pub fn permit(&mut self, given: &str, relative: &Utf8Path) -> Result<(), String> {
         let is_folder = self.view.root.join(relative).is_dir();
-        if relative.ancestors().any(|it| self.view.is_private(it)) {
+        if relative.ancestors().any(|it| self.view.is_private(it) || self.view.is_a_store(it)) {
             Err(format!("{given} is off limits: it may hold secrets, or other sessions."))
         } else if self
             .ignored

@@ -92,10 +92,20 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
             hint: "Give the number of its event.".into(),
         };
         let session = view.session();
-        let turn = session.turns().find(|(said, _)| said.seq == seq).map(|(_, turn)| &turn.asked);
-        let step =
-            || session.steps.taken.iter().find(|step| step.seq == seq).map(|step| &step.asked);
-        json(report::request::prompt(&session.request(turn.or_else(step).ok_or_else(missing)?)))
+        let turn = session
+            .turns()
+            .find(|(said, _)| said.seq == seq)
+            .map(|(_, turn)| (&turn.asked, &turn.reply));
+        let step = || {
+            session
+                .steps
+                .taken
+                .iter()
+                .find(|step| step.seq == seq)
+                .map(|step| (&step.asked, &step.reply))
+        };
+        let (asked, reply) = turn.or_else(step).ok_or_else(missing)?;
+        json(report::request::prompt(&session.request_as_sent(asked, reply)))
     })
     .await
 }

@@ -24,6 +24,7 @@ fn the_frozen_store_has_every_released_type_of_event() {
         "step_taken",
         "tool_answered",
         "media_attached",
+        "seats_retried",
         "title_set",
     ];
     let logs: String = Sandbox::files(&Sandbox::fixture("format-1")).into_values().collect();

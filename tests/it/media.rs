@@ -154,3 +154,21 @@ fn another_servers_picture_reaches_the_seat_and_the_store() {
     assert_has(&sandbox.model.latest().body.to_string(), &[PNG_64]);
     assert_eq!(std::fs::read(&stored(&sandbox, "media")[0]).unwrap(), PNG);
 }
+
+#[test]
+fn one_that_is_refused_changes_nothing_earlier_in_its_turn() {
+    let sandbox = project();
+    sandbox.write("huge.png", [PNG, b"!!!!"].concat());
+    let read = |path| Act::call("read_file", json!({"path": path}));
+    let refusal =
+        Act::fail(400, "messages.4.content.0.image.source.base64: image exceeds 5 MB maximum");
+    sandbox.model.script([read("shot.png"), read("huge.png"), refusal, read("absent")]);
+    let id = sandbox.ask_with("anthropic", "read");
+    let images = sandbox
+        .model
+        .received()
+        .into_iter()
+        .map(|it| it.body.to_string().matches("image/png").count());
+    assert_eq!(Vec::from_iter(images), [0, 1, 2, 1, 1]);
+    assert_has(&sandbox.transcript(&id), &["could not be shown huge.png"]);
+}

@@ -243,3 +243,25 @@ fn over_a_hub_the_personas_are_hidden_too() {
     let results = sandbox.model.latest().results().concat();
     assert!(results.contains("1| Locks.") && !results.contains(SECRET), "{results}");
 }
+
+#[test]
+fn gits_own_settings_say_what_is_ignored_and_a_store_is_hidden_under_any_name() {
+    let sandbox = repository();
+    sandbox.run(&["--store", "older", "ask", SECRET, "--agents", "openai"]);
+    sandbox.write("../my excludes", "/mine.txt\n");
+    sandbox.write(".gitignore", "OTHER.txt\n");
+    sandbox.git(&["config", "core.excludesFile", "../my excludes"]);
+    sandbox.git(&["config", "core.ignoreCase", "true"]);
+    ["mine.txt", "other.txt"].iter().for_each(|path| sandbox.write(path, SECRET));
+    sandbox.commit_all();
+    let calls = vec![
+        ("grep", json!({"pattern": "marz"})),
+        ("read_file", json!({"path": "mine.txt"})),
+        ("git_show", json!({})),
+        ("list_files", json!({"glob": "!*.rs, .git*"})),
+    ];
+    let results = sandbox.results_of("read", calls);
+    assert_lacks(&results.concat(), &[SECRET]);
+    assert_has(&results[2], &["Left out as off limits"]);
+    assert_eq!(results[3], "README.md");
+}

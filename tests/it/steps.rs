@@ -444,3 +444,62 @@ fn tools_that_git_brings_wait_for_a_yes() {
     sandbox.run(&["continue", &own]);
     assert!(sandbox.model.latest().tools().contains(&"git_log".into()));
 }
+
+#[test]
+fn a_panelist_that_failed_after_a_step_goes_on_from_it() {
+    for again in [&["continue", "last"][..], &["ask", "--panel-id", "last"]] {
+        let sandbox = project();
+        sandbox.model.script([
+            read("server.toml"),
+            Act::fail(400, "Unexpected role 'user' after role 'tool'"),
+        ]);
+        let id = sandbox.ask_with("openai", "read");
+        assert_has(&sandbox.transcript(&id), &["Unexpected role"]);
+        sandbox.run(again);
+        sandbox.run(again);
+        assert_eq!((sandbox.model.count(), sandbox.model.latest().results().len()), (3, 1));
+    }
+}
+
+#[test]
+fn a_nudge_reaches_a_seat_in_the_middle_of_its_turn_on_every_wire() {
+    for api in APIS {
+        let (sandbox, seats) = (project(), format!("cfo@my-{api},skeptic@openai"));
+        sandbox.configure_every_api();
+        sandbox.model.script([read("server.toml"), Act::fail(400, "No."), read("notes.md")]);
+        sandbox.fail(&["discuss", "Port?", "--agents", &seats, "--tools", "read", "--rounds", "1"]);
+        sandbox.run(&["nudge", "last", "Assume staging."]);
+        sandbox.run(&["continue", "last"]);
+        let sent = sandbox.model.received();
+        assert_has(&items(&sent[2]).last().unwrap().to_string(), &["Assume staging."]);
+        assert!(items(&sent[3]).starts_with(items(&sent[2])), "{api}");
+    }
+}
+
+#[test]
+fn a_fork_from_the_start_and_a_resumed_chat_keep_their_tools() {
+    let sandbox = project();
+    sandbox.run(&DISCUSS);
+    sandbox.run(&["fork", "last", "--round", "0"]);
+    sandbox.run(&["continue", "last"]);
+    assert_ne!(sandbox.model.latest().tools(), [""; 0]);
+    sandbox.model.script([read("server.toml"), Act::fail(400, "No.")]);
+    sandbox.fail(&["chat", "cfo@openai", "Port?", "--tools", "read"]);
+    assert_has(&sandbox.run(&["chat", "--resume", "last"]), &["reply 7"]);
+    assert_has(&sandbox.model.latest().results()[0], &["8471"]);
+}
+
+#[test]
+fn a_server_that_ignores_the_switch_is_asked_with_no_tools() {
+    let mut sandbox = project();
+    sandbox.set("ROUNDTABLE_MAX_TOOL_STEPS", 1);
+    sandbox.model.rule(|request| (!request.tools().is_empty()).then(|| read("server.toml")));
+    let id = sandbox.ask_with("openai", "read");
+    assert_eq!(sandbox.replies(&id), ["reply 4"]);
+    assert_has(&sandbox.model.latest().last(), &["8471", "Answer now"]);
+    assert_eq!(sandbox.run_json(&["usage"])["total"]["calls"], 4);
+    assert_eq!(
+        json_lines(&sandbox.run(&["replay", &id, "--prompts", "--json"]))[2]["tools"],
+        Value::Null
+    );
+}

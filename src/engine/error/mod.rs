@@ -79,7 +79,9 @@ pub enum Error {
     RunFailed { id: SessionId, finished: u32, cause: Box<Error> },
     #[error("{cause} This reply from {seat} was received but could not be stored:\n\n{text}\n")]
     Unstored { seat: String, text: String, cause: Box<Error> },
-    #[error("The turn was {how} before its reply came. Nothing was added to {id}; try again.")]
+    #[error(
+        "The turn was {how} before its reply came. No answer was added to {id}; try again. Any steps that it took with tools are kept: continue the session to finish them."
+    )]
     Unanswered { id: SessionId, how: &'static str },
     #[error(
         "Internal error: {0}. This is a bug in roundtable; finished turns are safe in the log."

@@ -11,7 +11,7 @@ use crate::persona::Frontmatter;
 use crate::session::event::{Event, ToolsLent};
 use crate::session::{Ask, Session};
 use crate::setup::config::{NONE, READ};
-use crate::toolbox::{self, Servers};
+use crate::toolbox::{self, Toolbox};
 use crate::workspace::settings::{MOST_STEPS, SEAT_TOOLS};
 
 const CLOSING: &str = "That was the last tool call of this turn. Answer now with what you have, \
@@ -20,7 +20,7 @@ const CLOSING: &str = "That was the last tool call of this turn. Answer now with
 /// What a call has asked to lend, and the servers that were started to find out what that is.
 pub(super) struct Lending {
     pub lent: Option<ToolsLent>,
-    pub servers: Arc<Servers>,
+    pub toolbox: Arc<Toolbox>,
 }
 
 impl Lending {
@@ -58,7 +58,7 @@ impl Runs {
 
     /// Each name is `read`, `none` or an MCP server's. With no names, nothing changes.
     pub(super) fn lend(&self, caller: &Caller, named: &[String]) -> Result<Lending> {
-        let servers = Arc::new(Servers::new(&self.config, &self.providers));
+        let toolbox = Toolbox::new(&self.config, &self.providers, self.access.hidden_from(caller));
         limits::TOOLS.check("`tools`", named.len())?;
         let names = named
             .iter()
@@ -68,12 +68,21 @@ impl Runs {
         names.sort_by(|one, other| (one != READ, one).cmp(&(other != READ, other)));
         names.dedup();
         if names.is_empty() {
-            return Ok(Lending { lent: None, servers });
+            return Ok(Lending { lent: None, toolbox });
         }
         if names.len() > 1 && names.iter().any(|name| name == NONE) {
             return Err(Error::Invalid(
                 "`tools` has `none` beside others. Give one or the other.".into(),
             ));
+        }
+        if let Some(one) = toolbox::own_tools(&self.config)
+            .iter()
+            .find(|it| names.contains(&it.name) && self.config.file().server(&it.name).is_err())
+        {
+            return Err(Error::Invalid(format!(
+                "`{}` is one of the tools in `read`. Give `read`; a persona's `tools` can narrow it.",
+                one.name
+            )));
         }
         names
             .iter()
@@ -86,14 +95,19 @@ impl Runs {
                 READ if self.config.places.has_project() => toolbox::own_tools(&self.config),
                 READ => return Err(Error::Invalid("The server was not started in a project folder, so there is nothing to read. Leave `tools` out.".into())),
                 _ => {
-                    let listing = servers.tools_of(name, file.server(name).map_err(Error::Invalid)?);
+                    let listing = toolbox.servers.tools_of(name, file.server(name).map_err(Error::Invalid)?);
                     let listing = self.runtime.shutdown().run_until_cancelled(listing);
                     self.runtime.block_on(listing).ok_or(Error::ShuttingDown)?.map_err(Error::Setup)?
                 }
             });
         }
         let mut known = std::collections::HashSet::new();
-        tools.retain(|tool| known.insert(tool.name.clone()));
+        for (index, tool) in tools.iter_mut().enumerate() {
+            // `a.b` and `a_b` come to one name.
+            if !known.insert(tool.name.clone()) {
+                tool.name = format!("{:.60}_{index}", tool.name);
+            }
+        }
         limits::TOOLS.check("The number of tools", tools.len())?;
         let most_steps = self.workspace.setting(caller, &MOST_STEPS, Some(&caller.actor.agent))?;
         let lent = ToolsLent {
@@ -102,7 +116,7 @@ impl Runs {
             max_bytes: limits::TURN_READING.max,
             closing: CLOSING.into(),
         };
-        Ok(Lending { lent: Some(lent), servers })
+        Ok(Lending { lent: Some(lent), toolbox })
     }
 
     pub(super) fn permit_server(&self, caller: &Caller, name: &str) -> Result<()> {
@@ -130,7 +144,10 @@ impl Runs {
             return Ok(());
         }
         let mut servers = session.steps.lent.iter().flat_map(|lent| lent.sources()).flatten();
-        servers.try_for_each(|name| self.permit_server(caller, name))?;
+        servers.try_for_each(|name| self.permit_server(caller, name)).map_err(|error| match error {
+            Error::Invalid(why) => Error::Invalid(format!("{why} To go on without it, name the session's tools anew with `tools` (--tools).")),
+            other => other,
+        })?;
         Ok(self.access.check_tools(at, session)?)
     }
 

@@ -128,7 +128,10 @@ impl ModelCalls {
         let session = journal.session();
         let mut request =
             ModelRequest { can_compact: session.can_compact(asked), ..session.request(asked) };
-        request.media_mut().for_each(|it| it.data = media::load(&journal.log, it).map(Into::into));
+        for wanted in request.media_mut() {
+            wanted.data = media::load(&journal.log, wanted).map(Into::into);
+            wanted.is_shown = if wanted.data.is_some() { wanted.is_shown } else { Some(false) };
+        }
         let (runs, began) = (self.runs.clone(), machine::instant());
         let (turn, seat, name) = (asked.id, asked.seat, session.seat_name(asked.seat).to_owned());
         let abort =

@@ -14,7 +14,7 @@ use crate::model::{Provider, Target, Tuning};
 use crate::persona::{Persona, ROLES_FOLDER};
 use crate::session::decide::PersonaUpdate;
 use crate::session::event::{Event, Question, WorkPlanned};
-use crate::session::format::panel::poll::FEWEST_TO_CRITIQUE;
+use crate::session::format::panel::poll::{FEWEST_TO_CRITIQUE, Poll};
 use crate::session::format::panel::question;
 use crate::session::{
     Choice, Format, Kind, SeatSpec, Session, decide, is_named_after, name_for_model,
@@ -111,6 +111,11 @@ impl Runs {
         let question = self.question(caller, request, seats.collect())?;
         let (drive_lock, at) = (self.logs.take_drive_lock(journal.id())?, journal.at());
         let lending = self.lend(caller, &request.options.tools)?;
+        if question.text.is_empty()
+            || Poll::latest(journal.session()).is_some_and(|it| it.question.text == question.text)
+        {
+            journal.commit(caller, |session| Ok(decide::retry(session)))?;
+        }
         journal.commit(caller, |session| {
             let mut changes = self.reseat(caller, session, request)?;
             self.permit_tools(caller, at, session, &lending)?;
@@ -129,7 +134,7 @@ impl Runs {
             changes.extend(title.as_ref().and_then(|title| decide::set_title(session, title)));
             Ok(question::follow_up(session, changes, question.clone())?)
         })?;
-        Ok(Run::new(self, journal, drive_lock, caller, work, lending.servers))
+        Ok(Run::new(self, journal, drive_lock, caller, work, lending.toolbox))
     }
 
     /// A provider that cannot be used is no error here: that is the panelist's answer.

@@ -97,6 +97,13 @@ impl Runs {
         let lending = self.lend(caller, &tools)?;
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
         self.effects.complete(&journal, caller, Activity::Idle);
+        match &goal {
+            Goal::Owed | Goal::Rounds(_) => journal.commit(caller, |session| Ok(decide::retry(session)))?,
+            Goal::Answer(text) if journal.session().steps.unfinished().next().is_some() && journal.session().pending.as_ref().is_none_or(|it| it.text() != text) => {
+                caller.notify("The turn that was cut short is given up, with its steps. To finish such a turn, continue the session before you say more.")
+            }
+            Goal::Answer(_) | Goal::Summary => {}
+        }
         journal.commit(caller, |session| {
             let max_rounds = match max_rounds {
                 None if raises_cap => decide::cap_for(session, &goal),
@@ -131,7 +138,7 @@ impl Runs {
         if budget_usd.is_some() || !moves.is_empty() {
             self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         }
-        Ok(Run::new(self, journal, drive_lock, caller, work, lending.servers))
+        Ok(Run::new(self, journal, drive_lock, caller, work, lending.toolbox))
     }
 
     /// So that a missing key is found before the run is on record.

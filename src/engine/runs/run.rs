@@ -14,7 +14,7 @@ use crate::os::lock::Lock;
 use crate::provider::StreamEvent;
 use crate::session::event::{Halt, Occasion, Paused};
 use crate::session::{Activity, Message, Session, SessionId, decide, outcome};
-use crate::toolbox::Servers;
+use crate::toolbox::Toolbox;
 
 /// News for whoever is watching a run. Each comes with the session as it then stands.
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +35,7 @@ pub struct Run {
     pub(super) journal: Journal,
     pub(super) drive_lock: Lock,
     pub(super) caller: Caller,
-    pub(super) servers: Arc<Servers>,
+    pub(super) toolbox: Arc<Toolbox>,
     /// The id of our `run_started`. `None` if there was nothing to do.
     pub(super) run: Option<Ulid>,
     first_message: usize,
@@ -65,7 +65,7 @@ impl Run {
         drive_lock: Lock,
         caller: &Caller,
         work: TaskTrackerToken,
-        servers: Arc<Servers>,
+        toolbox: Arc<Toolbox>,
     ) -> Self {
         journal.is_driving = true;
         let Session { overview, messages, .. } = journal.session();
@@ -77,7 +77,7 @@ impl Run {
             journal,
             drive_lock,
             caller: caller.clone(),
-            servers,
+            toolbox,
             unannounced: false,
             unwatched: false,
             displaced: false,

@@ -246,7 +246,7 @@ impl Runs {
         self.access.remember_choices(at, &events, None);
         caller.note_use(id);
         self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
-        Ok(Run::new(self, journal, drive_lock, caller, work, lending.servers).of_new_session())
+        Ok(Run::new(self, journal, drive_lock, caller, work, lending.toolbox).of_new_session())
     }
 }
 

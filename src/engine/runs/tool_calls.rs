@@ -64,14 +64,8 @@ impl Run {
                 call: step.reply.calls[index].clone(),
                 seat: step.asked.seat,
                 room: steps.room_in(step),
-                hidden: self.runs.access.hidden_from(&self.caller),
             };
-            let (config, servers) = (self.runs.config.clone(), self.servers.clone());
-            calls.launch_tool(
-                turn,
-                index,
-                async move { toolbox::run(&config, &servers, task).await },
-            );
+            calls.launch_tool(turn, index, self.toolbox.clone().run(task));
         }
         self.record_results(turn, &refused)
     }

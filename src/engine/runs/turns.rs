@@ -91,7 +91,10 @@ impl Runs {
             let persona = || frontmatter_of(session, ask.seat, &updates);
             let Fitted { target, max_tokens, .. } =
                 self.providers.fit(self.tuned(caller, session, ask.seat, persona, target));
-            let tools = self.offer(caller, session, ask, &target, persona);
+            let tools = match session.steps.continued_by(ask) {
+                Some(_) => Vec::new(),
+                None => self.offer(caller, session, ask, &target, persona),
+            };
             decide::start_turn(session, ask, max_tokens, Some(target), tools)
         };
         let starts: Vec<Event> = asks.iter().zip(targets).map(start).collect();

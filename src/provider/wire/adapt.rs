@@ -160,11 +160,19 @@ impl Adaptation {
         // Some servers refuse with a 500. There `stream` may be only a word of a passing error.
         let is_plain_refusal = matches!(status, 500 | 501)
             && (complaint.has(CAP_NAMES) || complaint.has(&["not support", "not implemented"]));
-        if failure.kind == FailureKind::ContextFull || (status == 402 && complaint.has(CAP_NAMES)) {
+        let refused = refused_content(self.lacks, complaint, status, request);
+        // "The image exceeds 5 MB" reads like a full window.
+        if let Some(lacks) = refused.filter(|_| {
+            failure.kind == FailureKind::ContextFull && complaint.has(&["image", "pdf"])
+        }) {
+            self.lacks = lacks;
+        } else if failure.kind == FailureKind::ContextFull
+            || (status == 402 && complaint.has(CAP_NAMES))
+        {
             self.lower_cap(complaint, request, call.max_tokens, status);
         } else if endpoint.second_wire.is_some() && wants_other_wire(complaint, status, call.wire) {
             self.is_on_second_wire = true;
-        } else if let Some(lacks) = refused_content(self.lacks, complaint, status, request) {
+        } else if let Some(lacks) = refused {
             self.lacks = lacks;
         } else if refuses_system_role(complaint)
             && (is_bad_request || status == 500)
@@ -312,14 +320,18 @@ fn refused_content(
     if !matches!(status, 200 | 400 | 404 | 413 | 415 | 422 | 500 | 501) {
         return None;
     }
-    let has = |is_pdf| request.media().any(|it| (it.kind == MediaKind::Pdf) == is_pdf);
+    let has = |is_pdf| {
+        request.media().any(|it| it.is_shown.is_none() && (it.kind == MediaKind::Pdf) == is_pdf)
+    };
     let is_vague =
         status == 413 || (complaint.has(PART_SIGNS) && !complaint.has(&["filter", "policy"]));
     let is_about_switch =
         request.tools.must_answer && complaint.has(&["tool choice", "toolconfig"]);
     let refuses_tools = complaint.has(&["tool", "function call"])
         && (complaint.has(UNKNOWN_SIGNS) || complaint.has(TOOL_SIGNS))
-        && !complaint.has(&["tool use failed", "tool use id", "tool call id", "parse"])
+        && !complaint.has(&["tool use failed", "tool result", "tool call id", "parse", "schema", "role"])
+        // A model that has called one takes them.
+        && request.tools.steps.iter().all(|step| step.echo.is_none())
         && !is_about_switch;
     if has(false) && complaint.has(IMAGE_SIGNS) {
         Some(Lacks { images: true, ..known })

@@ -4,7 +4,7 @@ use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Call, INTERLEAVED, Item, Step, append, read_call};
+use super::call::{Body, Call, INTERLEAVED, Item, Step, append, parts, read_call};
 use crate::model::{Media, MediaKind, split_system};
 use crate::provider::Failure;
 use crate::provider::endpoint::Endpoint;
@@ -81,9 +81,10 @@ fn step_messages(step: Step) -> [Value; 2] {
         };
         json!({"type": "tool_result", "tool_use_id": it.id, "content": content, "is_error": it.result.is_error})
     });
+    let nudges = step.nudges.into_iter().flat_map(|said| parts(said, text_block, media_block));
     [
         json!({"role": "assistant", "content": said}),
-        json!({"role": "user", "content": Value::from_iter(results)}),
+        json!({"role": "user", "content": Value::from_iter(results.chain(nudges))}),
     ]
 }
 

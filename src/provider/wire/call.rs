@@ -86,6 +86,7 @@ pub struct Step<'a> {
     /// If it was written in this format, by this model.
     pub echo: Option<&'a [Value]>,
     pub calls: Vec<Answered<'a>>,
+    pub nudges: Option<&'a ChatMessage>,
 }
 
 pub struct Answered<'a> {
@@ -115,18 +116,26 @@ impl Step<'_> {
 impl<'a> Call<'a> {
     pub fn steps(&self) -> impl Iterator<Item = Step<'a>> + use<'a> {
         let wire = echo_name(self.wire);
-        self.tools.steps.iter().enumerate().map(move |(step, Exchange { text, calls, echo })| {
-            let echo = echo.as_ref().filter(|echo| echo.wire == wire).map(|echo| &echo.items[..]);
-            let answered = |(index, (call, result)): (usize, &'a (ToolCall, ToolResult))| {
-                let is_known = echo.is_some() && !call.id.is_empty();
-                Answered {
-                    id: if is_known { call.id.clone() } else { call_id(step, index) },
-                    call,
-                    result,
+        self.tools.steps.iter().enumerate().map(
+            move |(step, Exchange { text, calls, echo, nudges })| {
+                let echo =
+                    echo.as_ref().filter(|echo| echo.wire == wire).map(|echo| &echo.items[..]);
+                let answered = |(index, (call, result)): (usize, &'a (ToolCall, ToolResult))| {
+                    let is_known = echo.is_some() && !call.id.is_empty();
+                    Answered {
+                        id: if is_known { call.id.clone() } else { call_id(step, index) },
+                        call,
+                        result,
+                    }
+                };
+                Step {
+                    text,
+                    echo,
+                    nudges: nudges.as_ref(),
+                    calls: calls.iter().enumerate().map(answered).collect(),
                 }
-            };
-            Step { text, echo, calls: calls.iter().enumerate().map(answered).collect() }
-        })
+            },
+        )
     }
 
     pub fn tools(&self, declare: impl Fn(&ToolSpec) -> Value) -> Vec<Value> {

@@ -4,7 +4,7 @@ use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Call, INTERLEAVED, Item, Step, append, read_call};
+use super::call::{Body, Call, INTERLEAVED, Item, Step, append, parts, read_call};
 use crate::model::cost::{Cost, Money, Usage};
 use crate::model::registry::{Caching, Dialect, EffortField};
 use crate::model::{Ending, Media, MediaKind, MessageRole, ToolSpec};
@@ -109,19 +109,34 @@ fn step_messages(step: &Step, model: &str, dialect: Dialect) -> Vec<Value> {
         });
         json!({"role": "assistant", "content": step.text, "tool_calls": Value::from_iter(calls)})
     };
-    let mut said = step.echo.and_then(<[_]>::first).cloned().unwrap_or_else(rebuilt);
-    if dialect.needs_reasoning_field {
-        append(&mut said, "reasoning_content", &"".into());
-    }
+    let said = step.echo.and_then(<[_]>::first).cloned().unwrap_or_else(rebuilt);
+
     let results = step
         .calls
         .iter()
         .map(|it| json!({"role": "tool", "tool_call_id": it.id, "content": it.marked_text()}));
     // A result takes only text.
-    let media: Vec<Value> =
-        step.media().flat_map(|it| [text_part(&it.name), media_part(it)]).collect();
-    let media = (!media.is_empty()).then(|| json!({"role": "user", "content": media}));
-    [said].into_iter().chain(results).chain(media).collect()
+    let media = step.media().flat_map(|it| [text_part(&it.name), media_part(it)]);
+    let mut more: Vec<Value> = media
+        .chain(step.nudges.into_iter().flat_map(|it| parts(it, text_part, media_part)))
+        .collect();
+    let content = match &mut more[..] {
+        [] => None,
+        [only] => Some(only["text"].take()),
+        _ => Some(more.into()),
+    };
+    let more = content.into_iter().flat_map(|content| {
+        // Mistral takes no user's message straight after a tool's.
+        let between = json!({"role": "assistant", "content": "I have the results."});
+        [between, json!({"role": "user", "content": content})]
+    });
+    let mut messages = Vec::from_iter([said].into_iter().chain(results).chain(more));
+    for message in
+        messages.iter_mut().filter(|it| dialect.needs_reasoning_field && it["role"] == "assistant")
+    {
+        append(message, "reasoning_content", &"".into());
+    }
+    messages
 }
 
 /// Once the reply is whole.

@@ -107,7 +107,10 @@ fn step_turns(step: Step) -> [Turn; 2] {
         }
         json!({"functionResponse": response})
     });
-    let results = results.chain(step.media().map(media_part)).collect();
+    let results = results
+        .chain(step.media().map(media_part))
+        .chain(step.nudges.into_iter().flat_map(|said| parts(said, text_part, media_part)))
+        .collect();
     [Turn { role: "model", parts: said }, Turn { role: "user", parts: results }]
 }
 

@@ -29,8 +29,8 @@ use super::endpoint::Endpoint;
 use super::gate::Place;
 use super::http::{self, Http};
 use super::retry::Attempts;
-use super::{Failure, Listener};
-use crate::model::cost::Charge;
+use super::{Failure, Listener, StreamEvent};
+use crate::model::cost::{Charge, Cost};
 use crate::model::registry::Wire;
 use crate::model::{Echo, Lacks, MediaKind, ModelRequest};
 use crate::os::lock::locked;
@@ -78,20 +78,24 @@ impl Wires {
         let key = (endpoint.shown_url(), request.target.model.clone());
         let mut adaptation = locked(&self.adaptations).get(&key).cloned().unwrap_or_default();
         if endpoint.wire == Wire::Replicate {
-            let (request, notes) = request.without(Lacks::ALL);
+            let (request, withheld) = request.without(Lacks::ALL);
             let answer = self.replicate.predict(endpoint, &request, deadline, listener).await;
-            return answer.map(|answer| answer.noting(notes));
+            return answer.map(|answer| answer.noting(withheld));
         }
         let has_images = request.media().any(|media| media.kind != MediaKind::Pdf);
         let is_blind = has_images
             && endpoint.wire == Wire::Ollama
             && ollama::is_blind(&self.http, endpoint, &request.target.model).await;
+        let mut has_overrun = false;
         let (mut attempts, mut adaptations) = (Attempts::new(deadline, listener), 0);
         loop {
             let mut sending = place.request(deadline).await;
             let lacks = adaptation.lacks(endpoint);
-            let (request, notes) =
-                request.without(Lacks { images: lacks.images || is_blind, ..lacks });
+            let (request, withheld) = request.without(Lacks {
+                images: lacks.images || is_blind,
+                tools: lacks.tools || has_overrun,
+                ..lacks
+            });
             let (request, call) = (&*request, adaptation.call(endpoint, &request));
             let Prepared { settings, post, fold } = self.prepare(endpoint, &call, &adaptation)?;
             let answer = match http::send(endpoint, post).await {
@@ -108,10 +112,23 @@ impl Wires {
                     if !call.tools.offered.is_empty() {
                         gather_calls(&mut answer, &call);
                     }
+                    // Not every server heeds the switch, and none can call what is not declared.
+                    if call.tools.must_answer && !answer.reply.calls.is_empty() {
+                        wasted.push(Charge {
+                            usage: answer.reply.usage,
+                            cost: answer.reply.cost.unwrap_or(Cost::UNKNOWN),
+                        });
+                        listener(StreamEvent::Retrying {
+                            cause: "It called a tool past its limit.".into(),
+                            wait: Default::default(),
+                        });
+                        has_overrun = true;
+                        continue;
+                    }
                     if adaptations > 0 {
                         locked(&self.adaptations).insert(key, adaptation.lasting());
                     }
-                    return Ok(answer.noting(notes));
+                    return Ok(answer.noting(withheld));
                 }
                 Err(failure)
                     if adaptations < MOST_ADAPTATIONS

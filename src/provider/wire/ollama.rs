@@ -63,7 +63,12 @@ fn step_messages(step: Step) -> Vec<Value> {
         json!({"role": "tool", "tool_name": it.call.name, "tool_call_id": it.id, "content": it.marked_text()})
     });
     let images = step.media().next().map(|_| with_images("What the tools returned:", step.media()));
-    [said].into_iter().chain(results).chain(images).collect()
+    [said]
+        .into_iter()
+        .chain(results)
+        .chain(images)
+        .chain(step.nudges.map(|said| with_images(&said.text(), said.media())))
+        .collect()
 }
 
 /// Once the reply is whole.

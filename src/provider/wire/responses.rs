@@ -90,6 +90,7 @@ fn step_items(step: Step) -> Vec<Item> {
         };
         Item::Built(json!({"type": "function_call_output", "call_id": it.id, "output": output}))
     }));
+    items.extend(step.nudges.map(|said| Item::of(said, text_part, media_part)));
     items
 }
 

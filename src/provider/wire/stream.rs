@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use crate::base::limits;
-use crate::model::{Ending, Reply, ToolCall};
+use crate::model::{Ending, Reply, ToolCall, Withheld};
 use crate::provider::complaint::error_in;
 use crate::provider::endpoint::Endpoint;
 use crate::provider::reasoning::AnswerStart;
@@ -68,9 +68,12 @@ impl Answer {
         &mut self.items[0]
     }
 
-    /// With sentences on what the model could not be given.
-    pub fn noting(mut self, notes: Vec<String>) -> Self {
-        self.reply.adapted.extend(notes);
+    /// With what the model could not be given.
+    pub fn noting(mut self, mut withheld: Withheld) -> Self {
+        self.reply.adapted.append(&mut withheld.notes);
+        if withheld != Withheld::default() {
+            self.reply.withheld = withheld;
+        }
         self
     }
 

@@ -123,6 +123,11 @@ pub trait Rules: Sync {
         fork::end_of_round(session, round)
     }
 
+    /// Whether going on with it is to ask seats again that have failed.
+    fn has_seats_to_retry(&self, _session: &Session) -> bool {
+        false
+    }
+
     /// What lets a fork go on, if it has nothing left to do.
     fn make_room(&self, session: &Session) -> Option<Event> {
         fork::add_round(session)

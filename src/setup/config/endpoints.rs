@@ -82,7 +82,8 @@ impl ConfigFile {
 
     pub fn server(&self, name: &str) -> Result<&McpServer, String> {
         let Some((_, found)) = self.servers.iter().find(|(own, _)| own == name) else {
-            let known = self.servers.iter().map(|(own, _)| own.as_str());
+            let known =
+                self.servers.iter().filter(|(_, it)| it.is_ok()).map(|(own, _)| own.as_str());
             let known: Vec<&str> = [super::READ, super::NONE].into_iter().chain(known).collect();
             let (name, problems) = (text::one_line(name, 40), self.names.problems.join(" "));
             let missing = format!(

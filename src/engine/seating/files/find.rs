@@ -5,6 +5,7 @@ use globset::GlobBuilder;
 
 use super::lines::Lines;
 use crate::base::limits;
+use crate::child::Ignoring;
 use crate::engine::seating::Seating;
 use crate::engine::{Caller, Error, Result};
 use crate::layout::PRIVATE_FOLDERS;
@@ -74,7 +75,10 @@ impl Seating {
         folder: &Utf8Path,
     ) -> Result<Vec<Utf8PathBuf>> {
         self.permit_path(caller, given, folder)?;
-        some_files(given, self.walk(folder, None).filter(|path| !path.is_dir()))
+        some_files(
+            given,
+            self.walk(&Ignoring::of(&self.config), folder, None).filter(|path| !path.is_dir()),
+        )
     }
 
     /// What a shell would give for a glob, less what git ignores, with the files of each folder.
@@ -94,7 +98,7 @@ impl Seating {
         let (glob, places) = (glob.compile_matcher(), &self.config.places);
         let depth = (!pattern.contains("**")).then_some(parts.len() - fixed);
         let start = Utf8PathBuf::from_iter(&parts[..fixed]);
-        let mut found = Err(no_files(given));
+        let (mut found, ignoring) = (Err(no_files(given)), Ignoring::of(&self.config));
         for base in [places.resolve(start.as_str()), places.local(start.as_str())] {
             if found.is_ok() || !base.is_dir() {
                 continue;
@@ -104,13 +108,13 @@ impl Seating {
             // Without a depth, the walk itself comes to a matching folder's files.
             let below = |path: Utf8PathBuf| -> Box<dyn Iterator<Item = Utf8PathBuf>> {
                 if path.is_dir() && depth.is_some() {
-                    Box::new(self.walk(&path, None))
+                    Box::new(self.walk(&ignoring, &path, None))
                 } else {
                     Box::new([path].into_iter())
                 }
             };
             found = self.permit_path(caller, given, &base).and_then(|_| {
-                let paths = self.walk(&base, depth).filter(is_match).flat_map(below);
+                let paths = self.walk(&ignoring, &base, depth).filter(is_match).flat_map(below);
                 some_files(given, paths.filter(|path| !path.is_dir()))
             });
         }
@@ -120,14 +124,13 @@ impl Seating {
     /// The store is passed over, unless the walk starts in it: it holds other seats' answers.
     fn walk(
         &self,
+        ignoring: &Ignoring,
         folder: &Utf8Path,
         depth: Option<usize>,
     ) -> impl Iterator<Item = Utf8PathBuf> + use<> {
         let store = self.logs.store().root().to_owned();
-        let walk = ignore::WalkBuilder::new(folder)
-            .hidden(false)
-            .ignore(false)
-            .require_git(self.config.places.project.ancestors().any(|it| it.join(".git").exists()))
+        let walk = ignoring
+            .walk(folder)
             .max_depth(depth)
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| entry.file_name() != ".git" && entry.path() != store)

@@ -107,6 +107,15 @@ impl Rules for Panel {
         }
     }
 
+    /// Their steps have been paid for.
+    fn has_seats_to_retry(&self, session: &Session) -> bool {
+        Poll::latest(session).is_some_and(|poll| {
+            let mut outcomes = poll.answers.iter().chain(&poll.critiques).flatten();
+            !poll.is_judged()
+                && outcomes.any(|it| it.answer().is_none() && it.asked().previous_step().is_some())
+        })
+    }
+
     /// It is asked its question again.
     fn make_room(&self, session: &Session) -> Option<Event> {
         let answered = Poll::latest(session).filter(|poll| poll.turns_left() == 0)?;

@@ -92,8 +92,16 @@ impl<'a> Poll<'a> {
                 && !how.makes_room()
                 && !(how.kind == Some(FailureKind::Forgotten) && has_log)
         };
-        let failed =
-            session.failures.iter().filter(|failed| failed.asked.seen > index).filter(is_final);
+        let is_retried = |at: usize, failed: &Failed| {
+            at < session.retried.0 && failed.asked.previous_step().is_some()
+        };
+        let failed = session
+            .failures
+            .iter()
+            .enumerate()
+            .filter(|(at, failed)| !is_retried(*at, failed))
+            .map(|(_, failed)| failed);
+        let failed = failed.filter(|failed| failed.asked.seen > index).filter(is_final);
         let said = session.messages[index..]
             .iter()
             .filter_map(|said| Some(SeatOutcome::Said(said, said.turn()?)));
