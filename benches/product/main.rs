@@ -8,6 +8,7 @@ mod limits;
 mod measure;
 mod panel;
 mod peers;
+mod review;
 mod signals;
 mod startup;
 mod steps;
@@ -21,6 +22,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("turns", turns::run),
     ("steps", steps::run),
     ("grep", steps::grep),
+    ("review", review::run),
     ("limits", limits::run),
     ("history", history::run),
     ("panel", panel::run),

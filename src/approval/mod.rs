@@ -145,6 +145,11 @@ impl Approvals {
     /// The events that this user wrote in this clone, with whichever build. They bear the user's
     /// name, which anyone can forge, and git did not bring them.
     pub fn own_records(&self, log: &Log) -> Vec<Record> {
+        self.records_written_here(log, &self.config.user)
+    }
+
+    /// As [`Self::own_records`], for any user of this machine's hub.
+    pub fn records_written_here(&self, log: &Log, user: &str) -> Vec<Record> {
         if self.file(&Rewritten::of(log)).is_some_and(|file| file.exists()) {
             return Vec::new();
         }
@@ -155,7 +160,7 @@ impl Approvals {
             None => whole(),
         };
         let records = lines.lines().flat_map(|line| Record::parse(line.as_bytes()));
-        records.filter(|record| record.by.has_user(&self.config.user)).collect()
+        records.filter(|record| record.by.has_user(user)).collect()
     }
 
     /// Before events that may be a stranger's are written to `log`, where git will take them for new.

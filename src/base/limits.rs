@@ -18,6 +18,12 @@ pub const TURN_READING: Limit = Limit::bytes("MAX_TURN_READING_BYTES", 320_000);
 pub const TOOL_CALLS: Limit = Limit::count("MAX_TOOL_CALLS", 32, "calls");
 /// The most that OpenAI takes.
 pub const TOOLS: Limit = Limit::count("MAX_TOOLS", 128, "tools");
+/// For what is left of a change once the files that no seat gets are out.
+pub const DIFF: Limit = Limit::bytes("MAX_DIFF_BYTES", 4 * MIB);
+/// For `REVIEW.md`, and for a focus. Every turn of a review has both.
+pub const GUIDANCE: Limit = Limit::bytes("MAX_GUIDANCE_BYTES", 64_000);
+pub const FINDINGS: Limit = Limit::count("MAX_FINDINGS", 100, "findings");
+pub const VERIFIED: Limit = Limit::count("MAX_VERIFIED_FINDINGS", 50, "findings");
 pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
 /// Room for a message and a context at their limits, with heavy JSON escaping.
 pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);

@@ -203,6 +203,15 @@ pub fn without_trailing_blanks(text: &str) -> String {
     text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
+/// A CI runner obeys `##[` anywhere in a line of output, and `::` at its start.
+pub fn inert_in_ci(text: &str) -> String {
+    let text = text.replace("##[", "## [");
+    let lines = text.split_inclusive('\n');
+    lines
+        .flat_map(|line| [if line.trim_start().starts_with("::") { "> " } else { "" }, line])
+        .collect()
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,4 +1,4 @@
-//! Git for a seat. It writes nothing, fetches nothing, and starts no program that a setting names,
+//! Git for a seat or a review. It writes nothing, fetches nothing, and starts no program that a setting names,
 //! as long as each command is told to use no text conversion, external diff or signature check.
 
 use std::time::Duration;
@@ -6,12 +6,15 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use super::git::{HOOK_VARIABLES, git};
+
 use crate::setup::config::Config;
 
 pub struct ReadOnlyGit<'a> {
     config: &'a Config,
     folder: &'a Utf8Path,
     settings: Vec<(String, &'static str)>,
+    /// In place of the repository's own.
+    pub index: Option<&'a str>,
 }
 
 impl<'a> ReadOnlyGit<'a> {
@@ -28,7 +31,7 @@ impl<'a> ReadOnlyGit<'a> {
 
     pub async fn at(config: &'a Config, folder: &'a Utf8Path) -> Result<Self, String> {
         let settings = Self::SETTINGS.map(|(name, value)| (name.into(), value)).into();
-        let mut git = Self { config, folder, settings };
+        let mut git = Self { config, folder, settings, index: None };
         // No switch turns filters off, and git runs them on any file that it compares.
         let names = git.run(&["config", "--list", "--name-only", "-z"]).await?;
         let names = String::from_utf8(names).map_err(|_| "Git's settings are not UTF-8.")?;
@@ -45,6 +48,10 @@ impl<'a> ReadOnlyGit<'a> {
 
     /// What it prints, or why it failed.
     pub async fn run(&self, arguments: &[&str]) -> Result<Vec<u8>, String> {
+        self.run_with(arguments, &[]).await
+    }
+
+    pub async fn run_with(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
         let mut git = git(self.config);
         for variable in HOOK_VARIABLES {
             git.env_remove(variable);
@@ -60,13 +67,14 @@ impl<'a> ReadOnlyGit<'a> {
         let top = self.folder.ancestors().find(|it| it.join(".git").exists());
         git.current_dir(self.folder)
             .env("GIT_WORK_TREE", top.ok_or("The project is not in a git repository.")?);
+        git.env_remove("GIT_DIFF_OPTS").envs(self.index.iter().map(|it| ("GIT_INDEX_FILE", it)));
         git.arg("--no-pager").args(arguments);
         let finished =
-            super::run(git, &[], None, tokio::time::Instant::now() + Self::PATIENCE).await;
+            super::run(git, input, None, tokio::time::Instant::now() + Self::PATIENCE).await;
         match finished.map_err(|error| format!("Git cannot be run: {error}."))? {
-            done if done.is_late => Err("Git took too long. Narrow the call with `path`.".into()),
+            done if done.is_late => Err("Git took too long. Ask for less at a time.".into()),
             done if done.stdout.overflowed => {
-                Err("Git's answer is too long. Narrow the call with `path`.".into())
+                Err("Git's answer is over 16 MiB. Ask for less at a time.".into())
             }
             done if done.status.success() => Ok(done.stdout.bytes),
             done => {

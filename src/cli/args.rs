@@ -86,6 +86,11 @@ pub enum Command {
         after_help = "Example:\n  roundtable ask --prompt \"Is this lock safe?\" --files src/lock.rs --synthesize"
     )]
     Ask(Box<super::ask::Ask>),
+    /// Have several models review a change, and check what they find
+    #[command(
+        after_help = "Example:\n  roundtable review --base main --agents claude,codex --fail-on high"
+    )]
+    Review(Box<super::review::Review>),
     /// Finish an interrupted run, or run another round
     #[command(
         after_help = "Example:\n  roundtable continue last --rounds 2 --seat cfo=ollama:qwen3:14b"
@@ -514,7 +519,16 @@ pub struct Tools {
 
 impl From<Filing> for SessionOptions {
     fn from(Filing { title, scope, origin, ticket, create_tickets, tools }: Filing) -> Self {
-        Self { title, scope, origin, ticket, create_tickets, budget_usd: None, tools: tools.tools }
+        Self {
+            title,
+            scope,
+            origin,
+            ticket,
+            create_tickets,
+            budget_usd: None,
+            tools: tools.tools,
+            reads_by_default: false,
+        }
     }
 }
 

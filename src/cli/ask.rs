@@ -128,15 +128,19 @@ impl PerCli {
 }
 
 impl Shell {
-    pub fn ask(&mut self, args: Ask) -> Result<()> {
-        let prompt = args.prompt.or(args.question).unwrap_or_default();
-        if let Some(agent) =
-            self.named_agent.as_ref().filter(|_| args.agents.is_empty() && args.panel_id.is_none())
-        {
+    pub(super) fn warn_of_agent_flag(&self, agents: &[String]) {
+        if let Some(agent) = self.named_agent.as_ref().filter(|_| agents.is_empty()) {
             terminal::warn(&format!(
                 "--agent says who is asking, so the default panel answers. To ask {0}, write --agents {0}.",
                 text::one_line(agent, 80)
             ));
+        }
+    }
+
+    pub fn ask(&mut self, args: Ask) -> Result<()> {
+        let prompt = args.prompt.or(args.question).unwrap_or_default();
+        if args.panel_id.is_none() {
+            self.warn_of_agent_flag(&args.agents);
         }
         let (mut files, mut context) =
             (args.files.files, self.context(args.context, args.context_file.as_deref())?);

@@ -8,6 +8,7 @@ use super::args::Command;
 use super::backlog::BacklogCommand;
 use super::inbox::SignalCommand;
 use super::library::{AgentCommand, FileCommand};
+use super::review::ReviewCommand;
 use crate::base::limits::Limit;
 use crate::base::{limits, text};
 use crate::engine::{Error, Result};
@@ -161,6 +162,10 @@ impl Command {
                         | BacklogCommand::Review { note: text, .. },
                     ),
             } => vec![Some(text)],
+            Self::Review(it) => match &mut it.command {
+                Some(ReviewCommand::Dismiss { reason, .. }) => vec![Some(reason)],
+                _ => vec![it.focus.as_mut()],
+            },
             Self::Fork(it) => vec![it.nudge.as_mut()],
             Self::Search(it) => it.query.iter_mut().map(Some).collect(),
             Self::Signal(SignalCommand::Send { text, .. })

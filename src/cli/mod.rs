@@ -18,6 +18,7 @@ mod meet;
 mod models;
 mod narrator;
 mod replay;
+mod review;
 mod settings;
 mod setup;
 mod talk;
@@ -60,6 +61,8 @@ struct Shell {
     named_agent: Option<String>,
     names_store: bool,
     has_read_input: bool,
+    /// For a command that has done its work, and has something to say by it.
+    exit_code: u8,
 }
 
 /// Runs the `roundtable` command with this process's arguments.
@@ -91,14 +94,17 @@ pub fn run_cli() -> ExitCode {
     config.warnings.extend(crate::setup::trace::start(&config).err());
     config.warnings.iter().for_each(|warning| terminal::warn(&config.secrets.scrub(warning)));
     let engine = Engine::new(config, runtime.handle().clone());
+    let is_review = matches!(cli.command, Some(Command::Review(_)));
     let result = runtime.block_on(run_until_signalled(&engine, cli));
     // A read of standard input may still be blocked, and would hold up an orderly shutdown.
     runtime.shutdown_background();
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code.into(),
         Err(error) => {
             terminal::error(&engine.explain(&error));
-            if matches!(error, Error::TooFewAnswers(_)) {
+            if is_review {
+                review::exit_code(&error).into()
+            } else if matches!(error, Error::TooFewAnswers(_)) {
                 TOO_FEW_ANSWERS.into()
             } else {
                 ExitCode::FAILURE
@@ -117,7 +123,7 @@ fn arguments() -> Vec<std::ffi::OsString> {
     arguments
 }
 
-async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
+async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<u8> {
     let shutdown = engine.runtime.shutdown();
     cancel_on_signals(shutdown);
     let out_of_patience = async {
@@ -135,17 +141,19 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<()> {
     result
 }
 
-async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> Result<()> {
+async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> Result<u8> {
     let named_agent = agent.clone();
     let agent = agent.or_else(|| engine.config.env.get("ROUNDTABLE_AGENT").map(Into::into));
     let command = match command {
         Some(Command::Serve { http: Some(address) }) => {
-            return hub::serve(engine, &address, Mode::Hub).await;
+            return hub::serve(engine, &address, Mode::Hub).await.map(|()| 0);
         }
-        Some(Command::Ui { port }) => return hub::serve(engine, &port, Mode::Dashboard).await,
+        Some(Command::Ui { port }) => {
+            return hub::serve(engine, &port, Mode::Dashboard).await.map(|()| 0);
+        }
         None | Some(Command::Serve { http: None }) => {
             crate::mcp::serve_stdio(engine, agent, terminal::warn).await;
-            return Ok(());
+            return Ok(0);
         }
         Some(command) => command,
     };
@@ -163,16 +171,19 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
         named_agent,
         names_store: store.is_some(),
         has_read_input: false,
+        exit_code: 0,
     };
     let running = shell.engine.clone().blocking(move |_| {
         let result = shell.dispatch(command);
         shell.flush_notices();
-        result.and(
-            shell
-                .out
-                .finish()
-                .map_err(|error| Error::Setup(format!("Cannot write the output: {error}."))),
-        )
+        result
+            .and(
+                shell
+                    .out
+                    .finish()
+                    .map_err(|error| Error::Setup(format!("Cannot write the output: {error}."))),
+            )
+            .map(|()| shell.exit_code)
     });
     running.await
 }
@@ -225,6 +236,7 @@ impl Shell {
                 self.completions(shell);
                 Ok(())
             }
+            Command::Review(args) => self.review(*args),
             Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),
             Command::Rebuild { forget_branches } => {

@@ -265,6 +265,9 @@ impl Shell {
             Status::Completed if overview.format.facts().takes_questions => {
                 format!("\nFollow up with: roundtable ask --panel-id {id} --prompt ...")
             }
+            Status::Completed if view.session().review.is_some() => {
+                format!("\nIts findings: roundtable review show {id}")
+            }
             Status::Completed => format!(
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),

@@ -164,7 +164,10 @@ pub fn error(text: &str) {
 fn labelled(style: Style, label: &str, text: &str) {
     hide_progress();
     let style = style.bold();
-    to_stderr(format_args!("{style}{label}:{style:#} {}\n", text::printable(text)));
+    to_stderr(format_args!(
+        "{style}{label}:{style:#} {}\n",
+        text::inert_in_ci(&text::printable(text))
+    ));
 }
 
 /// Pads every column but the last to its widest cell.

@@ -9,6 +9,7 @@ mod admit;
 mod caller;
 mod effects;
 mod error;
+mod findings;
 mod inboxes;
 mod logs;
 mod runs;
@@ -29,6 +30,7 @@ pub use access::tokens::new_secret;
 pub use caller::{Caller, UsedSessions};
 use effects::Effects;
 pub use error::{Error, ErrorKind, Result, Traced};
+use findings::Findings;
 use inboxes::Inboxes;
 pub use inboxes::collections::{Found, NewMemory, Sent};
 pub use inboxes::inbox::{Inbox, InboxSignal};
@@ -41,6 +43,7 @@ pub use runs::end::{EndOutcome, EndRequest, SummaryDelivery};
 pub use runs::moderated::ModeratorOptions;
 pub use runs::panel::{CliOptions, PanelRequest};
 pub use runs::resume::Resume;
+pub use runs::review::{ReviewRequest, ReviewStart, Source};
 pub use runs::run::{Progress, Run, RunOutcome};
 pub use runs::start::{DEFAULT_MAX_ROUNDS, SessionOptions, Start};
 use runtime::Runtime;
@@ -81,6 +84,7 @@ pub struct Engine {
     pub tickets: Arc<Tickets>,
     pub spending: Arc<Spending>,
     pub sessions: Arc<Sessions>,
+    pub findings: Arc<Findings>,
     pub runs: Arc<Runs>,
     pub upkeep: Arc<Upkeep>,
 }
@@ -104,6 +108,7 @@ impl Engine {
         let seating =
             Seating::new(&config, &runtime, &logs, &access, &workspace, &inboxes, &providers);
         let sessions = Sessions::new(&config, &runtime, &logs, &access, &effects, &seating);
+        let findings = Findings::new(&config, &logs, &workspace, &tickets, &sessions);
         let runs = Runs::new(
             &config, &runtime, &logs, &access, &workspace, &spending, &effects, &seating,
             &sessions, &providers,
@@ -122,6 +127,7 @@ impl Engine {
             tickets,
             spending,
             sessions,
+            findings,
             runs,
             upkeep,
         })

@@ -156,6 +156,24 @@ impl Tickets {
         Ok(self.config.secrets.scrub(text))
     }
 
+    /// Each unless some ticket's title has its mark. Returns how many it made.
+    pub(in crate::engine) fn create_unless_titled(
+        &self,
+        caller: &Caller,
+        wanted: &[(String, TicketCreated)],
+    ) -> Result<usize> {
+        let mut count = 0;
+        self.change_backlog(caller, |workflow| {
+            let new = wanted
+                .iter()
+                .filter(|(mark, _)| workflow.backlog.iter().all(|it| !it.title.contains(mark)));
+            let events = Vec::from_iter(new.map(|(_, created)| created.clone().into()));
+            count = events.len();
+            Ok(events)
+        })?;
+        Ok(count)
+    }
+
     pub fn create_ticket(&self, caller: &Caller, fields: TicketFields) -> Result<(Backlog, Ulid)> {
         let TicketUpdated { title, description, assignee, reviewer, .. } = self.admit_fields(
             caller,

@@ -90,6 +90,7 @@ impl Call {
             origin: self.args.word(ORIGIN.name)?,
             title: self.args.word(TITLE.name)?,
             ticket: self.args.word(TICKET.name)?,
+            reads_by_default: false,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
             tools: self.seat_tools()?,
         })

@@ -25,6 +25,8 @@ pub struct ProviderRow {
     pub ignores_temperature_while_reasoning: bool,
     /// Whether `sonnet` and its like, in a persona's frontmatter, mean anything to it.
     pub serves_claude: bool,
+    /// It can hold an answer to a JSON schema, and still let the model call tools first.
+    pub takes_schema_beside_tools: bool,
     /// The provider whose models it resells, if that is one.
     pub resells: Option<&'static str>,
     pub billing: Billing,

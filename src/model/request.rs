@@ -78,6 +78,8 @@ pub struct ModelRequest {
     pub target: Target,
     pub messages: Vec<ChatMessage>,
     pub tools: ToolUse,
+    /// Of the JSON that the answer is to be, for a vendor that can enforce one.
+    pub schema: Option<serde_json::Value>,
     pub max_tokens: u32,
     /// If it does not fit, the older messages can give way to a summary.
     pub can_compact: bool,
@@ -96,6 +98,7 @@ impl ModelRequest {
             messages,
             max_tokens,
             tools: ToolUse::default(),
+            schema: None,
             can_compact: false,
             cache_key: None,
             resume: None,

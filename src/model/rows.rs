@@ -94,6 +94,7 @@ const ROW: ProviderRow = ProviderRow {
     model_prefix: "",
     efforts: &[],
     ignores_temperature_while_reasoning: false,
+    takes_schema_beside_tools: false,
     serves_claude: false,
     resells: None,
     billing: Billing::ByTokens,
@@ -167,6 +168,7 @@ const fn local(
 pub(super) const ROWS: &[ProviderRow] = &[
     ProviderRow {
         name: "anthropic",
+        takes_schema_beside_tools: true,
         label: "Anthropic",
         transport: Transport::Http(Api {
             default_url: Some("https://api.anthropic.com"),
@@ -187,6 +189,7 @@ pub(super) const ROWS: &[ProviderRow] = &[
     },
     ProviderRow {
         name: "openai",
+        takes_schema_beside_tools: true,
         label: "OpenAI",
         transport: Transport::Http(Api {
             wire: Wire::Responses,
@@ -384,6 +387,7 @@ pub(super) const ROWS: &[ProviderRow] = &[
         hosted("https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY"]),
     ),
     ProviderRow {
+        takes_schema_beside_tools: true,
         resells: Some("openai"),
         ..preset(
             "azure",

@@ -27,6 +27,11 @@ const ROLES: [(&str, &str); 4] = [
     ("no-persona", include_str!("roles/no-persona.txt")),
     ("planner", include_str!("roles/planner.txt")),
 ];
+/// Unlike the others, these give way to a persona of the same name.
+const REVIEW_ROLES: [(&str, &str); 2] = [
+    ("change-reviewer", include_str!("roles/change-reviewer.txt")),
+    ("security", include_str!("roles/security.txt")),
+];
 /// An editor's save is several events in quick succession.
 const SAVE_TIME: std::time::Duration = std::time::Duration::from_millis(40);
 const COPILOT_ENDING: &str = ".agent";
@@ -229,6 +234,12 @@ impl Library {
         name: &str,
         folders: impl Iterator<Item = Utf8PathBuf>,
     ) -> Result<Persona, PersonaError> {
+        let for_reviews =
+            |name| built_in(&REVIEW_ROLES).find(|(known, _)| *known == name).map(|(_, role)| role);
+        // No file of the project can stand in for it.
+        if let Some(role) = name.strip_prefix(BUILTIN_PREFIX).and_then(for_reviews) {
+            return Ok(role);
+        }
         let files: Vec<_> = folders.map(|folder| folder.join(format!("{name}.txt"))).collect();
         if let Some(file) = files.iter().find(|file| !name.contains(['/', '\\']) && file.exists()) {
             return self.load(file);
@@ -236,7 +247,11 @@ impl Library {
         if let Some((_, role)) = built_in(&ROLES).find(|(known, _)| *known == name) {
             return Ok(role);
         }
-        self.find(name).map_err(|mut error| {
+        let found = self.find(name).or_else(|error| match error {
+            PersonaError::NotFound { .. } => for_reviews(name).ok_or(error),
+            other => Err(other),
+        });
+        found.map_err(|mut error| {
             if let PersonaError::NotFound { near, tried, .. } = &mut error {
                 let known =
                     ROLES.iter().map(|(name, _)| *name).chain(Provider::CLIS.map(Provider::name));

@@ -21,6 +21,14 @@ pub struct Fitted {
 }
 
 impl Providers {
+    /// In tokens, if it is known.
+    pub fn window(&self, target: &Target) -> Option<u32> {
+        match self.endpoint(target).map(|it| it.wire) {
+            Ok(Wire::Ollama) => Some(self.config.ollama_context_tokens),
+            _ => catalogue::find(target.provider, &target.model)?.window,
+        }
+    }
+
     pub fn fit(&self, target: Target) -> Fitted {
         let is_plain = target.tuning.effort.is_none() && target.tuning.temperature.is_none();
         let wire = if is_plain { None } else { self.endpoint(&target).ok().map(|it| it.wire) };

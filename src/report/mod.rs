@@ -9,6 +9,7 @@ pub mod memory;
 pub mod message;
 pub mod panel;
 pub mod request;
+pub mod review;
 pub mod run;
 pub mod session;
 pub mod setup;

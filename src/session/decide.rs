@@ -225,6 +225,8 @@ pub enum Next {
     Pause(String),
     /// For the model calls and tools in flight.
     Await,
+    /// That takes no model.
+    Work,
     Done,
 }
 
@@ -242,6 +244,7 @@ pub fn next(session: &Session) -> Next {
         Some(_) => match session.rules().next(session) {
             NextTurns::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
             NextTurns::Ask(asks) => Next::Ask(asks),
+            NextTurns::Work => Next::Work,
             NextTurns::Rest => Next::Done,
         },
     };

@@ -60,7 +60,7 @@ impl Session {
             .rev()
             .take_while(|said| said.turn().is_none_or(|it| it.summary))
             .find_map(|said| match &said.origin {
-                Origin::Record(record, _) => Some(record),
+                Origin::Record(record, _) => record.as_ref(),
                 _ => None,
             });
         let last_words: Vec<&Message> = (0..self.roles.len())

@@ -7,6 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
+use super::format::review::events::{
+    ChangeTaken, FindingsChecked, FindingsRaised, ReviewConcluded, Span, VerdictGiven,
+};
 use super::{Format, Scope, SessionId, Wording};
 use crate::base::event::is_default;
 use crate::base::identity::Address;
@@ -50,6 +53,11 @@ crate::base::event::events! {
     required ToolAnswered = "tool_answered",
     required MediaAttached = "media_attached",
     required SeatsRetried = "seats_retried",
+    required ChangeTaken = "change_taken",
+    required FindingsRaised = "findings_raised",
+    required FindingsChecked = "findings_checked",
+    required VerdictGiven = "verdict_given",
+    required ReviewConcluded = "review_concluded",
     optional TitleSet = "title_set",
 }
 
@@ -314,6 +322,9 @@ pub struct Brief {
     /// It is no turn in the discussion, but sums that up as far as this message.
     #[serde(skip_serializing_if = "is_default")]
     pub compacts: Option<Ulid>,
+    /// In a review, what the turn is about.
+    #[serde(skip_serializing_if = "is_default")]
+    pub covers: Option<Span>,
 }
 
 impl Brief {

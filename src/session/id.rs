@@ -18,12 +18,14 @@ pub enum Kind {
     Collab,
     Panel,
     Forum,
+    Review,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Meeting, Self::Local, Self::Collab, Self::Panel, Self::Forum];
+    pub const ALL: [Self; 6] =
+        [Self::Meeting, Self::Local, Self::Collab, Self::Panel, Self::Forum, Self::Review];
     /// Those with several seats.
-    pub const GROUPS: [Self; 3] = [Self::Collab, Self::Panel, Self::Forum];
+    pub const GROUPS: [Self; 4] = [Self::Collab, Self::Panel, Self::Forum, Self::Review];
 
     pub fn prefix(self) -> &'static str {
         match self {
@@ -32,6 +34,7 @@ impl Kind {
             Self::Collab => "collab",
             Self::Panel => "panel",
             Self::Forum => "forum",
+            Self::Review => "review",
         }
     }
 
@@ -43,6 +46,7 @@ impl Kind {
             Self::Collab => "Collaboration",
             Self::Panel => "Panel",
             Self::Forum => "Moderated meeting",
+            Self::Review => "Review",
         }
     }
 }

@@ -85,6 +85,9 @@ pub struct Overview {
     /// Its opening words, if it is long.
     pub summary: Option<String>,
     pub parent: Option<Parent>,
+    /// Only a review has them.
+    pub review_key: Option<String>,
+    pub branch: Option<String>,
     /// The latest run, unless it did all that it set out to do.
     pub run: Option<RunSummary>,
 }
@@ -192,6 +195,8 @@ impl Overview {
             has_open_question: false,
             summary: None,
             parent: None,
+            review_key: None,
+            branch: None,
             run: None,
         }
     }
@@ -246,6 +251,14 @@ impl Overview {
                 (self.messages, self.summary, self.has_open_question) =
                     (self.messages + 1, None, true)
             }
+            Event::ChangeTaken(change) => {
+                (self.review_key, self.branch) = (Some(change.key.clone()), change.branch.clone());
+                self.has_open_question = true;
+            }
+            Event::ReviewConcluded(concluded) => {
+                self.messages += 1;
+                self.summary = Some(text::clip(&concluded.text, EXCERPT_CHARS).into_owned());
+            }
             Event::SeatsRetried(_) | Event::QuestionAmended(_) | Event::CritiquePlanned(_) => {
                 self.has_open_question = true
             }
@@ -294,6 +307,9 @@ impl Overview {
             }
             Event::SessionStarted(_)
             | Event::FilesAttached(_)
+            | Event::FindingsRaised(_)
+            | Event::FindingsChecked(_)
+            | Event::VerdictGiven(_)
             | Event::ToolsLent(_)
             | Event::StepTaken(_)
             | Event::ToolAnswered(_)

@@ -31,6 +31,9 @@ pub struct Wording {
     pub speech: String,
     /// Instructions that end a turn's prompt: `{name}`, `{topic}`.
     pub cues: BTreeMap<String, String>,
+    /// By cue, the JSON schema of its answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schemas: BTreeMap<String, serde_json::Value>,
     pub script: Script,
     /// A signal that waited for the seat: `{name}`, `{text}`.
     #[serde(default)]
@@ -139,7 +142,7 @@ impl Session {
         let mut request = ModelRequest {
             cache_key: Some(format!("{}-{}", self.overview.id, asked.seat)),
             timeout: asked.brief.timeout_ms.map(Duration::from_millis),
-
+            schema: asked.brief.cue.as_ref().and_then(|cue| self.wording.schemas.get(cue)).cloned(),
             ..ModelRequest::new(asked.target.clone(), messages, asked.max_tokens)
         };
         self.add_steps(asked, &mut request);
@@ -298,7 +301,9 @@ impl Session {
             }
         }
         if let Some(cue) = asked.brief.cue.as_ref().and_then(|key| self.wording.cues.get(key)) {
+            let blanks = self.rules().blanks(self, asked);
             let mut values = vec![("name", self.seat_name(asked.seat)), ("topic", &self.topic)];
+            values.extend(blanks.iter().map(|(key, value)| (*key, value.as_str())));
             values.extend(
                 asked.brief.values.iter().map(|(key, value)| (key.as_str(), value.as_str())),
             );

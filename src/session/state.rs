@@ -17,11 +17,12 @@ use crate::model::bills::Bill;
 use crate::model::cost::{Money, Spend};
 use crate::model::{Media, Reply, Target};
 
+use crate::session::format::review::Review;
 use crate::session::format::{CRITIQUE_CUE, Rules, SUMMARY_CUE};
 
 /// The speaker of a nudge.
 pub const ORCHESTRATOR: &str = "ORCHESTRATOR";
-/// The speaker of a debate's closing record.
+/// The speaker of a closing record.
 pub const RECORD: &str = "RECORD";
 const SUMMARY_SECTION: &str = "Summary";
 
@@ -47,6 +48,7 @@ pub struct Session {
     pub retried: (usize, usize),
     pub compactions: Compactions,
     pub steps: Steps,
+    pub review: Option<Box<Review>>,
     /// Every image and PDF that the log names, with its event's `seq`.
     pub media: Vec<(u64, Media)>,
     /// Inherited ones too.
@@ -96,8 +98,8 @@ pub enum Origin {
     Question(Box<Question>),
     Nudge(String),
     Turn(Box<Turn>),
-    /// With its text.
-    Record(Box<DebateConcluded>, String),
+    /// The text that closes a debate, with its positions, or a review.
+    Record(Option<Box<DebateConcluded>>, String),
 }
 
 /// A seat's finished turn.
@@ -255,6 +257,7 @@ impl Session {
             retried: (0, 0),
             compactions: Compactions::default(),
             steps: Steps::default(),
+            review: None,
             media,
             bills: Vec::new(),
             steering: None,
@@ -304,7 +307,10 @@ impl Session {
                     self.steps.lent_at_start.or(is_at_start.then_some(meta.seq));
                 self.steps.lent = Some(lent.clone().into());
             }
-            Event::SeatsRetried(_) => self.retried = (self.failures.len(), self.messages.len()),
+            Event::SeatsRetried(_) => {
+                self.retried = (self.failures.len(), self.messages.len());
+                self.review.iter_mut().for_each(|review| review.is_concluded = false);
+            }
             Event::StepTaken(taken) => {
                 let asked = self.close_turn(taken.turn)?;
                 self.take_step(meta, asked, taken);
@@ -368,12 +374,27 @@ impl Session {
             Event::DebateConcluded(record) => self.say(Message::new(
                 meta,
                 RECORD,
-                Origin::Record(record.clone().into(), record.text()),
+                Origin::Record(Some(record.clone().into()), record.text()),
             )),
             Event::ContextCompacted(compacted) => {
                 let asked = self.close_turn(compacted.turn)?;
                 self.timeline.push(Entry::Compacted(self.compactions.done.len()));
                 self.add_compaction(&asked, &compacted.reply.text);
+            }
+            Event::ChangeTaken(_)
+            | Event::FindingsRaised(_)
+            | Event::FindingsChecked(_)
+            | Event::VerdictGiven(_)
+            | Event::ReviewConcluded(_) => {
+                self.evolve_review(meta.seq, event)
+                    .ok_or("it belongs to a review, and there is none")?;
+                if let Event::ReviewConcluded(concluded) = event {
+                    self.say(Message::new(
+                        meta,
+                        RECORD,
+                        Origin::Record(None, concluded.text.clone()),
+                    ));
+                }
             }
             Event::Resumed(_) => self.timeline.push(Entry::Resumed),
             Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),

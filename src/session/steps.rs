@@ -148,7 +148,8 @@ impl Steps {
     /// The step that a turn which is due would go on from.
     pub fn continued_by(&self, ask: &Ask) -> Option<&Step> {
         let last = &self.taken[self.unfinished.get(&ask.seat)?.last];
-        (last.asked.brief.cue == ask.brief.cue).then_some(last)
+        ((&last.asked.brief.cue, last.asked.brief.covers) == (&ask.brief.cue, ask.brief.covers))
+            .then_some(last)
     }
 
     /// Those of its turn that came before a model call, in order.

@@ -93,7 +93,7 @@ impl Table {
             Next::Done => {
                 self.session.overview.open_run().map(|_| decide::finish()).into_iter().collect()
             }
-            Next::Await => vec![],
+            Next::Await | Next::Work => vec![],
         };
         self.apply(events);
         !self.session.open_turns.is_empty()

@@ -23,6 +23,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "personas.md",
     "providers.md",
     "reliability.md",
+    "review.md",
     "seat-tools.md",
     "security.md",
     "setup.md",

@@ -75,6 +75,18 @@ impl View {
         !folder.as_str().is_empty() && layout::is_a_store(&self.root.join(folder))
     }
 
+    /// The store that a path is in, whether or not either still exists.
+    pub fn store_of<'a>(&self, relative: &'a Utf8Path) -> Option<&'a Utf8Path> {
+        let is_store =
+            |it: &&Utf8Path| it.file_name() == Some(STORE_FOLDERS[0]) || self.is_a_store(it);
+        relative.ancestors().filter(is_store).last()
+    }
+
+    /// Whatever git says of it.
+    pub fn is_off_limits(&self, relative: &Utf8Path) -> bool {
+        relative.ancestors().any(|it| self.is_private(it) || self.is_a_store(it))
+    }
+
     pub fn checker(&self) -> Checker<'_> {
         Checker { view: self, ignored: self.ignoring.walk(&self.root).build_matchers().pop() }
     }
@@ -136,7 +148,7 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     pub fn permit(&mut self, given: &str, relative: &Utf8Path) -> Result<(), String> {
         let is_folder = self.view.root.join(relative).is_dir();
-        if relative.ancestors().any(|it| self.view.is_private(it) || self.view.is_a_store(it)) {
+        if self.view.is_off_limits(relative) {
             Err(format!("{given} is off limits: it may hold secrets, or other sessions."))
         } else if self
             .ignored

@@ -292,6 +292,8 @@ impl Backlog {
             | Event::AgentSpawned(_)
             | Event::AgentClosed(_)
             | Event::SettingChanged(_)
+            | Event::FindingDismissed(_)
+            | Event::FindingRestored(_)
             | Event::QuotaRuleSaved(_)
             | Event::QuotaRuleDeleted(_) => {}
         }

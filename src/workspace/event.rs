@@ -25,6 +25,8 @@ crate::base::event::events! {
     required SettingChanged = "setting_changed",
     depends QuotaRuleSaved = "quota_rule_saved",
     required QuotaRuleDeleted = "quota_rule_deleted",
+    optional FindingDismissed = "finding_dismissed",
+    optional FindingRestored = "finding_restored",
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -163,4 +165,20 @@ impl QuotaRuleSaved {
             self.rule.redirect.iter().map(|target| target.provider).chain([self.rule.provider]);
         providers.any(|provider| !provider.row().is_original)
     }
+}
+
+/// A review's finding is not to be reported again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FindingDismissed {
+    pub finding: String,
+    pub reason: String,
+    /// These three are its fingerprint.
+    pub path: String,
+    pub marks: Vec<String>,
+    pub title: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FindingRestored {
+    pub finding: String,
 }

@@ -14,7 +14,7 @@ pub mod workflow;
 use std::collections::BTreeMap;
 
 use backlog::Backlog;
-use event::{AgentSpawned, Event, SignalPlanned};
+use event::{AgentSpawned, Event, FindingDismissed, SignalPlanned};
 use safeguards::Safeguards;
 
 use crate::base::event::{Ledger, Meta};
@@ -29,7 +29,11 @@ pub struct WorkspaceState {
     /// By name, in lower case.
     pub spawned: BTreeMap<String, AgentSpawned>,
     pub safeguards: Safeguards,
+    pub dismissals: Dismissals,
 }
+
+/// By the finding's id, each with the user who made it.
+pub type Dismissals = BTreeMap<String, (String, FindingDismissed)>;
 
 impl Ledger for WorkspaceState {
     type Event = Event;
@@ -41,15 +45,25 @@ impl Ledger for WorkspaceState {
                 _ = self.spawned.entry(agent.name.to_lowercase()).or_insert(agent)
             }
             Event::AgentClosed(agent) => _ = self.spawned.remove(&agent.name.to_lowercase()),
+            Event::FindingDismissed(it) => {
+                _ = self.dismissals.insert(it.finding.clone(), (meta.by.user, it))
+            }
+            Event::FindingRestored(it) => _ = self.dismissals.remove(&it.finding),
             change if Safeguards::are_changed_by(&change) => self.safeguards.evolve(meta, change),
             ticket => self.backlog.evolve(&meta, &ticket),
         }
     }
 
-    /// Or one look at a stranger's branch would leave its rules and agents here for good.
+    /// Or one look at a stranger's branch would leave its rules, agents and dismissals here for good.
     fn stays_on_its_branch(event: &Event) -> bool {
         Safeguards::are_changed_by(event)
-            || matches!(event, Event::AgentSpawned(_) | Event::AgentClosed(_))
+            || matches!(
+                event,
+                Event::AgentSpawned(_)
+                    | Event::AgentClosed(_)
+                    | Event::FindingDismissed(_)
+                    | Event::FindingRestored(_)
+            )
     }
 }
 

@@ -25,7 +25,14 @@ fn the_frozen_store_has_every_released_type_of_event() {
         "tool_answered",
         "media_attached",
         "seats_retried",
+        "change_taken",
+        "findings_raised",
+        "findings_checked",
+        "verdict_given",
+        "review_concluded",
         "title_set",
+        "finding_dismissed",
+        "finding_restored",
     ];
     let logs: String = Sandbox::files(&Sandbox::fixture("format-1")).into_values().collect();
     let source: String =

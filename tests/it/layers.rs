@@ -48,6 +48,7 @@ const ENGINE: &[&str] = &[
     "effects",
     "seating",
     "sessions",
+    "findings",
     "runs",
     "upkeep",
 ];

@@ -106,6 +106,20 @@ fn a_panel_answers_resumes_and_outlives_the_clis_memory() {
 
 #[test]
 #[ignore = "needs the real CLIs"]
+fn a_review_runs_to_its_end() {
+    use crate::review::{AFTER, all_find, finding};
+    let sandbox = with_real_clis();
+    sandbox.git(&["init"]);
+    sandbox.write("stats.py", AFTER);
+    all_find(&sandbox, [finding("high", "Off by one", "xs[1]")]);
+    let result = sandbox.run_json(&["review", "--min-answers", "3"]);
+    assert_eq!(result["findings"][0]["seats"].as_array().unwrap().len(), 3, "{result:#}");
+    assert_eq!(result["findings"][0]["status"], "confirmed");
+    CLIS.iter().for_each(|cli| assert_has(&last_request(&sandbox, cli), &["+    return xs[1]"]));
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
 fn a_model_can_read_but_is_stopped_from_writing() {
     let sandbox = with_real_clis();
     sandbox.write("notes.txt", "the-notes-say-42");

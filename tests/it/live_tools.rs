@@ -79,6 +79,26 @@ fn a_real_model_without_tools_or_sight_answers_all_the_same() {
     assert_has(&sandbox.transcript(&id), &["takes no tools"]);
 }
 
+#[test]
+#[ignore = "run it through tests/live/run"]
+fn a_real_model_reviews_a_change_to_its_end() {
+    for api in ["ollama", "openai-chat"] {
+        let mut sandbox = on(api, "");
+        sandbox.set("ROUNDTABLE_MAX_TOKENS", 600);
+        sandbox.git(&["init"]);
+        sandbox.write("stats.py", crate::review::AFTER);
+        let result = sandbox.run_json(&[
+            "review",
+            "--agents",
+            "helper@local,security@local",
+            "--temperature",
+            "0",
+        ]);
+        println!("{result:#}\n{}", sandbox.transcript(&string(&result["review_id"])));
+        assert_eq!(result["complete"], true);
+    }
+}
+
 /// The page's script writes its code, so only a browser can show it.
 fn serve_page() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

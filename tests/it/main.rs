@@ -42,6 +42,7 @@ mod protocol;
 mod providers;
 mod refusals;
 mod replay;
+mod review;
 mod search;
 mod setup;
 mod signals;

@@ -238,8 +238,17 @@ fn mounted_a_read_only_disk_is_read_and_refuses_before_anything_is_paid_for() {
 fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
     let sandbox = Sandbox::new();
     let (mut server, calls) = (oversized::server(&sandbox), oversized::calls());
-    // The tests of the hub, of clones and of steps have these.
-    let elsewhere = ["STREAMS", "STORE_FILE", "TOOL_RESULT", "TURN_READING", "TOOL_CALLS"];
+    // The tests of the hub, of clones, of steps and of reviews have these.
+    let elsewhere = [
+        "STREAMS",
+        "STORE_FILE",
+        "TOOL_RESULT",
+        "TURN_READING",
+        "TOOL_CALLS",
+        "DIFF",
+        "GUIDANCE",
+        "FINDINGS",
+    ];
     let limits = include_str!("../../src/base/limits.rs")
         .split('"')
         .filter(|name| name.starts_with("MAX_") && !elsewhere.iter().any(|it| name.contains(it)));

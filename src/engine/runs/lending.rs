@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Runs;
 use crate::base::limits;
-use crate::engine::{Caller, Error, Result};
+use crate::engine::{Caller, Error, Result, SessionOptions};
 use crate::layout::SessionKey;
 use crate::model::Target;
 use crate::persona::Frontmatter;
@@ -37,12 +37,13 @@ impl Runs {
     pub(super) fn lend_at_start<'a>(
         &self,
         caller: &Caller,
-        named: &[String],
+        SessionOptions { tools: named, reads_by_default, .. }: &SessionOptions,
         targets: impl Iterator<Item = &'a Target>,
     ) -> Result<Lending> {
         let mut lending = if named.iter().all(|name| name.trim().is_empty()) {
             let setting = self.workspace.setting(caller, &SEAT_TOOLS, Some(&caller.actor.agent))?;
-            let is_on = setting.effective().1 == READ && self.config.places.has_project();
+            let is_on = (*reads_by_default || setting.effective().1 == READ)
+                && self.config.places.has_project();
             self.lend(caller, is_on.then(|| READ.to_owned()).as_slice())?
         } else {
             self.lend(caller, named)?

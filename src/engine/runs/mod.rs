@@ -7,6 +7,7 @@ pub mod model_calls;
 pub mod moderated;
 pub mod panel;
 pub mod resume;
+pub mod review;
 pub mod run;
 pub mod start;
 mod tool_calls;

@@ -138,7 +138,11 @@ impl Runs {
     }
 
     /// A provider that cannot be used is no error here: that is the panelist's answer.
-    fn seat_panel(&self, caller: &Caller, request: &PanelRequest) -> Result<Vec<PlannedSeat>> {
+    pub(super) fn seat_panel(
+        &self,
+        caller: &Caller,
+        request: &PanelRequest,
+    ) -> Result<Vec<PlannedSeat>> {
         let names = self.config.file().names;
         let mut agents: Vec<String> =
             request.agents.iter().map(|agent| agent.trim().into()).collect();
@@ -238,25 +242,14 @@ impl Runs {
         seats: Vec<(&String, &Target)>,
     ) -> Result<Question> {
         let prompt = request.prompt.trim();
-        if seats.len() < request.min_answers {
-            return Err(Error::TooFewAnswers(format!(
-                "A panel of {} cannot give {} answers, so nobody was asked. Seat more, or ask for fewer.",
-                seats.len(),
-                request.min_answers
-            )));
-        }
+        check_enough_seats(seats.len(), request.min_answers)?;
 
         if request.critique && seats.len() < FEWEST_TO_CRITIQUE {
             caller.notify("A critique needs another seat's answer, so there is none.");
         }
-        let seconds = request.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-        if !(seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS) {
-            return Err(Error::Invalid(format!(
-                "`timeout` is in seconds. Give more than 0 and at most {LONGEST_TIMEOUT_SECONDS}."
-            )));
-        }
+
         let terms = Question {
-            timeout_ms: (seconds * 1000.0).ceil() as u64,
+            timeout_ms: timeout_ms(request.timeout_seconds)?,
             critique: request.critique,
             rank: request.rank,
             synthesize: request.synthesize
@@ -299,5 +292,25 @@ impl Runs {
         };
         self.seating.attach_files(caller, &mut question, &request.files, readers)?;
         Ok(question)
+    }
+}
+
+pub(super) fn check_enough_seats(seats: usize, min_answers: usize) -> Result<()> {
+    if seats >= min_answers {
+        return Ok(());
+    }
+    Err(Error::TooFewAnswers(format!(
+        "A panel of {seats} cannot give {min_answers} answers, so nobody was asked. Seat more, or ask for fewer."
+    )))
+}
+
+pub(super) fn timeout_ms(seconds: Option<f64>) -> Result<u64> {
+    match seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS) {
+        seconds if seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS => {
+            Ok((seconds * 1000.0).ceil() as u64)
+        }
+        _ => Err(Error::Invalid(format!(
+            "`timeout` is in seconds. Give more than 0 and at most {LONGEST_TIMEOUT_SECONDS}."
+        ))),
     }
 }

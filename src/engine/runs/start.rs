@@ -49,6 +49,8 @@ pub struct SessionOptions {
     pub create_tickets: bool,
     /// `read`, `none` or the names of MCP servers.
     pub tools: Vec<String>,
+    /// If it names none, it has `read` whatever the setting says.
+    pub reads_by_default: bool,
 }
 
 /// A session that has passed its checks.
@@ -161,6 +163,8 @@ impl Runs {
             max_turns,
             planned_seats,
         } = new_session;
+        let lending =
+            self.lend_at_start(caller, &options, planned_seats.iter().map(|seat| &seat.target))?;
         let (ticket, ticket_text) =
             self.effects.bring_ticket(caller, options.ticket.as_deref())?.unzip();
         let plan =
@@ -189,11 +193,7 @@ impl Runs {
                 self.seating.fetch_model(caller, &seat.target)?;
             }
         }
-        let lending = self.lend_at_start(
-            caller,
-            &options.tools,
-            planned_seats.iter().map(|seat| &seat.target),
-        )?;
+
         let names = seat_names(&planned_seats);
         let wanted_keys =
             planned_seats.iter().map(|seat| seat.key.as_ref().unwrap_or(&seat.name).clone());

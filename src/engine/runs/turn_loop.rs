@@ -56,6 +56,9 @@ impl Run {
     /// Logs the next turns as started, or the run as over.
     fn open_turns(&mut self, calls: &mut ModelCalls) -> Result<Option<Halt>> {
         self.keep_drive_lock()?;
+        if calls.is_empty() {
+            self.do_work()?;
+        }
         let (runs, id, run) = (self.runs.clone(), self.id(), self.run);
         let is_cancelled =
             self.caller.cancelled.is_cancelled() || runs.access.is_revoked(&self.caller);
@@ -79,7 +82,7 @@ impl Run {
             let unwanted = if displaced { Some(Halt::Displaced) } else { unwanted };
             Ok(match (decide::next(session), unwanted) {
                 (Next::Ask(_), Some(_))
-                | (Next::Await | Next::Done | Next::Halt(_) | Next::Pause(_), _)
+                | (Next::Await | Next::Work | Next::Done | Next::Halt(_) | Next::Pause(_), _)
                     if !calls.is_empty() =>
                 {
                     Vec::new()
@@ -88,6 +91,8 @@ impl Run {
                 (Next::Await, unwanted) => {
                     vec![decide::halt(*halted.insert(unwanted.ok_or(Error::Displaced(id))?))]
                 }
+                // It is done before the next turns are opened.
+                (Next::Work, _) => Vec::new(),
                 (Next::Done, _) => vec![decide::finish()],
                 (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
                     vec![decide::halt(*halted.insert(reason))]
@@ -120,6 +125,18 @@ impl Run {
             calls.refuse(self.session(), asked, why);
         }
         Ok(halted)
+    }
+
+    /// Does what takes no model, with the log unlocked.
+    fn do_work(&mut self) -> Result<()> {
+        if self.session().review.is_none() || decide::next(self.session()) != Next::Work {
+            return Ok(());
+        }
+        let event = self.runs.advance_review(&self.caller, self.session(), &self.toolbox)?;
+        let before = self.session().review.clone();
+        self.commit(None, |session, _| {
+            Ok(Vec::from_iter(event.clone().filter(|_| session.review == before)))
+        })
     }
 
     /// Waits for a model call or a tool to end.

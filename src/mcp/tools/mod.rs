@@ -10,6 +10,7 @@ mod meetings;
 mod memories;
 mod moderated;
 mod panels;
+mod review;
 mod sessions;
 mod settings;
 mod signals;
@@ -43,14 +44,15 @@ pub static TOOLSETS: &[Toolset] = &[
     Toolset {
         name: "panel",
         on_by_default: true,
-        guidance: "For independent answers from several models use a roundtable_* tool: \
+        guidance: "To have a change reviewed use roundtable_review. \
+                   For independent answers from several models use another roundtable_* tool: \
                    hivemind for a question, deepdive for a decision, architect for a plan, \
                    challenge for a critique, xray for a look at code. Give `files` as relative \
                    paths. Do not paste the raw answers: report Agreement, Differences and \
                    Recommendation, keep minority views, and name any panelist that was \
                    unavailable. Pass meta.panel_id to follow up; with an empty prompt it fetches \
                    the result, asking only for what is missing.",
-        tools: &[panels::TOOLS],
+        tools: &[review::TOOLS, panels::TOOLS],
     },
     Toolset {
         name: "signals",

@@ -54,6 +54,8 @@ const UNKNOWN_SIGNS: &[&str] = &[
     "not a valid",
     "instead",
 ];
+const SCHEMA_SIGNS: &[&str] =
+    &["schema", "format", "json mode", "mime type", "structured output", "grammar"];
 const BAD_VALUE_SIGNS: &[&str] =
     &["invalid", "must be", "should be", "only", "cannot", "range", "disabled", "greater than"];
 
@@ -65,6 +67,8 @@ pub struct Adaptation {
     is_unstreamed: bool,
     has_no_system_role: bool,
     lacks: Lacks,
+    takes_no_schema: bool,
+
     left_out: Vec<String>,
     /// Others may be taken.
     refused_temperatures: Vec<f64>,
@@ -109,6 +113,12 @@ impl Adaptation {
                 Cow::Borrowed(&request.messages)
             },
             tools: &request.tools,
+            // A server that enforces it by a grammar would let no tool be called.
+            schema: request.schema.as_ref().filter(|_| {
+                !self.takes_no_schema
+                    && (!request.tools.may_call()
+                        || request.target.provider.row().takes_schema_beside_tools)
+            }),
             max_tokens: [self.most_output, room]
                 .into_iter()
                 .flatten()
@@ -172,6 +182,11 @@ impl Adaptation {
             self.lower_cap(complaint, request, call.max_tokens, status);
         } else if endpoint.second_wire.is_some() && wants_other_wire(complaint, status, call.wire) {
             self.is_on_second_wire = true;
+        } else if call.schema.is_some()
+            && (is_bad_request || status == 500)
+            && complaint.has(SCHEMA_SIGNS)
+        {
+            self.takes_no_schema = true;
         } else if let Some(lacks) = refused {
             self.lacks = lacks;
         } else if refuses_system_role(complaint)

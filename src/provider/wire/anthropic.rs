@@ -31,7 +31,7 @@ pub fn settings(call: &Call) -> Value {
         "stream": call.is_streamed,
         // At the top level it marks the last block, so each request caches the prefix of the next.
         "cache_control": {"type": "ephemeral"},
-        "output_config": {"effort": call.effort},
+        "output_config": {"effort": call.effort, "format": call.schema.map(|it| json!({"type": "json_schema", "schema": it}))},
         "temperature": call.temperature,
         "tool_choice": call.forbidding(json!({"type": "none"})),
     })

@@ -16,6 +16,7 @@ pub struct Call<'a> {
     pub model: &'a str,
     pub messages: Cow<'a, [ChatMessage]>,
     pub tools: &'a ToolUse,
+    pub schema: Option<&'a Value>,
     pub max_tokens: u32,
     pub temperature: Option<f64>,
     pub effort: Option<&'a str>,

@@ -51,6 +51,8 @@ pub fn settings(call: &Call, dialect: Dialect) -> Value {
         (_, effort) => ("reasoning_effort", json!(effort)),
     };
     settings[field] = value;
+    let enforced = |schema| json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, "strict": true}});
+    settings["response_format"] = call.schema.map(enforced).into();
     settings["tool_choice"] = call.forbidding("none".into());
     settings
 }

@@ -40,7 +40,8 @@ pub fn settings(call: &Call) -> Value {
         level => json!({"thinkingLevel": level.to_uppercase()}),
     });
     json!({
-        "generationConfig": {"maxOutputTokens": call.max_tokens, "temperature": call.temperature, "thinkingConfig": thinking},
+        "generationConfig": {"maxOutputTokens": call.max_tokens, "temperature": call.temperature, "thinkingConfig": thinking,
+            "responseMimeType": call.schema.map(|_| "application/json"), "responseJsonSchema": call.schema},
         "toolConfig": call.forbidding(json!({"functionCallingConfig": {"mode": "NONE"}})),
     })
 }

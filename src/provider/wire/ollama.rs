@@ -28,6 +28,7 @@ struct Content<'a> {
 pub fn settings(call: &Call, context_tokens: u32) -> Value {
     json!({
         "stream": call.is_streamed,
+        "format": call.schema,
         "think": call.effort.map(|effort| if effort == "none" { json!(false) } else { json!(effort) }),
         "options": {"num_ctx": context_tokens, "num_predict": call.max_tokens, "temperature": call.temperature},
     })

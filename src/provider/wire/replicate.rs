@@ -336,6 +336,7 @@ mod tests {
                 ..crate::session::tests::target(Provider::named("replicate"))
             },
             cache_key: None,
+            schema: None,
             tools: Default::default(),
             can_compact: false,
             resume: None,

@@ -29,6 +29,7 @@ pub fn settings(call: &Call) -> Value {
         "temperature": call.temperature,
         "reasoning": {"effort": call.effort},
         "prompt_cache_key": call.cache_key,
+        "text": {"format": call.schema.map(|it| json!({"type": "json_schema", "name": "answer", "schema": it, "strict": true}))},
         "tool_choice": call.forbidding("none".into()),
     })
 }

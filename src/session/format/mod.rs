@@ -7,6 +7,7 @@ mod debate;
 mod meeting;
 pub mod moderated;
 pub mod panel;
+pub mod review;
 mod rules;
 
 pub use rules::{Facts, FailurePolicy, Rules};
@@ -32,6 +33,7 @@ pub enum Format {
     Panel,
     Debate,
     Moderated,
+    Review,
 }
 
 impl Format {
@@ -42,6 +44,7 @@ impl Format {
             Self::Panel => &panel::Panel,
             Self::Debate => &debate::Debate,
             Self::Moderated => &moderated::Moderated,
+            Self::Review => &review::Reviewing,
         }
     }
 
@@ -56,6 +59,7 @@ impl Format {
             Kind::Collab => Self::Collaboration,
             Kind::Panel => Self::Panel,
             Kind::Forum => Self::Moderated,
+            Kind::Review => Self::Review,
         }
     }
 }
@@ -98,6 +102,8 @@ impl Discussion {
 pub enum NextTurns {
     /// In parallel, if there are several.
     Ask(Vec<Ask>),
+    /// Something that takes no model comes next, and the engine does it.
+    Work,
     /// No model has anything to say.
     Rest,
 }
@@ -164,6 +170,7 @@ fn wording(opening: &str, speech: &str, cues: &[(&str, &str)]) -> Wording {
         signal: "Before this session, {name} left you a note:\n{text}".into(),
         recap: "A summary of what was said so far:\n{text}".into(),
         labels: Vec::new(),
+        schemas: Default::default(),
         question: String::new(),
         private: false,
     }

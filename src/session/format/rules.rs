@@ -68,6 +68,11 @@ pub trait Rules: Sync {
         String::new()
     }
 
+    /// Values for a cue's blanks that are too long to log with each turn. They come from the log.
+    fn blanks(&self, _session: &Session, _asked: &Asked) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// The events that record a reply, with any that must reach the log together with it.
     fn after_reply(&self, _session: &Session, _asked: &Asked, turn: TurnCompleted) -> Vec<Event> {
         vec![turn.into()]

@@ -2,7 +2,7 @@
 import { get, poll } from "./api.js";
 import { avatar, counted, empty, fill, h, heading, originLink, refill, select, time } from "./dom.js";
 
-const KINDS = [["collab", "Collaboration"], ["forum", "Moderated"], ["panel", "Panel"], ["meeting", "Meeting"], ["local", "Local meeting"]];
+const KINDS = [["collab", "Collaboration"], ["forum", "Moderated"], ["panel", "Panel"], ["review", "Review"], ["meeting", "Meeting"], ["local", "Local meeting"]];
 const STATUSES = ["active", "waiting", "paused", "interrupted", "completed", "ended"];
 const SPANS = [["24h", "Last day"], ["7d", "Last week"], ["30d", "Last month"]];
 
