@@ -2,6 +2,7 @@
 
 pub mod credentials;
 pub mod event;
+pub mod finding;
 pub mod identity;
 pub mod json;
 pub mod limits;

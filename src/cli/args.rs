@@ -503,7 +503,7 @@ pub struct Filing {
     /// Bring this ticket in as context, and post the summary on it
     #[arg(long, alias = "ticket-id", value_name = "ID")]
     ticket: Option<String>,
-    /// Make tickets of the summary's action items
+    /// Make tickets of the summary's action items, or of a review's findings
     #[arg(long)]
     create_tickets: bool,
     #[command(flatten)]

@@ -60,8 +60,14 @@ impl Findings {
         limits::DESCRIPTION.check("The reason", reason.chars().count())?;
         let reason = self.config.admit_message("The reason", reason.trim())?;
         let Finding { id, claim, marks, .. } = self.find(caller, &id_of(given))?;
-        let dismissed =
-            FindingDismissed { finding: id, reason, path: claim.path, marks, title: claim.title };
+        let dismissed = FindingDismissed {
+            finding: id,
+            reason,
+            path: claim.path,
+            marks,
+            title: claim.title,
+            severity: claim.severity,
+        };
         self.workspace.change(caller, |_, _| {
             Ok((self.logs.with_new_ids([dismissed.clone().into()]), dismissed.clone()))
         })
@@ -89,7 +95,7 @@ impl Findings {
             .iter()
             .flat_map(|it| it.standing_findings())
             .filter(|(_, it)| !dismissals.contains_key(&it.id));
-        let ticket = |(_, Finding { id, claim, seats, .. }): (usize, &Finding)| {
+        let ticket = |(_, Finding { id, claim, seats, also, .. }): (usize, &Finding)| {
             let quote: String = claim.quote.lines().flat_map(|line| ["    ", line, "\n"]).collect();
             let raised = if seats.is_empty() {
                 String::new()
@@ -101,7 +107,12 @@ impl Findings {
                 claim.path,
                 claim.line,
                 claim.severity.name(),
-                claim.why,
+                [&claim.why]
+                    .into_iter()
+                    .chain(also)
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join("\n\nAlso: "),
                 claim.fix
             );
             let created = TicketCreated {

@@ -6,6 +6,7 @@ use ulid::Ulid;
 use super::backlog::Status;
 use super::quota::Rule;
 use crate::base::event::is_default;
+use crate::base::finding::{Mark, Severity};
 use crate::base::identity::Address;
 
 crate::base::event::events! {
@@ -172,10 +173,11 @@ impl QuotaRuleSaved {
 pub struct FindingDismissed {
     pub finding: String,
     pub reason: String,
-    /// These three are its fingerprint.
+    /// These four are its fingerprint.
     pub path: String,
-    pub marks: Vec<String>,
+    pub marks: Vec<Mark>,
     pub title: String,
+    pub severity: Severity,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

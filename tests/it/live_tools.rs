@@ -53,7 +53,7 @@ fn a_real_model_finds_a_value_that_nobody_attached_on_each_api() {
         let (id, answer) =
             ask(&sandbox, "What is in the file config/server.toml?", &["--tools", "read"]);
         assert_has(&answer, &[port]);
-        assert_has(&sandbox.transcript(&id), &["helper: read config/server.toml"]);
+        assert_has(&sandbox.transcript(&id), &["helper: read ", "config/server.toml*"]);
     }
 }
 
@@ -84,16 +84,12 @@ fn a_real_model_without_tools_or_sight_answers_all_the_same() {
 fn a_real_model_reviews_a_change_to_its_end() {
     for api in ["ollama", "openai-chat"] {
         let mut sandbox = on(api, "");
-        sandbox.set("ROUNDTABLE_MAX_TOKENS", 600);
+        sandbox.set("ROUNDTABLE_MAX_TOKENS", 400);
+        sandbox.set("ROUNDTABLE_MAX_TOOL_STEPS", 2);
+        sandbox.write(".gitignore", ".*\n");
         sandbox.git(&["init"]);
         sandbox.write("stats.py", crate::review::AFTER);
-        let result = sandbox.run_json(&[
-            "review",
-            "--agents",
-            "helper@local,security@local",
-            "--temperature",
-            "0",
-        ]);
+        let result = sandbox.run_json(&["review", "--agents", "local", "--temperature", "0"]);
         println!("{result:#}\n{}", sandbox.transcript(&string(&result["review_id"])));
         assert_eq!(result["complete"], true);
     }

@@ -215,8 +215,12 @@ impl ReviewResult {
     /// Cuts each long text to `chars`, and leaves out what a reader can do without.
     pub fn shorten(&mut self, chars: usize) {
         for finding in &mut self.findings {
-            (finding.also, finding.evidence) = Default::default();
-            for text in [&mut finding.quote, &mut finding.why].into_iter().chain(&mut finding.fix) {
+            finding.evidence = None;
+            for text in [&mut finding.quote, &mut finding.why]
+                .into_iter()
+                .chain(&mut finding.fix)
+                .chain(&mut finding.also)
+            {
                 *text = clip(text, chars).into();
             }
         }
@@ -295,7 +299,8 @@ impl FindingRow {
 
     /// All but its place and its quote, for a format that shows those itself.
     fn message(&self) -> String {
-        let fix = self.fix.iter().map(|fix| format!("\n\nFix: {fix}"));
+        let also = self.also.iter().map(|other| format!("\n\nAlso: {other}"));
+        let fix = also.chain(self.fix.iter().map(|fix| format!("\n\nFix: {fix}")));
         format!(
             "{}\n\n{}{}\n\n{} ({}, {})",
             self.title,

@@ -33,11 +33,16 @@ impl ReviewResult {
             .iter()
             .map(|it| format!("Gone: {}: {} ({}; {})", it.path, it.title, it.id, it.why));
         // Such a finding does not come back, but its dismissal may have come with the change.
-        let dismissed = self
-            .rest
-            .dismissed
-            .iter()
-            .map(|it| format!("Dismissed: {} in {} ({})", it.id, it.path, it.why));
+        let dismissed = self.rest.dismissed.iter().map(|it| {
+            format!(
+                "Dismissed: {}: {} ({}, {}; {})",
+                it.path,
+                it.title,
+                it.severity.name(),
+                it.id,
+                it.why
+            )
+        });
         gone.chain(dismissed).map(|line| one_line(&line, 600))
     }
 }

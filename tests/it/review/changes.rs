@@ -150,6 +150,7 @@ fn gits_settings_change_nothing_and_run_nothing() {
         "diff.orderFile=absent",
         "core.quotePath=true",
         "diff.submodule=diff",
+        "core.bigFileThreshold=1",
     ] {
         let (name, value) = setting.split_once('=').unwrap();
         sandbox.git(&["config", name, value]);
@@ -172,7 +173,7 @@ fn what_is_left_out_is_named_and_a_credential_is_masked_and_reported() {
     for path in [".env", "Cargo.lock", "api.ts", "app.min.js", "../outside"] {
         sandbox.write(path, "marzipan\n");
     }
-    sandbox.write("logo.bin", b"\0\0marzipan\xff\0");
+    sandbox.write("logo.bin", b"\0\x01marzipan\xff\xfe\0");
     symlink(sandbox.root.join("outside"), sandbox.project.join("link")).unwrap();
     sandbox.run(&["backlog", "add", "marzipan"]);
     for flags in [&[][..], &["--staged"]] {
@@ -199,6 +200,29 @@ fn what_is_left_out_is_named_and_a_credential_is_masked_and_reported() {
         ),
         &[&key],
     );
+}
+
+#[test]
+fn text_that_git_calls_binary_is_reviewed() {
+    let sandbox = repository();
+    let wide = |text: &str| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes))
+    };
+    sandbox.write(".gitattributes", "*.sql -diff\n");
+    sandbox.write("run.ps1", wide("# Starts the service, and waits until it answers.\r\n"));
+    sandbox.write("docs/rules.md", "Mind tables.\n");
+    symlink("docs/rules.md", sandbox.project.join("REVIEW.md")).unwrap();
+    sandbox.commit_all();
+    sandbox.write(
+        "run.ps1",
+        wide("# Starts the service, and waits until it answers.\r\nStop-Computer\r\n"),
+    );
+    sandbox.write("a.sql", "DROP TABLE users;\n");
+    sandbox.write("new.py", "# Skips what has @generated in it.\0\nleak()\n");
+    let parts = ["\n+Stop-Computer\n", "+DROP TABLE", "+leak()", "Mind tables."];
+    assert_has(&prompt(&sandbox, &[]), &parts);
+    sandbox.commit_all();
+    assert_has(&prompt(&sandbox, &["--base", "HEAD~"]), &parts);
 }
 
 #[test]

@@ -23,13 +23,17 @@ fn only_what_survives_checking_is_reported() {
     });
     let result =
         review(&sandbox, &["--agents", "together:llama,together:llama-big,together:qwen"], 0);
-    assert_eq!(titles(&result), ["Takes the second", "Divides by zero"]);
+    assert_eq!(titles(&result), ["Off by one", "Divides by zero"]);
     let worst = &result["findings"][0];
     assert_eq!(
         (&worst["line"], &worst["severity"], &worst["quote"]),
         (&json!(5), &json!("high"), &json!("    return xs[1]"))
     );
     assert_eq!(worst["seats"].as_array().unwrap().len(), 2);
+    assert_has(
+        &sandbox.run(&["review", "show", "--format", "github"]),
+        &["Also: Takes the second"],
+    );
     assert_eq!(column(&result["findings"], "status"), ["confirmed"; 2]);
     assert_eq!((&result["refuted"], &result["set_aside"]), (&json!(1), &json!(1)));
     for request in sandbox.model.received() {
@@ -113,11 +117,32 @@ fn a_seat_that_fails_is_named_and_alone_is_asked_again() {
         &["1 readable answer of the 2"],
     );
     all_find(&sandbox, [division()]);
-    let result = review(&sandbox, &strict, 0);
+    let result = review(&sandbox, &TWO, 0);
     assert_eq!(titles(&result), ["Off by one", "Divides by zero"]);
     assert_eq!(column(&result["findings"], "status"), ["confirmed"; 2]);
     assert_eq!(sandbox.model.sent_to("llama").iter().filter(|it| !is_verification(it)).count(), 1);
     assert_has(&refusal(&sandbox, &["--min-answers", "2"], 2), &["cannot give 2 answers"]);
+}
+
+#[test]
+fn an_examiner_that_fails_is_named_and_asked_again() {
+    let sandbox = edited();
+    sandbox.model.rule(|it| {
+        Some(if is_verification(it) { Act::fail(400, "Down.") } else { found([off_by_one()]) })
+    });
+    assert_has(&string(&review(&sandbox, &TWO, 0)["unanswered"][0]["why"]), &["Down."]);
+    all_find(&sandbox, []);
+    assert_eq!(review(&sandbox, &TWO, 0)["findings"][0]["status"], "confirmed");
+    assert_eq!(sandbox.model.count(), 4);
+}
+
+#[test]
+fn an_answer_that_is_cut_short_is_no_clean_bill() {
+    let sandbox = edited();
+    sandbox
+        .model
+        .rule(|_| Some(Act::Capped(r#"The form is {"findings": []}. Now, the index"#.into())));
+    review(&sandbox, &ONE, 3);
 }
 
 #[test]

@@ -15,6 +15,11 @@ fn the_same_review_is_paid_for_once() {
     assert_eq!(review(&sandbox, &TWO, 0), first);
     sandbox.git(&["add", "stats.py"]);
     assert_eq!(review(&sandbox, &[&TWO[..], &["--staged"]].concat(), 0), first);
+    review(
+        &sandbox,
+        &["--agents", "together:qwen,together:llama", "--tools", "read", "--scope", "personal"],
+        0,
+    );
     assert_eq!(sandbox.model.count(), paid);
     for flags in [
         &["--fresh"][..],
@@ -68,6 +73,37 @@ fn a_dismissal_outlives_moved_lines_new_words_a_rename_and_a_clone() {
         &["f-0"],
     );
     sandbox.run(&["verify"]);
+}
+
+#[test]
+fn a_dismissal_hides_no_other_line_no_other_key_and_no_far_worse_fault() {
+    let (sandbox, key) = (repository(), |part: &str| format!("'ghp_{}'", part.repeat(9)));
+    sandbox.write("stats.py", format!("def safe():\n    run(x)\nTEST = {}\n", key("a1B2")));
+    all_find(&sandbox, [finding("low", "Poor name", "run(x)")]);
+    for id in column(&review(&sandbox, &ONE, 0)["findings"], "id") {
+        sandbox.run(&["review", "dismiss", &id, "--reason", "Harmless."]);
+    }
+    let lines = |text: String, findings: Value| {
+        sandbox.write("stats.py", text);
+        all_find(&sandbox, [findings]);
+        column(&review(&sandbox, &ONE, 0)["findings"], "line")
+    };
+    let at = |line: usize, severity, title| {
+        merged(finding(severity, title, "run(x)"), json!({"line": line}))
+    };
+    let above = "def risky():\n    run(x)\ndef safe():\n    run(x)\n";
+    assert_eq!(
+        lines(
+            format!("{above}TEST = {}\nLIVE = {}\n", key("a1B2"), key("c3D4")),
+            at(4, "medium", "Vague")
+        ),
+        ["6"]
+    );
+    assert_eq!(
+        lines(format!("{above}TEST = {}\n", key("e5F6")), at(2, "low", "Poor name")),
+        ["5", "2"]
+    );
+    assert_eq!(lines(above.into(), at(4, "critical", "Runs any command")), ["4"]);
 }
 
 #[test]

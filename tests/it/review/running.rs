@@ -36,6 +36,10 @@ fn a_budget_leaves_it_incomplete_until_it_is_raised() {
     let seats = ["--agents", "openai,anthropic"];
     let stopped = review(&sandbox, &[&seats[..], &["--budget", "0.000001"]].concat(), 3);
     assert_has(&string(&stopped["incomplete"]), &["budget"]);
+    assert_eq!(
+        titles(&review(&sandbox, &[&seats[..], &["--budget", "0.000001"]].concat(), 3)),
+        titles(&stopped)
+    );
     let finished = review(&sandbox, &[&seats[..], &["--budget", "5"]].concat(), 0);
     assert_eq!((&finished["review_id"], sandbox.model.count()), (&stopped["review_id"], 3));
 }
@@ -70,4 +74,30 @@ fn with_no_model_it_is_no_pass() {
     sandbox.spawn(&["review", "--staged", "--base", "main"]).expect_exit(2);
     sandbox.spawn(&["review", "--fail-on", "grave"]).expect_exit(2);
     sandbox.spawn(&["review", "--agents", "nobody@nowhere"]).expect_exit(2);
+}
+
+#[test]
+fn cut_off_after_any_event_it_ends_the_same_and_buys_no_answer_twice() {
+    let sandbox = Sandbox::new();
+    sandbox.write("stats.py", AFTER);
+    sandbox.write(
+        "../diff",
+        "--- a/stats.py\n+++ b/stats.py\n@@ -5 +5 @@\n-    return xs[0]\n+    return xs[1]\n",
+    );
+    all_find(&sandbox, [off_by_one(), division()]);
+    let flags = [&TWO[..], &["../diff"]].concat();
+    let whole = review(&sandbox, &flags, 0);
+    let (id, calls) = (string(&whole["review_id"]), sandbox.model.count());
+    let log = sandbox.read(sandbox.log_path(&id));
+    let first = log.lines().position(|line| line.contains("\"run_started\"")).unwrap();
+    for kept in first + 1..log.lines().count() {
+        let start: String = log.split_inclusive('\n').take(kept).collect();
+        sandbox.write(sandbox.log_path(&id), &start);
+        let before = sandbox.model.count();
+        assert_eq!(review(&sandbox, &flags, 0)["findings"], whole["findings"], "{kept}");
+        assert!(
+            sandbox.model.count() - before <= calls - start.matches("\"turn_completed\"").count(),
+            "{kept}"
+        );
+    }
 }

@@ -10,7 +10,7 @@ use crate::engine::runs::Runs;
 use crate::engine::{Caller, Result};
 use crate::session::event::Event;
 use crate::session::format::review::events::{
-    ChangeTaken, Claim, Earlier, FilesIn, Finding, FindingsChecked,
+    ChangeTaken, Claim, Earlier, FilesIn, Finding, FindingsChecked, Verdict,
 };
 use crate::session::format::review::group::{self, Fingerprint};
 use crate::session::format::review::locate::Code;
@@ -18,6 +18,13 @@ use crate::session::format::review::{self, Review};
 use crate::session::{Session, SessionId};
 use crate::setup::config::slashed;
 use crate::toolbox::{Toolbox, View};
+
+#[derive(Clone, Copy)]
+enum Raiser<'a> {
+    Seat(&'a str),
+    /// With the check of the credential that it has hidden.
+    Mask(&'a str),
+}
 
 impl Runs {
     /// The next event of a review in which no seat is due.
@@ -43,19 +50,16 @@ impl Runs {
         view: Option<&View>,
     ) -> Result<FindingsChecked> {
         let (change, mut checked) = (&*review.change, review.checked.clone().unwrap_or_default());
-        let credentials = change
-            .credentials
-            .iter()
-            .filter(|_| review.checked.is_none())
-            .map(|claim| (None, claim));
+        let credentials = change.credentials.iter().filter(|_| review.checked.is_none());
+        let credentials = credentials.map(|it| (Raiser::Mask(&it.check), &it.claim));
         // By seat, so that who answers first changes nothing.
         let mut answers = Vec::from_iter(review.raised.iter().skip(checked.answers));
         answers.sort_by_key(|answer| session.overview.seat_index(&answer.seat));
         let raised = answers.iter().flat_map(|answer| {
-            answer.findings.iter().map(|claim| (Some(answer.seat.as_str()), claim))
+            answer.findings.iter().map(|claim| (Raiser::Seat(&answer.seat), claim))
         });
-        let claims = Vec::from_iter(credentials.chain(raised).map(|(seat, claim)| {
-            (seat, Claim { path: path_of(change, view, &claim.path), ..claim.clone() })
+        let claims = Vec::from_iter(credentials.chain(raised).map(|(raiser, claim)| {
+            (raiser, Claim { path: path_of(change, view, &claim.path), ..claim.clone() })
         }));
 
         let (previous, was_open) = self.previous_review(caller, session)?.unzip();
@@ -75,16 +79,32 @@ impl Runs {
         let code = self.code_of(change, view, paths.collect());
 
         let known = checked.findings.len();
-        for (seat, claim) in claims {
-            match code.get(&claim.path).and_then(|code| code.locate(&claim)) {
-                Some(finding) => group::add(&mut checked.findings, finding, seat),
-                None => checked.set_aside += 1,
+        let is_refuted =
+            Vec::from_iter((0..known).map(|at| review.verdict(at) == Verdict::Refuted));
+        for (raiser, claim) in claims {
+            match (code.get(&claim.path).and_then(|code| code.locate(&claim)), raiser) {
+                (Some(finding), Raiser::Seat(seat)) => {
+                    group::add(&mut checked.findings, finding, seat, &is_refuted)
+                }
+                (Some(mut finding), Raiser::Mask(check)) => {
+                    finding.marks.iter_mut().for_each(|mark| mark.text += check);
+                    checked.findings.push(finding);
+                }
+                (None, _) => checked.set_aside += 1,
             }
         }
 
         let dismissals = self.workspace.read(caller, |it| it.dismissals.clone())?;
         let dismissed = dismissals.iter().map(|(id, (_, it))| {
-            (id, Fingerprint { path: &it.path, marks: &it.marks, title: &it.title })
+            (
+                id,
+                Fingerprint {
+                    path: &it.path,
+                    marks: &it.marks,
+                    title: &it.title,
+                    severity: it.severity,
+                },
+            )
         });
         let open = was_open.iter().filter(|it| !dismissals.contains_key(&it.id));
         let (ids, older): (Vec<&String>, Vec<_>) =

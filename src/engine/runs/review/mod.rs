@@ -102,8 +102,13 @@ impl Runs {
         if let Some(known) = self.reviewed_before(caller, &change.key).filter(|_| !request.is_fresh)
         {
             let (id, session) = (known.session().overview.id, known.session());
+            if request.options.title.is_some() {
+                caller.notify("It keeps its title. `roundtable title` gives it another.");
+            }
             let can_do_better = |it: crate::session::format::review::outcome::Coverage| {
-                !it.is_finished || (!it.is_complete(request.min_answers) && !it.absent.is_empty())
+                !it.is_finished
+                    || it.has_errors
+                    || (!it.is_complete(request.min_answers) && !it.absent.is_empty())
             };
             if !session.coverage().is_some_and(can_do_better) {
                 caller.notify(format!("This change has had this review, as {id}, so nothing was paid. `fresh` (--fresh) asks again."));
@@ -118,7 +123,13 @@ impl Runs {
                     budget_usd: request.options.budget_usd,
                     ..Goal::Owed.into()
                 };
-                return Ok(ReviewStart::Due(self.resume(caller, id.into(), resume)?.into()));
+                return match self.resume(caller, id.into(), resume) {
+                    Err(over @ Error::Refused(decide::Refusal::OverBudget(..))) => {
+                        caller.notify(over.to_string());
+                        Ok(ReviewStart::Known(self.sessions.read(caller, id.into())?.into()))
+                    }
+                    run => Ok(ReviewStart::Due(run?.into())),
+                };
             }
         }
         let on = change.branch.iter().map(|branch| format!(" on {branch}"));
@@ -186,10 +197,22 @@ impl Runs {
     ) -> Result<String> {
         // Each review changes the store.
         let left_out = Vec::from_iter(change.left_out.iter().filter(|it| it.why != select::STORE));
-        let seats = Vec::from_iter(seats.iter().map(|seat| (&seat.text, &seat.target)));
+        let mut seats = Vec::from_iter(
+            seats.iter().map(|seat| serde_json::json!([seat.text, seat.target]).to_string()),
+        );
+        seats.sort();
+        let tools = Some(&options.tools).filter(|named| !named.is_empty() && **named != ["read"]);
         let effort = self.workspace.setting(caller, &EFFORT, None)?.effective().1.clone();
-        let terms = (change.verifies, effort, &options.tools, &options.ticket, options.scope);
-        let all = (&change.files, &change.hunks, left_out, &change.guidance, seats, terms);
+        let terms = (change.verifies, effort, tools, &options.ticket);
+        let all = (
+            &change.files,
+            &change.hunks,
+            &change.credentials,
+            left_out,
+            &change.guidance,
+            seats,
+            terms,
+        );
         Ok(text::hex(&Sha256::digest(serde_json::to_vec(&all).unwrap_or_default())[..16]))
     }
 

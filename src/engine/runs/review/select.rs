@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use camino::Utf8Path;
+use sha2::{Digest, Sha256};
 
-use super::source::{Taken, Taker, has_new_attributes};
+use super::source::{Taken, Taker};
 use crate::base::credentials::{self, REDACTED};
 use crate::base::{limits, text};
 use crate::engine::{Error, Result};
 use crate::session::format::review::events::{
-    ChangeTaken, ChangedFile, Claim, Hunk, LeftOut, Severity,
+    ChangeTaken, ChangedFile, Claim, Credential, Hunk, LeftOut, Severity,
 };
 use crate::session::format::review::patch::FilePatch;
 use crate::setup::config::slashed;
@@ -29,6 +30,7 @@ const GENERATED_ENDINGS: [&str; 8] =
     [".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", ".g.dart", ".designer.cs"];
 /// How far into a file a generator says so.
 const HEADER_LINES: usize = 5;
+const SAMPLE_CHARS: usize = 100_000;
 
 /// Why a file is not reviewed, and whether it should have been.
 type Reason = (&'static str, bool);
@@ -132,8 +134,13 @@ impl Taker<'_> {
             Err(_) if patch.file.path.ends_with('/') => return Err(("another repository", false)),
             Err(_) => self.view.read(path).map_err(|_| ("cannot be read", true))?,
         };
-        let text = text::decode_any(&bytes).map_err(|_| ("binary", false))?.text;
-        patch.is_binary = crate::model::MediaKind::of(&bytes).is_some();
+        let decoded =
+            text::decode_any(&bytes).ok().filter(|_| crate::model::MediaKind::of(&bytes).is_none());
+        let is_doubtful = decoded.is_none();
+        let text = decoded.map_or_else(|| without_nuls(&bytes), |it| it.text);
+        if is_doubtful && !reads_as_text(&text) {
+            return Err(("binary", false));
+        }
         patch.hunks.push(Hunk {
             file: 0,
             old: 1,
@@ -151,8 +158,14 @@ impl Taker<'_> {
             let mut was_masked = false;
             for (line, plain) in masked.lines().zip(hunk.lines()) {
                 let is_masked = line.text != plain.text;
-                if is_masked && !was_masked && line.mark == '+' {
-                    change.credentials.push(credential(&file.path, line.new, line.text));
+                let goes_on =
+                    was_masked && !line.text.replace(REDACTED, "").contains(char::is_alphanumeric);
+                if is_masked && !goes_on && line.mark == '+' {
+                    let check = text::hex(&Sha256::digest(plain.text.trim())[..2]);
+                    change.credentials.push(Credential {
+                        claim: credential(&file.path, line.new, line.text),
+                        check,
+                    });
                 }
                 was_masked = is_masked && line.mark == '+';
             }
@@ -174,6 +187,28 @@ impl Taker<'_> {
     }
 }
 
+/// Whether a change to `paths` sets a file's attributes. Those are not believed, or it could call
+/// its own files generated.
+fn has_new_attributes(paths: &[&String]) -> impl Fn(&str) -> bool + use<> {
+    let folders = paths
+        .iter()
+        .filter_map(|path| Some(path.to_lowercase().strip_suffix(".gitattributes")?.to_owned()));
+    let folders = Vec::from_iter(folders);
+    move |path| folders.iter().any(|folder| path.to_lowercase().starts_with(folder))
+}
+
+pub(super) fn without_nuls(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace('\0', "")
+}
+
+/// One stray byte must not take a source file out of its review.
+pub(super) fn reads_as_text(text: &str) -> bool {
+    let is_odd =
+        |c: &char| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
+    let sample = || text.chars().take(SAMPLE_CHARS);
+    sample().any(char::is_alphanumeric) && sample().filter(is_odd).count() * 20 <= sample().count()
+}
+
 fn by_content(patch: &FilePatch) -> Option<Reason> {
     let mut header = patch
         .hunks
@@ -183,7 +218,11 @@ fn by_content(patch: &FilePatch) -> Option<Reason> {
         .filter(|line| line.mark != '-' && line.new <= HEADER_LINES);
     // A change cannot take a file out of its review by adding the words to it.
     let says_so = header.any(|line| {
-        let is_marked = line.text.contains("@generated")
+        let declares = |(before, _): (&str, &str)| {
+            !before.contains(char::is_alphabetic)
+                || [" is", "ally"].iter().any(|it| before.trim_end().ends_with(it))
+        };
+        let is_marked = line.text.split_once("@generated").is_some_and(declares)
             || (line.text.contains("Code generated") && line.text.contains("DO NOT EDIT"));
         is_marked && (line.mark == ' ' || patch.file.is_new)
     });
@@ -192,7 +231,7 @@ fn by_content(patch: &FilePatch) -> Option<Reason> {
         (patch.is_binary, ("binary", false)),
         (
             patch.is_unreadable || patch.file.path.is_empty(),
-            ("its diff is cut short, or is a merge's", true),
+            ("its diff is missing, cut short, damaged or a merge's", true),
         ),
         (says_so, ("generated", false)),
     ]

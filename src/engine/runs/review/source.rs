@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::Utf8Path;
 use serde_json::Value;
 
+use super::select::{reads_as_text, without_nuls};
 use crate::base::{limits, text};
 use crate::child::{self, ReadOnlyGit};
 use crate::engine::{Caller, Error, Result};
@@ -14,6 +15,7 @@ use crate::session::format::review::patch::{self, FilePatch};
 use crate::toolbox::View;
 
 const RULES: &str = "REVIEW.md";
+const FILES_AT_ONCE: usize = 64;
 const GH_PATIENCE: Duration = Duration::from_secs(120);
 /// Each undoes a setting that would change the patch.
 const PATCH: [&str; 12] = [
@@ -122,16 +124,32 @@ impl Taker<'_> {
     }
 
     async fn diff(&self, ends: &[&str]) -> Result<Vec<FilePatch>> {
-        let patches = patch::parse(&self.ask(&[&PATCH, ends, &["--"]].concat()).await?);
-        let is_doubtful =
-            has_new_attributes(&Vec::from_iter(patches.iter().map(|it| &it.file.path)));
-        if !patches.iter().any(|it| it.is_binary && is_doubtful(&it.file.path)) {
-            return Ok(patches);
-        }
-        let mut patches =
-            patch::parse(&self.ask(&[&PATCH, ends, &["--text", "--"]].concat()).await?);
-        for patch in &mut patches {
-            patch.is_binary = patch.hunks.iter().any(|hunk| hunk.text.contains('\0'));
+        let mut patches = patch::parse(&self.ask(&[&PATCH, ends, &["--"]].concat()).await?);
+        // A setting, an attribute or one NUL makes git call text binary, so those are read again.
+        let binary = Vec::from_iter((0..patches.len()).filter(|at| patches[*at].is_binary));
+        let mut batches = Vec::from_iter(binary.chunks(FILES_AT_ONCE));
+        while let Some((batch, git)) = batches.pop().zip(self.git.as_ref()) {
+            let files = batch.iter().map(|at| &patches[*at].file);
+            let paths = files.flat_map(|file| file.renamed_from.iter().chain([&file.path]));
+            let paths = Vec::from_iter(paths.map(|path| format!(":(literal){path}")));
+            let arguments = [
+                &PATCH,
+                ends,
+                &["--text", "--"],
+                &Vec::from_iter(paths.iter().map(String::as_str)),
+            ];
+            let Ok(said) = git.run(&arguments.concat()).await else {
+                // It was too much. A file that alone is too much stays binary.
+                batches.extend(batch.chunks(batch.len().div_ceil(2)).filter(|_| batch.len() > 1));
+                continue;
+            };
+            for again in patch::parse(&without_nuls(&said)) {
+                let text = String::from_iter(again.hunks.iter().map(|hunk| hunk.text.as_str()));
+                let at = batch.iter().find(|at| patches[**at].file.path == again.file.path);
+                if let Some(at) = at.filter(|_| reads_as_text(&text)) {
+                    patches[*at] = again;
+                }
+            }
         }
         Ok(patches)
     }
@@ -146,9 +164,17 @@ impl Taker<'_> {
     }
 
     async fn rules_at(&self, commit: &str) -> Option<String> {
-        let bytes =
-            self.git.as_ref()?.run(&["cat-file", "blob", &format!("{commit}:./{RULES}")]).await;
-        self.decoded(bytes.ok()?)
+        let read = async |path: &str| {
+            self.git.as_ref()?.run(&["cat-file", "blob", &format!("{commit}:./{path}")]).await.ok()
+        };
+        let own = read(RULES).await?;
+        // Git keeps a link as the path that it leads to.
+        let is_path =
+            |it: &&str| !it.contains(char::is_control) && !self.view.is_off_limits((*it).into());
+        match str::from_utf8(&own).ok().filter(is_path) {
+            Some(path) => self.decoded(read(path).await.unwrap_or(own)),
+            None => self.decoded(own),
+        }
     }
 
     fn rules_here(&self) -> Option<String> {
@@ -342,16 +368,6 @@ impl Taker<'_> {
             ..Taken::default()
         })
     }
-}
-
-/// Whether a change to `paths` sets a file's attributes. Those are not believed, or it could call
-/// its own files binary or generated.
-pub(super) fn has_new_attributes(paths: &[&String]) -> impl Fn(&str) -> bool + use<> {
-    let folders = paths
-        .iter()
-        .filter_map(|path| Some(path.to_lowercase().strip_suffix(".gitattributes")?.to_owned()));
-    let folders = Vec::from_iter(folders);
-    move |path| folders.iter().any(|folder| path.to_lowercase().starts_with(folder))
 }
 
 /// In the hook of a `git commit --all`, what is staged is in an index of its own.

@@ -9,6 +9,7 @@ use crate::base::{limits, text};
 const MOST_TRIES: usize = 64;
 const TITLE_CHARS: usize = 200;
 const PROSE_CHARS: usize = 4000;
+const QUOTE: [&str; 3] = ["quote", "code", "snippet"];
 
 pub fn findings_schema() -> Value {
     let text = json!({"type": "string"});
@@ -69,8 +70,12 @@ pub fn findings(said: &str) -> Option<Vec<Claim>> {
         object => field(object, &["findings"]).as_array(),
     });
     let lists: Vec<&Vec<Value>> = lists.collect();
-    let items = lists.iter().rfind(|it| !it.is_empty()).or(lists.last().filter(|_| !is_broken))?;
-    let mut claims: Vec<Claim> = items.iter().map(claim).collect::<Option<_>>()?;
+    let mut claims: Vec<Claim> =
+        lists.iter().copied().flatten().map(claim).collect::<Option<_>>()?;
+    let has_quotes = lists.iter().copied().flatten().any(|item| field(item, &QUOTE).is_string());
+    if lists.is_empty() || if claims.is_empty() { is_broken } else { !has_quotes } {
+        return None;
+    }
     claims.sort_by_key(|claim| std::cmp::Reverse(claim.severity));
     claims.truncate(limits::FINDINGS.max);
     Some(claims)
@@ -105,14 +110,15 @@ fn claim(item: &Value) -> Option<Claim> {
             [&title, &why].into_iter().find(|it| !it.trim().is_empty())?,
             TITLE_CHARS,
         ),
-        quote: prose(item, &["quote", "code"]),
+        quote: prose(item, &QUOTE),
         fix: prose(item, &["fix", "suggestion"]).trim().into(),
         why: why.trim().into(),
     })
 }
 
 fn severity(written: &str) -> Severity {
-    match written.trim().to_lowercase().as_str() {
+    let mut words = written.split(|c: char| !c.is_alphanumeric());
+    match words.find(|word| !word.is_empty()).unwrap_or("").to_lowercase().as_str() {
         "critical" | "blocker" | "p0" => Severity::Critical,
         "high" | "major" | "error" | "important" | "p1" => Severity::High,
         "low" | "minor" | "nit" | "info" | "note" | "p3" => Severity::Low,
@@ -145,7 +151,7 @@ pub fn verdict(said: &str) -> Option<(Verdict, String)> {
 mod tests {
     use super::*;
 
-    const ONE: &str = r#"{"findings": [{"File": "a.rs", "line": "L7-9", "severity": "P1", "title": "T", "quote": "if x { y }"}]}"#;
+    const ONE: &str = r#"{"findings": [{"File": "a.rs", "line": "L7-9", "severity": "[P1] severity", "title": "T", "quote": "if x { y }"}]}"#;
 
     #[test]
     fn findings_are_read_wherever_they_stand() {
@@ -162,6 +168,7 @@ mod tests {
                 "{said}"
             );
         }
+        assert_eq!(findings(&format!("{ONE}\nAnd also:\n{ONE}")).unwrap().len(), 2);
         assert_eq!(findings("Fine.\n{\n \"findings\": [] }"), Some(Vec::new()));
     }
 
@@ -175,6 +182,7 @@ mod tests {
             &format!("{{\"findings\": []}} No, wait: {cut}"),
             r#"{"findings": ["Bad"]}"#,
             r#"{"findings": null}"#,
+            r#"{"findings": [{"title": "No quote"}]}"#,
         ] {
             assert_eq!(findings(said), None, "{said}");
         }

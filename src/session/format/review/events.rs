@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use crate::base::event::is_default;
+pub use crate::base::finding::{Mark, Severity};
 
 /// The change under review, and the terms of the review.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ pub struct ChangeTaken {
     pub left_out: Vec<LeftOut>,
     /// The credentials that were masked in it.
     #[serde(skip_serializing_if = "is_default")]
-    pub credentials: Vec<Claim>,
+    pub credentials: Vec<Credential>,
     /// `REVIEW.md` and the focus, as seats are given them.
     #[serde(skip_serializing_if = "is_default")]
     pub guidance: String,
@@ -74,6 +75,14 @@ pub struct Hunk {
     pub text: String,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Credential {
+    #[serde(flatten)]
+    pub claim: Claim,
+    /// Sixteen bits of its hash: enough to tell it from another, and too few to guess it by.
+    pub check: String,
+}
+
 /// A file of the change that no seat is given.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LeftOut {
@@ -89,16 +98,6 @@ pub struct LeftOut {
 pub struct Span {
     pub start: usize,
     pub end: usize,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Low,
-    #[default]
-    Medium,
-    High,
-    Critical,
 }
 
 /// A finding as one seat has raised it.
@@ -151,8 +150,7 @@ pub struct Finding {
     /// Its code is among the removed lines.
     #[serde(skip_serializing_if = "is_default")]
     pub is_removed: bool,
-    /// A hash for each quoted line, which does not depend on where that is.
-    pub marks: Vec<String>,
+    pub marks: Vec<Mark>,
     /// Empty for a credential, which no seat has seen.
     pub seats: Vec<String>,
     /// How the seats after the first have put it.
@@ -198,19 +196,6 @@ pub struct VerdictGiven {
 pub struct ReviewConcluded {
     /// The outcome, for a transcript.
     pub text: String,
-}
-
-impl Severity {
-    pub const ALL: [Self; 4] = [Self::Critical, Self::High, Self::Medium, Self::Low];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Critical => "critical",
-        }
-    }
 }
 
 impl Verdict {

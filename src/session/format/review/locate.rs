@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 
-use super::events::{ChangeTaken, Claim, Finding};
+use super::events::{ChangeTaken, Claim, Finding, Mark};
 use crate::base::text;
 
 const SHOWN_LINES: usize = 12;
@@ -22,6 +22,8 @@ pub struct Code {
 struct Side {
     lines: Vec<SourceLine>,
     packed: String,
+    /// How often each packed line occurs.
+    counts: HashMap<String, usize>,
 }
 
 struct SourceLine {
@@ -30,7 +32,9 @@ struct SourceLine {
     text: String,
     /// Into the packed text.
     start: usize,
-    /// How many lines before it are the same.
+    /// The index of the line that it is indented under.
+    parent: Option<usize>,
+    /// How many lines before it under that one are the same.
     repeat: usize,
     is_changed: bool,
 }
@@ -43,6 +47,7 @@ impl Side {
     /// Each is a number, a text, and whether the change has added or removed it. `None` is a gap.
     fn new<'a>(lines: impl Iterator<Item = Option<(usize, &'a str, bool)>>) -> Self {
         let (mut side, mut seen) = (Self::default(), HashMap::new());
+        let mut enclosing: Vec<(usize, usize)> = Vec::new();
         for line in lines {
             let Some((number, text, is_changed)) = line else {
                 side.packed.push('\n');
@@ -50,8 +55,22 @@ impl Side {
             };
             let (start, bare) = (side.packed.len(), packed(text));
             side.packed += &bare;
-            let repeat = *seen.entry(bare).and_modify(|count| *count += 1).or_insert(0);
-            side.lines.push(SourceLine { number, text: text.into(), start, repeat, is_changed });
+            let (indent, mut parent) = (text.len() - text.trim_start().len(), None);
+            if bare.contains(char::is_alphanumeric) {
+                enclosing.truncate(enclosing.partition_point(|(outer, _)| *outer < indent));
+                parent = enclosing.last().map(|(_, index)| *index);
+                enclosing.push((indent, side.lines.len()));
+            }
+            *side.counts.entry(bare.clone()).or_default() += 1;
+            let repeat = *seen.entry((parent, bare)).and_modify(|count| *count += 1).or_insert(0);
+            side.lines.push(SourceLine {
+                number,
+                text: text.into(),
+                start,
+                parent,
+                repeat,
+                is_changed,
+            });
         }
         side
     }
@@ -65,6 +84,17 @@ impl Side {
             let distance = lines.iter().map(|line| line.number.abs_diff(near)).min();
             (distance > Some(0), !lines.iter().any(|line| line.is_changed), distance)
         })
+    }
+
+    fn mark(&self, line: &SourceLine, side: &str) -> Mark {
+        let hash = |text: String| text::hex(&Sha256::digest(text)[..4]);
+        let outward = std::iter::successors(Some(line), |it| self.lines.get(it.parent?));
+        let bare = packed(&line.text);
+        Mark {
+            is_repeated: self.counts.get(&bare).is_some_and(|count| *count > 1),
+            place: hash(outward.map(|it| format!("{}{}\n", it.repeat, packed(&it.text))).collect()),
+            text: hash(format!("{side}{bare}")),
+        }
     }
 
     /// A quote may leave lines out, with `...` in their place.
@@ -145,16 +175,20 @@ impl Code {
                 .into_iter()
                 .find_map(|it| Side::find_all(side, &it, claim.line))
         };
+        let has_changed = |lines: &[SourceLine]| lines.iter().any(|line| line.is_changed);
+        let is_meant = |kept: &[SourceLine]| {
+            has_changed(kept) || kept.iter().any(|line| line.number == claim.line)
+        };
         let (lines, is_removed) = match (on(&self.kept, '-'), on(&self.removed, '+')) {
+            (Some(kept), Some(removed)) if has_changed(removed) && !is_meant(kept) => {
+                (removed, true)
+            }
             (Some(kept), _) => (kept, false),
             (None, removed) => (removed?, true),
         };
         let telling = lines.iter().filter(|line| line.text.contains(char::is_alphanumeric));
-        let mark = |line: &SourceLine| {
-            text::hex(
-                &Sha256::digest(format!("{is_removed}{}{}", line.repeat, packed(&line.text)))[..4],
-            )
-        };
+        let (side, name) = if is_removed { (&self.removed, "-") } else { (&self.kept, "+") };
+        let mark = |line| side.mark(line, name);
         let shown = lines
             .iter()
             .take(SHOWN_LINES)
@@ -227,6 +261,13 @@ mod tests {
         ] {
             assert_eq!(place(Some(WHOLE), line, quote), meant, "{quote}");
         }
+    }
+
+    #[test]
+    fn a_removed_line_is_not_taken_for_its_like_elsewhere() {
+        let whole = WHOLE.replacen("x.unwrap();", "check(x)?;", 1);
+        assert_eq!(place(Some(&whole), 6, "check(x)?;"), Some((6, 6, true)));
+        assert_eq!(place(Some(&whole), 2, "check(x)?;"), Some((2, 2, false)));
     }
 
     #[test]

@@ -113,7 +113,8 @@ impl Rules for Reviewing {
 
     fn after_reply(&self, _: &Session, asked: &Asked, completed: TurnCompleted) -> Vec<Event> {
         let (seat, turn, said) = (completed.seat.clone(), asked.id, &completed.reply.text);
-        let is_answer = completed.reply.cli.as_ref().is_none_or(|run| run.parse_error.is_none());
+        let is_answer = !completed.reply.truncated
+            && completed.reply.cli.as_ref().is_none_or(|run| run.parse_error.is_none());
         let read: Option<Event> = match asked.brief.covers.filter(|_| is_answer) {
             Some(span) if is_verification(&asked.brief) => {
                 answer::verdict(said).map(|(verdict, why)| {
@@ -236,6 +237,10 @@ fn describe(
         claim.why
     );
     let known = wordings.and_then(|count| count.parse().ok()).unwrap_or(0);
-    text.extend(also.iter().take(known).map(|other| format!("Or, put another way: {other}\n")));
+    text.extend(
+        also.iter()
+            .take(known)
+            .map(|other| format!("Also raised on these lines, to be refuted too: {other}\n")),
+    );
     text
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::events::{Earlier, Finding, Verdict};
+use super::events::{Earlier, Finding, Span, Verdict};
 use super::standing::{Part, Standing};
 use crate::base::text;
 use crate::session::Session;
@@ -16,6 +16,8 @@ pub struct Coverage<'a> {
     pub unreviewed: Vec<&'a str>,
     /// Each seat that has not answered for all of it, and why.
     pub absent: Vec<(&'a str, &'a str)>,
+    /// Some of those met an error, which may have passed.
+    pub has_errors: bool,
     pub is_finished: bool,
 }
 
@@ -30,14 +32,19 @@ impl Session {
         let standing = Standing::of(self)?;
         let change = &standing.review.change;
         let (mut answers, mut absent) = (vec![0; change.hunks.len()], Vec::new());
+        let (examiners, mut has_errors) = (standing.failed_examiners(), false);
         for (seat, seated) in self.overview.seats.iter().enumerate() {
             let mut why = None;
-            for (span, part) in standing.parts(seat) {
+            let examinations =
+                examiners.iter().filter(|it| it.0 == seat).map(|it| (Span::default(), it.1));
+            for (span, part) in standing.parts(seat).into_iter().chain(examinations) {
+                has_errors |= matches!(part, Part::Failed(_));
                 match part {
                     Part::Answered => {
                         answers[span.start..span.end].iter_mut().for_each(|count| *count += 1)
                     }
                     Part::Failed(reason) => why = why.or(Some(reason)),
+                    Part::Unreadable => why = why.or(Some("Its answer could not be read, twice.")),
                     Part::Due(_) => why = why.or(Some("It has yet to answer.")),
                 }
             }
@@ -52,6 +59,7 @@ impl Session {
                 unread.chain(missed).map(String::as_str),
             )),
             absent,
+            has_errors,
             is_finished: standing.review.is_concluded,
         })
     }

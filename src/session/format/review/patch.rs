@@ -15,7 +15,7 @@ pub struct FilePatch {
     pub hunks: Vec<Hunk>,
     pub is_binary: bool,
     pub is_submodule: bool,
-    /// It ends early, or is a merge's.
+    /// Some of it is missing or damaged, or it is a merge's.
     pub is_unreadable: bool,
 }
 
@@ -28,7 +28,13 @@ pub fn parse(diff: &str) -> Vec<FilePatch> {
             line.strip_prefix("diff --").and_then(|rest| rest.split_once(' '))
             && ["git", "cc", "combined"].contains(&kind)
         {
-            let path = if kind == "git" { path_in_header(paths) } else { unquoted(paths) };
+            let path = if kind == "git" {
+                Some(path_in_header(paths.trim_end()))
+                    .filter(|it| !it.is_empty())
+                    .unwrap_or_else(|| path_in_header(paths))
+            } else {
+                unquoted(paths)
+            };
             let file = ChangedFile { path, ..ChangedFile::default() };
             patches.push(FilePatch { file, is_unreadable: kind != "git", ..FilePatch::default() });
             has_git_header = true;
@@ -36,11 +42,17 @@ pub fn parse(diff: &str) -> Vec<FilePatch> {
             if !std::mem::take(&mut has_git_header) {
                 patches.push(FilePatch::default());
             }
-            patches
-                .last_mut()
-                .into_iter()
-                .for_each(|patch| name(&mut patch.file, &line[4..], &lines[at][4..]));
+            if let Some(patch) = patches.last_mut() {
+                name(&mut patch.file, &line[4..], &lines[at][4..]);
+                patch.is_unreadable |= lines[at + 1..]
+                    .iter()
+                    .find(|it| !it.trim().is_empty())
+                    .is_none_or(|it| counts(it).is_none());
+            }
             at += 1;
+        } else if let Some(patch) = only_named(line).filter(|it| !(has_git_header && it.is_binary))
+        {
+            patches.push(patch);
         } else if let Some(patch) = patches.last_mut() {
             match counts(line) {
                 Some(counts) => at += read_hunk(patch, counts, &lines[at..]),
@@ -50,6 +62,20 @@ pub fn parse(diff: &str) -> Vec<FilePatch> {
         }
     }
     patches
+}
+
+/// What `diff -r` says of a file that it does not show.
+fn only_named(line: &str) -> Option<FilePatch> {
+    let mut patch = FilePatch::default();
+    if let Some((folder, file)) = line.strip_prefix("Only in ").and_then(|it| it.split_once(": ")) {
+        (patch.file.path, patch.is_unreadable) = (format!("{folder}/{file}"), true);
+    } else {
+        let (old, new) =
+            line.strip_prefix("Binary files ")?.strip_suffix(" differ")?.split_once(" and ")?;
+        name(&mut patch.file, old, new);
+        patch.is_binary = true;
+    }
+    Some(patch)
 }
 
 fn starts_file(lines: &[&str]) -> bool {
@@ -163,8 +189,14 @@ fn read_hunk(
         }
         taken += 1;
     }
-    patch.is_unreadable |=
-        taken == lines.len() && (old_left != new_left || old_left > CONTEXT_LINES);
+    // Counts may be a little too high too, but only if nothing of the hunk follows.
+    let has_ended = match &lines[taken..] {
+        [next, ..] if next.starts_with("@@ ") || next.starts_with("diff ") => true,
+        [_, after, ..] if after.starts_with([' ', '+', '-']) => old_left + new_left == 0,
+        _ => old_left == new_left,
+    };
+    let changes_nothing = text.lines().all(|line| line.starts_with(' '));
+    patch.is_unreadable |= !has_ended || old_left.max(new_left) > CONTEXT_LINES || changes_nothing;
     patch.hunks.push(Hunk { file: 0, old, new, text });
     taken
 }
@@ -272,6 +304,14 @@ mod tests {
                 &["x[-++]"],
             ),
             ("--- a/x\n+++ b/x\n@@ -1,9 +1,20 @@\n a\n+b\n", &["x[ +]?"]),
+            ("--- a/x\n+++ b/x\n@@ -1,2 +1,4 @@\n a\n+b(1,\n2)\n+c\n d\n", &["x[ +]?"]),
+            (
+                "--- a/x\n+++ b/x\n@@ -1 +1,40 @@\n a\n+b\n[cut]\ndiff --git a/y b/y \n--- a/y\n+++ b/y\n",
+                &["x[ +]?", "y[]?"],
+            ),
+            ("--- a/x\n+++ b/x\n@@ -1 +1 @@\n  [-a-]{+b+}\n", &["x[ ]?"]),
+            ("```diff\n--- a/x\n+++ b/x\n@@ -1,3 +1,3 @@\n-a\n+b\n```\n", &["x[-+]"]),
+            ("Only in new: y.c\nBinary files old/z and new/z differ\n", &["new/y.c[]?", "z[]"]),
             ("diff --cc x\n@@@ -1 -1 +1 @@@\n", &["x[]?"]),
             ("No diff at all.\n", &[]),
         ] {

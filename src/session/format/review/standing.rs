@@ -91,6 +91,8 @@ pub enum Part<'a> {
     /// With the answer that could not be read, if it has given one.
     Due(Option<Ulid>),
     Answered,
+    /// Twice.
+    Unreadable,
     /// For this reason.
     Failed(&'a str),
 }
@@ -159,9 +161,7 @@ impl<'a> Standing<'a> {
         match (tries, self.out.get(&seat)) {
             (Some(Tries { is_read: true, .. }), _) => Part::Answered,
             (Some(Tries { failure: Some(failed), .. }), _) => Part::Failed(reason(failed)),
-            (Some(tries), _) if tries.unreadable.len() > 1 => {
-                Part::Failed("Its answer could not be read, twice.")
-            }
+            (Some(tries), _) if tries.unreadable.len() > 1 => Part::Unreadable,
             (_, Some(why)) => Part::Failed(why),
             _ => Part::Due(tries.and_then(|it| it.unreadable.last().copied())),
         }
@@ -236,8 +236,8 @@ impl<'a> Standing<'a> {
         self.seats().flat_map(of_seat).collect()
     }
 
-    /// The worst findings first, each with the best seat that has not failed at it.
-    pub fn verifications_due(&self) -> Vec<Ask> {
+    /// Each finding that lacks a verdict, the worst first, with those who could give one.
+    fn unexamined(&self) -> Vec<(usize, &'a Finding, Vec<usize>)> {
         let findings = self.review.findings().iter().enumerate();
         let mut wanted = Vec::from_iter(findings.filter(|(_, it)| {
             self.review.change.verifies && !it.was_dismissed && !it.seats.is_empty()
@@ -252,8 +252,24 @@ impl<'a> Standing<'a> {
             self.seats()
                 .filter(|seat| self.parts(*seat).iter().any(|(_, part)| *part == Part::Answered)),
         );
-        let ask = |(index, finding): (usize, &Finding)| {
-            self.examiners(&able, index, finding).into_iter().find_map(|seat| {
+        open.map(|(index, finding)| (index, finding, self.examiners(&able, index, finding)))
+            .collect()
+    }
+
+    /// Each seat that has left a finding without a verdict, and how.
+    pub fn failed_examiners(&self) -> Vec<(usize, Part<'a>)> {
+        let tries = self.unexamined().into_iter().flat_map(|(index, _, examiners)| {
+            examiners
+                .into_iter()
+                .map(move |seat| (seat, self.part(seat, Stage::Verify, Span::one(index))))
+        });
+        tries.filter(|(_, part)| !matches!(part, Part::Due(_))).collect()
+    }
+
+    /// Each with the best seat that has not failed at it.
+    pub fn verifications_due(&self) -> Vec<Ask> {
+        let ask = |(index, finding, examiners): (usize, &Finding, Vec<usize>)| {
+            examiners.into_iter().find_map(|seat| {
                 match self.part(seat, Stage::Verify, Span::one(index)) {
                     Part::Due(unreadable) => {
                         let mut ask = self.ask(
@@ -269,7 +285,7 @@ impl<'a> Standing<'a> {
                 }
             })
         };
-        open.filter_map(ask).collect()
+        self.unexamined().into_iter().filter_map(ask).collect()
     }
 
     /// The best first: one that has not raised it, of another vendor. Equals take findings in turn.
