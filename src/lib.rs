@@ -28,6 +28,7 @@ mod session;
 mod setup;
 #[cfg(test)]
 mod simulation;
+mod table;
 mod token;
 mod toolbox;
 mod web;

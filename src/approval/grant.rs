@@ -31,6 +31,8 @@ pub enum Grant {
     Conversation { session: SessionId, name: String },
     /// A session's seats have these tools.
     Tools { session: SessionId, sources: Vec<String> },
+    /// A saved table with this text has these values.
+    Table { file: String, digest: String, asks: Vec<String> },
 }
 
 impl Grant {
@@ -126,6 +128,12 @@ impl fmt::Display for Grant {
                 f,
                 "lend the seats of {session} your tools `{}`, and send their models what those return",
                 sources.join(", ").escape_debug()
+            ),
+            Self::Table { file, asks, .. } => write!(
+                f,
+                "have the table {} choose what is read, shared or spent ({})",
+                file.escape_debug(),
+                asks.join("; ").escape_debug()
             ),
             Self::Conversation { .. } => {
                 f.write_str("go on with a conversation of one of your CLIs")

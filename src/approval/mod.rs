@@ -120,6 +120,19 @@ impl Approvals {
         })
     }
 
+    /// Whether it is approved, or every line of `text`, which the file has, was written here.
+    pub fn has_or_wrote_all(&self, grant: &Grant, path: &Utf8Path, text: &str) -> bool {
+        self.has_or(grant, path, |file| {
+            // A line that was only laid out anew is still its author's.
+            let letters = |line: &str| line.replace(|c: char| !c.is_alphanumeric(), "");
+            let kept: HashSet<String> =
+                text.lines().map(letters).filter(|it| !it.is_empty()).collect();
+            let own = file.lines_written_here(|| text.into(), |gone| kept.contains(&letters(gone)));
+            let own: HashSet<&str> = own.iter().map(|line| line.trim()).collect();
+            text.lines().map(str::trim).all(|line| line.is_empty() || own.contains(line))
+        })
+    }
+
     fn has_or(
         &self,
         grant: &Grant,

@@ -29,6 +29,9 @@ pub struct Cli {
     /// Print JSON
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
+    /// What `--save` is to write, under which name.
+    #[arg(skip)]
+    pub to_save: Option<(String, super::tables::Given)>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -91,6 +94,17 @@ pub enum Command {
         after_help = "Example:\n  roundtable review --base main --agents claude,codex --fail-on high"
     )]
     Review(Box<super::review::Review>),
+    /// Start a saved table
+    #[command(
+        after_help = "Example:\n  roundtable run premortem \"Move billing to Stripe\" --set \"horizon=a year\""
+    )]
+    Run(super::tables::RunTable),
+    /// List saved tables, or print one
+    #[command(after_help = "Example:\n  roundtable tables")]
+    Tables {
+        #[command(subcommand)]
+        command: Option<super::tables::TablesCommand>,
+    },
     /// Finish an interrupted run, or run another round
     #[command(
         after_help = "Example:\n  roundtable continue last --rounds 2 --seat cfo=ollama:qwen3:14b"
@@ -508,6 +522,9 @@ pub struct Filing {
     create_tickets: bool,
     #[command(flatten)]
     pub tools: Tools,
+    /// Also save this command as a table, for `roundtable run`
+    #[arg(long, value_name = "NAME")]
+    save: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -518,7 +535,9 @@ pub struct Tools {
 }
 
 impl From<Filing> for SessionOptions {
-    fn from(Filing { title, scope, origin, ticket, create_tickets, tools }: Filing) -> Self {
+    fn from(
+        Filing { title, scope, origin, ticket, create_tickets, tools, save: _ }: Filing,
+    ) -> Self {
         Self {
             title,
             scope,

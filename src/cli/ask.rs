@@ -11,7 +11,7 @@ use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
 use crate::engine::{
-    CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, SessionOptions, Unnamed,
+    CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, Run, SessionOptions, Unnamed,
 };
 use crate::model::Provider;
 use crate::report::panel::{AnswerStatus, PanelMeta, PanelResult, Panelist, Standing};
@@ -180,6 +180,10 @@ impl Shell {
             },
         };
         let run = self.engine.runs.ask_panel(&self.caller, &request)?;
+        self.hear_panel(run, args.min_answers)
+    }
+
+    pub(super) fn hear_panel(&mut self, run: Run, min_answers: usize) -> Result<()> {
         self.flush_notices();
         let is_on_screen = !self.json && std::io::stdout().is_terminal();
         let spinners = if is_on_screen { Some(Spinners::new(run.session())) } else { None };
@@ -204,11 +208,10 @@ impl Shell {
             )));
         }
         let answers = Poll::latest(session).map_or(0, |poll| poll.answered().count());
-        if answers < args.min_answers {
+        if answers < min_answers {
             return Err(Error::TooFewAnswers(format!(
-                "{answers} of {} answered, and --min-answers is {}. Each one's status says why.",
+                "{answers} of {} answered, and --min-answers is {min_answers}. Each one's status says why.",
                 text::counted(session.overview.seats.len(), "seat"),
-                args.min_answers
             )));
         }
         Ok(())

@@ -3,20 +3,26 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use super::args::Cli;
+use super::tables::Given;
 use crate::engine::Lines;
 
 const FLAG: &str = "--files";
 
 pub fn parse(words: Vec<OsString>) -> Cli {
     let (flagged, text_follows) = flag_each(&words, |path| Path::new(path).exists());
-    // In `chat --files a.md team/cfo.md "Agenda"`, the second file is the seat.
-    Cli::try_parse_from(flagged)
-        .or_else(|error| {
-            if text_follows { Cli::try_parse_from(words).map_err(|_| error) } else { Err(error) }
+    let read = |words: Vec<OsString>| {
+        let matches = Cli::command().try_get_matches_from(words)?;
+        Ok::<_, clap::Error>(Cli {
+            to_save: Given::to_save(&matches),
+            ..Cli::from_arg_matches(&matches)?
         })
+    };
+    // In `chat --files a.md team/cfo.md "Agenda"`, the second file is the seat.
+    read(flagged)
+        .or_else(|error| if text_follows { read(words).map_err(|_| error) } else { Err(error) })
         .unwrap_or_else(|error| error.exit())
 }
 

@@ -166,6 +166,14 @@ impl Command {
                 Some(ReviewCommand::Dismiss { reason, .. }) => vec![Some(reason)],
                 _ => vec![it.focus.as_mut()],
             },
+            Self::Run(it) => {
+                let flags = it
+                    .flags
+                    .0
+                    .iter_mut()
+                    .filter(|(key, _)| ["context", "focus"].contains(&key.as_str()));
+                flags.map(|(_, values)| values.first_mut()).chain([it.topic.as_mut()]).collect()
+            }
             Self::Fork(it) => vec![it.nudge.as_mut()],
             Self::Search(it) => it.query.iter_mut().map(Some).collect(),
             Self::Signal(SignalCommand::Send { text, .. })

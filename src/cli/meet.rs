@@ -39,7 +39,7 @@ pub struct Meet {
 
 /// Who is there while a meeting runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Attendance {
+pub enum Attendance {
     Caller,
     Nobody,
 }
@@ -57,10 +57,13 @@ impl Shell {
             start,
             ModeratorOptions { moderator, max_turns, unattended },
         )?;
-        let attendance = if unattended { Attendance::Nobody } else { Attendance::Caller };
+        self.hold_meeting(run, if unattended { Attendance::Nobody } else { Attendance::Caller })
+    }
+
+    pub(super) fn hold_meeting(&mut self, run: Run, attendance: Attendance) -> Result<()> {
         let id = self.attend(run.id(), Some(run), attendance)?;
         let is_over = self.engine.sessions.read(&self.caller, id.into())?.session().overview.ended;
-        if unattended && !is_over {
+        if attendance == Attendance::Nobody && !is_over {
             return Err(Error::Interrupted(format!(
                 "The meeting did not conclude. Go on with: roundtable continue {id}"
             )));

@@ -21,6 +21,7 @@ mod replay;
 mod review;
 mod settings;
 mod setup;
+mod tables;
 mod talk;
 mod terminal;
 mod upkeep;
@@ -141,7 +142,7 @@ async fn run_until_signalled(engine: &Arc<Engine>, cli: Cli) -> Result<u8> {
     result
 }
 
-async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> Result<u8> {
+async fn run(engine: Arc<Engine>, Cli { command, agent, json, store, to_save }: Cli) -> Result<u8> {
     let named_agent = agent.clone();
     let agent = agent.or_else(|| engine.config.env.get("ROUNDTABLE_AGENT").map(Into::into));
     let command = match command {
@@ -174,7 +175,8 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store }: Cli) -> R
         exit_code: 0,
     };
     let running = shell.engine.clone().blocking(move |_| {
-        let result = shell.dispatch(command);
+        let can_start = to_save.map_or(Ok(true), |(name, flags)| shell.save_table(&name, flags));
+        let result = can_start.and_then(|it| if it { shell.dispatch(command) } else { Ok(()) });
         shell.flush_notices();
         result
             .and(
@@ -237,6 +239,8 @@ impl Shell {
                 Ok(())
             }
             Command::Review(args) => self.review(*args),
+            Command::Run(args) => self.run_table(args),
+            Command::Tables { command } => self.tables(command),
             Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),
             Command::Rebuild { forget_branches } => {

@@ -112,6 +112,19 @@ pub struct Output {
     /// Exit with 3 if fewer seats give a readable answer
     #[arg(long, value_name = "N", default_value_t = 1)]
     min_answers: usize,
+    #[arg(skip)]
+    creates_tickets: bool,
+}
+
+impl Output {
+    pub fn of(table: &crate::table::Table) -> Self {
+        Self {
+            format: table.text("output").and_then(|it| Shape::from_str(it, true).ok()),
+            fail_on: table.text("fail_on").and_then(|it| severity(it).ok()),
+            min_answers: table.get("min_answers").unwrap_or(1),
+            creates_tickets: table.is_on("create_tickets"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -201,17 +214,25 @@ impl Shell {
                 ..ModelChoice::default()
             },
         };
-        let view = match self.engine.runs.review(&self.caller, &request)? {
+        let start = self.engine.runs.review(&self.caller, &request)?;
+        self.finish_review(
+            start,
+            &Output { creates_tickets: request.options.create_tickets, ..args.output },
+        )
+    }
+
+    pub(super) fn finish_review(&mut self, start: ReviewStart, output: &Output) -> Result<()> {
+        let view = match start {
             ReviewStart::Empty(left_out) => {
-                return self.print_result(&ReviewResult::empty(&left_out), &args.output);
+                return self.print_result(&ReviewResult::empty(&left_out), output);
             }
             ReviewStart::Known(view) => *view,
             ReviewStart::Due(run) => self.watch_review(*run)?,
         };
-        if request.options.create_tickets {
+        if output.creates_tickets {
             self.engine.findings.create_tickets(&self.caller, view.session())?;
         }
-        self.print_review(&view, &args.output)
+        self.print_review(&view, output)
     }
 
     fn read_diff(&mut self, path: &str) -> Result<String> {

@@ -76,9 +76,9 @@ impl Shell {
             ));
         }
         // In a meeting that goes on, they come with the next message.
-        let mut files =
+        let files =
             if resume.is_some() { std::mem::take(&mut setup.files.files) } else { Vec::new() };
-        let mut tools = if resume.is_some() {
+        let tools = if resume.is_some() {
             std::mem::take(&mut setup.filing.tools.tools)
         } else {
             Vec::new()
@@ -118,6 +118,16 @@ impl Shell {
                 self.answer(self.engine.runs.start(&self.caller, start)?)?
             }
         };
+        self.converse(view, files, tools)
+    }
+
+    /// The `files` and `tools` go with the next message.
+    pub(super) fn converse(
+        &mut self,
+        view: View,
+        mut files: Vec<String>,
+        mut tools: Vec<String>,
+    ) -> Result<()> {
         let mut id = view.session().overview.id;
         drop(view);
         self.flush_notices();
@@ -229,7 +239,7 @@ impl Shell {
         outcome
     }
 
-    fn answer(&mut self, run: Run) -> Result<View> {
+    pub(super) fn answer(&mut self, run: Run) -> Result<View> {
         let outcome = self.drive(run)?;
         if outcome.halt != Some(Halt::Cancelled) {
             outcome.answer()?;
@@ -237,7 +247,7 @@ impl Shell {
         Ok(outcome.view)
     }
 
-    fn run_and_report(&mut self, run: Run) -> Result<()> {
+    pub(super) fn run_and_report(&mut self, run: Run) -> Result<()> {
         let RunOutcome { view, halt, .. } = self.drive(run)?;
         self.conclude(&view, halt)
     }

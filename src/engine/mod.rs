@@ -46,6 +46,7 @@ pub use runs::resume::Resume;
 pub use runs::review::{ReviewRequest, ReviewStart, Source};
 pub use runs::run::{Progress, Run, RunOutcome};
 pub use runs::start::{DEFAULT_MAX_ROUNDS, SessionOptions, Start};
+pub use runs::table::TableStart;
 use runtime::Runtime;
 use seating::Seating;
 pub use seating::files::Lines;
@@ -67,6 +68,7 @@ pub use upkeep::init::Init;
 pub use upkeep::models::Seatable;
 use workspace::Workspace;
 pub use workspace::documents::{Edit, SavedDocument};
+pub use workspace::tables::{SavedTable, TableCall};
 
 use crate::approval::Approvals;
 use crate::persona::Library;

@@ -13,6 +13,7 @@ pub mod review;
 pub mod run;
 pub mod session;
 pub mod setup;
+pub mod table;
 pub mod upkeep;
 pub mod usage;
 pub mod workspace;

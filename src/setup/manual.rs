@@ -29,6 +29,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "setup.md",
     "signals.md",
     "store.md",
+    "tables.md",
     "tool-reference.md",
     "tools.md",
     "tutorial.md",

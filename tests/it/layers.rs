@@ -14,6 +14,7 @@ const MODULES: &[(&str, &str)] = &[
     ("collection", "base"),
     ("session", "base model"),
     ("workspace", "base model"),
+    ("table", "base model session"),
     ("log", "base os"),
     ("layout", ".."),
     ("setup", "base os model session layout"),

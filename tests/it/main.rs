@@ -49,6 +49,7 @@ mod signals;
 mod steps;
 mod stress;
 mod support;
+mod tables;
 mod terminal;
 mod tracing;
 mod upkeep;

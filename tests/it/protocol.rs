@@ -57,10 +57,10 @@ fn the_log_names_the_connection() {
 #[test]
 fn tool_definitions_are_flat_annotated_and_small() {
     let mut sandbox = Sandbox::new();
-    assert!(tools(&sandbox).to_string().len() <= 35_000);
+    assert!(tools(&sandbox).to_string().len() <= 36_000);
     sandbox.set("ROUNDTABLE_TOOLSETS", "all");
     let all = tools(&sandbox);
-    assert!(all.to_string().len() <= 55_000);
+    assert!(all.to_string().len() <= 56_000);
     for tool in all.as_array().unwrap() {
         let schema = tool["inputSchema"].to_string();
         assert!(

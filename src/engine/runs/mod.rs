@@ -10,6 +10,7 @@ pub mod resume;
 pub mod review;
 pub mod run;
 pub mod start;
+pub mod table;
 mod tool_calls;
 mod turn_loop;
 pub mod turns;

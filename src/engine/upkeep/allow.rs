@@ -50,6 +50,8 @@ impl Upkeep {
         caller.require_local("see what waits for approval")?;
         let (approvals, store) = (self.logs.approvals(), self.logs.store());
         let mut waiting = self.waiting_outside_the_store();
+        let tables = self.workspace.tables(&caller.detached());
+        waiting.extend(tables.iter().filter_map(|it| self.workspace.unapproved(it)).map(of_file));
         let store_links: Vec<Grant> = approvals.waiting_on(store.root()).collect();
         if store_links.is_empty() {
             waiting.extend(self.waiting_in_the_store(caller)?);
@@ -69,7 +71,7 @@ impl Upkeep {
         let others = Host::value_variants()
             .iter()
             .map(|host| host.file())
-            .chain([crate::persona::ROLES_FOLDER]);
+            .chain([crate::persona::ROLES_FOLDER, crate::engine::workspace::tables::FOLDER]);
         let paths = [self.personas.folders(), &documents.concat()].concat().into_iter();
         let paths = paths.chain(others.map(|path| places.project.join(path)));
         let links = paths.flat_map(|path| self.logs.approvals().waiting_links(&path));
@@ -125,7 +127,9 @@ impl Upkeep {
 
 fn of_file(grant: Grant) -> Request {
     let file = match &grant {
-        Grant::Link { link: file, .. } | Grant::Skill { persona: file, .. } => file.clone(),
+        Grant::Table { file, .. }
+        | Grant::Link { link: file, .. }
+        | Grant::Skill { persona: file, .. } => file.clone(),
         _ => String::new(),
     };
     Request::new(file, Subject::Grant(grant))

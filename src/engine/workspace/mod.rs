@@ -4,6 +4,7 @@ pub mod documents;
 pub mod personas;
 mod safeguards;
 pub mod settings;
+pub mod tables;
 pub mod throwaway;
 
 use std::sync::{Arc, Mutex, OnceLock};

@@ -14,6 +14,7 @@ mod review;
 mod sessions;
 mod settings;
 mod signals;
+mod tables;
 
 use super::tool::Toolset;
 
@@ -39,7 +40,7 @@ pub static TOOLSETS: &[Toolset] = &[
                    session_wait; session_stop aborts it. Before paying for a discussion, \
                    session_search may find an earlier one. For a what-if, session_fork it, \
                    continue the fork, and session_diff the two.",
-        tools: &[sessions::TOOLS, history::TOOLS],
+        tools: &[sessions::TOOLS, history::TOOLS, tables::TOOLS],
     },
     Toolset {
         name: "panel",

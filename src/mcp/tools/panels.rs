@@ -1,6 +1,6 @@
 //! One question to several models at once.
 
-use crate::engine::{CliOptions, PanelRequest, Result};
+use crate::engine::{CliOptions, PanelRequest, Result, Run};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
@@ -142,7 +142,11 @@ fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> 
         models: call.models()?,
         ..PanelRequest::default()
     };
-    let outcome = call.drive_or_detach(call.engine.runs.ask_panel(&call.caller, &ask)?)?;
+    hear(call, call.engine.runs.ask_panel(&call.caller, &ask)?)
+}
+
+pub fn hear(call: &Call, run: Run) -> Result<String> {
+    let outcome = call.drive_or_detach(run)?;
     if outcome.halt.is_some() {
         call.caller.notify(
             "The run ended early. To finish it, call again with its panel_id and an empty prompt.",

@@ -67,9 +67,9 @@ fn run(call: &Call) -> Result<String> {
     }
     let (min_answers, options) =
         (args.count("min_answers")?.unwrap_or(1) as usize, call.options()?);
-    let creates_tickets = options.create_tickets;
-    let view = if args.word(ID)?.is_some() {
-        go_on(call)?
+    let terms = Terms { min_answers, creates_tickets: options.create_tickets };
+    let start = if args.word(ID)?.is_some() {
+        ReviewStart::Known(go_on(call)?.into())
     } else {
         let request = ReviewRequest {
             source: source(call)?,
@@ -82,15 +82,31 @@ fn run(call: &Call) -> Result<String> {
             options,
             models: call.models()?,
         };
-        match engine.runs.review(caller, &request)? {
-            ReviewStart::Empty(left_out) => {
-                let result = ReviewResult::empty(&left_out);
-                caller.notify(result.closing_line());
-                return fitted(call, result);
-            }
-            ReviewStart::Known(view) => *view,
-            ReviewStart::Due(run) => call.drive_or_detach(*run)?.view,
+        engine.runs.review(caller, &request)?
+    };
+    finish(call, start, terms)
+}
+
+/// What is done with a review once its seats have answered.
+pub struct Terms {
+    pub min_answers: usize,
+    pub creates_tickets: bool,
+}
+
+pub fn finish(
+    call: &Call,
+    start: ReviewStart,
+    Terms { min_answers, creates_tickets }: Terms,
+) -> Result<String> {
+    let Call { engine, caller, .. } = call;
+    let view = match start {
+        ReviewStart::Empty(left_out) => {
+            let result = ReviewResult::empty(&left_out);
+            caller.notify(result.closing_line());
+            return fitted(call, result);
         }
+        ReviewStart::Known(view) => *view,
+        ReviewStart::Due(run) => call.drive_or_detach(*run)?.view,
     };
     if !view.session().coverage().is_some_and(|it| it.is_finished) {
         caller.notify(

@@ -1,0 +1,123 @@
+//! Starts what a table describes.
+
+use std::sync::Arc;
+
+use super::Runs;
+use super::moderated::ModeratorOptions;
+use super::panel::PanelRequest;
+use super::review::{ReviewRequest, ReviewStart, Source};
+use crate::engine::{Caller, ModelChoice, Result, Run, SessionOptions, Start, Unnamed};
+use crate::model::Tuning;
+use crate::session::format::Discussion;
+use crate::session::{Format, Kind};
+use crate::table::{TOPIC, Table};
+
+const DEFAULT_ROUNDS: u32 = 2;
+
+/// What running a table has led to.
+pub enum TableStart {
+    /// It has yet to be driven.
+    Session(Box<Run>),
+    Review(ReviewStart),
+}
+
+impl Runs {
+    /// The table has no blank left.
+    pub fn start_table(self: &Arc<Self>, caller: &Caller, table: &Table) -> Result<TableStart> {
+        let text = |key| table.text(key).unwrap_or_default().to_owned();
+        let (kind, agents, files) =
+            (table.kind(), table.list("agents").to_vec(), table.list("files").to_vec());
+        let options = SessionOptions {
+            scope: table.get("scope"),
+            budget_usd: table.get("budget"),
+            origin: table.get("origin"),
+            title: table.get("title"),
+            ticket: table.get("ticket"),
+            create_tickets: table.is_on("create_tickets"),
+            tools: table.list("tools").to_vec(),
+            reads_by_default: false,
+        };
+        let models = ModelChoice {
+            choice: self.config.file().names.pair(table.text("provider"), table.text("model"))?,
+            base_url: None,
+            tuning: Tuning {
+                effort: table.get("effort"),
+                temperature: table.get("temperature"),
+                max_tokens: table.get("max_tokens"),
+            },
+            unnamed: Unnamed::FirstUsable,
+        };
+        let (min_answers, timeout_seconds) =
+            (table.get("min_answers").unwrap_or(1), table.get("timeout"));
+        let run = match kind {
+            Kind::Review => {
+                let request = ReviewRequest {
+                    source: source(table),
+                    focus: text("focus"),
+                    skips_verifying: table.is_on("no_verify"),
+                    is_fresh: table.is_on("fresh"),
+                    agents,
+                    min_answers,
+                    timeout_seconds,
+                    options,
+                    models,
+                };
+                return self.review(caller, &request).map(TableStart::Review);
+            }
+            Kind::Panel => {
+                let request = PanelRequest {
+                    prompt: text(TOPIC),
+                    context: text("context"),
+                    role: table.get("role"),
+                    critique: table.is_on("critique"),
+                    rank: table.is_on("rank"),
+                    synthesize: table.is_on("synthesize"),
+                    files,
+                    agents,
+                    min_answers,
+                    timeout_seconds,
+                    options,
+                    models,
+                    ..PanelRequest::default()
+                };
+                self.ask_panel(caller, &request)?
+            }
+            _ => {
+                let discussion = Discussion::ALL.iter().find(|it| it.name == table.format());
+                let rounds =
+                    discussion.map_or(0, |_| table.get("rounds").unwrap_or(DEFAULT_ROUNDS));
+                let start = Start {
+                    format: discussion.map_or(Format::of(kind), |it| it.format),
+                    seats: agents,
+                    topic: text(TOPIC),
+                    context: text("context"),
+                    max_rounds: table.get("max_rounds").unwrap_or(rounds),
+                    kind,
+                    files,
+                    models,
+                    options,
+                    rounds,
+                };
+                let moderator = ModeratorOptions {
+                    moderator: table.get("moderator"),
+                    max_turns: table.get("max_turns"),
+                    unattended: table.is_on("unattended"),
+                };
+                match kind {
+                    Kind::Forum => self.start_moderated(caller, start, moderator)?,
+                    _ => self.start(caller, start)?,
+                }
+            }
+        };
+        Ok(TableStart::Session(run.into()))
+    }
+}
+
+fn source(table: &Table) -> Source {
+    let since = if table.is_on("uncommitted") { Source::BaseAndUncommitted } else { Source::Base };
+    (table.get("base").map(since))
+        .or(table.get("commit").map(Source::Commit))
+        .or(table.get("pr").map(Source::PullRequest))
+        .or(table.is_on("staged").then_some(Source::Staged))
+        .unwrap_or_default()
+}
