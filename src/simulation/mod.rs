@@ -26,7 +26,6 @@ fn simulate(seed: u64) -> World {
     }
     let shared = Shared::new(World::new(seed, Utf8Path::from_path(folder.path()).unwrap()));
     if shared.with(|world| world.has_tools) {
-        std::fs::write(folder.path().join(world::NOTES), "one\ntwo\nthree\n").unwrap();
         std::fs::write(
             folder.path().join(world::CONFIG),
             "[mcp.desk]\ncommand = 'desk'\ntools = ['book']",

@@ -6,7 +6,7 @@ use reqwest::{Request, Response};
 use serde_json::{Value, json};
 
 use super::model::before_steps;
-use super::world::{NOTES, Shared, World};
+use super::world::{Shared, World};
 
 const STEERING: [&str; 6] =
     ["", "\n\nNEXT: all", "\n\nNEXT: all", "\n\nNEXT: cfo", "\n\nNEXT: leave", "\n\nNEXT: end"];
@@ -57,12 +57,16 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
         .into()
 }
 
-/// A step's text has a mark, and so has each call of the other server.
+/// A step's text has a mark, and so has each file that it reads and each call of the other server.
 fn call_tools(world: &mut World, seat: String, request: &[Value]) -> String {
     let mark = world.model.new_mark();
     let calls = Vec::from_iter((0..world.rng.usize(1..=2)).map(|index| {
         let (name, arguments) = match world.rng.u8(..5) {
-            0 | 1 => ("read_file", json!({"path": NOTES, "start_line": world.rng.u8(1..4)})),
+            0 | 1 => {
+                let (path, text) = (format!("{mark}-{index}.txt"), world.model.new_mark());
+                std::fs::write(world.project.join(&path), text).unwrap();
+                ("read_file", json!({"path": path}))
+            }
             2 | 3 => ("desk__book", json!({"what": world.model.new_mark()})),
             _ => ("unheard_of", json!({})),
         };

@@ -19,7 +19,7 @@ use crate::setup::config::Config;
 
 const FIRST_MILLISECOND: u64 = 1_800_000_000_000;
 pub const CONFIG: &str = "config.toml";
-pub const NOTES: &str = "notes.txt";
+
 const VARIABLES: [(&str, &str); 5] = [
     ("ROUNDTABLE_PROVIDER", "openai"),
     ("OPENAI_API_KEY", "key"),
