@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::model::Reply;
 use crate::model::cost::Money;
 use crate::session::event::{Event, ToolsLent};
+use crate::session::format::team::events::Graph;
 use crate::session::{Scope, SessionId};
 use crate::setup::config::READ;
 
@@ -33,6 +34,8 @@ pub enum Grant {
     Tools { session: SessionId, sources: Vec<String> },
     /// A saved table with this text has these values.
     Table { file: String, digest: String, asks: Vec<String> },
+    /// A shell runs this in the project.
+    Command { text: String },
 }
 
 impl Grant {
@@ -42,6 +45,13 @@ impl Grant {
 
     pub fn budget(budget: Option<Money>, session: SessionId) -> Self {
         Self::Budget { session, micro_usd: budget.map(|Money(micro_usd)| micro_usd) }
+    }
+
+    pub fn checks_of(graph: &Graph) -> impl Iterator<Item = Self> {
+        graph
+            .nodes
+            .iter()
+            .filter_map(|node| Some(Self::Command { text: node.check_command.clone()? }))
     }
 
     pub fn url(url: &str) -> Self {
@@ -135,6 +145,7 @@ impl fmt::Display for Grant {
                 file.escape_debug(),
                 asks.join("; ").escape_debug()
             ),
+            Self::Command { text } => write!(f, "run the command `{}`", text.escape_debug()),
             Self::Conversation { .. } => {
                 f.write_str("go on with a conversation of one of your CLIs")
             }

@@ -25,6 +25,9 @@ pub const GUIDANCE: Limit = Limit::bytes("MAX_GUIDANCE_BYTES", 64_000);
 pub const FINDINGS: Limit = Limit::count("MAX_FINDINGS", 100, "findings");
 pub const VERIFIED: Limit = Limit::count("MAX_VERIFIED_FINDINGS", 50, "findings");
 pub const TABLE: Limit = Limit::bytes("MAX_TABLE_BYTES", 64_000);
+/// For a team's steps, and for its edges.
+pub const TEAM: Limit = Limit::count("MAX_TEAM_ITEMS", 200, "items");
+pub const FLAGS: Limit = Limit::count("MAX_STEP_FLAGS", 64, "flags");
 pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
 /// Room for a message and a context at their limits, with heavy JSON escaping.
 pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);

@@ -6,6 +6,7 @@ mod group;
 mod ignoring;
 mod nesting;
 mod read_only_git;
+mod watched;
 
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -19,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::Instant;
 use tracing::{debug, warn};
+pub use watched::Watched;
 
 use crate::base::limits;
 use crate::model::Provider;

@@ -105,6 +105,12 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<super::tables::TablesCommand>,
     },
+    /// Teams, whose steps hand a task on
+    #[command(after_help = "Example:\n  roundtable teams show feature")]
+    Teams {
+        #[command(subcommand)]
+        command: Option<super::teams::TeamsCommand>,
+    },
     /// Finish an interrupted run, or run another round
     #[command(
         after_help = "Example:\n  roundtable continue last --rounds 2 --seat cfo=ollama:qwen3:14b"
@@ -547,6 +553,7 @@ impl From<Filing> for SessionOptions {
             budget_usd: None,
             tools: tools.tools,
             reads_by_default: false,
+            planned_id: None,
         }
     }
 }

@@ -99,11 +99,14 @@ pub struct Details {
     assignee: Option<String>,
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
+    /// The team that `roundtable teams start` puts to work on it
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
 }
 
 impl From<Details> for TicketFields {
-    fn from(Details { description, assignee, reviewer }: Details) -> Self {
-        Self { description, assignee, reviewer, ..Self::default() }
+    fn from(Details { description, assignee, reviewer, team }: Details) -> Self {
+        Self { description, assignee, reviewer, team, ..Self::default() }
     }
 }
 

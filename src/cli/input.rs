@@ -153,6 +153,9 @@ impl Command {
             Self::Ask(it) => vec![it.question.as_mut(), it.prompt.as_mut(), it.context.as_mut()],
             Self::Speak { message: text, .. }
             | Self::Nudge { message: text, .. }
+            | Self::Teams {
+                command: Some(super::teams::TeamsCommand::Complete { summary: text, .. }),
+            }
             | Self::Title { title: text, .. }
             | Self::Agents { command: Some(AgentCommand::Spawn { prompt: text, .. }) }
             | Self::Backlog {

@@ -23,6 +23,7 @@ mod settings;
 mod setup;
 mod tables;
 mod talk;
+mod teams;
 mod terminal;
 mod upkeep;
 mod usage;
@@ -240,6 +241,7 @@ impl Shell {
             }
             Command::Review(args) => self.review(*args),
             Command::Run(args) => self.run_table(args),
+            Command::Teams { command } => self.teams(command),
             Command::Tables { command } => self.tables(command),
             Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),

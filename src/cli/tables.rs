@@ -9,7 +9,7 @@ use super::meet::Attendance;
 use super::terminal::{self, BOLD, DIM, PLAIN};
 use super::{Shell, review};
 use crate::base::text;
-use crate::engine::{Error, Result, TableCall, TableStart};
+use crate::engine::{Error, Result, SavedTable, TableCall, TableStart};
 use crate::report::table::TableRow;
 use crate::session::Kind;
 use crate::table::keys::{self, KEYS, Key, OUTPUTS, Shape};
@@ -120,27 +120,7 @@ impl Args for Given {
 impl Shell {
     pub fn tables(&mut self, command: Option<TablesCommand>) -> Result<()> {
         match command.unwrap_or(TablesCommand::List) {
-            TablesCommand::List => {
-                let tables = self.engine.workspace.tables(&self.caller);
-                let rows = Vec::from_iter(tables.iter().map(TableRow::of));
-                let cells = |it: &TableRow| {
-                    let cells = [
-                        (BOLD, it.name),
-                        (PLAIN, it.format),
-                        (DIM, it.source),
-                        (PLAIN, &it.description),
-                    ];
-                    Vec::from(cells.map(|(style, cell)| (style, text::one_line(cell, 100))))
-                };
-                match self.json {
-                    true => self.out.json(rows),
-                    false => terminal::table(
-                        &mut self.out,
-                        &["NAME", "FORMAT", "SOURCE", "DESCRIPTION"],
-                        &Vec::from_iter(rows.iter().map(cells)),
-                    ),
-                }
-            }
+            TablesCommand::List => self.list_tables(&self.engine.workspace.tables(&self.caller)),
             TablesCommand::Show { name } => {
                 let saved = self.engine.workspace.table(&name)?;
                 self.answer_with(TableRow::of(&saved), saved.yaml.replace("\r\n", "\n").trim_end());
@@ -148,6 +128,23 @@ impl Shell {
             TablesCommand::Schema => self.out.json(keys::schema()),
         }
         Ok(())
+    }
+
+    pub(super) fn list_tables(&mut self, tables: &[SavedTable]) {
+        let rows = Vec::from_iter(tables.iter().map(TableRow::of));
+        let cells = |it: &TableRow| {
+            let cells =
+                [(BOLD, it.name), (PLAIN, it.format), (DIM, it.source), (PLAIN, &it.description)];
+            Vec::from(cells.map(|(style, cell)| (style, text::one_line(cell, 100))))
+        };
+        match self.json {
+            true => self.out.json(rows),
+            false => terminal::table(
+                &mut self.out,
+                &["NAME", "FORMAT", "SOURCE", "DESCRIPTION"],
+                &Vec::from_iter(rows.iter().map(cells)),
+            ),
+        }
     }
 
     /// Returns whether the command can be run as it stands.
@@ -193,7 +190,7 @@ impl Shell {
         result
     }
 
-    fn start_table(&mut self, call: &TableCall) -> Result<()> {
+    pub(super) fn start_table(&mut self, call: &TableCall) -> Result<()> {
         let mut table = self.engine.workspace.table_to_run(call)?;
         match table.kind() {
             Kind::Review => self.tell_of_unread_input("A table reviews what is in git."),

@@ -282,6 +282,13 @@ impl Shell {
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),
             Status::Waiting
+                if view.session().team.is_some()
+                    && let Some(what) =
+                        self.engine.sessions.floor_instructions(&self.caller, view.session()) =>
+            {
+                format!("\n{what}")
+            }
+            Status::Waiting
                 if self
                     .engine
                     .sessions

@@ -69,6 +69,7 @@ pub use upkeep::models::Seatable;
 use workspace::Workspace;
 pub use workspace::documents::{Edit, SavedDocument};
 pub use workspace::tables::{SavedTable, TableCall};
+pub use workspace::teams::TeamEdit;
 
 use crate::approval::Approvals;
 use crate::persona::Library;

@@ -16,6 +16,7 @@ use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Error, Result, Traced};
 use crate::projection::Need;
 
+use crate::engine::TableCall;
 use crate::os::disk::Durability;
 use crate::setup::config::Config;
 use crate::token::Role;
@@ -33,6 +34,7 @@ pub struct TicketFields {
     pub assignee: Option<String>,
     pub reviewer: Option<String>,
     pub status: Option<Status>,
+    pub team: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -148,6 +150,16 @@ impl Tickets {
             assignee: person(fields.assignee)?,
             reviewer: person(fields.reviewer)?,
             status: fields.status,
+            team: fields
+                .team
+                .map(|name| {
+                    if name.trim().is_empty() {
+                        Ok(String::new())
+                    } else {
+                        self.workspace.team(name.trim()).map(|it| it.name)
+                    }
+                })
+                .transpose()?,
         })
     }
 
@@ -174,17 +186,72 @@ impl Tickets {
         Ok(count)
     }
 
+    /// For a team's run, which says so on the ticket and is known by that. With a reviewer, a ticket is
+    /// handed in and not closed.
+    pub(in crate::engine) fn move_once(
+        &self,
+        caller: &Caller,
+        ticket: Ulid,
+        session: String,
+        status: Status,
+        text: String,
+    ) -> Result<()> {
+        let comment = TicketCommented { ticket, text, session: Some(session) };
+        let decide = |workflow: &Workflow| {
+            let is_new = |it: &&crate::workspace::backlog::Ticket| {
+                it.comments
+                    .iter()
+                    .all(|said| (&said.session, &said.text) != (&comment.session, &comment.text))
+            };
+            let Some(known) = workflow.backlog.get(ticket).filter(is_new) else {
+                return Ok(Vec::new());
+            };
+            let moved = match status {
+                Status::Done if known.reviewer.is_some() => TicketSubmitted { ticket }.into(),
+                status => {
+                    TicketUpdated { ticket, status: Some(status), ..TicketUpdated::default() }
+                        .into()
+                }
+            };
+            Ok(vec![comment.clone().into(), moved])
+        };
+        self.change_backlog(caller, decide).map(drop)
+    }
+
+    /// What starts a team, or the one that a ticket names.
+    pub fn team_call(
+        &self,
+        caller: &Caller,
+        name: Option<String>,
+        ticket: Option<String>,
+    ) -> Result<TableCall> {
+        let named = |given: &String| {
+            self.workspace.read(caller, |it| it.backlog.find(given).map(|it| it.team.clone()))
+        };
+        let name = name.or(ticket.as_ref().map(named).transpose()?.transpose()?.flatten());
+        let name = name.ok_or_else(|| {
+            Error::Invalid(
+                "No team is named. Name one, or give the ticket one with `team` (--team).".into(),
+            )
+        })?;
+        let mut call = TableCall { name: self.workspace.team(&name)?.name, ..TableCall::default() };
+        call.flags.set_verbatim("ticket", ticket.as_slice()).map_err(Error::Invalid)?;
+        Ok(call)
+    }
+
     pub fn create_ticket(&self, caller: &Caller, fields: TicketFields) -> Result<(Backlog, Ulid)> {
-        let TicketUpdated { title, description, assignee, reviewer, .. } = self.admit_fields(
-            caller,
-            TicketFields { title: Some(fields.title.clone().unwrap_or_default()), ..fields },
-        )?;
+        let TicketUpdated { title, description, assignee, reviewer, team, .. } = self
+            .admit_fields(
+                caller,
+                TicketFields { title: Some(fields.title.clone().unwrap_or_default()), ..fields },
+            )?;
         let named = |name: Option<String>| crate::workspace::backlog::named(&name?);
         let created = TicketCreated {
             title: title.unwrap_or_default(),
             description: description.unwrap_or_default(),
             assignee: named(assignee),
             reviewer: named(reviewer),
+            team: team.filter(|it| !it.is_empty()),
             session: None,
         };
         self.change_backlog(caller, |workflow| workflow.create(created.clone()))

@@ -23,6 +23,7 @@ pub enum Shape {
     Flag,
     List,
     ChatMessages,
+    Objects,
 }
 
 /// One argument of a tool.
@@ -36,21 +37,45 @@ pub struct Param {
     unless: &'static str,
     /// The text `null` is a value like any other.
     is_verbatim: bool,
+    takes_camel_case: bool,
     /// It is always taken, but listed only with this toolset.
     pub toolset: Option<&'static str>,
 }
 
 impl Param {
     pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: true, about, unless: "", is_verbatim: true, toolset: None }
+        Self {
+            name,
+            shape,
+            required: true,
+            about,
+            unless: "",
+            is_verbatim: true,
+            takes_camel_case: false,
+            toolset: None,
+        }
     }
 
     pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: false, about, unless: "", is_verbatim: false, toolset: None }
+        Self {
+            name,
+            shape,
+            required: false,
+            about,
+            unless: "",
+            is_verbatim: false,
+            takes_camel_case: false,
+            toolset: None,
+        }
     }
 
     pub const fn unless(self, other: &'static str) -> Self {
         Self { unless: other, ..self }
+    }
+
+    /// For the tools that other products have too.
+    pub const fn or_camel_case(self) -> Self {
+        Self { takes_camel_case: true, ..self }
     }
 
     pub const fn verbatim(self) -> Self {
@@ -75,6 +100,7 @@ impl Param {
             Shape::Number => json!({"type": "number"}),
             Shape::Flag => json!({"type": "boolean"}),
             Shape::List => json!({"type": "array", "items": {"type": "string"}}),
+            Shape::Objects => json!({"type": "array", "items": {"type": "object"}}),
             Shape::ChatMessages => json!({"type": "array", "items": {
                 "type": "object",
                 "properties": {
@@ -116,6 +142,12 @@ pub struct Args {
 
 impl Args {
     pub fn new(mut values: Map<String, Value>, params: &'static [Param]) -> Result<Self> {
+        for param in params.iter().filter(|param| param.takes_camel_case) {
+            let given = values.keys().find(|key| text::is_spelt_alike(key, param.name)).cloned();
+            if let Some(value) = given.and_then(|key| values.remove(&key)) {
+                values.insert(param.name.into(), value);
+            }
+        }
         for param in params.iter().filter(|param| !param.is_verbatim) {
             if let Some(value) = values.get_mut(param.name).filter(|value| **value == "null") {
                 *value = Value::Null;
@@ -141,7 +173,8 @@ impl Args {
                 | Shape::OneOf(_)
                 | Shape::Provider
                 | Shape::List
-                | Shape::ChatMessages => {}
+                | Shape::ChatMessages
+                | Shape::Objects => {}
             }
         }
         Ok(args)

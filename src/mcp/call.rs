@@ -91,6 +91,7 @@ impl Call {
             title: self.args.word(TITLE.name)?,
             ticket: self.args.word(TICKET.name)?,
             reads_by_default: false,
+            planned_id: None,
             create_tickets: self.args.flag(CREATE_TICKETS.name)?,
             tools: self.seat_tools()?,
         })

@@ -144,7 +144,9 @@ pub fn heading(message: &Message) -> String {
         Origin::Agenda(_) | Origin::Caller(_) | Origin::Question(_) => {
             format!("{} (caller)", text::one_line(&message.speaker, 60))
         }
-        Origin::Nudge(_) | Origin::Turn(_) | Origin::Record(..) => message.speaker.clone(),
+        Origin::Nudge(_) | Origin::Report(_) | Origin::Turn(_) | Origin::Record(..) => {
+            message.speaker.clone()
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub mod run;
 pub mod session;
 pub mod setup;
 pub mod table;
+pub mod team;
 pub mod upkeep;
 pub mod usage;
 pub mod workspace;

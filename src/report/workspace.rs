@@ -27,6 +27,8 @@ pub struct TicketRow<'a> {
     status: Status,
     assignee: Option<String>,
     reviewer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    team: Option<String>,
     blocked: bool,
     blocked_by: Vec<String>,
     session_id: Option<&'a str>,
@@ -42,6 +44,7 @@ impl<'a> TicketRow<'a> {
             status: ticket.status,
             assignee: name(&ticket.assignee),
             reviewer: name(&ticket.reviewer),
+            team: ticket.team.clone(),
             blocked: backlog.is_blocked(ticket),
             blocked_by: ticket.blocked_by.iter().map(|id| show_id(*id)).collect(),
             session_id: ticket.session.as_deref(),

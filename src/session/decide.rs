@@ -242,9 +242,14 @@ pub fn next(session: &Session) -> Next {
             SUMMARY_CUE,
         )]),
         Some(_) => match session.rules().next(session) {
-            NextTurns::Ask(_) if overview.paused => Next::Halt(Halt::Paused),
+            NextTurns::Ask(_) | NextTurns::Work | NextTurns::PaidWork if overview.paused => {
+                Next::Halt(Halt::Paused)
+            }
             NextTurns::Ask(asks) => Next::Ask(asks),
             NextTurns::Work => Next::Work,
+            NextTurns::PaidWork => {
+                overview.shortfall(overview.budget).map_or(Next::Work, Next::Pause)
+            }
             NextTurns::Rest => Next::Done,
         },
     };
@@ -382,6 +387,13 @@ pub fn stop(session: &Session) -> Vec<Event> {
 /// Only for whoever holds the right to drive.
 pub fn end(session: &Session) -> Decision {
     end_with(session, SessionEnded { abandoned: false })
+}
+
+/// As [`end`], with this in place of what the format would record.
+pub fn end_with_record(session: &Session, record: Option<Event>) -> Decision {
+    unended(session)?;
+    let dropped = drop_turns(session, session.open_turns.iter(), Halt::Stopped).into_iter();
+    Ok(dropped.chain(record).chain([SessionEnded { abandoned: false }.into()]).collect())
 }
 
 /// Ends a session whose id nobody was given, because its first turn failed.

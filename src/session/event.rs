@@ -10,6 +10,9 @@ use ulid::Ulid;
 use super::format::review::events::{
     ChangeTaken, FindingsChecked, FindingsRaised, ReviewConcluded, Span, VerdictGiven,
 };
+use super::format::team::events::{
+    CheckFinished, FlagsReported, TableFinished, TeamConcluded, TeamCopied,
+};
 use super::{Format, Scope, SessionId, Wording};
 use crate::base::event::is_default;
 use crate::base::identity::Address;
@@ -58,6 +61,11 @@ crate::base::event::events! {
     required FindingsChecked = "findings_checked",
     required VerdictGiven = "verdict_given",
     required ReviewConcluded = "review_concluded",
+    required TeamCopied = "team_copied",
+    required FlagsReported = "flags_reported",
+    required CheckFinished = "check_finished",
+    required TableFinished = "table_finished",
+    required TeamConcluded = "team_concluded",
     optional TitleSet = "title_set",
 }
 

@@ -19,13 +19,22 @@ pub enum Kind {
     Panel,
     Forum,
     Review,
+    Team,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] =
-        [Self::Meeting, Self::Local, Self::Collab, Self::Panel, Self::Forum, Self::Review];
+    pub const ALL: [Self; 7] = [
+        Self::Meeting,
+        Self::Local,
+        Self::Collab,
+        Self::Panel,
+        Self::Forum,
+        Self::Review,
+        Self::Team,
+    ];
     /// Those with several seats.
-    pub const GROUPS: [Self; 4] = [Self::Collab, Self::Panel, Self::Forum, Self::Review];
+    pub const GROUPS: [Self; 5] =
+        [Self::Collab, Self::Panel, Self::Forum, Self::Review, Self::Team];
 
     pub fn prefix(self) -> &'static str {
         match self {
@@ -35,6 +44,7 @@ impl Kind {
             Self::Panel => "panel",
             Self::Forum => "forum",
             Self::Review => "review",
+            Self::Team => "team",
         }
     }
 
@@ -47,6 +57,7 @@ impl Kind {
             Self::Panel => "Panel",
             Self::Forum => "Moderated meeting",
             Self::Review => "Review",
+            Self::Team => "Team's run",
         }
     }
 }

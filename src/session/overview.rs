@@ -88,6 +88,8 @@ pub struct Overview {
     /// Only a review has them.
     pub review_key: Option<String>,
     pub branch: Option<String>,
+    /// The name of the team whose run it is.
+    pub team: Option<String>,
     /// The latest run, unless it did all that it set out to do.
     pub run: Option<RunSummary>,
 }
@@ -197,6 +199,7 @@ impl Overview {
             parent: None,
             review_key: None,
             branch: None,
+            team: None,
             run: None,
         }
     }
@@ -246,7 +249,15 @@ impl Overview {
                     !run.open_ended && self.turns >= run.until_turn && run.summary == turn.summary
                 });
             }
-            Event::Nudged(_) => self.messages += 1,
+            Event::Nudged(_) | Event::CheckFinished(_) => self.messages += 1,
+            Event::TeamCopied(team) => self.team = Some(team.name.clone()),
+            Event::TableFinished(table) => {
+                (self.messages, self.spend) = (self.messages + 1, self.spend.plus(table.spend))
+            }
+            Event::TeamConcluded(concluded) => {
+                (self.concluded, self.messages) = (true, self.messages + 1);
+                self.summary = Some(text::clip(&concluded.text, EXCERPT_CHARS).into_owned());
+            }
             Event::Question(_) => {
                 (self.messages, self.summary, self.has_open_question) =
                     (self.messages + 1, None, true)
@@ -308,6 +319,7 @@ impl Overview {
             Event::SessionStarted(_)
             | Event::FilesAttached(_)
             | Event::FindingsRaised(_)
+            | Event::FlagsReported(_)
             | Event::FindingsChecked(_)
             | Event::VerdictGiven(_)
             | Event::ToolsLent(_)

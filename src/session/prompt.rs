@@ -340,7 +340,7 @@ impl Session {
         }
     }
 
-    pub(super) fn opening(&self) -> String {
+    pub fn opening(&self) -> String {
         let mut context = self.context.clone();
         self.add_files(&mut context, &self.files);
         fill(&self.wording.opening, &[("topic", &self.topic), ("context", &context)])

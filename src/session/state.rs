@@ -18,6 +18,7 @@ use crate::model::cost::{Money, Spend};
 use crate::model::{Media, Reply, Target};
 
 use crate::session::format::review::Review;
+use crate::session::format::team::TeamRun;
 use crate::session::format::{CRITIQUE_CUE, Rules, SUMMARY_CUE};
 
 /// The speaker of a nudge.
@@ -49,6 +50,7 @@ pub struct Session {
     pub compactions: Compactions,
     pub steps: Steps,
     pub review: Option<Box<Review>>,
+    pub team: Option<Box<TeamRun>>,
     /// Every image and PDF that the log names, with its event's `seq`.
     pub media: Vec<(u64, Media)>,
     /// Inherited ones too.
@@ -98,7 +100,9 @@ pub enum Origin {
     Question(Box<Question>),
     Nudge(String),
     Turn(Box<Turn>),
-    /// The text that closes a debate, with its positions, or a review.
+    /// What a team's check or table has come to. Seats hear it.
+    Report(String),
+    /// The text that closes a debate, with its positions, a review or a team's run.
     Record(Option<Box<DebateConcluded>>, String),
 }
 
@@ -195,6 +199,7 @@ impl Message {
             Origin::Agenda(text)
             | Origin::Caller(text)
             | Origin::Nudge(text)
+            | Origin::Report(text)
             | Origin::Record(_, text) => text,
             Origin::Question(question) => &question.text,
             Origin::Turn(turn) => &turn.reply.text,
@@ -258,6 +263,7 @@ impl Session {
             compactions: Compactions::default(),
             steps: Steps::default(),
             review: None,
+            team: None,
             media,
             bills: Vec::new(),
             steering: None,
@@ -396,6 +402,27 @@ impl Session {
                     ));
                 }
             }
+            Event::TeamCopied(team) => {
+                let run = TeamRun::start(meta, team, self.overview.seats.len());
+                self.team =
+                    Some(run.ok_or("the team has no steps, or one that nobody takes")?.into());
+            }
+            Event::CheckFinished(check) => {
+                self.say(Message::new(meta, "CHECK", Origin::Report(check.text.clone())))
+            }
+            Event::TableFinished(table) => {
+                let step = self
+                    .team
+                    .as_ref()
+                    .and_then(|run| run.node())
+                    .ok_or("no step is open")?
+                    .id
+                    .clone();
+                self.say(Message::new(meta, &step, Origin::Report(table.text.clone())))
+            }
+            Event::TeamConcluded(concluded) => {
+                self.say(Message::new(meta, RECORD, Origin::Record(None, concluded.text.clone())))
+            }
             Event::Resumed(_) => self.timeline.push(Entry::Resumed),
             Event::CapRaised(cap) => self.timeline.push(Entry::CapRaised(cap.max_rounds)),
             Event::SessionEnded(_) => {
@@ -427,11 +454,13 @@ impl Session {
             | Event::RunFinished(_)
             | Event::StopRequested(_)
             | Event::TitleSet(_)
+            | Event::FlagsReported(_)
             | Event::MediaAttached(_)
             | Event::SessionShared(_) => {}
         }
 
         self.media.extend(event.media().into_iter().map(|media| (meta.seq, media.clone())));
+        self.team.iter_mut().for_each(|run| run.evolve(meta, event));
         self.overview.evolve(meta, event);
         Ok(())
     }

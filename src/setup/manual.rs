@@ -30,6 +30,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "signals.md",
     "store.md",
     "tables.md",
+    "teams.md",
     "tool-reference.md",
     "tools.md",
     "tutorial.md",

@@ -4,7 +4,9 @@ use yaml_serde::Value;
 
 use super::Table;
 use super::keys::{KEYS, Key, Shape};
+use super::team::{self, EDGES, NODES};
 use crate::base::text;
+use crate::session::Kind;
 
 /// The YAML scanner's time grows with the square of the nesting.
 const MOST_BRACKETS: usize = 2000;
@@ -36,6 +38,15 @@ fn line_of(yaml: &str, name: &str) -> usize {
     };
     let lines = yaml.lines().zip(1..).filter(|(line, _)| has_it(line));
     lines.min_by_key(|(line, _)| line.len() - line.trim_start().len()).map_or(1, |it| it.1)
+}
+
+/// In the list whose key is on the line `start`.
+fn line_of_item(yaml: &str, start: usize, index: usize) -> usize {
+    let dashes =
+        yaml.lines().zip(1..).skip(start).filter(|(line, _)| line.trim_start().starts_with('-'));
+    let dashes =
+        Vec::from_iter(dashes.map(|(line, number)| (line.len() - line.trim_start().len(), number)));
+    dashes.iter().filter(|(indent, _)| *indent == dashes[0].0).nth(index).map_or(start, |it| it.1)
 }
 
 fn unreadable(yaml: &str, error: &yaml_serde::Error) -> Fault {
@@ -72,12 +83,23 @@ impl Table {
         })?;
         let (mut table, mut faults, mut keys) =
             (Self::default(), Vec::new(), Vec::<(&Key, usize)>::new());
+        let (mut lists, mut of_team) = (Vec::new(), Vec::new());
         for (name, value) in fields {
             let name = scalar(name).unwrap_or_default();
             let line = line_of(yaml, &name);
             let read = if ["parameters", "params"].iter().any(|it| text::is_spelt_alike(it, &name))
             {
                 table.read_defaults(value)
+            } else if let Some(list) =
+                [NODES, EDGES].into_iter().find(|it| text::is_spelt_alike(it, &name))
+            {
+                lists.push((list, line));
+                let items = serde_json::to_value(value)
+                    .map_err(|_| "Put quotes around a text that starts with `{{`.".to_owned());
+                items.map(|items| match list {
+                    NODES => table.graph.nodes = team::read(list, &items, &mut of_team),
+                    _ => table.graph.edges = team::read(list, &items, &mut of_team),
+                })
             } else {
                 Key::named(&name).and_then(|key| {
                     if keys.iter().any(|(known, _)| known.name == key.name) {
@@ -88,6 +110,17 @@ impl Table {
                 })
             };
             faults.extend(read.err().map(|why| Fault { line, why }));
+        }
+        match lists.first() {
+            _ if table.kind() == Kind::Team => of_team.extend(team::faults(&table.graph)),
+            Some((list, _)) => {
+                of_team.push((*list, 0, format!("Only a team has `{list}`. Write `format: team`.")))
+            }
+            None => {}
+        }
+        for (list, index, why) in of_team {
+            let start = lists.iter().find(|it| it.0 == list).map_or(1, |it| it.1);
+            faults.push(Fault { line: line_of_item(yaml, start, index), why });
         }
         // Under a format that is misspelt, every key would seem out of place.
         if table.text("format").is_some() || keys.iter().all(|(key, _)| key.name != "format") {
@@ -128,19 +161,29 @@ impl Table {
         Ok(())
     }
 
-    pub fn to_yaml(&self) -> String {
+    /// As its file has them.
+    pub fn to_fields(&self) -> serde_json::Map<String, serde_json::Value> {
+        use serde_json::json;
         let field = |key: &Key| {
             let (items, first) = (self.list(key.name), self.text(key.name)?);
             let value = match key.shape {
-                Shape::List | Shape::Paths => Value::from_iter(items.iter().map(String::as_str)),
-                Shape::Text => first.into(),
-                _ if super::has_blank(first) => first.into(),
-                _ => yaml_serde::from_str(first).ok()?,
+                Shape::List | Shape::Paths => json!(items),
+                Shape::Text => json!(first),
+                _ => serde_json::from_str(first).unwrap_or(json!(first)),
             };
-            Some((Value::from(key.name), value))
+            Some((key.name.to_owned(), value))
         };
-        yaml_serde::to_string(&yaml_serde::Mapping::from_iter(KEYS.iter().filter_map(field)))
-            .unwrap_or_default()
+        let rest = [
+            ("parameters", json!(self.defaults)),
+            (NODES, json!(self.graph.nodes)),
+            (EDGES, json!(self.graph.edges)),
+        ];
+        let rest = rest.into_iter().filter(|(_, value)| *value != json!({}) && *value != json!([]));
+        KEYS.iter().filter_map(field).chain(rest.map(|(key, value)| (key.into(), value))).collect()
+    }
+
+    pub fn to_yaml(&self) -> String {
+        yaml_serde::to_string(&self.to_fields()).unwrap_or_default()
     }
 }
 

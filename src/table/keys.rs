@@ -8,7 +8,8 @@ use crate::model::cost::Dollars;
 use crate::model::tuning::{parse_effort, parse_max_tokens, parse_temperature};
 use crate::session::{Kind, Scope};
 
-pub const FORMATS: [&str; 6] = ["rotation", "debate", "panel", "review", "moderated", "chat"];
+pub const FORMATS: [&str; 7] =
+    ["rotation", "debate", "panel", "review", "moderated", "chat", "team"];
 pub const OUTPUTS: [&str; 6] = ["text", "json", "markdown", "github", "rdjsonl", "sarif"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,8 +44,9 @@ const fn key(name: &'static str, shape: Shape, kinds: &'static [Kind], about: &'
     Key { name, shape, kinds, about }
 }
 
-const TALKS: &[Kind] = &[Kind::Collab, Kind::Panel, Kind::Forum, Kind::Meeting];
-const GROUPS: &[Kind] = &[Kind::Collab, Kind::Panel, Kind::Forum, Kind::Review];
+const TALKS: &[Kind] = &[Kind::Collab, Kind::Panel, Kind::Forum, Kind::Meeting, Kind::Team];
+const GROUPS: &[Kind] = &[Kind::Collab, Kind::Panel, Kind::Forum, Kind::Review, Kind::Team];
+const SEATED: &[Kind] = &[Kind::Collab, Kind::Panel, Kind::Forum, Kind::Meeting, Kind::Review];
 const POLLS: &[Kind] = &[Kind::Panel, Kind::Review];
 const COLLAB: &[Kind] = &[Kind::Collab];
 const PANEL: &[Kind] = &[Kind::Panel];
@@ -54,7 +56,7 @@ const REVIEW: &[Kind] = &[Kind::Review];
 pub const KEYS: &[Key] = &[
     key("description", Shape::Text, &[], "What the table is for"),
     key("format", Shape::OneOf(&FORMATS), &[], "Who speaks when; rotation by default"),
-    key("agents", Shape::List, &[], "The seats, each persona[@provider[:model]]"),
+    key("agents", Shape::List, SEATED, "The seats, each persona[@provider[:model]]"),
     key("topic", Shape::Text, TALKS, "The question or the agenda"),
     key("context", Shape::Text, TALKS, "Background for every seat"),
     key("files", Shape::Paths, TALKS, "Project files: paths, folders, globs or path:10-80"),
@@ -75,6 +77,7 @@ pub const KEYS: &[Key] = &[
     key("moderator", Shape::Text, FORUM, "The moderator's seat; the caller by default"),
     key("max_turns", Shape::Count, FORUM, "Turns before the closing summary"),
     key("unattended", Shape::Flag, FORUM, "Shared, and only those on the moderator's roster"),
+    key("max_cycles", Shape::Count, &[Kind::Team], "How often one step may run; 3 by default"),
     key("role", Shape::Text, PANEL, "For panelists that name no persona"),
     key("synthesize", Shape::Flag, PANEL, "Have one seat sum the answers up"),
     key("critique", Shape::Flag, PANEL, "Let each seat revise after seeing the others"),
@@ -94,7 +97,8 @@ pub const KEYS: &[Key] = &[
 ];
 
 /// What commands and tools call the same things.
-const OTHER_NAMES: [(&str, &str); 9] = [
+const OTHER_NAMES: [(&str, &str); 10] = [
+    ("task", "topic"),
     ("prompt", "topic"),
     ("question", "topic"),
     ("agenda", "topic"),
@@ -211,6 +215,15 @@ pub fn schema() -> Value {
             "type": "object",
             "additionalProperties": {"type": ["string", "number", "boolean", "null"]},
         }),
+    );
+    let (text, seconds) = (json!({"type": "string"}), json!({"type": "integer", "minimum": 1}));
+    let list = |about: &str, required: &[&str], properties: Value| json!({"description": about, "type": "array", "items": {"type": "object", "required": required, "properties": properties, "additionalProperties": false}});
+    let node = json!({"id": text, "seat": text, "table": text, "prompt": text, "check_command": text, "check_flag": text, "check_idle_timeout_sec": seconds, "check_max_timeout_sec": seconds});
+    let edge = json!({"id": text, "from": text, "to": text, "when": {"type": "object"}});
+    properties.insert("nodes".into(), list("A team's steps; the first starts", &["id"], node));
+    properties.insert(
+        "edges".into(),
+        list("The first that fits a step's flags is taken", &["from", "to"], edge),
     );
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",

@@ -2,6 +2,7 @@
 
 mod file;
 pub mod keys;
+pub mod team;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +11,7 @@ use keys::{Key, Shape};
 
 use crate::base::{limits, text};
 use crate::session::Kind;
+use crate::session::format::team::events::Graph;
 
 pub const BUILT_IN: [(&str, &str); 3] = [
     ("decide", include_str!("builtin/decide.yaml")),
@@ -25,6 +27,10 @@ pub const CHANGES: [&str; 4] = ["base", "staged", "commit", "pr"];
 pub struct Table {
     values: BTreeMap<&'static str, Vec<String>>,
     defaults: BTreeMap<String, String>,
+    /// Only a team has steps.
+    pub graph: Graph,
+    /// Its file's.
+    pub name: String,
 }
 
 /// The text before each `{{name}}` with that name, and then the rest.
@@ -90,7 +96,11 @@ impl Table {
     }
 
     pub fn format(&self) -> &str {
-        self.text("format").unwrap_or(keys::FORMATS[0])
+        self.text("format").unwrap_or(if self.graph.nodes.is_empty() {
+            keys::FORMATS[0]
+        } else {
+            "team"
+        })
     }
 
     pub fn kind(&self) -> Kind {
@@ -99,13 +109,20 @@ impl Table {
             "review" => Kind::Review,
             "moderated" => Kind::Forum,
             "chat" => Kind::Meeting,
+            "team" => Kind::Team,
             _ => Kind::Collab,
         }
     }
 
     /// Each blank, with its default.
     pub fn parameters(&self) -> BTreeMap<&str, Option<&str>> {
-        let names = self.values.values().flatten().flat_map(|it| pieces(it)).filter_map(|it| it.1);
+        let names = self
+            .values
+            .values()
+            .flatten()
+            .chain(self.graph.nodes.iter().map(|node| &node.prompt))
+            .flat_map(|it| pieces(it))
+            .filter_map(|it| it.1);
         names.map(|name| (name, self.defaults.get(name).map(String::as_str))).collect()
     }
 
@@ -168,33 +185,39 @@ impl Table {
             Some(topic) if known.contains_key(TOPIC) => given.insert(TOPIC, topic).and(None),
             topic => topic.map(|topic| (if is_review { "focus" } else { TOPIC }, topic)),
         };
+        let mut fill = |item: &String| {
+            let (mut text, mut is_whole) = (String::new(), true);
+            for (before, name) in pieces(item) {
+                let value = name.and_then(|name| given.get(name).copied().or(known[name]));
+                is_whole &= name.is_none() || value.is_some();
+                missing.extend(name.filter(|_| value.is_none()).map(String::from));
+                bytes += before.len() + value.map_or(0, str::len);
+                limits::MESSAGE
+                    .check("The table, with its parameters,", bytes)
+                    .map_err(|over| over.to_string())?;
+                text.extend([before, value.unwrap_or("")]);
+            }
+            Ok::<_, String>(is_whole.then_some(text))
+        };
         for (key, items) in
             own.values.iter().filter(|(key, _)| replaced.is_none_or(|it| it.0 != **key))
         {
-            let mut texts = vec![String::new(); items.len()];
-            for (text, item) in texts.iter_mut().zip(items) {
-                for (before, name) in pieces(item) {
-                    let value = name.and_then(|name| given.get(name).copied().or(known[name]));
-                    missing.extend(name.filter(|_| value.is_none()));
-                    bytes += before.len() + value.map_or(0, str::len);
-                    limits::MESSAGE
-                        .check("The table, with its parameters,", bytes)
-                        .map_err(|over| over.to_string())?;
-                    text.extend([before, value.unwrap_or("")]);
-                }
-            }
-            if missing.is_empty() {
-                filled.put(Key::named(key)?, &texts, |_| false)?;
-            }
+            let texts = items.iter().map(&mut fill).collect::<Result<Vec<_>, _>>()?;
+            filled
+                .put(Key::named(key)?, &Vec::from_iter(texts.into_iter().flatten()), |_| false)?;
+        }
+        (filled.graph, filled.name) = (self.graph.clone(), self.name.clone());
+        for node in &mut filled.graph.nodes {
+            node.prompt = fill(&node.prompt)?.unwrap_or_default();
         }
         if let Some((key, topic)) = replaced {
             filled.put(Key::named(key)?, &[topic.into()], |_| false)?;
         }
-        missing.extend(
-            (missing.is_empty() && filled.kind() != Kind::Review && filled.text(TOPIC).is_none())
-                .then_some(TOPIC),
-        );
-        let wanted = missing.into_iter().map(|name| match name {
+        let has_task = filled.kind() == Kind::Review
+            || filled.text(TOPIC).is_some()
+            || (filled.kind() == Kind::Team && filled.text("ticket").is_some());
+        missing.extend((missing.is_empty() && !has_task).then(|| TOPIC.into()));
+        let wanted = missing.into_iter().map(|name: String| match name.as_str() {
             TOPIC => "a topic, after its name".into(),
             name => format!("`--set {name}=VALUE`"),
         });
@@ -203,6 +226,23 @@ impl Table {
                 keys::KEYS.iter().find_map(|key| filled.misfit(key)).map_or(Ok(filled), Err)
             }
             wanted => Err(format!("The table needs {}.", wanted.join(", and "))),
+        }
+    }
+
+    /// As a team's step. `topic` is used only if it has none, or has a blank for one.
+    pub fn for_step(&self, flags: &Self, topic: &str) -> Result<Self, String> {
+        let is_wanted = self.parameters().contains_key(TOPIC)
+            || (self.kind() != Kind::Review && self.text(TOPIC).is_none());
+        let filled = self.filled(flags, is_wanted.then_some(topic), &[])?;
+        let is_live = |seat: &String| seat.to_lowercase().ends_with("@live");
+        let has_persona_in_chair =
+            filled.is_on("unattended") || filled.list("moderator").iter().any(|it| !is_live(it));
+        match filled.kind() {
+            Kind::Team => Err("A team cannot be a step of another. Copy its steps.".into()),
+            Kind::Forum if !has_persona_in_chair || filled.list("agents").iter().any(is_live) => {
+                Err("It has live seats. Give it a `moderator`, and make the others steps.".into())
+            }
+            _ => Ok(filled),
         }
     }
 

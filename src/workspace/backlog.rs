@@ -63,6 +63,7 @@ pub struct Ticket {
     pub submitter: Option<Actor>,
     pub created_at: Time,
     pub session: Option<String>,
+    pub team: Option<String>,
     pub blocked_by: Vec<Ulid>,
     pub comments: Vec<Comment>,
 }
@@ -106,6 +107,7 @@ impl Ticket {
         self.assignee = assignee.map_or(self.assignee.take(), |it| named(&it));
         self.reviewer = reviewer.map_or(self.reviewer.take(), |it| named(&it));
         self.status = status.unwrap_or(self.status);
+        self.team = update.team.clone().or(self.team.take()).filter(|it| !it.is_empty());
     }
 }
 
@@ -226,7 +228,7 @@ impl Backlog {
         let comment = |text: String, session| Comment { by: by.clone(), at: *at, text, session };
         match event {
             Event::TicketCreated(created) => {
-                let TicketCreated { title, description, assignee, reviewer, session } =
+                let TicketCreated { title, description, assignee, reviewer, session, team } =
                     created.clone();
                 self.push(Ticket {
                     id: *id,
@@ -240,6 +242,7 @@ impl Backlog {
                     submitter: None,
                     created_at: *at,
                     session,
+                    team,
                     blocked_by: Vec::new(),
                     comments: Vec::new(),
                 });

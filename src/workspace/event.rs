@@ -42,6 +42,9 @@ pub struct TicketCreated {
     /// The id of the session that it comes from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub session: Option<String>,
+    /// The name of the team that is to work on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub team: Option<String>,
 }
 
 /// What is absent stays as it was. An empty address means nobody.
@@ -60,6 +63,8 @@ pub struct TicketUpdated {
     pub reviewer: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub status: Option<Status>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub team: Option<String>,
 }
 
 /// By its writer.

@@ -50,6 +50,7 @@ mod steps;
 mod stress;
 mod support;
 mod tables;
+mod teams;
 mod terminal;
 mod tracing;
 mod upkeep;

@@ -10,7 +10,7 @@ fn repository() -> &'static Path {
 }
 
 const TOOLSETS: &[&str] =
-    &["meetings", "sessions", "panel", "signals", "moderated", "mail", "workspace"];
+    &["meetings", "sessions", "panel", "signals", "moderated", "mail", "workspace", "teams"];
 
 fn tools_in(toolsets: Option<&str>) -> Vec<Value> {
     let mut sandbox = Sandbox::new();

@@ -60,7 +60,7 @@ fn tool_definitions_are_flat_annotated_and_small() {
     assert!(tools(&sandbox).to_string().len() <= 36_000);
     sandbox.set("ROUNDTABLE_TOOLSETS", "all");
     let all = tools(&sandbox);
-    assert!(all.to_string().len() <= 56_000);
+    assert!(all.to_string().len() <= 61_000);
     for tool in all.as_array().unwrap() {
         let schema = tool["inputSchema"].to_string();
         assert!(

@@ -174,7 +174,8 @@ impl Effects {
             return postpone(error.into());
         }
         let heard = session.deliveries.iter().filter(|delivery| session.has_heard(delivery));
-        let mut results = vec![self.complete_work(journal, caller)];
+        let mut results =
+            vec![self.complete_work(journal, caller), self.move_teams_ticket(session, caller)];
         let name = collection_of(journal);
         let floor_signals = session
             .handoffs

@@ -2,6 +2,7 @@
 
 pub mod floor;
 pub mod handoff;
+mod team;
 pub mod work;
 
 use std::sync::Arc;

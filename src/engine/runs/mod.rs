@@ -11,6 +11,7 @@ pub mod review;
 pub mod run;
 pub mod start;
 pub mod table;
+mod team;
 mod tool_calls;
 mod turn_loop;
 pub mod turns;

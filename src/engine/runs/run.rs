@@ -89,6 +89,10 @@ impl Run {
         Self { unannounced: true, ..self }
     }
 
+    pub(super) fn of_known_session(self) -> Self {
+        Self { unannounced: false, ..self }
+    }
+
     pub fn session(&self) -> &Session {
         self.journal.session()
     }

@@ -51,6 +51,8 @@ pub struct SessionOptions {
     pub tools: Vec<String>,
     /// If it names none, it has `read` whatever the setting says.
     pub reads_by_default: bool,
+    /// For a session that must be started once only.
+    pub planned_id: Option<ulid::Ulid>,
 }
 
 /// A session that has passed its checks.
@@ -95,7 +97,7 @@ impl Runs {
         limits::SEATS.check("The number of agents", start.seats.len())?;
         limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
         limits::ROUNDS.check("The number of rounds", start.rounds as usize)?;
-        if format.facts().is_group && start.seats.len() < 2 {
+        if format.facts().is_group && start.kind != Kind::Team && start.seats.len() < 2 {
             return Err(Error::Invalid(
                 "A collaboration needs at least 2 agents. Name another, or hold a meeting with \
                  one."
@@ -215,7 +217,7 @@ impl Runs {
             seats.push(Seat { name, key, source, persona, target, briefing });
         }
 
-        let id = SessionId::new(kind, self.logs.new_id());
+        let id = SessionId::new(kind, options.planned_id.unwrap_or_else(|| self.logs.new_id()));
         let wording = format.rules().wording(opening).into();
         let started = SessionStarted {
             escapes_dense_markup: true,

@@ -24,6 +24,15 @@ pub enum TableStart {
 impl Runs {
     /// The table has no blank left.
     pub fn start_table(self: &Arc<Self>, caller: &Caller, table: &Table) -> Result<TableStart> {
+        self.start_table_as(caller, table, None)
+    }
+
+    pub(super) fn start_table_as(
+        self: &Arc<Self>,
+        caller: &Caller,
+        table: &Table,
+        planned_id: Option<ulid::Ulid>,
+    ) -> Result<TableStart> {
         let text = |key| table.text(key).unwrap_or_default().to_owned();
         let (kind, agents, files) =
             (table.kind(), table.list("agents").to_vec(), table.list("files").to_vec());
@@ -36,6 +45,7 @@ impl Runs {
             create_tickets: table.is_on("create_tickets"),
             tools: table.list("tools").to_vec(),
             reads_by_default: false,
+            planned_id,
         };
         let models = ModelChoice {
             choice: self.config.file().names.pair(table.text("provider"), table.text("model"))?,
@@ -104,6 +114,7 @@ impl Runs {
                     unattended: table.is_on("unattended"),
                 };
                 match kind {
+                    Kind::Team => self.start_team(caller, table, start)?,
                     Kind::Forum => self.start_moderated(caller, start, moderator)?,
                     _ => self.start(caller, start)?,
                 }

@@ -32,6 +32,7 @@ impl Run {
                         }
                         // Only live seats were asked, so the run has yet to be closed.
                         if calls.is_empty() && self.session().overview.open_run().is_some() {
+                            observe(Progress::Recorded, self.session());
                             continue;
                         }
                     }
@@ -59,6 +60,9 @@ impl Run {
         if calls.is_empty() {
             self.do_work()?;
         }
+        if self.session().overview.ended && self.session().team.is_some() {
+            return Ok(None);
+        }
         let (runs, id, run) = (self.runs.clone(), self.id(), self.run);
         let is_cancelled =
             self.caller.cancelled.is_cancelled() || runs.access.is_revoked(&self.caller);
@@ -71,7 +75,11 @@ impl Run {
         };
         let (caller, mut halted) = (self.caller.clone(), None);
         let scope = self.journal.at().scope;
-        let watcher = if self.unwatched { None } else { Some(&caller) };
+        let watcher = if self.unwatched || self.session().rules().facts().signals_every_turn {
+            None
+        } else {
+            Some(&caller)
+        };
         let (reached, mut blocked) = (runs.spending.reached_quotas(&caller)?, Vec::new());
         self.commit(None, |session, displaced| {
             if session.overview.open_run().map(|run| run.id) != run
@@ -92,9 +100,9 @@ impl Run {
                     vec![decide::halt(*halted.insert(unwanted.ok_or(Error::Displaced(id))?))]
                 }
                 // It is done before the next turns are opened.
-                (Next::Work, _) => Vec::new(),
+                (Next::Work, None) => Vec::new(),
                 (Next::Done, _) => vec![decide::finish()],
-                (Next::Halt(reason), _) | (Next::Ask(_), Some(reason)) => {
+                (Next::Halt(reason), _) | (Next::Ask(_) | Next::Work, Some(reason)) => {
                     vec![decide::halt(*halted.insert(reason))]
                 }
                 (Next::Pause(reason), _) => {
@@ -129,8 +137,12 @@ impl Run {
 
     /// Does what takes no model, with the log unlocked.
     fn do_work(&mut self) -> Result<()> {
-        if self.session().review.is_none() || decide::next(self.session()) != Next::Work {
+        let has_work = self.session().review.is_some() || self.session().team.is_some();
+        if !has_work || decide::next(self.session()) != Next::Work {
             return Ok(());
+        }
+        if let Some(run) = self.session().team.clone() {
+            return self.advance_team(&run);
         }
         let event = self.runs.advance_review(&self.caller, self.session(), &self.toolbox)?;
         let before = self.session().review.clone();

@@ -52,6 +52,12 @@ impl Upkeep {
         let mut waiting = self.waiting_outside_the_store();
         let tables = self.workspace.tables(&caller.detached());
         waiting.extend(tables.iter().filter_map(|it| self.workspace.unapproved(it)).map(of_file));
+        for saved in &tables {
+            waiting.extend(
+                self.unapproved_among(Grant::checks_of(&saved.table.graph))
+                    .map(|it| Request::new(&saved.source, Subject::Grant(it))),
+            );
+        }
         let store_links: Vec<Grant> = approvals.waiting_on(store.root()).collect();
         if store_links.is_empty() {
             waiting.extend(self.waiting_in_the_store(caller)?);
@@ -63,6 +69,10 @@ impl Upkeep {
         let mut seen = HashSet::new();
         waiting.retain(|request| seen.insert(request.id.clone()));
         Ok(waiting)
+    }
+
+    fn unapproved_among(&self, grants: impl Iterator<Item = Grant>) -> impl Iterator<Item = Grant> {
+        grants.filter(|grant| !self.logs.approvals().has(grant))
     }
 
     fn waiting_outside_the_store(&self) -> Vec<Request> {
@@ -100,7 +110,17 @@ impl Upkeep {
             let log = store.log(*at);
             // One that cannot be read cannot be continued either.
             let Ok(folded) = Folded::<Session>::load(&log) else { continue };
-            let grants = self.access.waiting_in(*at, &folded.state).into_iter();
+            let teams =
+                folded.state.team.iter().filter(|_| !folded.state.overview.ended).flat_map(|run| {
+                    let tables =
+                        run.team.tables.values().filter_map(|it| self.workspace.grant_for_copy(it));
+                    Grant::checks_of(&run.team.graph).chain(tables)
+                });
+            let grants = self
+                .access
+                .waiting_in(*at, &folded.state)
+                .into_iter()
+                .chain(self.unapproved_among(teams));
             waiting.extend(
                 grants.map(|it| Request::new(places.portable(log.path()), Subject::Grant(it))),
             );

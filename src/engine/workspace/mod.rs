@@ -5,6 +5,7 @@ pub mod personas;
 mod safeguards;
 pub mod settings;
 pub mod tables;
+pub mod teams;
 pub mod throwaway;
 
 use std::sync::{Arc, Mutex, OnceLock};

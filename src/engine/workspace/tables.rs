@@ -1,6 +1,6 @@
 //! Saved tables: files that are read afresh at each use.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::Workspace;
 use crate::approval::{self, Grant, Waiting};
@@ -40,6 +40,14 @@ pub struct TableCall {
 enum Place {
     File(Utf8PathBuf),
     BuiltIn(&'static str),
+}
+
+pub(super) fn refusal(source: &str, faults: &[Fault]) -> Error {
+    let shown = faults
+        .iter()
+        .take(SHOWN_FAULTS)
+        .map(|Fault { line, why }| format!("{source}:{line}: {why}"));
+    Error::Invalid(Vec::from_iter(shown).join("\n"))
 }
 
 impl Workspace {
@@ -87,13 +95,8 @@ impl Workspace {
                 (source, self.read_named_file(path.as_str(), limits::TABLE)?.text)
             }
         };
-        let table = Table::parse(&yaml).map_err(|faults| {
-            let shown = faults
-                .iter()
-                .take(SHOWN_FAULTS)
-                .map(|Fault { line, why }| format!("{source}:{line}: {why}"));
-            Error::Invalid(Vec::from_iter(shown).join("\n"))
-        })?;
+        let mut table = Table::parse(&yaml).map_err(|faults| refusal(&source, &faults))?;
+        table.name.clone_from(&name);
         Ok(SavedTable { name, source, yaml, table })
     }
 
@@ -111,13 +114,15 @@ impl Workspace {
             (self.table_places(), key(name.trim_end_matches(".yaml").trim_end_matches(".yml")));
         match all.iter().position(|(known, _)| key(known) == wanted) {
             Some(index) => self.read_table(all.swap_remove(index)),
-            None => {
-                let names = Vec::from_iter(all.iter().map(|(name, _)| name.as_str())).join(", ");
-                let hint =
-                    format!("There are: {}. Your own go in {FOLDER}.", text::one_line(&names, 600));
-                Err(Error::NotFound { noun: "Table", given: text::one_line(name, 80), hint })
-            }
+            None => Err(self.table_not_found(name)),
         }
+    }
+
+    pub(super) fn table_not_found(&self, name: &str) -> Error {
+        let names =
+            Vec::from_iter(self.table_places().into_iter().map(|(name, _)| name)).join(", ");
+        let hint = format!("There are: {}. Your own go in {FOLDER}.", text::one_line(&names, 600));
+        Error::NotFound { noun: "Table", given: text::one_line(name, 80), hint }
     }
 
     /// With its blanks filled, if it may be run.
@@ -137,15 +142,22 @@ impl Workspace {
 
     /// What a table that git has brought waits for.
     pub(in crate::engine) fn unapproved(&self, saved: &SavedTable) -> Option<Grant> {
-        let (places, file) = (&self.config.places, saved.source.clone());
-        let asks = self.asks_of(&saved.table, &Table::default());
-        if asks.is_empty() || file == BUILT_IN_SOURCE || !places.is_in_project(&file) {
-            return None;
-        }
-        let path = places.local(&file);
-        let grant = Grant::Table { file, asks, digest: approval::digest(&saved.yaml) };
+        let (places, file) = (&self.config.places, &saved.source);
+        let grant = self
+            .grant_for(file, &saved.yaml, &saved.table)
+            .filter(|_| file != BUILT_IN_SOURCE && places.is_in_project(file))?;
+        let path = places.local(file);
         let real = path.canonicalize_utf8().unwrap_or(path);
         (!self.logs.approvals().has_or_wrote_all(&grant, &real, &saved.yaml)).then_some(grant)
+    }
+
+    pub(super) fn grant_for(&self, file: &str, yaml: &str, table: &Table) -> Option<Grant> {
+        let asks = self.asks_of(table, &Table::default());
+        (!asks.is_empty()).then(|| Grant::Table {
+            file: file.into(),
+            asks,
+            digest: approval::digest(&yaml),
+        })
     }
 
     /// All in it that a stranger may not choose. A blank could become anything.
@@ -182,40 +194,49 @@ impl Workspace {
         ];
         let values =
             keys.into_iter().flat_map(|key| table.list(key).iter().map(move |value| (key, value)));
+        let values = values
+            .chain(table.graph.nodes.iter().filter_map(|node| Some(("seat", node.seat.as_ref()?))));
         values
             .filter(|(key, value)| is_asking(key, value))
             .map(|(key, value)| format!("{key}: {value}"))
             .collect()
     }
 
-    /// Returns where it is. It replaces no other, whose comments and parameters would be lost.
-    pub fn save_table(&self, caller: &Caller, name: &str, table: &Table) -> Result<String> {
-        caller.require(Role::Editor)?;
+    /// Where a table of this name is saved, which is its file if it has one there, and its name there.
+    pub(super) fn path_for_table(&self, name: &str) -> Result<(Utf8PathBuf, String)> {
         limits::TOPIC.check("The name", name.len())?;
         let slug = DocumentKind::slug(name);
         let folder = self.table_folders().next().filter(|_| !slug.is_empty()).ok_or_else(|| {
             Error::Invalid("A table needs a name with a letter or digit in it, and a project or home folder to be saved in.".into())
         })?;
-        let yaml = caller
-            .masked("The table", &self.config.admit("The table", &table.to_yaml(), limits::TABLE)?);
+        let old = self.table_places().into_iter().find_map(|(known, place)| match place {
+            Place::File(path) if key(&known) == key(&slug) && path.starts_with(&folder) => {
+                Some((path, known))
+            }
+            _ => None,
+        });
+        let (path, name) = old.unwrap_or_else(|| (folder.join(format!("{slug}.yaml")), slug));
+        self.logs.approvals().check_links(&path)?;
+        Ok((path, name))
+    }
+
+    /// Returns where it is. It replaces no other, whose comments and parameters would be lost.
+    pub fn save_table(&self, caller: &Caller, name: &str, table: &Table) -> Result<String> {
+        caller.require(Role::Editor)?;
+        let (path, name) = self.path_for_table(name)?;
+        let (source, yaml) = (self.config.places.portable(&path), table.to_yaml());
+        let yaml =
+            caller.masked("The table", &self.config.admit("The table", &yaml, limits::TABLE)?);
         Table::parse(&yaml).map_err(|faults| Error::Invalid(faults[0].why.clone()))?;
-        let is_here = |(known, place): &(String, Place)| {
-            key(known) == key(&slug)
-                && matches!(place, Place::File(path) if path.starts_with(&folder))
-        };
-        if let Some(old) = self.table_places().into_iter().find(is_here) {
-            let old = self.read_table(old)?;
-            return match old.table == *table {
-                true => Ok(old.source),
-                false => Err(Error::Conflict(format!(
-                    "{} is another table. Edit or remove that file, or choose another name.",
-                    old.source
-                ))),
-            };
+        match path.exists() {
+            false => Confined::own_file(&path).replace(yaml.as_bytes(), Durability::Synced)?,
+            true if self.table(&name)?.table.to_yaml() == yaml => {}
+            true => {
+                return Err(Error::Conflict(format!(
+                    "{source} is another table. Edit or remove that file, or choose another name."
+                )));
+            }
         }
-        let path: &Utf8Path = &folder.join(format!("{slug}.yaml"));
-        self.logs.approvals().check_links(path)?;
-        Confined::own_file(path).replace(yaml.as_bytes(), Durability::Synced)?;
-        Ok(self.config.places.portable(path))
+        Ok(source)
     }
 }

@@ -46,6 +46,8 @@ pub const TOOLS: &[Tool] = &[
             text("description"),
             text("assignee"),
             text("reviewer"),
+            text("team").listed_with("teams"),
+            text("team_id").or_camel_case().unlisted(),
         ],
         effect: Effect::Appends,
         run: |call| {
@@ -66,6 +68,8 @@ pub const TOOLS: &[Tool] = &[
             text("description_append"),
             text("assignee"),
             text("reviewer"),
+            text("team").listed_with("teams"),
+            text("team_id").or_camel_case().unlisted(),
             STATUS,
         ],
         effect: Effect::Appends,
@@ -156,6 +160,7 @@ fn fields(Call { args, .. }: &Call) -> Result<TicketFields> {
         append: args.word("description_append")?,
         assignee: args.optional_text("assignee")?,
         reviewer: args.optional_text("reviewer")?,
+        team: args.optional_text("team")?.or(args.optional_text("team_id")?),
         status: args.parsed("status")?,
     })
 }

@@ -15,6 +15,7 @@ mod sessions;
 mod settings;
 mod signals;
 mod tables;
+mod teams;
 
 use super::tool::Toolset;
 
@@ -87,5 +88,12 @@ pub static TOOLSETS: &[Toolset] = &[
                    ticket, and backlog_submit_for_review hands it in. create_tickets turns a \
                    summary's action items into tickets.",
         tools: &[backlog::TOOLS, library::TOOLS, settings::TOOLS],
+    },
+    Toolset {
+        name: "teams",
+        on_by_default: false,
+        guidance: "A team takes a task through steps: team_start_run starts one. When a signal gives \
+                   you a step, do the work, then call team_complete_step.",
+        tools: &[teams::TOOLS],
     },
 ];

@@ -48,7 +48,12 @@ fn run(call: &Call) -> Result<String> {
     }
     let asked =
         TableCall { name, topic: args.word("topic")?, settings: pairs(call, "set")?, flags };
-    let table = engine.workspace.table_to_run(&asked)?;
+    start(call, &asked)
+}
+
+pub fn start(call: &Call, asked: &TableCall) -> Result<String> {
+    let Call { engine, caller, .. } = call;
+    let table = engine.workspace.table_to_run(asked)?;
     let outcome = match engine.runs.start_table(caller, &table)? {
         TableStart::Review(start) => {
             let terms = super::review::Terms {
@@ -62,6 +67,9 @@ fn run(call: &Call) -> Result<String> {
         }
         TableStart::Session(run) => call.drive_or_detach(*run)?,
     };
+    if table.kind() == Kind::Team {
+        return Ok(super::teams::result(call, &outcome));
+    }
     let overview = &outcome.view.session().overview;
     Ok(runs::result(call, &outcome, None, |messages, summary| SessionContinued {
         session_id: overview.id,

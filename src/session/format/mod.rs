@@ -9,6 +9,7 @@ pub mod moderated;
 pub mod panel;
 pub mod review;
 mod rules;
+pub mod team;
 
 pub use rules::{Facts, FailurePolicy, Rules};
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,7 @@ pub enum Format {
     Debate,
     Moderated,
     Review,
+    Team,
 }
 
 impl Format {
@@ -45,6 +47,7 @@ impl Format {
             Self::Debate => &debate::Debate,
             Self::Moderated => &moderated::Moderated,
             Self::Review => &review::Reviewing,
+            Self::Team => &team::Team,
         }
     }
 
@@ -60,6 +63,7 @@ impl Format {
             Kind::Panel => Self::Panel,
             Kind::Forum => Self::Moderated,
             Kind::Review => Self::Review,
+            Kind::Team => Self::Team,
         }
     }
 }
@@ -104,6 +108,8 @@ pub enum NextTurns {
     Ask(Vec<Ask>),
     /// Something that takes no model comes next, and the engine does it.
     Work,
+    /// As `Work`, but it pays for models in another session.
+    PaidWork,
     /// No model has anything to say.
     Rest,
 }

@@ -18,6 +18,8 @@ pub struct Facts {
     pub topic_is_a_message: bool,
     /// Agents and people can take seats.
     pub admits_live_seats: bool,
+    /// A live seat is signalled even when its own call has given it the floor, since that may be cut off.
+    pub signals_every_turn: bool,
     /// One seat's failure is only that seat's answer.
     pub has_independent_seats: bool,
     /// It ends with a summary unless told not to, and has no summary before that.
@@ -35,6 +37,7 @@ impl Facts {
         is_group: true,
         topic_is_a_message: false,
         admits_live_seats: false,
+        signals_every_turn: false,
         has_independent_seats: false,
         closes_with_summary: false,
         takes_questions: false,
