@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdout};
 use tokio::time::{Instant, timeout};
 
@@ -25,20 +25,25 @@ pub struct Watched {
 }
 
 impl Watched {
-    /// In the project's folder, with its errors among its output. Call it within the runtime.
-    pub fn start(config: &Config, text: &str) -> std::io::Result<Self> {
+    /// In the project's folder, with its errors among its output.
+    pub async fn start(config: &Config, text: &str) -> std::io::Result<Self> {
         let (shell, flag, script) = match cfg!(windows) {
             true => ("cmd", "/C", format!("({text}) 2>&1")),
-            false => ("/bin/sh", "-c", format!("exec 2>&1\n{text}")),
+            // It waits for our word, since only then is it sure to die with us.
+            false => ("/bin/sh", "-c", format!("read _ || exit; exec 2>&1 </dev/null\n{text}")),
         };
         let mut shell = command(config, shell.into());
         shell
             .args([flag, &script])
-            .stdin(Stdio::null())
+            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .kill_on_drop(true);
         let (mut child, group) = group::spawn(shell, None)?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // A shell that has exited already has its own error to report.
+            let _ = stdin.write_all(b"\n").await;
+        }
         let (output, now) = (child.stdout.take(), Instant::now());
         Ok(Self {
             child,

@@ -66,6 +66,9 @@ impl Session {
     }
 
     fn last_word(&self) -> String {
+        if let Some(record) = self.messages.last().filter(|_| self.team.is_some()) {
+            return format!("{}: {}", self.title(), record.text());
+        }
         match self.turns().next_back().map(|(said, _)| said) {
             Some(summary) if summary.is_summary() => summary.text().into(),
             last => format!(

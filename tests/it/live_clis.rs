@@ -327,6 +327,53 @@ fn each_host_is_registered_by_init_holds_a_meeting_and_passes_a_signal_on() {
 }
 
 #[test]
+#[ignore = "needs the real CLIs"]
+fn two_hosts_take_a_ticket_through_a_team_whose_server_is_killed_at_each_step() {
+    let mut sandbox = with_real_clis();
+    sandbox.put_on_path();
+    sandbox.set("PATH", format!("{}/bin:{}", sandbox.root.display(), sandbox.env["PATH"]));
+    let trusted = format!("[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.project);
+    sandbox
+        .write("../home/.codex/config.toml", sandbox.read("../home/.codex/config.toml") + &trusted);
+    for file in ["../env", "../home/.config/roundtable/.env"] {
+        sandbox.write(file, "ROUNDTABLE_USER=pat\nROUNDTABLE_TOOLSETS=all");
+    }
+    sandbox.run(&["init", "--host", "claude,codex"]);
+    let team = "nodes:
+- {id: build, seat: claude-code@live, check_command: . ../check}
+- {id: review, seat: codex-mcp-client@live, check_command: . ../check}
+edges:
+- {from: build, to: review, when: {passed: true}}
+- {from: build, to: build}
+- {from: review, to: end, when: {approved: true}}
+- {from: review, to: build}";
+    sandbox.write("../team.yaml", team);
+    sandbox.run(&["teams", "save", "pair", "../team.yaml"]);
+    let ticket = string(
+        &sandbox.run_json(&["backlog", "create", "Add a retry", "--team", "pair"])["ticket_id"],
+    );
+    let id = string(&sandbox.run_json(&["teams", "start", &ticket])["sessionId"]);
+
+    for (step, (cli, exit)) in [("claude", 1), ("claude", 0), ("codex", 0)].into_iter().enumerate()
+    {
+        sandbox.write("../check", "kill -9 $PPID");
+        let hand_in = json!({"summary": format!("Step {step}"), "flags": ["approved=true"]});
+        let shown = drive_host(
+            &sandbox,
+            cli,
+            vec![("signal", json!({"action": "check"})), ("team_complete_step", hand_in)],
+        );
+        assert_has(&shown, &[&format!("You have the floor in {id}")]);
+        assert_eq!(column(&sandbox.data(&id, "check_finished"), "passed").len(), step);
+        sandbox.write("../check", format!("exit {exit}"));
+        drive_host(&sandbox, cli, vec![("session_continue", json!({"session_id": id}))]);
+    }
+    assert_eq!(sandbox.replies(&id), ["Step 0", "Step 1", "Step 2"]);
+    assert_eq!(column(&sandbox.data(&id, "check_finished"), "passed"), ["false", "true", "true"]);
+    assert_eq!(sandbox.run_json(&["backlog", "get", &ticket])["status"], "done");
+}
+
+#[test]
 #[ignore = "needs the Python SDK"]
 fn the_python_sdk_holds_a_meeting() {
     let sandbox = Sandbox::new();

@@ -56,10 +56,8 @@ impl Run {
         runs.permit_command(&self.caller, command)?;
         let cannot =
             |error| Error::Setup(format!("The check of `{}` cannot be run: {error}.", node.id));
-        let mut child = runs
-            .runtime
-            .block_on(async { Watched::start(&runs.config, command) })
-            .map_err(cannot)?;
+        let mut child =
+            runs.runtime.block_on(Watched::start(&runs.config, command)).map_err(cannot)?;
         let (idle, total) = (
             node.check_idle_timeout_sec.unwrap_or(IDLE_SECONDS),
             node.check_max_timeout_sec.unwrap_or(TOTAL_SECONDS),
