@@ -156,6 +156,11 @@ impl Shell {
                     "A table cannot keep standard input or a diff. Save it without that.".into(),
                 ));
             }
+            if key == "context_file" {
+                return Err(Error::Invalid(
+                    "A table keeps no --context-file. Name that file in --files.".into(),
+                ));
+            }
             if key == "files" {
                 values
                     .iter_mut()
@@ -163,6 +168,7 @@ impl Shell {
             }
             table.set(&key, &values).map_err(Error::Invalid)?;
         }
+        self.engine.runs.check_personas(&self.caller, &table)?;
         let source = self.engine.workspace.save_table(&self.caller, name, &table)?;
         let blanks = Vec::from_iter(table.parameters().into_keys());
         let name = crate::persona::documents::DocumentKind::slug(name);

@@ -75,6 +75,7 @@ impl Shell {
                     name,
                     yaml: Some(self.read_input(&file, limits::TABLE)?),
                     dry_run,
+                    is_typed: true,
                     ..TeamEdit::default()
                 };
                 let (saved, _) = engine.workspace.save_team(&caller, &edit)?;

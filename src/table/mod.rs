@@ -120,7 +120,7 @@ impl Table {
             .values
             .values()
             .flatten()
-            .chain(self.graph.nodes.iter().map(|node| &node.prompt))
+            .chain(self.graph.nodes.iter().flat_map(|node| node.seat.iter().chain([&node.prompt])))
             .flat_map(|it| pieces(it))
             .filter_map(|it| it.1);
         names.map(|name| (name, self.defaults.get(name).map(String::as_str))).collect()
@@ -209,6 +209,7 @@ impl Table {
         (filled.graph, filled.name) = (self.graph.clone(), self.name.clone());
         for node in &mut filled.graph.nodes {
             node.prompt = fill(&node.prompt)?.unwrap_or_default();
+            node.seat = node.seat.as_ref().map(&mut fill).transpose()?.flatten();
         }
         if let Some((key, topic)) = replaced {
             filled.put(Key::named(key)?, &[topic.into()], |_| false)?;

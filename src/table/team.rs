@@ -175,6 +175,12 @@ pub fn faults(graph: &Graph) -> Vec<Fault> {
                 ),
             ),
             (
+                node.table.is_some() && node.is_set_by_check(PASSED),
+                format!(
+                    "The table of `{id}` sets `{PASSED}`. Give its check another `check_flag`."
+                ),
+            ),
+            (
                 !reached.contains(id.as_str()),
                 format!("No edge leads from the first step to `{id}`. Add one."),
             ),

@@ -171,6 +171,7 @@ fn faults_have_their_file_and_line_and_nothing_is_paid_or_replaced() {
         &save("Hi", &["--base-url", "http://127.0.0.1:1/v1"]).expect_exit(1).stderr(),
         &["config.toml"],
     );
+    sandbox.fail(&["chat", "nobody", "Hi", "--save", "daily"]);
     assert_has(&save("Hi {{who}}", &[]).expect_exit(0).stderr(), &["started nothing"]);
     assert_has(&save("Bye", &[]).expect_exit(1).stderr(), &["is another table"]);
     assert_has(&sandbox.run(&["tables", "show", "daily"]), &["Hi {{who}}"]);
@@ -199,6 +200,7 @@ fn a_table_from_a_clone_reads_and_spends_no_more_until_it_is_approved() {
     }
     sandbox.write(format!("{FOLDER}/plain.yaml"), format!("{plain}budget: 1\nrole: cfo\n"));
     sandbox.write(format!("{FOLDER}/check.yaml"), "format: review\n");
+    sandbox.write(format!("{FOLDER}/crew.yaml"), "nodes: [{id: r, table: strict-review}]\n");
     sandbox.commit_all();
     sandbox.run(&["run", "t1"]);
     sandbox.git(&["clone", ".", "../clone"]);
@@ -208,6 +210,7 @@ fn a_table_from_a_clone_reads_and_spends_no_more_until_it_is_approved() {
         assert_has(&sandbox.fail(&["run", &format!("t{index}")]), &["roundtable allow"]);
     }
     sandbox.spawn(&["run", "check"]).expect_exit(3);
+    assert_has(&sandbox.fail(&["run", "crew", "Go"]), &["table: strict-review"]);
     assert_eq!(sandbox.model.count(), 1);
     sandbox.run(&["run", "plain"]);
     sandbox.run(&["run", "t1", "--tools", "none"]);

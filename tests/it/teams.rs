@@ -205,6 +205,63 @@ fn personas_route_by_their_flags_within_a_budget() {
 }
 
 #[test]
+fn a_ticket_gets_one_run_and_a_summary_one_step() {
+    let sandbox = with_team(
+        "nodes: [{id: a, seat: '{{who}}@live'}, {id: b, seat: b@live}]\nedges: [{from: a, to: b}]\nparameters: {who: b}",
+    );
+    let ticket =
+        string(&sandbox.run_json(&["backlog", "create", "Go", "--team", "feature"])["ticket_id"]);
+    let starts = [0; 6].map(|_| sandbox.spawn(&["teams", "start", &ticket]));
+    let succeeded = starts.map(|mut it| {
+        it.child.stdin.take();
+        it.wait().success()
+    });
+    assert_eq!(succeeded.iter().filter(|it| **it).count(), 1);
+    let mut agent = sandbox.serve_as("b");
+    assert_eq!(hand_in(&mut agent, json!({}))["step"], "b");
+    assert_has(&agent.error("team_complete_step", json!({"summary": "Built."})), &["on record"]);
+}
+
+#[test]
+fn a_table_with_too_few_answers_does_not_pass() {
+    let sandbox = with_team(FEATURE);
+    let table = |yaml: &str| {
+        sandbox.write(
+            ".claude/roundtable/tables/strict-review.yaml",
+            format!("agents: together:a, together:b\nmin_answers: 2\n{yaml}"),
+        )
+    };
+    let fail_b = || {
+        sandbox
+            .model
+            .rule(|it| Some(if it.model() == "b" { Act::fail(400, "No.") } else { found([]) }))
+    };
+    table("format: review");
+    fail_b();
+    let id = start(&sandbox, &[]);
+    assert_has(
+        &sandbox.serve_as("backend").error("team_complete_step", json!({"summary": "Built."})),
+        &["did not come to an end"],
+    );
+    crate::review::all_find(&sandbox, []);
+    sandbox.run(&["continue", &id]);
+    assert_eq!(
+        (sandbox.model.sent_to("a").len(), &sandbox.data(&id, "table_finished")[0]["passed"]),
+        (1, &json!(true))
+    );
+
+    table("format: panel");
+    fail_b();
+    start(&sandbox, &[]);
+    assert_eq!(hand_in(&mut sandbox.serve_as("backend"), json!({}))["step"], "build");
+
+    sandbox.write(".claude/roundtable/tables/strict-review.yaml", "agents: cfo, nobody");
+    let before = sandbox.model.count();
+    assert_has(&sandbox.fail(&["run", "feature", "More"]), &["nobody"]);
+    assert_eq!(sandbox.model.count(), before);
+}
+
+#[test]
 fn a_check_has_two_time_limits_and_is_stopped_by_a_cancel() {
     for (limit, script, said) in [
         ("checkIdleTimeoutSec", "/bin/sleep 600", "nothing for 1 s"),
@@ -250,7 +307,7 @@ fn a_check_that_no_person_has_approved_is_not_run() {
 
     sandbox.git(&["clone", ".", "../clone"]);
     sandbox.project = sandbox.root.join("clone");
-    assert_has(&sandbox.fail(&["run", "feature", "More"]), &[". ../check", "roundtable allow"]);
+    assert_has(&sandbox.fail(&["run", "feature", "More"]), &["roundtable allow"]);
     assert_has(
         &sandbox.serve_as("backend").error("team_complete_step", json!({"summary": "Built."})),
         &["roundtable allow"],
@@ -260,9 +317,10 @@ fn a_check_that_no_person_has_approved_is_not_run() {
     sandbox.run(&["continue", &id]);
     assert!(sandbox.root.join("ran").exists());
 
-    let patch = json!({"name": "feature", "nodePatches": [{"id": "build", "checkCommand": ". ../check "}, {"id": "plan", "checkCommand": "true"}]});
-    sandbox.serve_as("backend").text("teams_save", patch);
-    assert_has(&sandbox.fail(&["run", "feature", "More"]), &["`true`", "roundtable allow"]);
+    let team =
+        json!({"name": "own", "nodes": [{"id": "plan", "seat": "cfo", "checkCommand": "true"}]});
+    sandbox.serve_as("owner").text("teams_save", team);
+    assert_has(&sandbox.fail(&["run", "own", "More"]), &["`true`", "roundtable allow"]);
 }
 
 #[test]
@@ -281,6 +339,13 @@ fn an_agent_saves_patches_and_deletes_a_team_that_is_not_running() {
         ),
         &["cannot be a step"],
     );
+    assert_has(
+        &agent.error(
+            "teams_save",
+            json!({"name": "other", "nodes": [{"id": "a", "table": "decide", "check": "true"}]}),
+        ),
+        &["another `check_flag`"],
+    );
     let many = Value::from_iter((0..201).map(|id| json!({"id": id, "seat": "cfo"})));
     assert_has(
         &agent.error("teams_save", json!({"name": "other", "nodes": many})),
@@ -288,7 +353,7 @@ fn an_agent_saves_patches_and_deletes_a_team_that_is_not_running() {
     );
 
     let id = start(&sandbox, &[]);
-    let patch = json!({"name": "feature", "view": "structure", "removeNodes": ["plan"], "addNodes": [{"id": "docs", "role": "cfo", "stepInstructions": "Write."}],
+    let patch = json!({"name": "feature", "view": "structure", "removeNodes": ["plan"], "nodePatches": [{"id": "review", "prompt": "Be strict."}], "addNodes": [{"id": "docs", "role": "cfo", "stepInstructions": "Write."}],
         "addEdges": [{"from": "build", "to": "docs", "conditions": [{"flag": "public", "equals": true}]}]});
     assert_has(&agent.error("teams_save", patch.clone()), &["live run"]);
     assert_has(&agent.error("teams_delete", json!({"name": "feature"})), &["live run"]);
@@ -317,6 +382,7 @@ fn an_agent_saves_patches_and_deletes_a_team_that_is_not_running() {
         &sandbox.run(&["teams", "show", "feature", "--mermaid"]),
         &["n0 -->|\"green = true\"| n1", "n2 --> done"],
     );
+    assert_has(&sandbox.read(file), &["Be strict.", "provider: together"]);
     agent.text("teams_delete", json!({"name": "feature"}));
     assert_eq!(agent.json("teams_list", json!({})), json!([]));
 

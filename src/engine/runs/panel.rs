@@ -185,7 +185,12 @@ impl Runs {
         Ok(planned_seats)
     }
 
-    fn role(&self, caller: &Caller, request: &PanelRequest, name: &str) -> Result<Persona> {
+    pub(super) fn role(
+        &self,
+        caller: &Caller,
+        request: &PanelRequest,
+        name: &str,
+    ) -> Result<Persona> {
         limits::NAME.check("A role's name", name.len())?;
         self.access.permit_role(caller, name, request.project_roles_folder.as_deref())?;
         let (env, places) = (&self.config.env, &self.config.places);

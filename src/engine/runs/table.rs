@@ -9,7 +9,7 @@ use super::review::{ReviewRequest, ReviewStart, Source};
 use crate::engine::{Caller, ModelChoice, Result, Run, SessionOptions, Start, Unnamed};
 use crate::model::Tuning;
 use crate::session::format::Discussion;
-use crate::session::{Format, Kind};
+use crate::session::{Format, Kind, SeatSpec};
 use crate::table::{TOPIC, Table};
 
 const DEFAULT_ROUNDS: u32 = 2;
@@ -22,6 +22,32 @@ pub enum TableStart {
 }
 
 impl Runs {
+    /// That each seat without a blank can be read, and has its persona.
+    pub fn check_personas(&self, caller: &Caller, table: &Table) -> Result<()> {
+        let (names, takes_roles) =
+            (self.config.file().names, matches!(table.kind(), Kind::Panel | Kind::Review));
+        for seat in table
+            .list("agents")
+            .iter()
+            .chain(table.list("moderator"))
+            .filter(|it| !crate::table::has_blank(it))
+        {
+            if takes_roles
+                && names.choice(seat.trim_start_matches('@')).is_ok_and(|it| it.provider.is_some())
+            {
+                continue;
+            }
+            match SeatSpec::parse(seat, &names)? {
+                spec if spec.is_live() => {}
+                spec if takes_roles => {
+                    drop(self.role(caller, &PanelRequest::default(), &spec.persona)?)
+                }
+                spec => drop(self.workspace.persona(caller, &spec.persona)?),
+            }
+        }
+        Ok(())
+    }
+
     /// The table has no blank left.
     pub fn start_table(self: &Arc<Self>, caller: &Caller, table: &Table) -> Result<TableStart> {
         self.start_table_as(caller, table, None)

@@ -179,6 +179,13 @@ impl Workspace {
             "scope" => value == "shared",
             "unattended" => value == "true",
             "files" => true,
+            "table" => self.table(value).is_ok_and(|step| {
+                let is_users = step.source != BUILT_IN_SOURCE
+                    && !self.config.places.is_in_project(&step.source);
+                is_users
+                    || (step.table.graph.nodes.is_empty()
+                        && !self.asks_of(&step.table, &Table::default()).is_empty())
+            }),
             _ => is_outside(value),
         };
         let keys = [
@@ -194,7 +201,10 @@ impl Workspace {
         ];
         let values =
             keys.into_iter().flat_map(|key| table.list(key).iter().map(move |value| (key, value)));
+        let steps =
+            table.graph.nodes.iter().filter_map(|node| Some(("table", node.table.as_ref()?)));
         let values = values
+            .chain(steps)
             .chain(table.graph.nodes.iter().filter_map(|node| Some(("seat", node.seat.as_ref()?))));
         values
             .filter(|(key, value)| is_asking(key, value))

@@ -28,6 +28,8 @@ pub struct TeamEdit {
     pub values: Map<String, Value>,
     pub patch: Option<Patch>,
     pub dry_run: bool,
+    /// On the command line. No tool approves a check, whatever name its client gives.
+    pub is_typed: bool,
 }
 
 impl Workspace {
@@ -166,7 +168,7 @@ impl Workspace {
             Confined::own_file(&path).replace(yaml.as_bytes(), Durability::Synced)?;
             for grant in Grant::checks_of(&table.graph).filter(|it| !self.logs.approvals().has(it))
             {
-                match caller.is_operator() {
+                match edit.is_typed && caller.is_operator() {
                     true => self.logs.approvals().remember(grant),
                     false => caller.notify(Waiting(grant).to_string()),
                 }

@@ -12,6 +12,7 @@ use crate::base::identity::OWNER;
 use crate::base::limits;
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result, Run, SessionRef, Start, View};
+use crate::os::lock::Lock;
 use crate::session::event::Event;
 use crate::session::format::team;
 use crate::session::format::team::events::{Flags, Outcome, TeamCopied};
@@ -28,7 +29,7 @@ fn among_teams(id: &str) -> SessionRef<'_> {
 }
 
 impl Runs {
-    /// Whatever would stop a later step is found now, before anything is paid for.
+    /// The seats and checks of later steps are looked at now, before anything is paid for.
     pub(super) fn start_team(
         self: &Arc<Self>,
         caller: &Caller,
@@ -46,7 +47,11 @@ impl Runs {
                 .iter()
                 .try_for_each(|command| self.permit_command(caller, command))?;
             if let Some(name) = &node.table {
-                tables.insert(node.id.clone(), self.workspace.copy_for_step(name)?);
+                let copied = self.workspace.copy_for_step(name)?;
+                let step =
+                    self.workspace.permit_copied(&copied)?.for_step(&Table::default(), "task");
+                self.check_personas(caller, &step.map_err(Error::Invalid)?)?;
+                tables.insert(node.id.clone(), copied);
             }
             start.seats.extend(node.seat.clone().filter(|seat| {
                 !start.seats.iter().chain([&owner]).any(|it| it.eq_ignore_ascii_case(seat))
@@ -59,9 +64,10 @@ impl Runs {
             .iter()
             .filter_map(|node| Some((node.id.clone(), seat_of(node.seat.as_ref()?)?)))
             .collect();
-        if let Some(ticket) = start.options.ticket.as_deref() {
-            let title = self.check_ticket_is_free(caller, ticket)?;
-            start.topic = if start.topic.is_empty() { title } else { start.topic };
+        let claim =
+            start.options.ticket.as_deref().map(|it| self.claim_ticket(caller, it)).transpose()?;
+        if let Some((title, _)) = claim.as_ref().filter(|_| start.topic.is_empty()) {
+            start.topic.clone_from(title);
         }
         let new_session = self.new_session(caller, start)?;
         let copied = TeamCopied {
@@ -83,8 +89,19 @@ impl Runs {
         Ok(run)
     }
 
-    /// Returns its title.
-    fn check_ticket_is_free(&self, caller: &Caller, given: &str) -> Result<String> {
+    /// Returns its title, and a lock to hold until the run has said on it that it has begun.
+    fn claim_ticket(&self, caller: &Caller, given: &str) -> Result<(String, Lock)> {
+        let id = self.workspace.read(caller, |it| it.backlog.find(given).map(|it| it.id))??;
+        let lock =
+            self.logs.take_drive_lock(SessionId::new(Kind::Team, id)).map_err(
+                |error| match error {
+                    Error::Busy(_) => Error::Conflict(
+                        "A team is being started on that ticket. `roundtable list` shows its run."
+                            .into(),
+                    ),
+                    other => other,
+                },
+            )?;
         let ticket = self.workspace.read(caller, |it| it.backlog.find(given).cloned())??;
         let runs = self.sessions.list(&caller.detached(), &[Kind::Team])?;
         let has_it =
@@ -94,7 +111,7 @@ impl Runs {
                 "{} is at work on that ticket. Continue it, or cancel it first.",
                 run.id
             ))),
-            None => Ok(ticket.title),
+            None => Ok((ticket.title, lock)),
         }
     }
 
@@ -158,7 +175,9 @@ impl Runs {
             && !journal.session().overview.ended
             && !self.logs.is_driven(id)
         {
-            caller.notify("No step was open, so this summary is not recorded. The run had been cut off, and goes on from where it was.");
+            caller.notify(
+                "No step was open, so this summary is not recorded. What was handed in before is.",
+            );
             return Ok(id);
         }
         self.logs.prepare_store()?;
@@ -168,6 +187,9 @@ impl Runs {
             team::complete_step(session, asked, &summary, flags).map_err(Error::Invalid)
         })?;
         self.effects.complete(&journal, caller, self.logs.is_driven(id).into());
+        if journal.session().overview.paused {
+            caller.notify(format!("The run is paused. `roundtable continue {id}` takes it on."));
+        }
         Ok(id)
     }
 

@@ -166,7 +166,7 @@ impl Run {
             .map(|_| runs.sessions.read(&caller, id.into()))
             .transpose()?
         {
-            Some(view) if is_done(view.session()) => {
+            Some(view) if is_done(view.session(), &table) => {
                 TableStart::Review(ReviewStart::Known(view.into()))
             }
             Some(_) => {
@@ -201,7 +201,7 @@ impl Run {
                 outcome?.view
             }
         };
-        if !is_done(view.session()) && self.is_unwanted() {
+        if !is_done(view.session(), &table) && self.is_unwanted() {
             return Ok(None);
         }
         let spend = if view.session().overview.id == id {
@@ -223,10 +223,7 @@ impl Run {
     /// One that has not run to its end has neither passed nor failed.
     fn outcome_of(&self, caller: &Caller, view: &View, table: &Table) -> Result<(bool, String)> {
         let session = view.session();
-        let is_whole = session
-            .coverage()
-            .is_none_or(|it| it.is_complete(table.get("min_answers").unwrap_or(1)));
-        if !is_done(session) || !is_whole {
+        if !is_done(session, table) {
             let why = session
                 .overview
                 .pause_reason
@@ -245,8 +242,11 @@ impl Run {
             let last_words = (0..session.overview.seats.len())
                 .filter_map(|seat| Some(session.last_turn_of(seat)?.0));
             let said = closing.map_or_else(|| last_words.collect(), |it| vec![it]).into_iter();
+            let answers = (0..session.overview.seats.len())
+                .filter(|seat| session.last_turn_of(*seat).is_some())
+                .count();
             return Ok((
-                true,
+                answers >= table.get("min_answers").unwrap_or(1),
                 Vec::from_iter(
                     said.map(|it| {
                         format!("{}: {}", it.speaker, text::clip(it.text(), SUMMARY_CHARS))
@@ -290,10 +290,10 @@ impl Run {
     }
 }
 
-fn is_done(session: &Session) -> bool {
+fn is_done(session: &Session, table: &Table) -> bool {
     let overview = &session.overview;
     let has_stopped_as_meant = overview.run.is_none() && overview.status() == Status::Running;
     overview.turns > 0
         && (matches!(overview.status(), Status::Completed | Status::Ended) || has_stopped_as_meant)
-        && session.coverage().is_none_or(|it| it.unreviewed.is_empty())
+        && session.coverage().is_none_or(|it| it.is_complete(table.get("min_answers").unwrap_or(1)))
 }

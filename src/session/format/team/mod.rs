@@ -12,7 +12,7 @@ use crate::base::text;
 use crate::model::Reply;
 use crate::session::event::{Brief, Event, TurnCompleted};
 use crate::session::fork::{CutError, LogEnd};
-use crate::session::{Asked, Overview, Session, Wording};
+use crate::session::{Asked, Message, Overview, Session, Turn, Wording};
 
 const STEP_CUE: &str = "step";
 const OWNER_CUE: &str = "owner";
@@ -192,6 +192,17 @@ pub fn complete_step(
     if let Some((run, node)) =
         step_of(session, asked).filter(|_| asked.brief.is(STEP_CUE) && !route::needs_input(flags))
     {
+        let is_repeat = |(said, turn): (&Message, &Turn)| {
+            said.text() == summary
+                && turn.asked.seat == asked.seat
+                && turn.asked.brief.values != asked.brief.values
+        };
+        if session.turns().next_back().is_some_and(is_repeat) {
+            return Err(format!(
+                "That summary is on record for the step before. Now `{}` is open: take it, and sum that up.",
+                node.id
+            ));
+        }
         let (graph, wanted) = (&run.team.graph, run.team.graph.flags_to_report(node));
         if node.check_command.is_none()
             && !wanted.is_empty()
