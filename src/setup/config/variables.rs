@@ -22,6 +22,7 @@ const OWN: &[&str] = &[
     "ENV_FILE",
     "EXTRA_PATH",
     "FLOOR_TIMEOUT_MS",
+    "HUB_COMMANDS",
     "IDLE_TIMEOUT_MS",
     "INTER_AGENT_MESSAGING",
     "LLM_TIMEOUT_MS",
