@@ -96,7 +96,7 @@ fn every_route_and_tool_is_tried_as_nobody_a_viewer_and_another_user() {
             "session_id": id, "collaboration_id": id, "meeting_id": id, "a": id, "b": id, "message_id": mail["message_id"],
             "memory_id": note["memory_id"], "signal_ids": [signal], "name": "own", "member": "bob/dev", "recipient": "dev", "to": "dev",
             "agent": "cfo", "agents": "cfo,skeptic", "participants": "cfo", "messages": [{"role": "user", "content": "x"}], "timeout_seconds": 0,
-            "agenda": "x", "topic": "x", "message": "x", "prompt": "x", "content": "x", "body": "x", "status": "active",
+            "summary": "x", "run_id": id, "agenda": "x", "topic": "x", "message": "x", "prompt": "x", "content": "x", "body": "x", "status": "active",
         "title": "x", "text": "x", "ticket_id": ticket, "ticket_ids": [ticket], "blocked_by": ticket, "approve": true, "key": "effort",
         "value": "low", "provider": "ollama", "metric": "spend", "period": "day", "threshold": 1,
         })
