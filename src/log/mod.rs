@@ -163,6 +163,11 @@ impl Log {
         lock.map(AppendLock).ok_or_else(|| LogError::Stuck(self.path().into()))
     }
 
+    /// For whoever has made the log under its folder's lock, which keeps nobody out once it is there.
+    pub fn lock_as_its_maker(&self) -> Option<Lock> {
+        cfg!(unix).then(|| Lock::acquire_existing(&self.file, APPEND_PATIENCE).ok()?)?
+    }
+
     /// For a reader who is about to build on events whose writer may have died before its own sync.
     pub fn sync(&self) -> Result<(), DiskError> {
         self.file

@@ -153,12 +153,15 @@ impl<'a> Copies<'a> {
         records: &[Record],
     ) -> Result<(), LogError> {
         let salvage = self.logs.store.salvage();
+        let is_new = !self.original.file().exists();
         let extend = |lock| self.original.extend(lock, end, records, Durability::Synced, &salvage);
         let Some(salvaged) = lock.map_or(Ok(None), |lock| unless_forbidden(extend(lock)))? else {
             // The next process that can takes them in.
             return self.extend_own(caller, &own.end, records, Durability::Synced).map(drop);
         };
         tell_of_salvage(caller, &self.original, salvaged);
+        // Or the copy could get another writer's event that is then taken back.
+        let _lock = is_new.then(|| self.original.lock_as_its_maker());
         if let Err(error) = self.write_out_after(caller, own) {
             caller.notify(format!(
                 "It is saved, but the copy to commit is behind until the next write. {error}"
