@@ -106,7 +106,10 @@ fn rare_seeds_pass() {
 
 #[test]
 fn a_seed_gives_the_same_run_every_time() {
+    // The note on a copy is named after a hash of the temporary folder.
+    let told = |line: &String| line.split("/copies/").next().unwrap().to_owned();
+    let story = |seed| Vec::from_iter(simulate(seed).story.iter().map(told));
     for seed in 0..8 {
-        assert_eq!(simulate(seed).story, simulate(seed).story);
+        assert_eq!(story(seed), story(seed));
     }
 }
