@@ -12,6 +12,7 @@ mod base;
 mod child;
 mod cli;
 mod collection;
+mod command;
 mod engine;
 #[cfg(all(unix, any(test, fuzzing)))]
 pub mod fuzzing;
@@ -31,6 +32,7 @@ mod simulation;
 mod table;
 mod token;
 mod toolbox;
+mod trigger;
 mod web;
 mod workspace;
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::Wish;
 use crate::model::Reply;
 use crate::model::cost::Money;
 use crate::session::event::{Event, ToolsLent};
@@ -36,6 +37,12 @@ pub enum Grant {
     Table { file: String, digest: String, asks: Vec<String> },
     /// A shell runs this in the project.
     Command { text: String },
+    /// Any agent may have a shell run this, under this name.
+    SavedCommand { name: String, text: String },
+    /// An agent gets what it has asked for, once.
+    Proposal { id: String, wish: Wish },
+    /// A trigger fires. Its own log records the yes, since slots count from then.
+    Trigger { name: String, digest: String, effect: String },
 }
 
 impl Grant {
@@ -52,6 +59,14 @@ impl Grant {
             .nodes
             .iter()
             .filter_map(|node| Some(Self::Command { text: node.check_command.clone()? }))
+    }
+
+    fn asker(&self) -> &'static str {
+        match self {
+            Self::Proposal { .. } => "The proposal",
+            Self::Trigger { .. } => "The trigger",
+            _ => "The repository",
+        }
     }
 
     pub fn url(url: &str) -> Self {
@@ -145,6 +160,13 @@ impl fmt::Display for Grant {
                 file.escape_debug(),
                 asks.join("; ").escape_debug()
             ),
+            Self::Proposal { wish, .. } => wish.fmt(f),
+            Self::Trigger { effect, .. } => {
+                f.write_str(&crate::base::text::one_line(effect, effect.len()))
+            }
+            Self::SavedCommand { text, .. } => {
+                write!(f, "let agents run the command `{}`", text.escape_debug())
+            }
             Self::Command { text } => write!(f, "run the command `{}`", text.escape_debug()),
             Self::Conversation { .. } => {
                 f.write_str("go on with a conversation of one of your CLIs")
@@ -155,8 +177,5 @@ impl fmt::Display for Grant {
 
 /// Something is not done, because nobody here has approved it.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error(
-    "The repository would {0}, and nobody on this machine has approved that. A person can, with \
-     `roundtable allow`."
-)]
+#[error("{} would {}, and nobody on this machine has approved that. A person can, with `roundtable allow`.", .0.asker(), .0)]
 pub struct Waiting(pub Grant);

@@ -3,12 +3,14 @@
 
 mod grant;
 mod links;
+mod proposals;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use grant::{Grant, Waiting};
+pub use proposals::{Proposal, Wish};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tracing::warn;
@@ -68,6 +70,11 @@ impl Approvals {
         let is_approved_link = root.is_symlink() && self.waiting_on(&root).next().is_none();
         let store = if is_approved_link { Store::at(root) } else { Store::unless_linked(root) };
         store.with_its_repository().asking(self.clone())
+    }
+
+    /// It also keeps what must be neither committed nor rewound, such as a trigger's fires.
+    pub fn folder(&self) -> Option<&Confined> {
+        self.folder.as_ref()
     }
 
     pub fn can_record(&self) -> bool {

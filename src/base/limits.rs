@@ -28,6 +28,8 @@ pub const TABLE: Limit = Limit::bytes("MAX_TABLE_BYTES", 64_000);
 /// For a team's steps, and for its edges.
 pub const TEAM: Limit = Limit::count("MAX_TEAM_ITEMS", 200, "items");
 pub const FLAGS: Limit = Limit::count("MAX_STEP_FLAGS", 64, "flags");
+pub const COMMAND: Limit = Limit::bytes("MAX_COMMAND_BYTES", 8000);
+pub const PROPOSALS: Limit = Limit::count("MAX_PROPOSALS", 50, "proposals");
 pub const NAME: Limit = Limit::bytes("MAX_NAME_BYTES", 1024);
 /// Room for a message and a context at their limits, with heavy JSON escaping.
 pub const REQUEST: Limit = Limit::bytes("MAX_REQUEST_BYTES", 32 * MIB);

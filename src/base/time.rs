@@ -58,6 +58,18 @@ impl Time {
     }
 }
 
+impl From<Timestamp> for Time {
+    fn from(at: Timestamp) -> Self {
+        Self::from_millis(at.as_millisecond())
+    }
+}
+
+impl From<Time> for Timestamp {
+    fn from(Time(at): Time) -> Self {
+        at
+    }
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.3}", self.0)

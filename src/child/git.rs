@@ -57,6 +57,46 @@ pub fn email(config: &Config) -> Option<String> {
     ask(git(config).as_std_mut().args(["config", "user.email"])).filter(|email| !email.is_empty())
 }
 
+fn ask_in_project(config: &Config, arguments: &[&str]) -> Option<String> {
+    let mut git = git(config);
+    for variable in HOOK_VARIABLES {
+        git.env_remove(variable);
+    }
+    ask(git.args(arguments).as_std_mut())
+}
+
+/// The id of a branch's latest commit.
+pub fn tip(config: &Config, branch: &str) -> Option<String> {
+    ask_in_project(
+        config,
+        &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{branch}^{{commit}}")],
+    )
+}
+
+/// Whether two commits exist and have one in common.
+pub fn are_related(config: &Config, one: &str, other: &str) -> bool {
+    ask_in_project(config, &["merge-base", one, other]).is_some()
+}
+
+/// Those after `old` up to `new`, or `new` alone, each with its files. Empty if none leaves the store.
+pub fn commits_beside_the_store(config: &Config, old: Option<&str>, new: &str) -> Option<String> {
+    let range = old.map_or(format!("{new}^!"), |old| format!("{old}..{new}"));
+    let store = config.places.store.strip_prefix(&config.places.project).ok();
+    let without_store = store.map(|store| format!(":(exclude,literal){}", slashed(store)));
+    let log = [
+        "log",
+        "--no-show-signature",
+        "--no-color",
+        "--max-count=50",
+        "--name-only",
+        "--format=%n%h %an: %s",
+        &range,
+        "--",
+        ".",
+    ];
+    ask_in_project(config, &Vec::from_iter(log.into_iter().chain(without_store.as_deref())))
+}
+
 /// A file or folder in a git checkout. An answer is `None` if git could not give one.
 pub struct InCheckout<'a> {
     config: &'a Config,

@@ -7,7 +7,8 @@ use super::{CALL_MARK as MARK, Child, Command, Stdio};
 
 /// Waits inside the group for our end of a pipe to close, which happens however we die.
 /// While it lives, the group's id cannot pass to anyone else.
-const WATCHDOG: &str = r#"read _; [ -z "$1" ] || command -p rm -rf -- "$1"; kill -s KILL 0"#;
+const WATCHDOG: &str =
+    r#"trap "" TERM; read _; [ -z "$1" ] || command -p rm -rf -- "$1"; kill -s KILL 0"#;
 
 /// Likewise, but outside the group: it finds by their mark the processes that have left it.
 const SWEEPER: &str = r#"read _; for _ in 1 2 3; do
@@ -51,6 +52,13 @@ fn guard(script: &str, argument: Option<&std::ffi::OsStr>, group: i32) -> Option
         .spawn()
         .inspect_err(|error| warn!(%error, "no watchdog, so a child could outlive us"))
         .ok()
+}
+
+impl Group {
+    pub fn ask_to_end(&self) {
+        // It fails only if nothing is left.
+        let _ = self.leader.map(|leader| kill_process_group(leader, Signal::TERM));
+    }
 }
 
 impl Drop for Group {

@@ -5,6 +5,10 @@ use super::{Child, Command};
 /// Where there are no process groups, only the child itself is ended.
 pub struct Group;
 
+impl Group {
+    pub fn ask_to_end(&self) {}
+}
+
 pub fn spawn(
     mut command: Command,
     _scratch: Option<&std::path::Path>,

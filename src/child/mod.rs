@@ -4,6 +4,7 @@ pub mod git;
 #[cfg_attr(not(unix), path = "lone.rs")]
 mod group;
 mod ignoring;
+pub mod job;
 mod nesting;
 mod read_only_git;
 mod watched;
@@ -20,7 +21,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::Instant;
 use tracing::{debug, warn};
-pub use watched::Watched;
+pub use watched::{Script, Watched};
 
 use crate::base::limits;
 use crate::model::Provider;
@@ -70,7 +71,7 @@ pub fn command(config: &Config, program: &Utf8Path) -> Command {
         }
     }
     command.envs(search_path(config).map(|path| ("PATH", path)));
-    command.env(nesting::MARK, "1");
+    command.env(nesting::MARK, "1").env_remove(job::VARIABLE);
     command.current_dir(folder(config));
     command
 }
@@ -216,17 +217,25 @@ fn ask(command: &mut std::process::Command) -> Option<String> {
     Some(said.ok()?.ok().filter(|_| status.success())?.trim().into())
 }
 
-/// This program again, with the same arguments and with `mark` set, to live on after this process.
-pub fn spawn_self(mark: &str) -> std::io::Result<std::process::Child> {
+/// This program again, to live on after this process. Only its output comes to us.
+fn own_program() -> std::io::Result<std::process::Command> {
     let mut command = std::process::Command::new(std::env::current_exe()?);
-    command.args(std::env::args_os().skip(1)).env(mark, "1");
     #[cfg(windows)]
     {
         const DETACHED_PROCESS: u32 = 0x8;
         std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
     }
-    let child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    command.stdin(Stdio::null()).stdout(Stdio::piped());
+    Ok(command)
+}
+
+/// With the same arguments, and with `mark` set.
+pub fn spawn_self(mark: &str) -> std::io::Result<std::process::Child> {
+    let child = own_program()?
+        .args(std::env::args_os().skip(1))
+        .env(mark, "1")
+        .stderr(Stdio::piped())
+        .spawn()?;
     debug!(pid = child.id(), "detached child started");
     Ok(child)
 }

@@ -14,6 +14,22 @@ use crate::setup::config::Config;
 /// Enough that a credential is whole, and can be masked, in the part that is shown.
 const KEPT_BYTES: usize = 32 * 1024;
 
+/// What a shell is to run.
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Script {
+    pub text: String,
+    /// Its `$1` and so on.
+    pub arguments: Vec<String>,
+    /// The names of variables that it gets, even if they are keys or are only in the `.env` file.
+    pub secrets: Vec<String>,
+}
+
+impl From<&str> for Script {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
 /// Dropping it kills the command and all that it has started.
 pub struct Watched {
     child: Child,
@@ -26,7 +42,10 @@ pub struct Watched {
 
 impl Watched {
     /// In the project's folder, with its errors among its output.
-    pub async fn start(config: &Config, text: &str) -> std::io::Result<Self> {
+    pub async fn start(
+        config: &Config,
+        Script { text, arguments, secrets }: &Script,
+    ) -> std::io::Result<Self> {
         let (shell, flag, script) = match cfg!(windows) {
             true => ("cmd", "/C", format!("({text}) 2>&1")),
             // It waits for our word, since only then is it sure to die with us.
@@ -35,6 +54,9 @@ impl Watched {
         let mut shell = command(config, shell.into());
         shell
             .args([flag, &script])
+            .args(arguments.first().map(|_| "sh"))
+            .args(arguments)
+            .envs(secrets.iter().filter_map(|name| Some((name, config.env.get(name)?))))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -83,6 +105,11 @@ impl Watched {
             let _ = timeout(PIPE_GRACE, read_all).await;
         }
         status.map(Some)
+    }
+
+    /// Lets it clean up, where the system has a way to ask.
+    pub fn ask_to_end(&self) {
+        self.group.iter().for_each(Group::ask_to_end);
     }
 
     pub fn tail(&mut self) -> String {

@@ -14,11 +14,14 @@ pub struct Allow {
     /// Approve without asking
     #[arg(long, short)]
     yes: bool,
+    /// Drop what agents have proposed, and tell them
+    #[arg(long, conflicts_with = "yes")]
+    decline: bool,
 }
 
 impl Shell {
-    pub fn allow(&mut self, Allow { ids, yes }: &Allow) -> Result<()> {
-        let mut requests = self.engine.upkeep.waiting(&self.caller)?;
+    pub fn allow(&mut self, Allow { ids, yes, decline }: &Allow) -> Result<()> {
+        let mut requests = self.engine.requests.waiting(&self.caller)?;
         let is_called = |request: &Request, id: &String| request.id.eq_ignore_ascii_case(id.trim());
         if let Some(id) = ids.iter().find(|id| !requests.iter().any(|it| is_called(it, id))) {
             return Err(Error::NotFound {
@@ -30,9 +33,17 @@ impl Shell {
             });
         }
         requests.retain(|request| ids.is_empty() || ids.iter().any(|id| is_called(request, id)));
+        if *decline {
+            let declined = self.engine.requests.decline(&self.caller, &requests)?;
+            self.answer_with(
+                serde_json::json!({"declined": declined}),
+                &format!("Declined {}.", counted(declined, "proposal")),
+            );
+            return Ok(());
+        }
         if self.json {
             if *yes && !requests.is_empty() {
-                self.engine.upkeep.allow(&self.caller, &requests)?;
+                self.engine.requests.allow(&self.caller, &requests)?;
             }
             let rows = requests.iter().map(RequestRow::of).collect();
             let (waiting, approved) = if *yes { (Vec::new(), rows) } else { (rows, Vec::new()) };
@@ -52,7 +63,7 @@ impl Shell {
         if !yes && !self.is_confirmed(&format!("Approve {these}?"))? {
             return Err(Error::Invalid("Nothing was approved. Answer y, or pass --yes.".into()));
         }
-        self.engine.upkeep.allow(&self.caller, &requests)?;
+        self.engine.requests.allow(&self.caller, &requests)?;
         self.out.line(PLAIN, &format!("Approved {these}."));
         Ok(())
     }

@@ -3,10 +3,9 @@
 use clap::builder::PossibleValue;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::engine::SessionOptions;
-use crate::model::cost::Dollars;
+use super::start_flags::{Budget, Files, Setup, Tools};
+use crate::session::Kind;
 use crate::session::format::Discussion;
-use crate::session::{Kind, Scope};
 
 /// Personas meet on any model, and every turn is kept in a log.
 ///
@@ -110,6 +109,21 @@ pub enum Command {
     Teams {
         #[command(subcommand)]
         command: Option<super::teams::TeamsCommand>,
+    },
+    /// Start saved tables on a schedule or an event
+    #[command(
+        alias = "triggers",
+        after_help = "Example:\n  roundtable trigger save check --table strict-review --on-commit main"
+    )]
+    Trigger {
+        #[command(subcommand)]
+        command: Option<super::triggers::TriggerCommand>,
+    },
+    /// Saved shell commands, which run in the background
+    #[command(alias = "command", after_help = "Example:\n  roundtable commands run dev")]
+    Commands {
+        #[command(subcommand)]
+        command: Option<super::commands::CommandsCommand>,
     },
     /// Finish an interrupted run, or run another round
     #[command(
@@ -330,13 +344,6 @@ pub struct Export {
 }
 
 #[derive(Debug, Args)]
-pub struct Files {
-    /// Project files for the seats: paths, folders, globs or path:10-80
-    #[arg(long, value_name = "A,B")]
-    pub files: Vec<String>,
-}
-
-#[derive(Debug, Args)]
 pub struct Watch {
     pub id: String,
     /// Stay for later runs too, until the session ends
@@ -457,19 +464,6 @@ impl ValueEnum for Discussion {
 }
 
 #[derive(Debug, Args)]
-pub struct Budget {
-    /// Pause once the session has cost this many dollars; 0 for no limit. A new session has 10
-    #[arg(long, alias = "budget-usd", value_name = "USD")]
-    budget: Option<Dollars>,
-}
-
-impl Budget {
-    pub fn usd(&self) -> Option<f64> {
-        self.budget.map(|Dollars(usd)| usd)
-    }
-}
-
-#[derive(Debug, Args)]
 pub struct Chat {
     /// The seat: persona[@provider[:model]]
     #[arg(value_name = "AGENT", required_unless_present = "resume")]
@@ -478,84 +472,10 @@ pub struct Chat {
     #[arg(required_unless_present = "resume")]
     pub agenda: Option<String>,
     /// Go on with an earlier meeting instead
-    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "provider", "model", "base_url", "context", "context_file", "Filing", "TuningFlags"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["seat", "agenda", "base_url", "context", "context_file", "Filing", "ModelFlags"])]
     pub resume: Option<String>,
     #[command(flatten)]
     pub setup: Setup,
-}
-
-#[derive(Debug, Args)]
-pub struct Setup {
-    /// Such as anthropic, openrouter, ollama or claude, or an endpoint or alias of your own [default: the first usable]
-    #[arg(long, value_name = "P", value_parser = super::models::provider_name)]
-    pub provider: Option<String>,
-    /// The model's id [default: the provider's]
-    #[arg(long, value_name = "M")]
-    pub model: Option<String>,
-    /// An OpenAI-compatible server, with its /v1
-    #[arg(long, value_name = "URL")]
-    pub base_url: Option<String>,
-    #[command(flatten)]
-    pub tuning: super::models::TuningFlags,
-    /// Background for every seat
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub context: Option<String>,
-    /// Read the background from a file, or - for standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "context")]
-    pub context_file: Option<String>,
-    #[command(flatten)]
-    pub files: Files,
-    #[command(flatten)]
-    pub filing: Filing,
-}
-
-#[derive(Debug, Args)]
-pub struct Filing {
-    /// A name for the session, which works wherever its id does
-    #[arg(long)]
-    title: Option<String>,
-    /// shared (for git and teammates) or personal
-    #[arg(long)]
-    scope: Option<Scope>,
-    /// A link to the chat or task that this comes from
-    #[arg(long, value_name = "URL")]
-    origin: Option<String>,
-    /// Bring this ticket in as context, and post the summary on it
-    #[arg(long, alias = "ticket-id", value_name = "ID")]
-    ticket: Option<String>,
-    /// Make tickets of the summary's action items, or of a review's findings
-    #[arg(long)]
-    create_tickets: bool,
-    #[command(flatten)]
-    pub tools: Tools,
-    /// Also save this command as a table, for `roundtable run`
-    #[arg(long, value_name = "NAME")]
-    save: Option<String>,
-}
-
-#[derive(Debug, Args)]
-pub struct Tools {
-    /// Let seats look for themselves: read, none, or MCP servers from config.toml
-    #[arg(long, value_delimiter = ',', value_name = "read,NAME")]
-    pub tools: Vec<String>,
-}
-
-impl From<Filing> for SessionOptions {
-    fn from(
-        Filing { title, scope, origin, ticket, create_tickets, tools, save: _ }: Filing,
-    ) -> Self {
-        Self {
-            title,
-            scope,
-            origin,
-            ticket,
-            create_tickets,
-            budget_usd: None,
-            tools: tools.tools,
-            reads_by_default: false,
-            planned_id: None,
-        }
-    }
 }
 
 #[derive(Debug, Args)]

@@ -10,9 +10,7 @@ use super::narrator::Narrator;
 use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
 use super::{Shell, terminal};
 use crate::base::text;
-use crate::engine::{
-    CliOptions, Error, ModelChoice, PanelRequest, Progress, Result, Run, SessionOptions, Unnamed,
-};
+use crate::engine::{CliOptions, Error, PanelRequest, Progress, Result, Run, SessionOptions};
 use crate::model::Provider;
 use crate::report::panel::{AnswerStatus, PanelMeta, PanelResult, Panelist, Standing};
 use crate::session::Session;
@@ -27,7 +25,7 @@ pub struct Ask {
     #[arg(long, allow_hyphen_values = true, required_unless_present_any = ["question", "panel_id"])]
     pub prompt: Option<String>,
     #[command(flatten)]
-    files: super::args::Files,
+    files: super::start_flags::Files,
     /// Background for every seat; what is piped in is added to it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub context: Option<String>,
@@ -37,12 +35,7 @@ pub struct Ask {
     /// Each a CLI's name, provider[:model] or a seat [default: gemini,codex,claude, or with none of them up to three usable APIs]
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     agents: Vec<String>,
-    /// For seats that name none; without --agents, it is the one seat
-    #[arg(long, value_name = "P", value_parser = super::models::provider_name)]
-    provider: Option<String>,
-    /// Likewise
-    #[arg(long, value_name = "M")]
-    model: Option<String>,
+
     /// Go on with an earlier panel; with no prompt, finish its last question
     #[arg(long, alias = "panel", value_name = "ID")]
     panel_id: Option<String>,
@@ -71,11 +64,11 @@ pub struct Ask {
     #[arg(long, value_name = "DIR")]
     project_roles_dir: Option<String>,
     #[command(flatten)]
-    tuning: super::models::TuningFlags,
+    models: super::models::ModelFlags,
     #[command(flatten)]
-    filing: super::args::Filing,
+    filing: super::start_flags::Filing,
     #[command(flatten)]
-    budget: super::args::Budget,
+    budget: super::start_flags::Budget,
     #[command(flatten)]
     clis: PerCli,
 }
@@ -149,12 +142,7 @@ impl Shell {
         } else {
             self.tell_of_unread_input("It goes with a new prompt.");
         }
-        let choice = self
-            .engine
-            .config
-            .file()
-            .names
-            .pair(args.provider.as_deref(), args.model.as_deref())?;
+
         let request = PanelRequest {
             prompt,
             guidance: "",
@@ -172,12 +160,7 @@ impl Shell {
             roles_folder: args.roles_dir,
             project_roles_folder: args.project_roles_dir,
             options: SessionOptions { budget_usd: args.budget.usd(), ..args.filing.into() },
-            models: ModelChoice {
-                choice,
-                tuning: args.tuning.into(),
-                unnamed: Unnamed::FirstUsable,
-                ..ModelChoice::default()
-            },
+            models: args.models.choose(&self.engine.config)?,
         };
         let run = self.engine.runs.ask_panel(&self.caller, &request)?;
         self.hear_panel(run, args.min_answers)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Shell;
 use super::args::Command;
 use super::backlog::BacklogCommand;
+use super::commands::CommandsCommand;
 use super::inbox::SignalCommand;
 use super::library::{AgentCommand, FileCommand};
 use super::review::ReviewCommand;
@@ -156,6 +157,13 @@ impl Command {
             | Self::Teams {
                 command: Some(super::teams::TeamsCommand::Complete { summary: text, .. }),
             }
+            | Self::Commands {
+                command:
+                    Some(
+                        CommandsCommand::Create { command: text, .. }
+                        | CommandsCommand::Propose { command: text, .. },
+                    ),
+            }
             | Self::Title { title: text, .. }
             | Self::Agents { command: Some(AgentCommand::Spawn { prompt: text, .. }) }
             | Self::Backlog {
@@ -176,6 +184,9 @@ impl Command {
                     .iter_mut()
                     .filter(|(key, _)| ["context", "focus"].contains(&key.as_str()));
                 flags.map(|(_, values)| values.first_mut()).chain([it.topic.as_mut()]).collect()
+            }
+            Self::Trigger { command: Some(super::triggers::TriggerCommand::Save(it)) } => {
+                vec![it.topic.as_mut()]
             }
             Self::Fork(it) => vec![it.nudge.as_mut()],
             Self::Search(it) => it.query.iter_mut().map(Some).collect(),

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use clap::Args;
 
-use super::args::{Budget, Setup};
+use super::start_flags::{Budget, Setup};
 use super::terminal::tell;
 use super::{Shell, terminal};
 use crate::engine::{Error, ModeratorOptions, Result, Run, RunOutcome, SessionRef};

@@ -5,6 +5,7 @@ mod allow;
 mod args;
 mod ask;
 mod backlog;
+mod commands;
 mod detach;
 mod diff;
 mod globbed;
@@ -21,10 +22,12 @@ mod replay;
 mod review;
 mod settings;
 mod setup;
+mod start_flags;
 mod tables;
 mod talk;
 mod teams;
 mod terminal;
+mod triggers;
 mod upkeep;
 mod usage;
 
@@ -95,6 +98,11 @@ pub fn run_cli() -> ExitCode {
     let mut config = Config::load(cli.store.as_deref());
     config.warnings.extend(crate::setup::trace::start(&config).err());
     config.warnings.iter().for_each(|warning| terminal::warn(&config.secrets.scrub(warning)));
+    if let Some(job) = crate::child::job::Job::assigned() {
+        return runtime
+            .block_on(job.watch(&config))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let engine = Engine::new(config, runtime.handle().clone());
     let is_review = matches!(cli.command, Some(Command::Review(_)));
     let result = runtime.block_on(run_until_signalled(&engine, cli));
@@ -163,6 +171,7 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store, to_save }: 
         Actor { user: engine.config.user.clone(), agent: agent.unwrap_or_else(|| OWNER.into()) };
     let unread = CancellationToken::new();
     let mut caller = Caller::new(actor, unread.clone());
+    caller.is_typed = true;
     caller.on_notice = Some(terminal::note);
     caller.on_progress = Some(Arc::new(terminal::show_progress));
     let mut shell = Shell {
@@ -243,6 +252,8 @@ impl Shell {
             Command::Run(args) => self.run_table(args),
             Command::Teams { command } => self.teams(command),
             Command::Tables { command } => self.tables(command),
+            Command::Trigger { command } => self.trigger(command),
+            Command::Commands { command } => self.commands(command),
             Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),
             Command::Rebuild { forget_branches } => {
@@ -258,6 +269,10 @@ impl Shell {
     /// Prints one or the other.
     fn answer_with(&mut self, json: impl serde::Serialize, text: &str) {
         if self.json { self.out.json(json) } else { self.out.line(terminal::PLAIN, text) }
+    }
+
+    fn tell_of_deleting(&mut self, source: &str) {
+        self.answer_with(serde_json::json!({"deleted": source}), &format!("Deleted {source}."));
     }
 
     /// Relative to the working directory where it can be, as editors and people want it.

@@ -4,14 +4,20 @@ use clap::Args;
 
 use super::Shell;
 use super::terminal::{self, BOLD, DIM, PLAIN, tell};
-use crate::engine::Result;
+use crate::engine::{ModelChoice, Result, Unnamed};
 use crate::model::tuning::{parse_effort, parse_max_tokens, parse_temperature};
 use crate::model::{Provider, Tuning, UnknownProvider};
 use crate::report::setup::ModelRow;
 use crate::setup::config::Config;
 
 #[derive(Debug, Args)]
-pub struct TuningFlags {
+pub struct ModelFlags {
+    /// For seats that name none, or as the one seat of a panel without --agents: such as anthropic, ollama or claude, or an endpoint or alias of your own [default: the first usable]
+    #[arg(long, value_name = "P", value_parser = provider_name)]
+    provider: Option<String>,
+    /// The model's id [default: the provider's]
+    #[arg(long, value_name = "M")]
+    model: Option<String>,
     /// How hard models reason: none, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", value_parser = parse_effort)]
     effort: Option<String>,
@@ -23,9 +29,16 @@ pub struct TuningFlags {
     max_tokens: Option<u32>,
 }
 
-impl From<TuningFlags> for Tuning {
-    fn from(TuningFlags { effort, temperature, max_tokens }: TuningFlags) -> Self {
-        Self { effort, temperature, max_tokens }
+impl ModelFlags {
+    pub fn choose(self, config: &Config) -> Result<ModelChoice> {
+        let Self { provider, model, effort, temperature, max_tokens } = self;
+        let model = model.filter(|model| !model.trim().is_empty());
+        Ok(ModelChoice {
+            choice: config.file().names.pair(provider.as_deref(), model.as_deref())?,
+            base_url: None,
+            tuning: Tuning { effort, temperature, max_tokens },
+            unnamed: Unnamed::FirstUsable,
+        })
     }
 }
 

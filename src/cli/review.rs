@@ -11,8 +11,8 @@ use super::terminal::{PLAIN, inert_json, tell};
 use super::{Shell, args};
 use crate::base::{limits, text};
 use crate::engine::{
-    Error, ErrorKind, ModelChoice, Progress, Result, ReviewRequest, ReviewStart, Run,
-    SessionOptions, SessionRef, Source, Unnamed, View,
+    Error, ErrorKind, Progress, Result, ReviewRequest, ReviewStart, Run, SessionOptions,
+    SessionRef, Source, View,
 };
 use crate::report::{self, review, review::ReviewResult};
 use crate::session::format::review::events::Severity;
@@ -39,7 +39,7 @@ pub struct Review {
     /// With --base, also what is not committed
     #[arg(long, conflicts_with_all = ["diff", "staged", "commit", "pr"])]
     uncommitted: bool,
-    /// One commit
+    /// One commit, or a range A..B
     #[arg(long, group = "change", value_name = "REV")]
     commit: Option<String>,
     /// A pull request, through gh
@@ -48,12 +48,7 @@ pub struct Review {
     /// Each a CLI's name, provider[:model] or a seat [default: as for ask]
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     agents: Vec<String>,
-    /// For seats that name none; without --agents, it is the one seat
-    #[arg(long, value_name = "P", value_parser = super::models::provider_name)]
-    provider: Option<String>,
-    /// Likewise
-    #[arg(long, value_name = "M")]
-    model: Option<String>,
+
     /// What the seats are to look at above all
     #[arg(long, value_name = "TEXT")]
     pub focus: Option<String>,
@@ -69,11 +64,11 @@ pub struct Review {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    tuning: super::models::TuningFlags,
+    models: super::models::ModelFlags,
     #[command(flatten)]
-    filing: args::Filing,
+    filing: super::start_flags::Filing,
     #[command(flatten)]
-    budget: args::Budget,
+    budget: super::start_flags::Budget,
 }
 
 #[derive(Debug, Subcommand)]
@@ -121,7 +116,7 @@ impl Output {
         Self {
             format: table.text("output").and_then(|it| Shape::from_str(it, true).ok()),
             fail_on: table.text("fail_on").and_then(|it| severity(it).ok()),
-            min_answers: table.get("min_answers").unwrap_or(1),
+            min_answers: table.min_answers(),
             creates_tickets: table.is_on("create_tickets"),
         }
     }
@@ -192,12 +187,7 @@ impl Shell {
             }
         };
         self.warn_of_agent_flag(&args.agents);
-        let choice = self
-            .engine
-            .config
-            .file()
-            .names
-            .pair(args.provider.as_deref(), args.model.as_deref())?;
+
         let request = ReviewRequest {
             source,
             agents: args.agents,
@@ -207,12 +197,7 @@ impl Shell {
             min_answers: args.output.min_answers,
             timeout_seconds: args.timeout,
             options: SessionOptions { budget_usd: args.budget.usd(), ..args.filing.into() },
-            models: ModelChoice {
-                choice,
-                tuning: args.tuning.into(),
-                unnamed: Unnamed::FirstUsable,
-                ..ModelChoice::default()
-            },
+            models: args.models.choose(&self.engine.config)?,
         };
         let start = self.engine.runs.review(&self.caller, &request)?;
         self.finish_review(

@@ -184,10 +184,10 @@ impl Shell {
         for (key, values) in flags.0 {
             call.flags.set_verbatim(&key, &values).map_err(Error::Invalid)?;
         }
-        let saved = self.engine.workspace.table(&call.name)?.table;
-        let result = self.start_table(&call);
+        let saved = self.engine.workspace.table(&call.name)?;
+        let result = self.start_table(&saved, &call);
         // As from `review`, a failure must not pass for a finding.
-        if let Some(error) = result.as_ref().err().filter(|_| saved.kind() == Kind::Review) {
+        if let Some(error) = result.as_ref().err().filter(|_| saved.table.kind() == Kind::Review) {
             self.flush_notices();
             terminal::error(&self.engine.explain(error));
             self.exit_code = review::exit_code(error);
@@ -196,8 +196,8 @@ impl Shell {
         result
     }
 
-    pub(super) fn start_table(&mut self, call: &TableCall) -> Result<()> {
-        let mut table = self.engine.workspace.table_to_run(call)?;
+    pub(super) fn start_table(&mut self, saved: &SavedTable, call: &TableCall) -> Result<()> {
+        let mut table = self.engine.workspace.table_to_run(saved, call)?;
         match table.kind() {
             Kind::Review => self.tell_of_unread_input("A table reviews what is in git."),
             Kind::Meeting => {}

@@ -2,15 +2,16 @@
 
 use std::io::IsTerminal;
 
-use super::args::{Chat, Continue, Discuss, Setup};
+use super::args::{Chat, Continue, Discuss};
 use super::input::DASH;
 use super::narrator::Narrator;
+use super::start_flags::Setup;
 use super::terminal::tell;
 use super::{Shell, detach, terminal};
 use crate::base::limits;
 use crate::engine::{
     EndOutcome, EndRequest, Error, ModelChoice, Result, Resume, Run, RunOutcome, SessionRef, Start,
-    SummaryDelivery, Unnamed, View,
+    SummaryDelivery, View,
 };
 use crate::report::session::SessionDetails;
 use crate::session::decide::Goal;
@@ -193,15 +194,8 @@ impl Shell {
         if kind != Kind::Meeting {
             context = self.with_piped(context, &mut setup.files.files)?;
         }
-        let model = setup.model.filter(|model| !model.trim().is_empty());
-        let choice =
-            self.engine.config.file().names.pair(setup.provider.as_deref(), model.as_deref())?;
-        let models = ModelChoice {
-            choice,
-            base_url: setup.base_url,
-            tuning: setup.tuning.into(),
-            unnamed: Unnamed::FirstUsable,
-        };
+        let models =
+            ModelChoice { base_url: setup.base_url, ..setup.models.choose(&self.engine.config)? };
         Ok(Start {
             kind,
             format: Format::of(kind),

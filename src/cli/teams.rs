@@ -75,7 +75,7 @@ impl Shell {
                     name,
                     yaml: Some(self.read_input(&file, limits::TABLE)?),
                     dry_run,
-                    is_typed: true,
+
                     ..TeamEdit::default()
                 };
                 let (saved, _) = engine.workspace.save_team(&caller, &edit)?;
@@ -87,15 +87,11 @@ impl Shell {
                 self.answer_with(serde_json::json!({"saved": !dry_run, "source": saved.source, "diff": saved.diff}), &said);
             }
             TeamsCommand::Delete { name } => {
-                let source = engine.workspace.delete_team(&caller, &name)?;
-                self.answer_with(
-                    serde_json::json!({"deleted": source}),
-                    &format!("Deleted {source}."),
-                );
+                self.tell_of_deleting(&engine.workspace.delete_team(&caller, &name)?)
             }
             TeamsCommand::Start { ticket } => {
                 let call: TableCall = engine.tickets.team_call(&caller, None, Some(ticket))?;
-                return self.start_table(&call);
+                return self.start_table(&engine.workspace.table(&call.name)?, &call);
             }
             TeamsCommand::Complete { run, summary, flag } => {
                 let id = engine.runs.complete_step(

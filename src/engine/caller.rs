@@ -22,6 +22,8 @@ pub struct Caller {
     pub cancelled: CancellationToken,
     /// The user has said yes to what an earlier try of this request needed.
     pub has_consent: bool,
+    /// It is a command that was typed, and no call of a tool.
+    pub is_typed: bool,
     /// Shows how far a long job has come.
     pub on_progress: Option<Arc<OnProgress>>,
     /// Shows a notice at once.
@@ -46,6 +48,7 @@ impl Caller {
             role: None,
             token: None,
             has_consent: false,
+            is_typed: false,
             cancelled,
             on_notice: None,
             on_progress: None,

@@ -7,11 +7,13 @@
 mod access;
 mod admit;
 mod caller;
+mod commands;
 mod effects;
 mod error;
 mod findings;
 mod inboxes;
 mod logs;
+mod requests;
 mod runs;
 mod runtime;
 mod seating;
@@ -20,6 +22,7 @@ mod spending;
 #[cfg(test)]
 mod tests;
 mod tickets;
+mod triggers;
 mod upkeep;
 mod workspace;
 
@@ -28,6 +31,8 @@ use std::sync::Arc;
 use access::Access;
 pub use access::tokens::new_secret;
 pub use caller::{Caller, UsedSessions};
+use commands::Commands;
+pub use commands::{CommandScope, KnownCommand};
 use effects::Effects;
 pub use error::{Error, ErrorKind, Result, Traced};
 use findings::Findings;
@@ -38,6 +43,8 @@ pub use inboxes::presence::{Attendee, Presence, Window};
 use logs::Logs;
 pub use logs::ledger::Brought;
 pub use logs::view::{Condition, View};
+pub use requests::Request;
+use requests::Requests;
 use runs::Runs;
 pub use runs::end::{EndOutcome, EndRequest, SummaryDelivery};
 pub use runs::moderated::ModeratorOptions;
@@ -61,8 +68,12 @@ use tickets::Tickets;
 pub use tickets::{TicketChange, TicketFields};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
+use triggers::Triggers;
+pub use triggers::fire::Fired;
+pub use triggers::scheduler::{Delivered, Delivery, Venue};
+pub use triggers::{SavedTrigger, TriggerState};
 use upkeep::Upkeep;
-pub use upkeep::allow::Request;
+
 pub use upkeep::doctor::{Check, Health, Probe};
 pub use upkeep::init::Init;
 pub use upkeep::models::Seatable;
@@ -89,6 +100,9 @@ pub struct Engine {
     pub sessions: Arc<Sessions>,
     pub findings: Arc<Findings>,
     pub runs: Arc<Runs>,
+    pub triggers: Arc<Triggers>,
+    pub commands: Arc<Commands>,
+    pub requests: Arc<Requests>,
     pub upkeep: Arc<Upkeep>,
 }
 
@@ -116,6 +130,15 @@ impl Engine {
             &config, &runtime, &logs, &access, &workspace, &spending, &effects, &seating,
             &sessions, &providers,
         );
+        let triggers = Triggers::new(
+            &config, &runtime, &logs, &access, &workspace, &inboxes, &spending, &sessions,
+            &findings, &runs,
+        );
+        let commands = Commands::new(&config, &runtime, &logs, &access, &workspace, &inboxes);
+        let requests = Requests::new(
+            &config, &runtime, &logs, &access, &workspace, &inboxes, &triggers, &commands,
+            &personas,
+        );
         let upkeep = Upkeep::new(
             &config, &runtime, &logs, &access, &workspace, &tickets, &spending, &sessions, &runs,
             &personas, &providers,
@@ -132,6 +155,9 @@ impl Engine {
             sessions,
             findings,
             runs,
+            triggers,
+            commands,
+            requests,
             upkeep,
         })
     }

@@ -29,7 +29,7 @@ use rmcp::ServiceExt;
 use server::Server;
 use stdio::Stdio;
 
-use crate::engine::{Caller, Engine, Result};
+use crate::engine::{Caller, Engine, Result, Venue};
 use crate::report::setup::Capabilities;
 
 /// For a client that has stopped reading.
@@ -39,6 +39,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 pub async fn serve_stdio(engine: Arc<Engine>, agent: Option<String>, warn: impl Fn(&str)) {
     let toolsets = tool::enabled(tools::TOOLSETS, &engine.config.env, &warn);
     let shutdown = engine.runtime.shutdown().clone();
+    engine.triggers.serve(Venue::Local);
     let (transport, output) = Stdio::open(shutdown.clone());
     let connection = Arc::new(Connection::new(engine.clone(), toolsets, agent));
     match Server::new(engine, connection.clone()).serve(transport).await {

@@ -7,7 +7,7 @@ use super::page;
 use super::page::Piece;
 use crate::engine::RunOutcome;
 use crate::report::message::MessageRow;
-use crate::report::run::WithRunFacts;
+use crate::report::run::{SessionContinued, WithRunFacts};
 use crate::session::event::Halt;
 
 /// The `result` of the run's messages but for the one at `skip`, and of any closing summary,
@@ -27,6 +27,17 @@ pub fn result<'a, R: Serialize>(
         page::with_messages(&call.caller, session, pieces, |messages| {
             WithRunFacts::new(session, result(messages, summary))
         })
+    })
+}
+
+/// For a run of any format.
+pub fn continued(call: &Call, outcome: &RunOutcome) -> String {
+    let overview = &outcome.view.session().overview;
+    result(call, outcome, None, |messages, summary| SessionContinued {
+        session_id: overview.id,
+        status: overview.status(),
+        messages,
+        summary,
     })
 }
 

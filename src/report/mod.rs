@@ -2,6 +2,7 @@
 //!
 //! The names and the order of the fields are a promise. Most keys that would say "no" are left out.
 
+pub mod command;
 pub mod compare;
 pub mod digest;
 pub mod inbox;
@@ -15,6 +16,7 @@ pub mod session;
 pub mod setup;
 pub mod table;
 pub mod team;
+pub mod trigger;
 pub mod upkeep;
 pub mod usage;
 pub mod workspace;

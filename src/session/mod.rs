@@ -21,6 +21,7 @@ mod state;
 mod steps;
 #[cfg(test)]
 pub mod tests;
+mod timeline;
 
 pub use format::{Ask, Format, Opening, SUMMARY_CUE};
 pub use handoff::Handoff;
@@ -31,5 +32,6 @@ pub use prompt::{Script, Wording};
 pub use seat::{
     Choice, SeatError, SeatMove, SeatSpec, is_named_after, name_for_model, short_name, unique_names,
 };
-pub use state::{Asked, Entry, Failed, Message, ORCHESTRATOR, Origin, RECORD, Session, Turn};
+pub use state::{ORCHESTRATOR, RECORD, Session};
 pub use steps::Step;
+pub use timeline::{Asked, Entry, Failed, Message, Origin, Turn};

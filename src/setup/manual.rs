@@ -9,6 +9,7 @@ macro_rules! pages {
 pub const PAGES: &[(&str, &str)] = pages![
     "architecture.md",
     "cli.md",
+    "commands.md",
     "configuration.md",
     "costs.md",
     "files.md",
@@ -33,6 +34,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "teams.md",
     "tool-reference.md",
     "tools.md",
+    "triggers.md",
     "tutorial.md",
     "workspace.md",
 ];

@@ -6,39 +6,8 @@ use super::Table;
 use super::keys::{KEYS, Key, Shape};
 use super::team::{self, EDGES, NODES};
 use crate::base::text;
+use crate::base::yaml::{self, Fault, Field, scalar};
 use crate::session::Kind;
-
-/// The YAML scanner's time grows with the square of the nesting.
-const MOST_BRACKETS: usize = 2000;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Fault {
-    pub line: usize,
-    pub why: String,
-}
-
-/// Unquoted, `{{name}}` is a mapping whose only key is another.
-fn scalar(value: &Value) -> Option<String> {
-    fn only_key(value: &Value) -> Option<&Value> {
-        let mapping = value.as_mapping().filter(|it| it.len() == 1)?;
-        mapping.iter().find(|(_, value)| value.is_null()).map(|it| it.0)
-    }
-    match value {
-        Value::Null => Some(String::new()),
-        Value::Bool(flag) => Some(flag.to_string()),
-        Value::Number(number) => Some(number.to_string()),
-        Value::String(text) => Some(text.clone()),
-        other => Some(format!("{{{{{}}}}}", only_key(only_key(other)?)?.as_str()?)),
-    }
-}
-
-fn line_of(yaml: &str, name: &str) -> usize {
-    let has_it = |line: &str| {
-        line.split_once(':').is_some_and(|(key, _)| key.trim().trim_matches(['"', '\'']) == name)
-    };
-    let lines = yaml.lines().zip(1..).filter(|(line, _)| has_it(line));
-    lines.min_by_key(|(line, _)| line.len() - line.trim_start().len()).map_or(1, |it| it.1)
-}
 
 /// In the list whose key is on the line `start`.
 fn line_of_item(yaml: &str, start: usize, index: usize) -> usize {
@@ -49,49 +18,19 @@ fn line_of_item(yaml: &str, start: usize, index: usize) -> usize {
     dashes.iter().filter(|(indent, _)| *indent == dashes[0].0).nth(index).map_or(start, |it| it.1)
 }
 
-fn unreadable(yaml: &str, error: &yaml_serde::Error) -> Fault {
-    let (said, line) = (error.to_string(), error.location().map_or(1, |it| it.line()));
-    let repeated =
-        said.split_once("duplicate entry with key \"").and_then(|(_, rest)| rest.split('"').next());
-    match repeated {
-        Some(name) => {
-            Fault { line: line_of(yaml, name), why: format!("`{name}` is given twice. Keep one.") }
-        }
-        None => Fault {
-            line,
-            why: format!(
-                "This is not YAML: {}. Indent with spaces, and put quotes around a text that has `: ` in it or starts with `{{{{`.",
-                text::one_line(&said, 200)
-            ),
-        },
-    }
-}
-
 impl Table {
     /// With all its faults, if it has any.
     pub fn parse(yaml: &str) -> Result<Self, Vec<Fault>> {
-        let whole = |why: &str| vec![Fault { line: 1, why: why.into() }];
-        if yaml.matches(['[', '{']).count() > MOST_BRACKETS {
-            return Err(whole(&format!(
-                "It has over {MOST_BRACKETS} brackets. Put long texts in `files`."
-            )));
-        }
-        let document: Value =
-            yaml_serde::from_str(yaml).map_err(|error| vec![unreadable(yaml, &error)])?;
-        let fields = document.as_mapping().ok_or_else(|| {
-            whole("A table is lines of `key: value`, such as `agents: [cfo, skeptic]`.")
-        })?;
+        let fields = yaml::fields(yaml, "agents: [cfo, skeptic]").map_err(|fault| vec![fault])?;
         let (mut table, mut faults, mut keys) =
             (Self::default(), Vec::new(), Vec::<(&Key, usize)>::new());
         let (mut lists, mut of_team) = (Vec::new(), Vec::new());
-        for (name, value) in fields {
-            let name = scalar(name).unwrap_or_default();
-            let line = line_of(yaml, &name);
-            let read = if ["parameters", "params"].iter().any(|it| text::is_spelt_alike(it, &name))
-            {
+        for field in &fields {
+            let (name, line, value) = (&field.name, field.line, &field.value);
+            let read = if ["parameters", "params"].iter().any(|it| text::is_spelt_alike(it, name)) {
                 table.read_defaults(value)
             } else if let Some(list) =
-                [NODES, EDGES].into_iter().find(|it| text::is_spelt_alike(it, &name))
+                [NODES, EDGES].into_iter().find(|it| text::is_spelt_alike(it, name))
             {
                 lists.push((list, line));
                 let items = serde_json::to_value(value)
@@ -101,12 +40,12 @@ impl Table {
                     _ => table.graph.edges = team::read(list, &items, &mut of_team),
                 })
             } else {
-                Key::named(&name).and_then(|key| {
+                Key::named(name).and_then(|key| {
                     if keys.iter().any(|(known, _)| known.name == key.name) {
                         return Err(format!("`{}` is given twice. Keep one.", key.name));
                     }
                     keys.push((key, line));
-                    table.read_value(key, value)
+                    table.read_value(key, field)
                 })
             };
             faults.extend(read.err().map(|why| Fault { line, why }));
@@ -133,21 +72,11 @@ impl Table {
         if faults.is_empty() { Ok(table) } else { Err(faults) }
     }
 
-    fn read_value(&mut self, key: &Key, value: &Value) -> Result<(), String> {
-        let items = match value.as_sequence() {
-            Some(items) if items.is_empty() && key.name == "tools" => Some(vec!["none".into()]),
-            Some(items) => items.iter().map(scalar).collect(),
-            None => scalar(value).map(|it| vec![it]),
-        };
-        self.set(
-            key.name,
-            &items.ok_or_else(|| {
-                format!(
-                    "`{}` has keys of its own. Put quotes around a text that has `: ` in it.",
-                    key.name
-                )
-            })?,
-        )
+    fn read_value(&mut self, key: &Key, field: &Field) -> Result<(), String> {
+        match field.texts()? {
+            none if none.is_empty() && key.name == "tools" => self.set(key.name, &["none".into()]),
+            texts => self.set(key.name, &texts),
+        }
     }
 
     fn read_defaults(&mut self, value: &Value) -> Result<(), String> {

@@ -6,7 +6,6 @@ pub mod team;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use file::Fault;
 use keys::{Key, Shape};
 
 use crate::base::{limits, text};
@@ -112,6 +111,17 @@ impl Table {
             "team" => Kind::Team,
             _ => Kind::Collab,
         }
+    }
+
+    /// How many seats of a panel or a review must answer.
+    pub fn min_answers(&self) -> usize {
+        self.get("min_answers").unwrap_or(1)
+    }
+
+    pub fn needs_topic(&self) -> bool {
+        self.parameters()
+            .get(TOPIC)
+            .map_or(self.kind() != Kind::Review && self.text(TOPIC).is_none(), Option::is_none)
     }
 
     /// Each blank, with its default.

@@ -4,6 +4,7 @@ mod api;
 mod assets;
 mod body;
 mod gate;
+mod hooks;
 mod origin;
 mod sessions;
 mod stream;
@@ -24,7 +25,7 @@ use tokio::net::TcpListener;
 use tracing::{debug, warn};
 
 use crate::base::limits;
-use crate::engine::{Engine, Error, Result, new_secret};
+use crate::engine::{Engine, Error, Result, Venue, new_secret};
 use crate::mcp::http::Hub;
 use crate::token;
 
@@ -76,6 +77,7 @@ pub async fn serve(
         ),
         bound,
     );
+    engine.triggers.serve(if mode == Mode::Hub { Venue::Hub } else { Venue::Local });
     let serving = axum::serve(listener.tap_io(send_at_once), routes(site));
     engine
         .runtime
@@ -121,6 +123,7 @@ fn routes(site: Arc<Site>) -> Router {
     guarded
         .route("/", get(gate::front_page))
         .route("/login", post(gate::log_in))
+        .route("/hooks/{name}", post(hooks::deliver))
         .route("/assets/{name}", get(assets::serve))
         .layer(DefaultBodyLimit::max(limits::REQUEST.max))
         .layer(middleware::from_fn_with_state(site.clone(), origin::check))

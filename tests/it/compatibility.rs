@@ -36,6 +36,13 @@ fn the_frozen_store_has_every_released_type_of_event() {
         "table_finished",
         "team_concluded",
         "title_set",
+        "trigger_armed",
+        "trigger_paused",
+        "trigger_deleted",
+        "fire_claimed",
+        "fire_skipped",
+        "fire_resumed",
+        "fire_ended",
         "finding_dismissed",
         "finding_restored",
     ];

@@ -98,7 +98,7 @@ fn every_route_and_tool_is_tried_as_nobody_a_viewer_and_another_user() {
             "agent": "cfo", "agents": "cfo,skeptic", "participants": "cfo", "messages": [{"role": "user", "content": "x"}], "timeout_seconds": 0,
             "summary": "x", "run_id": id, "agenda": "x", "topic": "x", "message": "x", "prompt": "x", "content": "x", "body": "x", "status": "active",
         "title": "x", "text": "x", "ticket_id": ticket, "ticket_ids": [ticket], "blocked_by": ticket, "approve": true, "key": "effort",
-        "value": "low", "provider": "ollama", "metric": "spend", "period": "day", "threshold": 1,
+        "table": "decide", "command": "true", "value": "low", "provider": "ollama", "metric": "spend", "period": "day", "threshold": 1,
         })
     };
 

@@ -15,6 +15,8 @@ const MODULES: &[(&str, &str)] = &[
     ("session", "base model"),
     ("workspace", "base model"),
     ("table", "base model session"),
+    ("trigger", "base model session"),
+    ("command", "base"),
     ("log", "base os"),
     ("layout", ".."),
     ("setup", "base os model session layout"),
@@ -51,6 +53,9 @@ const ENGINE: &[&str] = &[
     "sessions",
     "findings",
     "runs",
+    "triggers",
+    "commands",
+    "requests",
     "upkeep",
 ];
 

@@ -9,8 +9,18 @@ fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-const TOOLSETS: &[&str] =
-    &["meetings", "sessions", "panel", "signals", "moderated", "mail", "workspace", "teams"];
+pub const TOOLSETS: &[&str] = &[
+    "meetings",
+    "sessions",
+    "panel",
+    "signals",
+    "moderated",
+    "mail",
+    "workspace",
+    "teams",
+    "triggers",
+    "commands",
+];
 
 fn tools_in(toolsets: Option<&str>) -> Vec<Value> {
     let mut sandbox = Sandbox::new();
@@ -83,7 +93,8 @@ fn every_variable_and_limit_is_documented() {
         .filter(|name| name.starts_with("MAX_") || name.starts_with("ROUNDTABLE_"))
         .collect();
     assert!(names.contains(&"MAX_SEATS") && names.contains(&"ROUNDTABLE_SCOPE"));
-    let is_internal = |name: &str| ["ROUNDTABLE_DETACHED", "ROUNDTABLE_CALL"].contains(&name);
+    let is_internal =
+        |name: &str| ["ROUNDTABLE_DETACHED", "ROUNDTABLE_CALL", "ROUNDTABLE_JOB"].contains(&name);
     assert_eq!(
         names
             .into_iter()

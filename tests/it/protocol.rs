@@ -60,7 +60,11 @@ fn tool_definitions_are_flat_annotated_and_small() {
     assert!(tools(&sandbox).to_string().len() <= 36_000);
     sandbox.set("ROUNDTABLE_TOOLSETS", "all");
     let all = tools(&sandbox);
-    assert!(all.to_string().len() <= 61_000);
+    for toolset in crate::manual::TOOLSETS {
+        sandbox.set("ROUNDTABLE_TOOLSETS", toolset);
+        let bytes = tools(&sandbox).to_string().len();
+        assert!(bytes <= 14_000, "{toolset}: {bytes}");
+    }
     for tool in all.as_array().unwrap() {
         let schema = tool["inputSchema"].to_string();
         assert!(

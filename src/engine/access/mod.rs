@@ -31,6 +31,13 @@ pub(in crate::engine) enum Reseated {
     Changed,
 }
 
+/// What a hub does only if its operator says so.
+#[derive(Clone, Copy)]
+pub(in crate::engine) enum HubSwitch {
+    Commands,
+    Triggers,
+}
+
 impl Caller {
     /// It came in with a token, and has no other way to this machine's files.
     pub fn is_remote(&self) -> bool {
@@ -40,6 +47,11 @@ impl Caller {
     /// The person at this machine, who may do what no agent may.
     pub fn is_operator(&self) -> bool {
         !self.is_remote() && self.actor.is_owner()
+    }
+
+    /// What such a caller saves is approved by that. An MCP client can call itself `owner` too.
+    pub(in crate::engine) fn is_at_command_line(&self) -> bool {
+        self.is_typed && self.is_operator()
     }
 
     /// A local caller can write the store's files anyway, and may do all that a role allows.
@@ -205,6 +217,26 @@ impl Access {
             ));
         }
         Ok(())
+    }
+
+    pub(in crate::engine) fn permit_on_hub(
+        &self,
+        caller: &Caller,
+        switch: HubSwitch,
+    ) -> Result<()> {
+        let (variable, what) = match switch {
+            HubSwitch::Commands => ("ROUNDTABLE_HUB_COMMANDS", "runs no commands"),
+            HubSwitch::Triggers => ("ROUNDTABLE_HUB_TRIGGERS", "fires no triggers"),
+        };
+        let is_on = self
+            .config
+            .env
+            .get(variable)
+            .is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
+        if is_on || !caller.is_remote() {
+            return Ok(());
+        }
+        Err(Error::Denied(format!("This hub {what}. Its operator can set {variable}=1.")))
     }
 
     pub(in crate::engine) fn allows_clis(&self, caller: &Caller) -> bool {

@@ -4,6 +4,7 @@ pub mod collections;
 pub mod inbox;
 pub mod mail;
 pub mod presence;
+mod proposals;
 pub mod recipients;
 pub mod signals;
 

@@ -13,6 +13,7 @@ pub mod view;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use ulid::Ulid;
 
@@ -26,6 +27,15 @@ use crate::os::confined::Confined;
 use crate::os::lock::{Lock, locked};
 use crate::session::{Scope, SessionId};
 use crate::setup::config::Config;
+
+/// For what must happen once: the same `cause` gives the same id in any process.
+pub(in crate::engine) fn derived_id(unix_millis: u64, cause: &str) -> Ulid {
+    let digest = Sha256::digest(cause);
+    Ulid::from_parts(
+        unix_millis,
+        digest[..10].iter().fold(0, |sum, byte| sum << 8 | u128::from(*byte)),
+    )
+}
 
 /// Opens the store's logs, and gives out ids and locks. Every event is written through it.
 pub struct Logs {
@@ -88,6 +98,13 @@ impl Logs {
 
     pub(in crate::engine) fn approvals(&self) -> &Approvals {
         &self.approvals
+    }
+
+    /// The user's own, for this repository.
+    pub(in crate::engine) fn own_folder(&self) -> Result<&Confined> {
+        self.approvals
+            .folder()
+            .ok_or_else(|| Error::Setup("Approvals need a home folder. Set HOME.".into()))
     }
 
     /// Before a write.

@@ -6,6 +6,7 @@ mod lending;
 pub mod model_calls;
 pub mod moderated;
 pub mod panel;
+pub mod planned;
 pub mod resume;
 pub mod review;
 pub mod run;

@@ -18,7 +18,7 @@ use crate::session::format::moderated::floor::MODERATOR;
 use crate::session::{Overview, Scope, SeatSpec, SessionId, Waiting, decide, live};
 
 const DEFAULT_MAX_TURNS: u32 = 30;
-const DEFAULT_MODERATOR: &str = "moderator";
+pub(super) const DEFAULT_MODERATOR: &str = "moderator";
 const LONG_WAIT: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, Default)]
@@ -82,7 +82,7 @@ impl Runs {
     }
 
     /// Those who were invited, or with none the whole roster.
-    fn invite_from_roster(
+    pub(super) fn invite_from_roster(
         &self,
         caller: &Caller,
         moderator: &str,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Runs;
-use super::moderated::ModeratorOptions;
+use super::moderated::{DEFAULT_MODERATOR, ModeratorOptions};
 use super::panel::PanelRequest;
 use super::review::{ReviewRequest, ReviewStart, Source};
 use crate::engine::{Caller, ModelChoice, Result, Run, SessionOptions, Start, Unnamed};
@@ -48,6 +48,25 @@ impl Runs {
         Ok(())
     }
 
+    /// As much as can be known now of whether it could start with nobody there.
+    pub(in crate::engine) fn check_unattended(&self, caller: &Caller, table: &Table) -> Result<()> {
+        self.check_personas(caller, table)?;
+        self.config.file().names.pair(table.text("provider"), table.text("model"))?;
+        if table.kind() == Kind::Forum {
+            self.invite_from_roster(
+                caller,
+                table.text("moderator").unwrap_or(DEFAULT_MODERATOR),
+                table.list("agents").into(),
+            )?;
+        }
+        for check in table.graph.nodes.iter().filter_map(|node| node.check_command.as_ref()) {
+            if let Err(waiting) = self.permit_command(caller, check) {
+                caller.notify(waiting.to_string());
+            }
+        }
+        Ok(())
+    }
+
     /// The table has no blank left.
     pub fn start_table(self: &Arc<Self>, caller: &Caller, table: &Table) -> Result<TableStart> {
         self.start_table_as(caller, table, None)
@@ -83,8 +102,7 @@ impl Runs {
             },
             unnamed: Unnamed::FirstUsable,
         };
-        let (min_answers, timeout_seconds) =
-            (table.get("min_answers").unwrap_or(1), table.get("timeout"));
+        let (min_answers, timeout_seconds) = (table.min_answers(), table.get("timeout"));
         let run = match kind {
             Kind::Review => {
                 let request = ReviewRequest {

@@ -57,10 +57,12 @@ impl Run {
     /// Logs the next turns as started, or the run as over.
     fn open_turns(&mut self, calls: &mut ModelCalls) -> Result<Option<Halt>> {
         self.keep_drive_lock()?;
+        let had_ended = self.session().overview.ended;
         if calls.is_empty() {
             self.do_work()?;
         }
-        if self.session().overview.ended && self.session().team.is_some() {
+        // The work may have ended the session, and with it the run.
+        if self.session().overview.ended && !had_ended {
             return Ok(None);
         }
         let (runs, id, run) = (self.runs.clone(), self.id(), self.run);
@@ -137,8 +139,9 @@ impl Run {
 
     /// Does what takes no model, with the log unlocked.
     fn do_work(&mut self) -> Result<()> {
-        let has_work = self.session().review.is_some() || self.session().team.is_some();
-        if !has_work || decide::next(self.session()) != Next::Work {
+        if !self.session().rules().facts().works_between_turns
+            || decide::next(self.session()) != Next::Work
+        {
             return Ok(());
         }
         if let Some(run) = self.session().team.clone() {

@@ -1,6 +1,5 @@
 //! Sets the store up, checks and repairs it, and moves, deletes or rebuilds what is in it.
 
-pub mod allow;
 pub mod doctor;
 pub mod init;
 pub mod models;

@@ -7,6 +7,7 @@ pub mod settings;
 pub mod tables;
 pub mod teams;
 pub mod throwaway;
+pub mod yaml_files;
 
 use std::sync::{Arc, Mutex, OnceLock};
 

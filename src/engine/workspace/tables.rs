@@ -3,21 +3,18 @@
 use camino::Utf8PathBuf;
 
 use super::Workspace;
+use super::yaml_files::{self, YamlFile, key_of, refusal};
 use crate::approval::{self, Grant, Waiting};
 use crate::base::{limits, text};
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result};
-use crate::os::confined::Confined;
-use crate::os::disk::{self, Durability, IoContext};
-use crate::persona::documents::{DocumentKind, key};
 use crate::session::{Kind, SeatSpec};
 use crate::setup::config::NONE;
-use crate::table::{self, BUILT_IN, Fault, Table};
+use crate::table::{self, BUILT_IN, Table};
 use crate::token::Role;
 
 pub const FOLDER: &str = ".claude/roundtable/tables";
-const BUILT_IN_SOURCE: &str = "built in";
-const SHOWN_FAULTS: usize = 20;
+pub const BUILT_IN_SOURCE: &str = "built in";
 
 pub struct SavedTable {
     pub name: String,
@@ -42,58 +39,21 @@ enum Place {
     BuiltIn(&'static str),
 }
 
-pub(super) fn refusal(source: &str, faults: &[Fault]) -> Error {
-    let shown = faults
-        .iter()
-        .take(SHOWN_FAULTS)
-        .map(|Fault { line, why }| format!("{source}:{line}: {why}"));
-    Error::Invalid(Vec::from_iter(shown).join("\n"))
-}
-
 impl Workspace {
-    fn table_folders(&self) -> impl Iterator<Item = Utf8PathBuf> {
-        let places = &self.config.places;
-        let project = places.has_project().then_some(&places.project);
-        project.into_iter().chain(&places.home).map(|root| root.join(FOLDER))
-    }
-
     /// Each name once, where it is found first.
     fn table_places(&self) -> Vec<(String, Place)> {
-        let mut all = Vec::new();
-        for folder in self.table_folders() {
-            let mut files = disk::files_in(&folder).unwrap_or_default();
-            files.sort();
-            all.extend(files.iter().filter_map(|file| {
-                let (name, ending) = file.rsplit_once('.').filter(|_| !file.starts_with('.'))?;
-                let is_yaml = ["yaml", "yml"].contains(&&*ending.to_lowercase());
-                is_yaml.then(|| (name.to_owned(), Place::File(folder.join(file))))
-            }));
-        }
+        let files = yaml_files::files_in(self.folders(FOLDER)).into_iter();
+        let mut all = Vec::from_iter(files.map(|file| (file.name, Place::File(file.path))));
         all.extend(BUILT_IN.map(|(name, yaml)| (name.into(), Place::BuiltIn(yaml))));
-        all.sort_by_key(|(name, _)| key(name));
-        all.dedup_by_key(|(name, _)| key(name));
+        all.sort_by_key(|(name, _)| key_of(name));
+        all.dedup_by_key(|(name, _)| key_of(name));
         all
     }
 
     fn read_table(&self, (name, place): (String, Place)) -> Result<SavedTable> {
         let (source, yaml) = match place {
             Place::BuiltIn(yaml) => (BUILT_IN_SOURCE.into(), yaml.into()),
-            Place::File(path) => {
-                self.logs.approvals().check_links(&path)?;
-                let (source, real) = (
-                    self.config.places.portable(&path),
-                    path.canonicalize_utf8().doing("read", &path)?,
-                );
-                // An error would quote from whatever a link leads to.
-                if !real.is_file()
-                    || !real.extension().is_some_and(|it| it.to_lowercase().ends_with("ml"))
-                {
-                    return Err(Error::Invalid(format!(
-                        "{source} leads to no YAML file. Remove it."
-                    )));
-                }
-                (source, self.read_named_file(path.as_str(), limits::TABLE)?.text)
-            }
+            Place::File(path) => self.read_yaml(&path)?,
         };
         let mut table = Table::parse(&yaml).map_err(|faults| refusal(&source, &faults))?;
         table.name.clone_from(&name);
@@ -110,9 +70,8 @@ impl Workspace {
 
     pub fn table(&self, name: &str) -> Result<SavedTable> {
         limits::NAME.check("A table's name", name.len())?;
-        let (mut all, wanted) =
-            (self.table_places(), key(name.trim_end_matches(".yaml").trim_end_matches(".yml")));
-        match all.iter().position(|(known, _)| key(known) == wanted) {
+        let (mut all, wanted) = (self.table_places(), key_of(name));
+        match all.iter().position(|(known, _)| key_of(known) == wanted) {
             Some(index) => self.read_table(all.swap_remove(index)),
             None => Err(self.table_not_found(name)),
         }
@@ -126,15 +85,14 @@ impl Workspace {
     }
 
     /// With its blanks filled, if it may be run.
-    pub fn table_to_run(&self, call: &TableCall) -> Result<Table> {
-        let saved = self.table(&call.name)?;
+    pub fn table_to_run(&self, saved: &SavedTable, call: &TableCall) -> Result<Table> {
         let filled = saved
             .table
             .filled(&call.flags, call.topic.as_deref(), &call.settings)
             .map_err(Error::Invalid)?;
         let is_granted_by_caller =
             self.asks_of(&saved.table.clone().under(&call.flags), &call.flags).is_empty();
-        match self.unapproved(&saved).filter(|_| !is_granted_by_caller) {
+        match self.unapproved(saved).filter(|_| !is_granted_by_caller) {
             Some(grant) => Err(Waiting(grant).into()),
             None => Ok(filled),
         }
@@ -212,34 +170,20 @@ impl Workspace {
             .collect()
     }
 
-    /// Where a table of this name is saved, which is its file if it has one there, and its name there.
-    pub(super) fn path_for_table(&self, name: &str) -> Result<(Utf8PathBuf, String)> {
-        limits::TOPIC.check("The name", name.len())?;
-        let slug = DocumentKind::slug(name);
-        let folder = self.table_folders().next().filter(|_| !slug.is_empty()).ok_or_else(|| {
-            Error::Invalid("A table needs a name with a letter or digit in it, and a project or home folder to be saved in.".into())
-        })?;
-        let old = self.table_places().into_iter().find_map(|(known, place)| match place {
-            Place::File(path) if key(&known) == key(&slug) && path.starts_with(&folder) => {
-                Some((path, known))
-            }
-            _ => None,
-        });
-        let (path, name) = old.unwrap_or_else(|| (folder.join(format!("{slug}.yaml")), slug));
-        self.logs.approvals().check_links(&path)?;
-        Ok((path, name))
+    pub(super) fn file_for_table(&self, name: &str) -> Result<YamlFile> {
+        self.file_to_save(self.folders(FOLDER).next(), name)
     }
 
     /// Returns where it is. It replaces no other, whose comments and parameters would be lost.
     pub fn save_table(&self, caller: &Caller, name: &str, table: &Table) -> Result<String> {
         caller.require(Role::Editor)?;
-        let (path, name) = self.path_for_table(name)?;
+        let YamlFile { path, name } = self.file_for_table(name)?;
         let (source, yaml) = (self.config.places.portable(&path), table.to_yaml());
         let yaml =
             caller.masked("The table", &self.config.admit("The table", &yaml, limits::TABLE)?);
         Table::parse(&yaml).map_err(|faults| Error::Invalid(faults[0].why.clone()))?;
         match path.exists() {
-            false => Confined::own_file(&path).replace(yaml.as_bytes(), Durability::Synced)?,
+            false => self.write_yaml(&path, &yaml)?,
             true if self.table(&name)?.table.to_yaml() == yaml => {}
             true => {
                 return Err(Error::Conflict(format!(

@@ -5,12 +5,12 @@ use similar::TextDiff;
 
 use super::Workspace;
 use super::tables::SavedTable;
+use super::yaml_files::{YamlFile, refusal};
 use crate::approval::{Grant, Waiting};
 use crate::base::limits;
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result, SavedDocument};
-use crate::os::confined::Confined;
-use crate::os::disk::{Durability, IoContext};
+
 use crate::projection::catalog;
 use crate::session::Kind;
 use crate::session::format::team::events::CopiedTable;
@@ -28,8 +28,6 @@ pub struct TeamEdit {
     pub values: Map<String, Value>,
     pub patch: Option<Patch>,
     pub dry_run: bool,
-    /// On the command line. No tool approves a check, whatever name its client gives.
-    pub is_typed: bool,
 }
 
 impl Workspace {
@@ -134,7 +132,7 @@ impl Workspace {
     /// What a person saves is approved by that.
     pub fn save_team(&self, caller: &Caller, edit: &TeamEdit) -> Result<(SavedDocument, Table)> {
         caller.require(Role::Manager)?;
-        let (path, name) = self.path_for_table(&edit.name)?;
+        let YamlFile { path, name } = self.file_for_table(&edit.name)?;
         let old = path
             .exists()
             .then(|| self.read_named_file(path.as_str(), limits::TABLE))
@@ -150,8 +148,7 @@ impl Workspace {
             limits::TABLE,
         )?;
         let source = self.config.places.portable(&path);
-        let table =
-            Table::parse(&yaml).map_err(|faults| super::tables::refusal(&source, &faults))?;
+        let table = Table::parse(&yaml).map_err(|faults| refusal(&source, &faults))?;
         let tables = table
             .graph
             .nodes
@@ -165,10 +162,10 @@ impl Workspace {
         team::warnings(&table.graph).into_iter().for_each(|warning| caller.notify(warning));
         if !edit.dry_run {
             self.check_no_live_run(caller, &name)?;
-            Confined::own_file(&path).replace(yaml.as_bytes(), Durability::Synced)?;
+            self.write_yaml(&path, &yaml)?;
             for grant in Grant::checks_of(&table.graph).filter(|it| !self.logs.approvals().has(it))
             {
-                match edit.is_typed && caller.is_operator() {
+                match caller.is_at_command_line() {
                     true => self.logs.approvals().remember(grant),
                     false => caller.notify(Waiting(grant).to_string()),
                 }
@@ -184,7 +181,7 @@ impl Workspace {
     /// Only from the project. Returns where it was.
     pub fn delete_team(&self, caller: &Caller, name: &str) -> Result<String> {
         caller.require(Role::Manager)?;
-        let (saved, (path, _)) = (self.team(name)?, self.path_for_table(name)?);
+        let (saved, path) = (self.team(name)?, self.file_for_table(name)?.path);
         if !path.exists() {
             return Err(Error::Denied(format!(
                 "{} is not this project's. Remove that file yourself.",
@@ -192,7 +189,6 @@ impl Workspace {
             )));
         }
         self.check_no_live_run(caller, &saved.name)?;
-        std::fs::remove_file(&path).doing("remove", &path)?;
-        Ok(saved.source)
+        self.remove_yaml(&path)
     }
 }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod collaborations;
+mod commands;
 mod direct;
 mod history;
 mod library;
@@ -16,6 +17,7 @@ mod settings;
 mod signals;
 mod tables;
 mod teams;
+mod triggers;
 
 use super::tool::Toolset;
 
@@ -95,5 +97,17 @@ pub static TOOLSETS: &[Toolset] = &[
         guidance: "A team takes a task through steps: team_start_run starts one. When a signal gives \
                    you a step, do the work, then call team_complete_step.",
         tools: &[teams::TOOLS],
+    },
+    Toolset {
+        name: "triggers",
+        on_by_default: false,
+        guidance: "To have a saved table run on a schedule or an event, use triggers_save.",
+        tools: &[triggers::TOOLS],
+    },
+    Toolset {
+        name: "commands",
+        on_by_default: false,
+        guidance: "Start a dev server or a build with commands_run, and read it with commands_output.",
+        tools: &[commands::TOOLS],
     },
 ];

@@ -8,7 +8,7 @@ use crate::mcp::params::{BACKGROUND, BUDGET, DETAIL, FILES, FROM, SEATS, WAIT};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
 use crate::report;
-use crate::report::run::{SessionContinued, Stopped};
+use crate::report::run::Stopped;
 use crate::report::session::SessionRow;
 use crate::report::usage::UsageOverview;
 use crate::report::workspace::DocumentRow;
@@ -128,14 +128,7 @@ fn resume(call: &Call) -> Result<String> {
              continue_collaboration, or put a new question to a panel.",
         );
     }
-    let outcome = call.drive_or_detach(run)?;
-    let overview = &outcome.view.session().overview;
-    Ok(runs::result(call, &outcome, None, |messages, summary| SessionContinued {
-        session_id: overview.id,
-        status: overview.status(),
-        messages,
-        summary,
-    }))
+    Ok(runs::continued(call, &call.drive_or_detach(run)?))
 }
 
 fn set_title(call: &Call) -> Result<String> {

@@ -6,7 +6,7 @@ use crate::mcp::call::Call;
 use crate::mcp::params::{BACKGROUND, BUDGET, CONTEXT, DETAIL, FILES};
 use crate::mcp::runs;
 use crate::mcp::tool::{Effect, Tool};
-use crate::report::run::SessionContinued;
+
 use crate::report::table::TableRow;
 use crate::session::Kind;
 use crate::table::Table;
@@ -53,11 +53,11 @@ fn run(call: &Call) -> Result<String> {
 
 pub fn start(call: &Call, asked: &TableCall) -> Result<String> {
     let Call { engine, caller, .. } = call;
-    let table = engine.workspace.table_to_run(asked)?;
+    let table = engine.workspace.table_to_run(&engine.workspace.table(&asked.name)?, asked)?;
     let outcome = match engine.runs.start_table(caller, &table)? {
         TableStart::Review(start) => {
             let terms = super::review::Terms {
-                min_answers: table.get("min_answers").unwrap_or(1),
+                min_answers: table.min_answers(),
                 creates_tickets: table.is_on("create_tickets"),
             };
             return super::review::finish(call, start, terms);
@@ -70,17 +70,11 @@ pub fn start(call: &Call, asked: &TableCall) -> Result<String> {
     if table.kind() == Kind::Team {
         return Ok(super::teams::result(call, &outcome));
     }
-    let overview = &outcome.view.session().overview;
-    Ok(runs::result(call, &outcome, None, |messages, summary| SessionContinued {
-        session_id: overview.id,
-        status: overview.status(),
-        messages,
-        summary,
-    }))
+    Ok(runs::continued(call, &outcome))
 }
 
 /// One text is one pair, since its value may have commas.
-fn pairs(call: &Call, name: &str) -> Result<Vec<String>> {
+pub fn pairs(call: &Call, name: &str) -> Result<Vec<String>> {
     match call.args.json(name)?.as_deref() {
         Some(serde_json::Value::String(pair)) => Ok(vec![pair.clone()]),
         _ => call.args.list(name),

@@ -26,6 +26,8 @@ pub struct Facts {
     pub closes_with_summary: bool,
     /// Once complete it goes on with a new question, and not with more rounds.
     pub takes_questions: bool,
+    /// Some of what it does takes no model, such as a check.
+    pub works_between_turns: bool,
     /// The first run has at least this many. With none, only the first seat speaks.
     pub fewest_first_rounds: u32,
 }
@@ -41,6 +43,7 @@ impl Facts {
         has_independent_seats: false,
         closes_with_summary: false,
         takes_questions: false,
+        works_between_turns: false,
         fewest_first_rounds: 0,
     };
 }

@@ -275,9 +275,25 @@ impl Taker<'_> {
         })
     }
 
+    /// Or a range, `A..B`.
     async fn one_commit(&self, rev: &str) -> Result<Taken> {
-        let head = self.commit(rev).await?;
-        let parent = self.find(&format!("{head}^")).await;
+        let (first, last) = rev
+            .split_once("..")
+            .map_or((None, rev), |(first, last)| (Some(first), last.trim_start_matches('.')));
+        let head =
+            self.commit(if last.is_empty() && first.is_some() { "HEAD" } else { last }).await?;
+        let parent = match first {
+            Some(first) => {
+                let base = self.word(&["merge-base", &self.commit(first).await?, &head]).await;
+                Some(base.ok_or_else(|| {
+                    Error::Setup(format!(
+                        "The ends of `{}` have no commit in common. Name one commit.",
+                        text::one_line(rev, 100)
+                    ))
+                })?)
+            }
+            None => self.find(&format!("{head}^")).await,
+        };
         let base = match &parent {
             Some(parent) => parent.clone(),
             // At a shallow clone's edge, git would show every file as new.
@@ -294,7 +310,12 @@ impl Taker<'_> {
             }
             None => self.empty_tree().await?,
         };
-        let (name, patches) = (format!("the commit {head:.12}"), self.diff(&[&base, &head]).await?);
+        let name = if first.is_some() {
+            format!("the commits {base:.12}..{head:.12}")
+        } else {
+            format!("the commit {head:.12}")
+        };
+        let patches = self.diff(&[&base, &head]).await?;
         let change = ChangeTaken {
             base: parent,
             head: Some(head),

@@ -10,6 +10,7 @@ use super::Runs;
 use crate::approval::{Grant, Waiting};
 use crate::base::identity::OWNER;
 use crate::base::limits;
+use crate::engine::access::HubSwitch;
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result, Run, SessionRef, Start, View};
 use crate::os::lock::Lock;
@@ -115,18 +116,8 @@ impl Runs {
         }
     }
 
-    fn permit_command(&self, caller: &Caller, text: &str) -> Result<()> {
-        if caller.is_remote()
-            && !self
-                .config
-                .env
-                .get("ROUNDTABLE_HUB_COMMANDS")
-                .is_some_and(|it| ["1", "true"].contains(&it))
-        {
-            return Err(Error::Denied(
-                "This hub runs no commands. Its operator can set ROUNDTABLE_HUB_COMMANDS=1.".into(),
-            ));
-        }
+    pub(super) fn permit_command(&self, caller: &Caller, text: &str) -> Result<()> {
+        self.access.permit_on_hub(caller, HubSwitch::Commands)?;
         let grant = Grant::Command { text: text.into() };
         if self.logs.approvals().has(&grant) { Ok(()) } else { Err(Waiting(grant).into()) }
     }

@@ -2,30 +2,28 @@
 
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
 use ulid::Ulid;
 
 use crate::base::{credentials, text};
 use crate::child::Watched;
-use crate::engine::runs::review::ReviewStart;
-use crate::engine::runs::table::TableStart;
-use crate::engine::{Caller, Error, Result, Run, View};
+use crate::engine::logs::derived_id;
+use crate::engine::runs::planned::{Planned, SUMMARY_CHARS, is_done};
+use crate::engine::{Error, Result, Run};
 use crate::model::cost::Spend;
-use crate::session::decide::Goal;
+
 use crate::session::event::Event;
-use crate::session::format::review::events::{Finding, Severity};
+
 use crate::session::format::team::events::{
     CheckFinished, CopiedTable, Node, Outcome, TableFinished,
 };
 use crate::session::format::team::route::{Stage, TeamRun};
-use crate::session::{Kind, Origin, Scope, Session, SessionId, Status};
+use crate::session::{Kind, Scope, SessionId};
 use crate::table::Table;
 
 const TICK: Duration = Duration::from_millis(50);
 const IDLE_SECONDS: u32 = 120;
 const TOTAL_SECONDS: u32 = 3600;
 const TAIL_BYTES: usize = 4000;
-const SUMMARY_CHARS: usize = 8000;
 
 impl Run {
     /// Records nothing if the run is stopped meanwhile. Going on with it then does that part again.
@@ -57,7 +55,7 @@ impl Run {
         let cannot =
             |error| Error::Setup(format!("The check of `{}` cannot be run: {error}.", node.id));
         let mut child =
-            runs.runtime.block_on(Watched::start(&runs.config, command)).map_err(cannot)?;
+            runs.runtime.block_on(Watched::start(&runs.config, &command.into())).map_err(cannot)?;
         let (idle, total) = (
             node.check_idle_timeout_sec.unwrap_or(IDLE_SECONDS),
             node.check_max_timeout_sec.unwrap_or(TOTAL_SECONDS),
@@ -101,11 +99,7 @@ impl Run {
     /// It follows from the run and its step, so that the table is started once. Being a hash, it
     /// cannot be made to name a session that is somebody's own.
     fn id_for_table(&self, run: &TeamRun) -> Ulid {
-        let digest = Sha256::digest(format!("{} {}", self.id(), run.path.len()));
-        Ulid::from_parts(
-            run.since.unsigned_abs(),
-            digest[..10].iter().fold(0, |sum, byte| sum << 8 | u128::from(*byte)),
-        )
+        derived_id(run.since.unsigned_abs(), &format!("{} {}", self.id(), run.path.len()))
     }
 
     /// With the task and what has been said, and within what is left of the run's budget.
@@ -159,39 +153,14 @@ impl Run {
             (self.runs.clone(), self.table_for(run, copied, node)?, self.id_for_table(run));
         let (mut caller, id) = (self.caller.clone(), SessionId::new(table.kind(), ulid));
         caller.cancelled = self.caller.cancelled.child_token();
-        let started = match runs
-            .logs
-            .store()
-            .find(id)
-            .map(|_| runs.sessions.read(&caller, id.into()))
-            .transpose()?
-        {
-            Some(view) if is_done(view.session(), &table) => {
-                TableStart::Review(ReviewStart::Known(view.into()))
-            }
-            Some(_) => {
-                let resume =
-                    crate::engine::Resume { budget_usd: table.get("budget"), ..Goal::Owed.into() };
-                TableStart::Session(runs.resume(&caller, id.into(), resume)?.into())
-            }
-            None => runs.start_table_as(&caller, &table, Some(ulid))?,
-        };
-        let view = match started {
-            TableStart::Review(ReviewStart::Empty(left_out)) => {
-                let passed = left_out.iter().all(|it| !it.is_missed);
-                let text = if passed {
-                    "There is nothing to review."
-                } else {
-                    "The change cannot be read."
-                };
+        let view = match runs.start_once(&caller, &table, ulid)? {
+            Planned::Empty { passed, text } => {
                 return Ok(Some(
                     TableFinished { passed, text: text.into(), spend: Spend::default() }.into(),
                 ));
             }
-            TableStart::Review(ReviewStart::Known(view)) => *view,
-            TableStart::Review(ReviewStart::Due(child)) | TableStart::Session(child) => {
-                // So that it is kept if its first turn fails, since its id cannot be used twice.
-                let child = child.of_known_session();
+            Planned::Done(view) => *view,
+            Planned::Due(child) => {
                 let outcome = child.drive(|_, _| {
                     if self.is_unwanted() {
                         caller.cancelled.cancel()
@@ -209,7 +178,7 @@ impl Run {
         } else {
             Spend::default()
         };
-        let (passed, text) = self.outcome_of(&caller, &view, &table)?;
+        let (passed, text) = runs.outcome_of(&caller, &view, &table)?;
         Ok(Some(
             TableFinished {
                 passed,
@@ -219,81 +188,4 @@ impl Run {
             .into(),
         ))
     }
-
-    /// One that has not run to its end has neither passed nor failed.
-    fn outcome_of(&self, caller: &Caller, view: &View, table: &Table) -> Result<(bool, String)> {
-        let session = view.session();
-        if !is_done(session, table) {
-            let why = session
-                .overview
-                .pause_reason
-                .as_deref()
-                .unwrap_or("`roundtable show` says what became of its seats.");
-            return Err(Error::Setup(format!(
-                "The step's session {} did not come to an end. {why}",
-                session.overview.id
-            )));
-        }
-        let Some(review) = session.review.as_deref() else {
-            let closing = session
-                .messages
-                .last()
-                .filter(|it| it.is_summary() || matches!(it.origin, Origin::Record(..)));
-            let last_words = (0..session.overview.seats.len())
-                .filter_map(|seat| Some(session.last_turn_of(seat)?.0));
-            let said = closing.map_or_else(|| last_words.collect(), |it| vec![it]).into_iter();
-            let answers = (0..session.overview.seats.len())
-                .filter(|seat| session.last_turn_of(*seat).is_some())
-                .count();
-            return Ok((
-                answers >= table.get("min_answers").unwrap_or(1),
-                Vec::from_iter(
-                    said.map(|it| {
-                        format!("{}: {}", it.speaker, text::clip(it.text(), SUMMARY_CHARS))
-                    }),
-                )
-                .join("\n\n"),
-            ));
-        };
-        let dismissed = self.runs.workspace.read(caller, |it| it.dismissals.clone())?;
-        let open = Vec::from_iter(
-            review
-                .standing_findings()
-                .into_iter()
-                .map(|it| it.1)
-                .filter(|it| !dismissed.contains_key(&it.id)),
-        );
-        let least = Severity::ALL
-            .into_iter()
-            .find(|it| Some(it.name()) == table.text("fail_on"))
-            .unwrap_or(Severity::Medium);
-        let line = |Finding { id, claim, .. }: &&Finding| {
-            format!(
-                "\n- {} {}:{}: {} ({id}). {} {}",
-                claim.severity.name(),
-                claim.path,
-                claim.line,
-                claim.title,
-                claim.why,
-                claim.fix
-            )
-        };
-        let text = format!(
-            "{}.{}",
-            text::counted(open.len(), "finding"),
-            String::from_iter(open.iter().map(line))
-        );
-        Ok((
-            open.iter().all(|it| it.claim.severity < least),
-            text::clip(text.trim_end(), SUMMARY_CHARS).into(),
-        ))
-    }
-}
-
-fn is_done(session: &Session, table: &Table) -> bool {
-    let overview = &session.overview;
-    let has_stopped_as_meant = overview.run.is_none() && overview.status() == Status::Running;
-    overview.turns > 0
-        && (matches!(overview.status(), Status::Completed | Status::Ended) || has_stopped_as_meant)
-        && session.coverage().is_none_or(|it| it.is_complete(table.get("min_answers").unwrap_or(1)))
 }

@@ -54,7 +54,7 @@ pub(super) struct Reviewing;
 
 impl Rules for Reviewing {
     fn facts(&self) -> Facts {
-        Facts { has_independent_seats: true, ..Facts::ROUNDS }
+        Facts { has_independent_seats: true, works_between_turns: true, ..Facts::ROUNDS }
     }
 
     fn next(&self, session: &Session) -> NextTurns {

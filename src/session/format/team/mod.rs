@@ -24,7 +24,12 @@ pub(super) struct Team;
 
 impl Rules for Team {
     fn facts(&self) -> Facts {
-        Facts { admits_live_seats: true, signals_every_turn: true, ..Facts::ROUNDS }
+        Facts {
+            admits_live_seats: true,
+            signals_every_turn: true,
+            works_between_turns: true,
+            ..Facts::ROUNDS
+        }
     }
 
     fn next(&self, session: &Session) -> NextTurns {

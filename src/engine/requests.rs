@@ -1,16 +1,25 @@
 //! Finds all that git has brought and that waits for a person's yes, and records that yes.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use clap::ValueEnum;
 
-use super::Upkeep;
-use crate::approval::{self, Grant, Waiting};
+use crate::approval::{self, Grant, Proposal, Waiting};
 use crate::base::event::Payload;
+use crate::engine::access::Access;
+use crate::engine::commands::{self, Commands};
+use crate::engine::inboxes::Inboxes;
+use crate::engine::logs::Logs;
+use crate::engine::runtime::Runtime;
+use crate::engine::triggers::{self, SavedTrigger, TriggerState, Triggers};
+use crate::engine::workspace::{Workspace, tables};
 use crate::engine::{Caller, Error, Result};
+use crate::persona::Library;
 use crate::persona::documents::DocumentKind;
 use crate::projection::Folded;
 use crate::session::Session;
+use crate::setup::config::Config;
 use crate::setup::hosts::Host;
 use crate::workspace::event::Event;
 use crate::workspace::safeguards;
@@ -31,12 +40,24 @@ pub struct Request {
 enum Subject {
     Grant(Grant),
     Change(Event),
+    Trigger(Box<SavedTrigger>),
+    Proposal(Proposal),
 }
 
 impl Request {
     fn new(asked_by: impl Into<String>, subject: Subject) -> Self {
         let (digest, effect) = match &subject {
             Subject::Grant(grant) => (approval::digest(grant), grant.to_string()),
+            Subject::Trigger(saved) => {
+                (approval::digest(&saved.grant()), saved.grant().to_string())
+            }
+            Subject::Proposal(it) if it.reason.is_empty() => {
+                (approval::digest(&it.grant()), it.wish.to_string())
+            }
+            Subject::Proposal(it) => (
+                approval::digest(&it.grant()),
+                format!("{}. It says: {}", it.wish, it.reason.escape_debug()),
+            ),
             Subject::Change(change) => {
                 (approval::digest(&change.encode().ok()), safeguards::describe(change))
             }
@@ -45,7 +66,45 @@ impl Request {
     }
 }
 
-impl Upkeep {
+/// Knows every part that can ask for approval.
+pub struct Requests {
+    config: Arc<Config>,
+    runtime: Arc<Runtime>,
+    logs: Arc<Logs>,
+    access: Arc<Access>,
+    workspace: Arc<Workspace>,
+    inboxes: Arc<Inboxes>,
+    triggers: Arc<Triggers>,
+    commands: Arc<Commands>,
+    personas: Arc<Library>,
+}
+
+impl Requests {
+    #[expect(clippy::too_many_arguments, reason = "they are all that this part may touch")]
+    pub(super) fn new(
+        config: &Arc<Config>,
+        runtime: &Arc<Runtime>,
+        logs: &Arc<Logs>,
+        access: &Arc<Access>,
+        workspace: &Arc<Workspace>,
+        inboxes: &Arc<Inboxes>,
+        triggers: &Arc<Triggers>,
+        commands: &Arc<Commands>,
+        personas: &Arc<Library>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            config: config.clone(),
+            runtime: runtime.clone(),
+            logs: logs.clone(),
+            access: access.clone(),
+            workspace: workspace.clone(),
+            inboxes: inboxes.clone(),
+            triggers: triggers.clone(),
+            commands: commands.clone(),
+            personas: personas.clone(),
+        })
+    }
+
     pub fn waiting(&self, caller: &Caller) -> Result<Vec<Request>> {
         caller.require_local("see what waits for approval")?;
         let (approvals, store) = (self.logs.approvals(), self.logs.store());
@@ -58,6 +117,7 @@ impl Upkeep {
                     .map(|it| Request::new(&saved.source, Subject::Grant(it))),
             );
         }
+        waiting.extend(self.waiting_to_run(caller));
         let store_links: Vec<Grant> = approvals.waiting_on(store.root()).collect();
         if store_links.is_empty() {
             waiting.extend(self.waiting_in_the_store(caller)?);
@@ -71,6 +131,29 @@ impl Upkeep {
         Ok(waiting)
     }
 
+    fn waiting_to_run(&self, caller: &Caller) -> Vec<Request> {
+        let triggers = self
+            .triggers
+            .list(caller)
+            .into_iter()
+            .filter(|it| it.state() == TriggerState::Unapproved);
+        let mut waiting = Vec::from_iter(
+            triggers.map(|it| Request::new(it.source.clone(), Subject::Trigger(it.into()))),
+        );
+        let commands = self.commands.saved(caller).into_iter().filter(|it| !it.is_approved);
+        waiting.extend(
+            commands.filter_map(|it| Some(Request::new(it.source?, Subject::Grant(it.grant?)))),
+        );
+        let approvals = self.logs.approvals();
+        for proposal in approvals.proposals().into_iter().filter(|it| !approvals.has(&it.grant())) {
+            waiting.push(Request::new(
+                format!("{} of {}", proposal.id, proposal.by.as_seen_by(&caller.actor)),
+                Subject::Proposal(proposal),
+            ));
+        }
+        waiting
+    }
+
     fn unapproved_among(&self, grants: impl Iterator<Item = Grant>) -> impl Iterator<Item = Grant> {
         grants.filter(|grant| !self.logs.approvals().has(grant))
     }
@@ -78,10 +161,12 @@ impl Upkeep {
     fn waiting_outside_the_store(&self) -> Vec<Request> {
         let places = &self.config.places;
         let documents = [DocumentKind::Prompts, DocumentKind::Skills].map(|it| it.folders(places));
-        let others = Host::value_variants()
-            .iter()
-            .map(|host| host.file())
-            .chain([crate::persona::ROLES_FOLDER, crate::engine::workspace::tables::FOLDER]);
+        let others = Host::value_variants().iter().map(|host| host.file()).chain([
+            crate::persona::ROLES_FOLDER,
+            tables::FOLDER,
+            triggers::FOLDER,
+            commands::FOLDER,
+        ]);
         let paths = [self.personas.folders(), &documents.concat()].concat().into_iter();
         let paths = paths.chain(others.map(|path| places.project.join(path)));
         let links = paths.flat_map(|path| self.logs.approvals().waiting_links(&path));
@@ -130,18 +215,50 @@ impl Upkeep {
 
     /// Records exactly these, whatever the files say by now.
     pub fn allow(&self, caller: &Caller, requests: &[Request]) -> Result<()> {
-        if !caller.is_operator() {
-            return Err(Error::Denied(
-                "An agent cannot approve anything. Ask your user to run `roundtable allow`.".into(),
-            ));
-        }
-        if !self.logs.approvals().can_record() {
-            return Err(Error::Setup("Approvals need a home folder. Set HOME.".into()));
-        }
+        require_person(caller)?;
+        self.logs.own_folder()?;
         requests.iter().try_for_each(|request| match &request.subject {
             Subject::Grant(grant) => Ok(self.logs.approvals().record(grant)?),
             Subject::Change(change) => self.workspace.approve_changes(vec![change.clone()]),
+            Subject::Trigger(saved) => self.triggers.arm(caller, saved),
+            Subject::Proposal(proposal) => {
+                self.logs.approvals().record(&proposal.grant())?;
+                self.inboxes.signal_about(
+                    caller,
+                    &proposal.by,
+                    format!("{} is approved. You can now run it, once.", proposal.id),
+                );
+                Ok(())
+            }
         })
+    }
+
+    /// Drops those that agents have proposed, and returns how many. What a file asks for waits as long as that does.
+    pub fn decline(&self, caller: &Caller, requests: &[Request]) -> Result<usize> {
+        require_person(caller)?;
+        let mut declined = 0;
+        for request in requests {
+            if let Subject::Proposal(proposal) = &request.subject
+                && self.logs.approvals().close(proposal)?
+            {
+                self.inboxes.signal_about(
+                    caller,
+                    &proposal.by,
+                    format!("{} was declined. Do not propose it again.", proposal.id),
+                );
+                declined += 1;
+            }
+        }
+        Ok(declined)
+    }
+}
+
+fn require_person(caller: &Caller) -> Result<()> {
+    match caller.is_operator() {
+        true => Ok(()),
+        false => Err(Error::Denied(
+            "An agent cannot approve anything. Ask your user to run `roundtable allow`.".into(),
+        )),
     }
 }
 
