@@ -3,7 +3,7 @@
 use crate::base::text;
 use crate::base::yaml::{self, Fault};
 
-const SECRET: &str = "{{secret:";
+const UNSURE: &str = "A secret cannot follow `<<`, or `$(` or a backtick within double quotes. Give it to a variable first, as in KEY={{secret:NAME}}; and use \"$KEY\" there.";
 
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 pub struct Command {
@@ -53,8 +53,15 @@ pub fn for_shell(command: &str) -> Result<(String, Vec<String>), String> {
     }
     let (mut script, mut names, mut quotes, mut rest) =
         (String::new(), Vec::new(), Quotes::None, command);
+    // From there on, only a whole shell would know which quotes hold.
+    let mut is_unsure = false;
     while let Some(next) = rest.chars().next() {
-        if let Some(after) = rest.strip_prefix(SECRET) {
+        if let Some(after) =
+            rest.strip_prefix("{{").and_then(|it| it.trim_start().strip_prefix("secret:"))
+        {
+            if is_unsure {
+                return Err(UNSURE.into());
+            }
             let is_name = |name: &str| {
                 name.starts_with(|c: char| c.is_ascii_alphabetic())
                     && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -72,6 +79,20 @@ pub fn for_shell(command: &str) -> Result<(String, Vec<String>), String> {
             rest = after;
             continue;
         }
+        if next == '#'
+            && quotes == Quotes::None
+            && script.chars().last().is_none_or(char::is_whitespace)
+        {
+            let (comment, after) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
+            script += comment;
+            rest = after;
+            continue;
+        }
+        is_unsure |= match quotes {
+            Quotes::None => rest.starts_with("<<"),
+            Quotes::Double => rest.starts_with("$(") || next == '`',
+            Quotes::Single => false,
+        };
         let is_escape = next == '\\' && quotes != Quotes::Single;
         quotes = match (quotes, next) {
             (Quotes::None, '\'') => Quotes::Single,
@@ -96,7 +117,14 @@ mod tests {
             for_shell(r#"a {{secret:A}} "x \" {{secret: B }}" 'y \' 'z{{secret:C}}'"#).unwrap();
         assert_eq!(script, r#"a "${A}" "x \" ${B}" 'y \' 'z'"${C}"''"#);
         assert_eq!(names, ["A", "B", "C"]);
-        for bad in [" ", "{{secret:A", "{{secret:A:-$(id)}}"] {
+        assert_eq!(for_shell("# it's\na {{ secret:A }}").unwrap().0, "# it's\na \"${A}\"");
+        for bad in [
+            " ",
+            "cat <<E\n{{secret:A}}\nE",
+            r#""$(a '{{secret:A}}')""#,
+            "{{secret:A",
+            "{{secret:A:-$(id)}}",
+        ] {
             assert!(for_shell(bad).is_err(), "{bad}");
         }
     }

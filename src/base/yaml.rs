@@ -47,7 +47,7 @@ fn unreadable(yaml: &str, error: &yaml_serde::Error) -> Fault {
         None => Fault {
             line,
             why: format!(
-                "This is not YAML: {}. Indent with spaces, and put quotes around a text that has `: ` in it or starts with `{{{{`.",
+                "This is not YAML: {}. Indent with spaces, and put quotes around a text that has `: ` in it or starts with `{{{{` or `*`.",
                 text::one_line(&said, 200)
             ),
         },

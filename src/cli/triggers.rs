@@ -6,7 +6,7 @@ use super::Shell;
 use super::terminal::{self, BOLD, DIM, PLAIN};
 use crate::base::text;
 use crate::engine::{Fired, Result, SavedTrigger};
-use crate::model::cost::Money;
+
 use crate::report::trigger::{FireRow, TriggerRow};
 use crate::trigger::history::Outcome;
 use crate::trigger::{Values, schedule};
@@ -223,13 +223,7 @@ impl Shell {
             )
             .trim_end()
             .into(),
-            format!(
-                "It starts {} {}, for up to {} each time and {} a day.",
-                trigger.table,
-                row.when,
-                Money::from_usd(row.budget_usd),
-                text::counted(trigger.max_per_day, "time")
-            ),
+            format!("It starts {} {}, for {}.", trigger.table, row.when, saved.allowance()),
         ];
         lines.extend(
             row.next.iter().map(|at| format!("  next  {}", schedule::shown(*at, &trigger.zone))),

@@ -56,7 +56,7 @@ pub struct FireSkipped {
     pub reason: String,
 }
 
-/// Another process has taken over a fire that was cut off.
+/// A process has taken over a fire that was cut off, or whose team no longer waits.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FireResumed {}
 
@@ -178,7 +178,12 @@ impl Ledger for History {
                 self.settle(&cause);
                 self.add_recent(fire(cause, Outcome::Skipped, None, Some(reason)));
             }
-            Event::FireResumed(_) => self.last.iter_mut().for_each(|open| open.resumptions += 1),
+            Event::FireResumed(_) => {
+                if let Some(fire) = &mut self.last {
+                    (fire.outcome, fire.resumptions) = (Outcome::Running, fire.resumptions + 1);
+                    self.recent.retain(|it| it.id != fire.id);
+                }
+            }
             Event::FireEnded(FireEnded { outcome, session, reason }) => {
                 let Some(ended) =
                     self.open().map(|open| Fire { outcome, session, reason, ..open.clone() })
@@ -190,7 +195,9 @@ impl Ledger for History {
                     Outcome::Stopped => self.failures,
                     _ => 0,
                 };
-                (self.last, self.last_ended_at) = (Some(ended.clone()), Some(at));
+                // The slots that passed while it lay cut off were missed, and did not overlap.
+                self.last_ended_at = Some(at).filter(|_| ended.resumptions == 0);
+                self.last = Some(ended.clone());
                 self.add_recent(ended);
             }
         }
@@ -235,6 +242,11 @@ impl History {
     /// It was claimed and has not ended, whether or not a process is at work on it.
     pub fn open(&self) -> Option<&Fire> {
         self.last.as_ref().filter(|fire| fire.outcome == Outcome::Running)
+    }
+
+    /// The session of its last fire, if that was left waiting for a live step.
+    pub fn left_waiting(&self) -> Option<SessionId> {
+        self.last.as_ref().filter(|fire| fire.outcome == Outcome::Waiting)?.session
     }
 
     pub fn knows(&self, key: &str) -> bool {
@@ -322,6 +334,20 @@ mod tests {
         );
         assert_eq!([obstacle(20, 2), obstacle(30, 2)], [Some(Obstacle::Overlap), None]);
         assert_eq!([obstacle(30, 1), obstacle(24 * 60, 1)], [Some(Obstacle::Capped(1)), None]);
+    }
+
+    #[test]
+    fn a_slot_that_passed_while_a_fire_lay_cut_off_is_caught_up() {
+        let (mut history, session) =
+            (History::default(), SessionId::new(Kind::Collab, Ulid::nil()));
+        add(&mut history, 10, FireClaimed { cause: slot(10), session });
+        add(&mut history, 25, FireResumed {});
+        add(
+            &mut history,
+            26,
+            FireEnded { outcome: Outcome::Completed, session: None, reason: None },
+        );
+        assert_eq!(history.obstacle(&slot(20), 9, None, minute(26)), None);
     }
 
     #[test]

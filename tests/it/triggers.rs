@@ -117,6 +117,10 @@ fn three_failures_in_a_row_pause_it_and_tell_the_owner() {
         (&json!("paused"), &json!([]))
     );
     assert_has(&sandbox.run(&["inbox"]), &["is paused", "3 times"]);
+    assert_has(
+        &sandbox.serve_as("owner").error("triggers_run", json!({"name": "job"})),
+        &["only the owner"],
+    );
     assert_has(&sandbox.fail(&["trigger", "resume", "job", "--agent", "qa"]), &["Only the owner"]);
     assert_eq!(sandbox.run_json(&["trigger", "resume", "job"])["state"], "armed");
 }
@@ -164,6 +168,34 @@ fn what_could_not_fire_is_refused_when_it_is_saved() {
         );
     }
     assert!(!sandbox.project.join(FILE).exists());
+}
+
+#[test]
+fn one_signal_fires_each_trigger_that_listens_for_it() {
+    let sandbox = with_table();
+    save(&sandbox, &["--on-signal", "triage"]);
+    sandbox.run(&["trigger", "save", "other", "--table", "pair", "--on-signal", "triage"]);
+    for number in 0..3 {
+        sandbox.run(&["signal", "send", "triage", &format!("Fault {number}")]);
+    }
+    assert_eq!((tick(&sandbox).len(), tick(&sandbox).len()), (6, 0));
+    assert!(sandbox.serve_as("triage").previews().is_empty());
+}
+
+#[test]
+fn a_team_that_waited_has_its_result_told_and_then_the_only_slot_fires() {
+    let sandbox = with_table();
+    sandbox.write(TABLE, "format: team\ntopic: Tidy up\nnodes: [{id: work, seat: backend@live}]\nedges: [{from: work, to: end}]");
+    save(&sandbox, &["--at", "1s"]);
+    assert_eq!(sandbox.run_json(&["trigger", "run", "job"])["outcome"], "waiting");
+    eventually("the slot is due", || shown(&sandbox)["next"] == json!([]));
+    assert_eq!(tick(&sandbox).len(), 0);
+    sandbox.serve_as("backend").json("team_complete_step", json!({"summary": "Tidied."}));
+    eventually("the slot has fired", || {
+        tick(&sandbox);
+        outcomes(&sandbox) == ["waiting", "completed"]
+    });
+    assert_has(&sandbox.run(&["inbox"]), &["The trigger job has run"]);
 }
 
 #[test]

@@ -108,10 +108,16 @@ impl Runs {
             Some(stranger) => format!("{stranger} is not on it ({})", roster.join(", ")),
             None => return Ok(if invited.is_empty() { roster } else { invited }),
         };
+        let remedy = match persona.is_built_in() {
+            true => "Name a persona of your own as its moderator, with `roster` in its frontmatter"
+                .into(),
+            false => format!(
+                "Set `roster` in the frontmatter of {}, or name another moderator",
+                persona.source
+            ),
+        };
         Err(Error::Invalid(format!(
-            "An unattended meeting may invite only its moderator's roster, and {problem}. Set \
-             `roster` in the frontmatter of {}, or name another moderator.",
-            persona.source
+            "An unattended meeting may invite only its moderator's roster, and {problem}. {remedy}."
         )))
     }
 

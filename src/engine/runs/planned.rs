@@ -85,6 +85,7 @@ impl Runs {
                 .overview
                 .pause_reason
                 .as_deref()
+                .or_else(|| session.failures.last()?.how.error.as_deref())
                 .unwrap_or("`roundtable show` says what became of its seats.");
             return Err(Error::Setup(format!(
                 "The session {} did not come to an end. {why}",

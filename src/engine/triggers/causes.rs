@@ -3,7 +3,7 @@
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
-use super::{SavedTrigger, Triggers};
+use super::{SavedTrigger, TriggerState, Triggers};
 use crate::base::identity::Actor;
 use crate::base::time::Time;
 use crate::base::{credentials, text};
@@ -92,7 +92,7 @@ impl Triggers {
         })
     }
 
-    /// Also acks those that have fired.
+    /// Also acks those that have fired every trigger that listens for them.
     fn next_signal(
         &self,
         caller: &Caller,
@@ -105,7 +105,15 @@ impl Triggers {
         for item in self.inboxes.inbox(&reader, Some(&Name::project()))?.signals {
             let (signal, key) = (&item.signal, format!("signal {}", item.signal.id));
             if saved.history.knows(&key) {
-                self.inboxes.ack_signals(&reader, &[signal.id.to_string()])?;
+                let is_owed_to = |other: &SavedTrigger| {
+                    matches!(&other.trigger.when, When::Signal(name) if name == agent)
+                        && other.state() == TriggerState::Armed
+                        && other.since() <= Some(signal.sent_at)
+                        && !other.history.knows(&key)
+                };
+                if !self.list(caller).iter().any(is_owed_to) {
+                    self.inboxes.ack_signals(&reader, &[signal.id.to_string()])?;
+                }
             } else if signal.sent_at >= since && signal.recipient.agent() == Some(agent) {
                 let (sender, said) =
                     (signal.sender.as_seen_by(&caller.actor), self.inboxes.text_of(&reader, &item));

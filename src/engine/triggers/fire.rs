@@ -17,6 +17,8 @@ use crate::engine::{Caller, Error, Result, TableCall, Traced, View};
 use crate::os::lock::Lock;
 use crate::projection::Need;
 use crate::session::event::Halt;
+use crate::session::format::team::events::Outcome as TeamOutcome;
+use crate::session::format::team::route::Stage;
 use crate::session::{Kind, Overview, SessionId, Status};
 use crate::table::{CHANGES, Table};
 use crate::trigger::When;
@@ -116,15 +118,26 @@ impl Triggers {
         }))
     }
 
-    /// The lock that says its fire was cut off, if it was.
-    pub(super) fn lock_if_cut_off(&self, saved: &SavedTrigger) -> Result<Option<Lock>> {
-        match saved.history.open() {
-            // Someone may be continuing it by hand.
-            Some(open) if !open.session.is_some_and(|id| self.logs.is_driven(id)) => {
-                Ok(Lock::acquire(&self.own_file(&saved.name, "running")?, Duration::ZERO)?)
-            }
-            _ => Ok(None),
+    fn status_of(&self, caller: &Caller, id: SessionId) -> Option<Status> {
+        Some(self.sessions.read(caller, id.into()).ok()?.session().overview.status())
+    }
+
+    /// The lock on its last fire, if that was cut off, or if the team that it left waiting is through.
+    pub(super) fn lock_if_unfinished(
+        &self,
+        caller: &Caller,
+        saved: &SavedTrigger,
+    ) -> Result<Option<Lock>> {
+        let is_through =
+            |id| matches!(self.status_of(caller, id), Some(Status::Completed | Status::Ended));
+        // Someone may be continuing it by hand.
+        let is_cut_off = |open: &Fire| !open.session.is_some_and(|id| self.logs.is_driven(id));
+        if saved.history.open().is_some_and(is_cut_off)
+            || saved.history.left_waiting().is_some_and(is_through)
+        {
+            return Ok(Lock::acquire(&self.own_file(&saved.name, "running")?, Duration::ZERO)?);
         }
+        Ok(None)
     }
 
     pub(super) fn take_over(
@@ -135,12 +148,15 @@ impl Triggers {
     ) -> Result<Option<Firing>> {
         let work = self.runtime.begin_work(caller)?;
         self.record(caller, &saved.name, |history| {
-            Vec::from_iter(history.open().map(|_| FireResumed {}.into()))
+            Vec::from_iter(
+                (history.open().is_some() || history.last == saved.history.last)
+                    .then(|| FireResumed {}.into()),
+            )
         })?;
         self.firing(caller, saved, lock, work)
     }
 
-    /// A slot that cannot fire is skipped for good. Anything else stays due.
+    /// A slot that cannot fire is skipped for good, if another follows it. Anything else stays due.
     pub(super) fn claim(
         self: &Arc<Self>,
         caller: &Caller,
@@ -150,17 +166,13 @@ impl Triggers {
         let work = self.runtime.begin_work(caller)?;
         let waiting = saved
             .history
-            .last
-            .as_ref()
-            .filter(|it| it.outcome == Outcome::Waiting)
-            .and_then(|it| it.session);
-        let still_waits = |id: &SessionId| {
-            self.sessions
-                .read(caller, (*id).into())
-                .is_ok_and(|view| view.session().overview.status() == Status::Waiting)
+            .left_waiting()
+            .filter(|id| self.status_of(caller, *id) == Some(Status::Waiting));
+        let (cap, id) = (saved.trigger.max_per_day, self.logs.new_id());
+        let is_only_slot = match (&saved.trigger.when, cause) {
+            (When::Time(schedule), Cause::Slot { at, .. }) => schedule.next(*at, *at).is_none(),
+            _ => false,
         };
-        let (waiting, cap, id) =
-            (waiting.filter(still_waits), saved.trigger.max_per_day, self.logs.new_id());
         let session = SessionId::new(
             self.table_for(&saved, cause).map_or(saved.table.table.kind(), |it| it.kind()),
             id,
@@ -177,13 +189,19 @@ impl Triggers {
                 let skip = |reason: String| {
                     vec![(id, FireSkipped { cause: cause.clone(), reason }.into())]
                 };
-                Ok(match (history.obstacle(cause, cap, waiting, now), cause) {
+                let obstacle = match history.obstacle(cause, cap, waiting, now) {
+                    Some(Obstacle::Overlap) if is_only_slot => {
+                        history.obstacle(&Cause::Manual, cap, waiting, now)
+                    }
+                    other => other,
+                };
+                Ok(match (obstacle, cause) {
                     _ if is_off => (Vec::new(), Some(Obstacle::Known)),
                     (known @ Some(Obstacle::Known), _) => (Vec::new(), known),
                     (_, Cause::Event { text, .. }) if text.is_empty() => {
                         (skip("Only the store has changed.".into()), Some(Obstacle::Known))
                     }
-                    (Some(obstacle), Cause::Slot { .. }) => {
+                    (Some(obstacle), Cause::Slot { .. }) if !is_only_slot => {
                         (skip(obstacle.to_string()), Some(obstacle))
                     }
                     (Some(obstacle), _) => (Vec::new(), Some(obstacle)),
@@ -215,9 +233,14 @@ impl Triggers {
         let saved = self.get(caller, name)?;
         saved.require_approval()?;
         let name = saved.name.clone();
-        let firing = match self.lock_if_cut_off(&saved)? {
+        if let Some(why) = saved.history.paused.as_ref().filter(|_| !caller.is_at_command_line()) {
+            return Err(Error::Denied(format!(
+                "{name} is paused, so only the owner can fire it. {why}"
+            )));
+        }
+        let firing = match self.lock_if_unfinished(caller, &saved)? {
             Some(lock) => {
-                caller.notify("Its last fire was cut off, so that one is finished instead.");
+                caller.notify("Its last fire is unfinished, so that one is finished instead.");
                 self.take_over(caller, saved, lock)?.ok_or(Obstacle::Known)
             }
             None => self.claim(caller, saved, &Cause::Manual)?,
@@ -288,7 +311,8 @@ impl Firing {
         );
         let recipients =
             triggers.recipients(caller, saved).unwrap_or_else(|_| vec![triggers.owner()]);
-        triggers.tell(caller, (fire.id, "result"), &recipients, told.trim_end());
+        let subject = if outcome == Outcome::Waiting { "waiting" } else { "result" };
+        triggers.tell(caller, (fire.id, subject), &recipients, told.trim_end());
         let ended = FireEnded {
             outcome,
             session,
@@ -330,6 +354,12 @@ impl Firing {
             run.drive_unwatched().and_then(|()| read(id))
         };
         let begun = fire.session.map(|id| runs.planned_session(caller, id)).transpose()?.flatten();
+        if let Some(id) = fire.session.filter(|id| begun.is_some() && id.kind != table.kind()) {
+            let text = format!(
+                "The trigger has another table now. `roundtable continue {id}` finishes this session."
+            );
+            return Ok((Outcome::Stopped, Some(id), text));
+        }
         let mut view = match begun.filter(|view| is_settled(&view.session().overview)) {
             Some(view) => view,
             None if fire.resumptions > MOST_RESUMPTIONS => {
@@ -366,6 +396,14 @@ impl Firing {
         let (Self { triggers, caller, .. }, overview) = (self, &view.session().overview);
         if let Some(seats) = overview.waiting_for().filter(|_| overview.id.kind == Kind::Team) {
             return Ok((Outcome::Waiting, format!("It waits for {seats}.")));
+        }
+        if view
+            .session()
+            .team
+            .as_ref()
+            .is_some_and(|run| run.stage == Stage::Over(TeamOutcome::Cancelled))
+        {
+            return Ok((Outcome::Stopped, "Its run was cancelled.".into()));
         }
         if !is_done(view.session(), table)
             && (was_stopped(overview) || caller.cancelled.is_cancelled())

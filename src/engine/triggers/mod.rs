@@ -33,6 +33,7 @@ use crate::os::confined::Confined;
 use crate::os::disk::Durability;
 use crate::persona::documents::key;
 use crate::projection::Need;
+use crate::session::Kind;
 use crate::setup::config::Config;
 use crate::token::Role;
 use crate::trigger::history::{Cause, Event, History, TriggerArmed, TriggerDeleted, TriggerPaused};
@@ -111,15 +112,23 @@ impl SavedTrigger {
         self.trigger.budget_usd.or(tables).unwrap_or(DEFAULT_BUDGET_USD)
     }
 
+    /// It follows "for".
+    pub fn allowance(&self) -> String {
+        let each = match self.table.table.kind() {
+            Kind::Meeting => "one turn".into(),
+            _ => format!("up to {}", Money::from_usd(self.budget_usd())),
+        };
+        format!("{each} each time and {} a day", text::counted(self.trigger.max_per_day, "time"))
+    }
+
     pub(in crate::engine) fn grant(&self) -> Grant {
         let Self { trigger, table, .. } = self;
         let given = ["topic", "set"].map(|key| trigger.values.list(key)).concat();
         let effect = format!(
-            "start the table {} {}, for up to {} each time and {} a day{}. The table ({}) is {}",
+            "start the table {} {}, for {}{}. The table ({}) is {}",
             table.name,
             trigger.occasion(),
-            Money::from_usd(self.budget_usd()),
-            text::counted(trigger.max_per_day, "time"),
+            self.allowance(),
             if given.is_empty() { String::new() } else { format!(", with {}", given.join("; ")) },
             table.source,
             text::clip(&serde_json::Value::from(table.table.to_fields()).to_string(), 1000),
@@ -366,6 +375,11 @@ impl Triggers {
         let source = self.workspace.remove_yaml(&file.path)?;
         self.record(caller, &file.name, |history| {
             running = history.open().and_then(|fire| fire.session);
+            if let Some(id) = history.left_waiting() {
+                caller.notify(format!(
+                    "Its run {id} is left as it is. `roundtable teams cancel {id}` ends it."
+                ));
+            }
             vec![TriggerDeleted {}.into()]
         })?;
         self.mark(&file.name)?.remove()?;

@@ -49,11 +49,14 @@ impl Triggers {
     /// The fire that this trigger is due for, if this process is the one to run it.
     fn poll(self: &Arc<Self>, caller: &Caller, saved: SavedTrigger) -> Result<Option<Firing>> {
         let Some(since) = saved.since() else { return Ok(None) };
-        if let Some(lock) = self.lock_if_cut_off(&saved)? {
+        let is_paused = saved.state() == TriggerState::Paused;
+        if !is_paused && let Some(lock) = self.lock_if_unfinished(caller, &saved)? {
             return self.take_over(caller, saved, lock);
         }
         if saved.state() != TriggerState::Armed {
-            if saved.history.open().is_none() {
+            if is_paused
+                || (saved.history.open().is_none() && saved.history.left_waiting().is_none())
+            {
                 self.unmark(caller, &saved.name)?;
             }
             return Ok(None);
