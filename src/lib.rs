@@ -13,6 +13,7 @@ mod child;
 mod cli;
 mod collection;
 mod command;
+mod database;
 mod engine;
 #[cfg(all(unix, any(test, fuzzing)))]
 pub mod fuzzing;
@@ -23,6 +24,7 @@ mod model;
 mod os;
 mod persona;
 mod projection;
+mod projects;
 mod provider;
 mod report;
 mod session;

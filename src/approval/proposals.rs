@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Approvals, Grant};
 use crate::base::identity::Actor;
-use crate::base::limits;
+use crate::base::{limits, text};
 use crate::os::confined::Confined;
 use crate::os::disk::{DiskError, Durability};
+use crate::setup::config::ConnectionKind;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Proposal {
@@ -20,7 +21,19 @@ pub struct Proposal {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Wish {
-    Command { text: String },
+    Command {
+        text: String,
+    },
+    /// One use of a connection, in words that say all of it.
+    Use {
+        what: String,
+    },
+    /// With the TOML of its table's keys.
+    Connection {
+        of: ConnectionKind,
+        name: String,
+        keys: String,
+    },
 }
 
 /// It follows "would".
@@ -28,6 +41,15 @@ impl std::fmt::Display for Wish {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Command { text } => write!(f, "run the command `{}` once", text.escape_debug()),
+            Self::Use { what } => f.write_str(what),
+            Self::Connection { of, name, keys } => {
+                write!(
+                    f,
+                    "add [{}.{name}] to your config.toml, for every project, with {}",
+                    of.key(),
+                    text::printable(&keys.trim().replace('\n', ", "))
+                )
+            }
         }
     }
 }

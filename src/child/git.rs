@@ -73,6 +73,12 @@ pub fn tip(config: &Config, branch: &str) -> Option<String> {
     )
 }
 
+/// Where git would look for it.
+pub fn hook(config: &Config, name: &str) -> Option<Utf8PathBuf> {
+    let path = ask_in_project(config, &["rev-parse", "--git-path", &format!("hooks/{name}")])?;
+    Some(super::folder(config).join(path))
+}
+
 /// Whether two commits exist and have one in common.
 pub fn are_related(config: &Config, one: &str, other: &str) -> bool {
     ask_in_project(config, &["merge-base", one, other]).is_some()

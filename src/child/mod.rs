@@ -7,6 +7,7 @@ mod ignoring;
 pub mod job;
 mod nesting;
 mod read_only_git;
+pub mod ssh;
 mod watched;
 
 use std::process::{ExitStatus, Stdio};

@@ -125,6 +125,31 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<super::commands::CommandsCommand>,
     },
+    /// List the databases and SSH hosts that agents may name
+    #[command(after_help = "Example:\n  roundtable connections log")]
+    Connections {
+        #[command(subcommand)]
+        command: Option<super::workbench::ConnectionsCommand>,
+    },
+    /// List the projects in which you have used roundtable
+    #[command(after_help = "Example:\n  roundtable projects")]
+    Projects {
+        #[command(subcommand)]
+        command: Option<super::workbench::ProjectsCommand>,
+    },
+    /// List what is worth keeping, and is no ticket yet
+    #[command(after_help = "Example:\n  roundtable ideas add \"Bill by the hour\"")]
+    Ideas {
+        #[command(subcommand)]
+        command: Option<super::workbench::IdeasCommand>,
+    },
+    /// For git's prepare-commit-msg hook: offer an agent's draft
+    #[command(after_help = "Example:\n  roundtable commit-draft .git/COMMIT_EDITMSG")]
+    CommitDraft {
+        file: camino::Utf8PathBuf,
+        /// Where git has the message from; with one, nothing is offered
+        source: Option<String>,
+    },
     /// Finish an interrupted run, or run another round
     #[command(
         after_help = "Example:\n  roundtable continue last --rounds 2 --seat cfo=ollama:qwen3:14b"

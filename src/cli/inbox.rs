@@ -232,6 +232,20 @@ impl Shell {
             self.caller.actor.agent =
                 self.engine.inboxes.window_name(&window, "").unwrap_or_else(configured);
         }
+        // A conversation that is resumed or compacted is not a new one.
+        let is_fresh = input["hook_event_name"] == "SessionStart"
+            && !matches!(input["source"].as_str(), Some("resume" | "compact"));
+        if let Some(note) =
+            is_fresh.then(|| self.engine.notes.take_after_restart(&self.caller)).flatten()
+        {
+            self.out.line(
+                PLAIN,
+                &format!(
+                    "Before this conversation began, you ({}) left yourself this note:\n\n{note}\n",
+                    self.caller.actor.agent
+                ),
+            );
+        }
         let (news, reader) =
             (self.engine.inboxes.news_for(&self.caller, &window)?, &self.caller.actor);
         if news.is_empty() {

@@ -10,6 +10,7 @@ use super::commands::CommandsCommand;
 use super::inbox::SignalCommand;
 use super::library::{AgentCommand, FileCommand};
 use super::review::ReviewCommand;
+use super::workbench::{ConnectionsCommand, IdeasCommand, ProjectsCommand};
 use crate::base::limits::Limit;
 use crate::base::{limits, text};
 use crate::engine::{Error, Result};
@@ -165,6 +166,9 @@ impl Command {
                     ),
             }
             | Self::Title { title: text, .. }
+            | Self::Connections { command: Some(ConnectionsCommand::Query { sql: text, .. }) }
+            | Self::Projects { command: Some(ProjectsCommand::Create { mission: text, .. }) }
+            | Self::Ideas { command: Some(IdeasCommand::Add { text, .. }) }
             | Self::Agents { command: Some(AgentCommand::Spawn { prompt: text, .. }) }
             | Self::Backlog {
                 command:

@@ -30,6 +30,7 @@ mod terminal;
 mod triggers;
 mod upkeep;
 mod usage;
+mod workbench;
 
 use std::io::{BufRead, IsTerminal, Read};
 use std::process::ExitCode;
@@ -254,6 +255,12 @@ impl Shell {
             Command::Tables { command } => self.tables(command),
             Command::Trigger { command } => self.trigger(command),
             Command::Commands { command } => self.commands(command),
+            Command::Connections { command } => self.connections(command),
+            Command::Projects { command } => self.projects(command),
+            Command::Ideas { command } => self.ideas(command),
+            Command::CommitDraft { file, source } => {
+                self.engine.notes.offer_draft(&file, source.as_deref().unwrap_or(""))
+            }
             Command::Allow(args) => self.allow(&args),
             Command::Verify => self.verify(),
             Command::Rebuild { forget_branches } => {

@@ -21,6 +21,9 @@ pub struct InitArgs {
     /// Keep collections, and so signals and mail, out of git
     #[arg(long)]
     no_git_inboxes: bool,
+    /// Install a prepare-commit-msg hook that offers an agent's draft
+    #[arg(long, conflicts_with = "print")]
+    git_hook: bool,
 }
 
 impl Shell {
@@ -76,7 +79,11 @@ impl Shell {
             }
             return Ok(());
         }
-        let changed = self.engine.upkeep.init(&self.caller, &init)?;
+        let install_hook =
+            || self.engine.notes.install_hook(&self.engine.upkeep.program(&self.caller)?);
+        let hook = args.git_hook.then(install_hook).transpose()?.flatten();
+        let mut changed = self.engine.upkeep.init(&self.caller, &init)?;
+        changed.extend(hook);
         let changed: Vec<_> = changed.iter().map(|path| self.short(path)).collect();
         let lines: Vec<String> = changed.iter().map(|path| format!("Wrote {path}")).collect();
         self.answer_with(

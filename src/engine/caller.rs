@@ -20,8 +20,7 @@ pub struct Caller {
     pub role: Option<Role>,
     pub(super) token: Option<Ulid>,
     pub cancelled: CancellationToken,
-    /// The user has said yes to what an earlier try of this request needed.
-    pub has_consent: bool,
+    pub consent: Consent,
     /// It is a command that was typed, and no call of a tool.
     pub is_typed: bool,
     /// Shows how far a long job has come.
@@ -33,6 +32,15 @@ pub struct Caller {
     /// Each session that was asked for by less than its id, with what it was called.
     resolved: Arc<Mutex<Vec<(String, SessionId)>>>,
     notices: Arc<Mutex<Vec<String>>>,
+}
+
+/// What came of the question that an earlier try of this request had for the user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Consent {
+    Unasked,
+    Given,
+    /// The host has no way to ask.
+    Unobtainable,
 }
 
 /// The sessions that a connection has started or acted on.
@@ -47,7 +55,7 @@ impl Caller {
             actor,
             role: None,
             token: None,
-            has_consent: false,
+            consent: Consent::Unasked,
             is_typed: false,
             cancelled,
             on_notice: None,

@@ -116,7 +116,7 @@ impl Commands {
     }
 
     fn proposed(&self, proposal: &Proposal) -> Option<KnownCommand> {
-        let Wish::Command { text } = &proposal.wish;
+        let Wish::Command { text } = &proposal.wish else { return None };
         let command = Command { description: proposal.reason.clone(), text: text.clone() };
         Some(self.known(&proposal.id, None, command, Some(proposal.grant())))
     }

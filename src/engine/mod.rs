@@ -8,11 +8,14 @@ mod access;
 mod admit;
 mod caller;
 mod commands;
+mod connections;
 mod effects;
 mod error;
 mod findings;
 mod inboxes;
 mod logs;
+mod notes;
+
 mod requests;
 mod runs;
 mod runtime;
@@ -30,9 +33,11 @@ use std::sync::Arc;
 
 use access::Access;
 pub use access::tokens::new_secret;
-pub use caller::{Caller, UsedSessions};
+pub use caller::{Caller, Consent, UsedSessions};
 use commands::Commands;
 pub use commands::{CommandScope, KnownCommand};
+use connections::Connections;
+pub use connections::uses::Use;
 use effects::Effects;
 pub use error::{Error, ErrorKind, Result, Traced};
 use findings::Findings;
@@ -43,6 +48,7 @@ pub use inboxes::presence::{Attendee, Presence, Window};
 use logs::Logs;
 pub use logs::ledger::Brought;
 pub use logs::view::{Condition, View};
+use notes::Notes;
 pub use requests::Request;
 use requests::Requests;
 use runs::Runs;
@@ -102,6 +108,8 @@ pub struct Engine {
     pub runs: Arc<Runs>,
     pub triggers: Arc<Triggers>,
     pub commands: Arc<Commands>,
+    pub connections: Arc<Connections>,
+    pub notes: Arc<Notes>,
     pub requests: Arc<Requests>,
     pub upkeep: Arc<Upkeep>,
 }
@@ -120,6 +128,11 @@ impl Engine {
         let workspace = Workspace::new(&config, &logs, &personas);
         let inboxes = Inboxes::new(&config, &runtime, &logs, &access, &workspace, providers.push());
         let tickets = Tickets::new(&config, &logs, &access, &workspace, &inboxes);
+        let notes = Notes::new(&config, &logs);
+        let commands = Commands::new(&config, &runtime, &logs, &access, &workspace, &inboxes);
+        let connections = Connections::new(
+            &config, &runtime, &logs, &access, &workspace, &inboxes, &commands, &providers,
+        );
         let spending = Spending::new(&config, &logs, &access, &workspace, &inboxes);
         let effects = Effects::new(&logs, &access, &workspace, &inboxes, &tickets);
         let seating =
@@ -127,16 +140,33 @@ impl Engine {
         let sessions = Sessions::new(&config, &runtime, &logs, &access, &effects, &seating);
         let findings = Findings::new(&config, &logs, &workspace, &tickets, &sessions);
         let runs = Runs::new(
-            &config, &runtime, &logs, &access, &workspace, &spending, &effects, &seating,
-            &sessions, &providers,
+            &config,
+            &runtime,
+            &logs,
+            &access,
+            &workspace,
+            &spending,
+            &effects,
+            &seating,
+            &sessions,
+            &connections,
+            &providers,
         );
         let triggers = Triggers::new(
             &config, &runtime, &logs, &access, &workspace, &inboxes, &spending, &sessions,
             &findings, &runs,
         );
-        let commands = Commands::new(&config, &runtime, &logs, &access, &workspace, &inboxes);
+
         let requests = Requests::new(
-            &config, &runtime, &logs, &access, &workspace, &inboxes, &triggers, &commands,
+            &config,
+            &runtime,
+            &logs,
+            &access,
+            &workspace,
+            &inboxes,
+            &triggers,
+            &commands,
+            &connections,
             &personas,
         );
         let upkeep = Upkeep::new(
@@ -157,6 +187,8 @@ impl Engine {
             runs,
             triggers,
             commands,
+            connections,
+            notes,
             requests,
             upkeep,
         })

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 
-use crate::approval::{self, Grant, Proposal, Waiting};
+use crate::approval::{self, Grant, Proposal, Waiting, Wish};
 use crate::base::event::Payload;
 use crate::engine::access::Access;
 use crate::engine::commands::{self, Commands};
+use crate::engine::connections::Connections;
 use crate::engine::inboxes::Inboxes;
 use crate::engine::logs::Logs;
 use crate::engine::runtime::Runtime;
@@ -76,6 +77,7 @@ pub struct Requests {
     inboxes: Arc<Inboxes>,
     triggers: Arc<Triggers>,
     commands: Arc<Commands>,
+    connections: Arc<Connections>,
     personas: Arc<Library>,
 }
 
@@ -90,6 +92,7 @@ impl Requests {
         inboxes: &Arc<Inboxes>,
         triggers: &Arc<Triggers>,
         commands: &Arc<Commands>,
+        connections: &Arc<Connections>,
         personas: &Arc<Library>,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -101,6 +104,7 @@ impl Requests {
             inboxes: inboxes.clone(),
             triggers: triggers.clone(),
             commands: commands.clone(),
+            connections: connections.clone(),
             personas: personas.clone(),
         })
     }
@@ -222,11 +226,29 @@ impl Requests {
             Subject::Change(change) => self.workspace.approve_changes(vec![change.clone()]),
             Subject::Trigger(saved) => self.triggers.arm(caller, saved),
             Subject::Proposal(proposal) => {
-                self.logs.approvals().record(&proposal.grant())?;
+                let next = match &proposal.wish {
+                    Wish::Connection { of, name, keys } => {
+                        self.connections.declare(*of, name, keys)?;
+                        self.logs
+                            .approvals()
+                            .close(proposal)
+                            .map(|_| "The connection is there now.")?
+                    }
+                    Wish::Command { .. } => self
+                        .logs
+                        .approvals()
+                        .record(&proposal.grant())
+                        .map(|()| "You can now run it, once.")?,
+                    Wish::Use { .. } => self
+                        .logs
+                        .approvals()
+                        .record(&proposal.grant())
+                        .map(|()| "Make the same call again.")?,
+                };
                 self.inboxes.signal_about(
                     caller,
                     &proposal.by,
-                    format!("{} is approved. You can now run it, once.", proposal.id),
+                    format!("{} is approved. {next}", proposal.id),
                 );
                 Ok(())
             }

@@ -1,6 +1,6 @@
 //! What a tool's code is given, and the steps that several tools share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::args::Args;
@@ -13,8 +13,8 @@ use crate::engine::{
     Caller, EndOutcome, EndRequest, Engine, Error, ModelChoice, Progress, Result, Resume, Run,
     RunOutcome, SessionOptions, SessionRef, Start, SummaryDelivery, View,
 };
-use crate::model::Tuning;
 use crate::model::tuning::{BadTuning, parse_effort, parse_temperature};
+use crate::model::{Media, Tuning};
 use crate::report;
 use crate::report::digest::Digest;
 use crate::session::decide::Goal;
@@ -37,6 +37,8 @@ pub struct Call {
     pub connection: Arc<Connection>,
     pub caller: Caller,
     pub args: Args,
+    /// They follow the text of its result.
+    pub images: Arc<Mutex<Vec<Media>>>,
 
     pub progress_updates: tokio::sync::mpsc::UnboundedSender<CallProgress>,
 }

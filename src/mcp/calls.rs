@@ -1,7 +1,7 @@
 //! One tool call, from its request to its result.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -15,12 +15,13 @@ use tokio::sync::mpsc;
 use super::args::{Args, Param};
 use super::call::{Call, CallProgress};
 use super::connection::Connection;
-use super::consent::Consent;
+use super::consent::Asked;
 use super::tool::{Effect, Tool};
 use super::tools::TOOLSETS;
-use super::{args, consent, page};
+use super::{args, consent, page, projects};
 use crate::base::text;
-use crate::engine::{Caller, Engine, Error, Result};
+use crate::engine::{Caller, Consent, Engine, Error, Result};
+use crate::os::lock::locked;
 use crate::session::Names;
 
 /// Some hosts give up on a call that has been quiet for 30 s.
@@ -34,6 +35,7 @@ pub fn definition(tool: &Tool, connection: &Connection, names: &Names) -> model:
     };
     let annotations = match tool.effect {
         Effect::Reads => hints.clone().read_only(true).open_world(false),
+        Effect::ReadsOutside => hints.clone().read_only(true).open_world(true),
         Effect::Appends => writes(false, false),
         Effect::Sets => writes(false, false).idempotent(true),
         Effect::Spends => writes(false, true),
@@ -44,6 +46,7 @@ pub fn definition(tool: &Tool, connection: &Connection, names: &Names) -> model:
         .params
         .iter()
         .copied()
+        .chain(projects::param_of(tool))
         .filter(|param| param.toolset.is_none_or(|name| connection.has_toolset(name)))
         .collect();
     model::Tool::new(tool.name, tool.description, args::schema(&listed, names))
@@ -58,29 +61,39 @@ pub async fn answer(
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
     let checked = find(connection, &request.name).and_then(|tool| {
-        Ok((tool, Args::new(request.arguments.take().unwrap_or_default(), tool.params)?))
+        let mut values = request.arguments.take().unwrap_or_default();
+        let project = projects::take_named(tool, connection, &mut values)?;
+        Ok((tool, project, Args::new(values, tool.params)?))
     });
-    let (tool, args) = match checked {
+    let (tool, project, args) = match checked {
         Ok(checked) => checked,
         Err(error) => return result(engine, Err(error), Vec::new()).into(),
     };
+    let images = Arc::new(Mutex::new(Vec::new()));
     // The tool runs on a thread of its own, so it outlives a cancelled request and a panic in it is only an error.
-    let run = async |has_consent| {
+    let run = async |consent| {
         args.ignored().into_iter().for_each(|notice| caller.notify(notice));
         if tool.effect == Effect::Spends {
             connection.take_warnings().iter().for_each(|warning| caller.notify(warning));
         }
         let (progress_updates, taken) = mpsc::unbounded_channel();
         let mut caller = caller.clone();
-        caller.has_consent = has_consent;
-        let call = Call {
+        caller.consent = consent;
+        let project = project.clone();
+        let mut call = Call {
             engine: engine.clone(),
             connection: connection.clone(),
             caller,
             args: args.clone(),
             progress_updates,
+            images: images.clone(),
         };
         let running = engine.blocking(move |_| {
+            if let Some(name) = project {
+                call.engine = crate::projects::sibling(&call.engine, &call.caller, &name)?;
+                // Its sessions are not among those that this connection has used.
+                call.caller.used = Default::default();
+            }
             let result = (tool.run)(&call);
             call.connection.stay_present();
             if let Some(news) = call.connection.take_news() {
@@ -91,28 +104,32 @@ pub async fn answer(
         send_progress(context, tool.name, taken).await;
         running.await
     };
-    let mut outcome = run(false).await;
+    let mut outcome = run(Consent::Unasked).await;
     if let Err(Error::NeedsConsent(question)) = &outcome {
         let asked = match consent::answer_in(&request) {
-            Some(is_yes) => Consent::Answered(is_yes),
+            Some(is_yes) => Asked::Answered(is_yes),
             None => consent::ask(context, question).await,
         };
         match asked {
-            Consent::Answered(true) => outcome = run(true).await,
-            Consent::Answered(false) => {
+            Asked::Answered(true) => outcome = run(Consent::Given).await,
+            Asked::Answered(false) => {
                 outcome = Err(Error::Denied(
                     "The user did not confirm, so nothing was changed. Do not try again unless \
                      they ask."
                         .into(),
                 ))
             }
-            Consent::Deferred(request) => return (*request).into(),
-            Consent::Impossible => {}
+            Asked::Deferred(request) => return (*request).into(),
+            Asked::Impossible => outcome = run(Consent::Unobtainable).await,
         }
     }
     caller
         .tell_of_names(&outcome.as_ref().map_or_else(|error| error.to_string().into(), Cow::from));
-    result(engine, outcome, caller.take_notices()).into()
+    let mut result = result(engine, outcome, caller.take_notices());
+    result
+        .content
+        .extend(locked(&images).iter().map(|it| ContentBlock::image(it.base64(), it.kind.mime())));
+    result.into()
 }
 
 fn find(connection: &Connection, name: &str) -> Result<&'static Tool> {

@@ -27,6 +27,10 @@ pub fn describe(
     if OVERVIEW_TOPICS.contains(&topic.trim().to_lowercase().as_str()) {
         return Ok(Capabilities::Overview(overview(engine, caller, enabled).into()));
     }
+    Ok(search_manual(caller, topic))
+}
+
+pub fn search_manual(caller: &Caller, topic: &str) -> Capabilities {
     let row = |it: &manual::Section| ManualSection {
         page: it.page,
         heading: it.heading,
@@ -36,14 +40,14 @@ pub fn describe(
     if sections.is_empty() {
         caller.notify("The manual has none of those words. Try others.");
     }
-    Ok(Capabilities::Manual { sections })
+    Capabilities::Manual { sections }
 }
 
 fn overview(engine: &Engine, caller: &Caller, enabled: &[&Toolset]) -> ServerOverview {
     let (on, off): (Vec<_>, Vec<_>) =
         TOOLSETS.iter().partition(|toolset| enabled.iter().any(|on| on.name == toolset.name));
     let access = |effect| match effect {
-        Effect::Reads => ToolAccess::Read,
+        Effect::Reads | Effect::ReadsOutside => ToolAccess::Read,
         Effect::Discards | Effect::Ends => ToolAccess::Destructive,
         Effect::Appends | Effect::Sets | Effect::Spends => ToolAccess::Write,
     };

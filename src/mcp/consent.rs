@@ -14,23 +14,23 @@ const KEY: &str = "consent";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// What came of asking the user.
-pub enum Consent {
+pub enum Asked {
     Answered(bool),
     /// The client is to ask, and then call again.
     Deferred(Box<InputRequiredResult>),
     Impossible,
 }
 
-pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Consent {
+pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Asked {
     let form = json!({"mode": "form", "message": question, "requestedSchema": {"type": "object", "properties": {}}});
     let can_ask = context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
     let form = match serde_json::from_value::<ElicitRequestParams>(form) {
         Ok(form) if can_ask => form,
-        _ => return Consent::Impossible,
+        _ => return Asked::Impossible,
     };
     if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
         let request = InputRequest::Elicitation(ElicitRequest::new(form));
-        return Consent::Deferred(
+        return Asked::Deferred(
             InputRequiredResult::from_input_requests([(KEY.into(), request)].into()).into(),
         );
     }
@@ -38,7 +38,7 @@ pub async fn ask(context: &RequestContext<RoleServer>, question: &str) -> Consen
         .ct
         .run_until_cancelled(context.peer.create_elicitation_with_timeout(form, Some(PATIENCE)))
         .await;
-    Consent::Answered(answer.and_then(Result::ok).is_some_and(|answer| is_yes(&json!(answer))))
+    Asked::Answered(answer.and_then(Result::ok).is_some_and(|answer| is_yes(&json!(answer))))
 }
 
 /// What the user said to a question that was deferred.

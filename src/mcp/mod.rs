@@ -12,6 +12,7 @@ mod line;
 mod output;
 mod page;
 mod params;
+mod projects;
 mod prompts;
 mod resources;
 mod runs;

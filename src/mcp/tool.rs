@@ -18,6 +18,8 @@ pub struct Tool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     Reads,
+    /// Reads from a database or a page.
+    ReadsOutside,
     /// Adds to a log, each time it is called.
     Appends,
     /// Changes a state; calling it again changes nothing more.
@@ -65,6 +67,8 @@ pub fn enabled(
     let is_wanted = |toolset: &&Toolset| {
         has("all")
             || has(toolset.name)
+ // What `ssh_connect` starts is read and stopped as a command.
+ || (toolset.name == "commands" && has("ssh"))
             || (toolset.on_by_default && (wanted.is_empty() || has("default")))
     };
     all.iter().filter(is_wanted).collect()

@@ -4,6 +4,7 @@
 
 pub mod command;
 pub mod compare;
+pub mod connection;
 pub mod digest;
 pub mod inbox;
 pub mod memory;
@@ -29,6 +30,12 @@ use serde::{Serialize, Serializer};
 pub enum List<T> {
     Agents(Vec<T>),
     Collections(Vec<T>),
+    Comments(Vec<T>),
+    Connections(Vec<T>),
+    Ideas(Vec<T>),
+    Pages(Vec<T>),
+    Projects(Vec<T>),
+    Secrets(Vec<T>),
     Memories(Vec<T>),
     Messages(Vec<T>),
     Prompts(Vec<T>),

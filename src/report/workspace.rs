@@ -12,11 +12,13 @@ use crate::engine::{Edit, SavedDocument};
 use crate::model::Provider;
 use crate::persona::Persona;
 use crate::workspace::backlog::{Backlog, Status, Ticket, show_id};
+use crate::workspace::ideas::{self, Idea};
 use crate::workspace::quota::{Action, Metric, Period, Rule, SavedRule};
 use crate::workspace::settings::{Layers, Source};
 
 /// Claude Code's descriptions run to pages of examples.
 const DESCRIPTION_CHARS: usize = 300;
+const MOST_MOCKUPS: usize = 10;
 
 /// All of a ticket but its texts.
 #[skip_serializing_none]
@@ -32,7 +34,40 @@ pub struct TicketRow<'a> {
     blocked: bool,
     blocked_by: Vec<String>,
     session_id: Option<&'a str>,
+    idea_id: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mockups: Vec<MockupRow<'a>>,
     description_room: usize,
+}
+
+#[derive(Clone, Serialize)]
+struct MockupRow<'a> {
+    title: String,
+    file: &'a str,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize)]
+pub struct IdeaRow<'a> {
+    pub idea_id: String,
+    pub text: &'a str,
+    by: String,
+    at: Time,
+    session_id: Option<&'a str>,
+    pub ticket_id: Option<String>,
+}
+
+impl<'a> IdeaRow<'a> {
+    pub fn of((Idea { meta, added }, ticket): &'a (Idea, Option<Ulid>), reader: &Actor) -> Self {
+        Self {
+            idea_id: ideas::show_id(meta.id),
+            text: &added.text,
+            by: meta.by.as_seen_by(reader),
+            at: meta.at,
+            session_id: added.session.as_deref(),
+            ticket_id: ticket.map(show_id),
+        }
+    }
 }
 
 impl<'a> TicketRow<'a> {
@@ -48,6 +83,15 @@ impl<'a> TicketRow<'a> {
             blocked: backlog.is_blocked(ticket),
             blocked_by: ticket.blocked_by.iter().map(|id| show_id(*id)).collect(),
             session_id: ticket.session.as_deref(),
+            idea_id: ticket.idea.map(ideas::show_id),
+            // A ticket must fit one result.
+            mockups: ticket
+                .mockups
+                .iter()
+                .rev()
+                .take(MOST_MOCKUPS)
+                .map(|it| MockupRow { title: text::one_line(&it.title, 100), file: &it.file })
+                .collect(),
             description_room: ticket.room(),
         }
     }

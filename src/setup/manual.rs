@@ -11,6 +11,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "cli.md",
     "commands.md",
     "configuration.md",
+    "connections.md",
     "costs.md",
     "files.md",
     "git.md",
@@ -36,6 +37,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "tools.md",
     "triggers.md",
     "tutorial.md",
+    "workbench.md",
     "workspace.md",
 ];
 
@@ -64,6 +66,15 @@ fn sections(page: &'static str, text: &'static str) -> Vec<Section> {
             heading: text.lines().next().unwrap_or("").trim_start_matches(['#', ' ']),
             text,
         })
+        .collect()
+}
+
+/// The reference has one for each tool, so only its title is given.
+pub fn headings(page: &'static str, text: &'static str) -> Vec<&'static str> {
+    sections(page, text)
+        .iter()
+        .map(|it| it.heading)
+        .take(if page == REFERENCE { 1 } else { usize::MAX })
         .collect()
 }
 

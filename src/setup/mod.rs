@@ -3,4 +3,5 @@
 pub mod config;
 pub mod hosts;
 pub mod manual;
+pub mod projects;
 pub mod trace;

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod connection;
+pub mod databases;
 mod files;
 mod git;
 mod grep;
@@ -15,14 +16,14 @@ use std::sync::{Arc, OnceLock};
 
 use camino::Utf8PathBuf;
 pub use own::specs as own_tools;
-use servers::Servers;
+pub use servers::Servers;
 use tokio_util::sync::CancellationToken;
 pub use view::View;
 
 use crate::base::{credentials, text};
 use crate::model::{ToolCall, ToolResult, ToolSpec};
 use crate::provider::Providers;
-use crate::setup::config::Config;
+use crate::setup::config::{Config, DATABASE_PREFIX};
 
 const LABEL_CHARS: usize = 160;
 
@@ -69,6 +70,9 @@ impl Toolbox {
         let stop = CancellationToken::new();
         let _stop_on_drop = stop.clone().drop_guard();
         let outcome = match &task.spec.foreign {
+            Some(tool) if let Some(name) = tool.server.strip_prefix(DATABASE_PREFIX) => {
+                databases::call(&self.config, name, tool, &task).await
+            }
             Some(tool) => self.servers.call(tool, &task).await,
             None => own::run(self.clone(), task, stop).await,
         };
@@ -93,6 +97,6 @@ pub fn label(call: &ToolCall) -> String {
 }
 
 /// Before a text is cut, since half a key is not recognised.
-fn without_secrets(config: &Config, text: &str) -> String {
+pub fn without_secrets(config: &Config, text: &str) -> String {
     credentials::mask(&config.secrets.scrub(text)).0
 }

@@ -60,6 +60,11 @@ impl Servers {
 
     /// Those that the user's configuration lets seats call.
     pub async fn tools_of(&self, name: &str, server: &McpServer) -> Result<Vec<ToolSpec>, String> {
+        if server.tools.is_empty() {
+            return Err(format!(
+                "[mcp.{name}] lends seats nothing. Give it `tools`, the list of its tools that they may call."
+            ));
+        }
         let listed = self.ask(name, server, None, None).await;
         let listed = listed.map_err(|trouble| {
             without_secrets(&self.config, &format!("The MCP server `{name}` {trouble}"))
@@ -110,10 +115,29 @@ impl Servers {
         let server = server.ok_or("This tool is no longer lent. Go on without it.")?;
         let arguments = task.call.parsed().unwrap_or_default().into();
         let answer = self.ask(name, server, Some(task.seat), Some((tool, &arguments))).await;
-        Ok(self.result_of(&answer.map_err(|trouble| format!("The server {trouble}"))?, task))
+        Ok(self.result_of(
+            &answer.map_err(|trouble| format!("The server {trouble}"))?,
+            &task.spec.name,
+            task.room,
+        ))
     }
 
-    fn result_of(&self, answer: &Value, task: &Task) -> ToolResult {
+    /// For an agent, which is not held to the server's `tools`.
+    pub async fn relay(
+        &self,
+        name: &str,
+        server: &McpServer,
+        call: (&str, &Value),
+        room: usize,
+    ) -> Result<ToolResult, String> {
+        let answer = self.ask(name, server, None, Some(call)).await;
+        let answer = answer.map_err(|trouble| {
+            without_secrets(&self.config, &format!("The MCP server `{name}` {trouble}"))
+        })?;
+        Ok(self.result_of(&answer, call.0, room))
+    }
+
+    fn result_of(&self, answer: &Value, tool: &str, room: usize) -> ToolResult {
         let (mut texts, mut media) = (Vec::new(), Vec::new());
         for block in answer["content"].as_array().into_iter().flatten() {
             let inner = if block["type"] == "resource" { &block["resource"] } else { block };
@@ -123,7 +147,7 @@ impl Servers {
                         .decode(encoded)
                         .ok()
                         .filter(|it| it.len() <= limits::MEDIA.max && media.len() < MOST_MEDIA);
-                    match bytes.and_then(|bytes| Media::new(&task.spec.name, &bytes)) {
+                    match bytes.and_then(|bytes| Media::new(tool, &bytes)) {
                         Some(found) => media.push(found),
                         None => texts.push(format!(
                             "[It also returned {}, which cannot be shown.]",
@@ -141,12 +165,12 @@ impl Servers {
             texts.extend(media.first().map(|it| format!("It returned {}.", it.kind.noun())));
         }
         let mut text = without_secrets(&self.config, &texts.join("\n"));
-        if text.len() > task.room {
+        if text.len() > room {
             let note = format!(
                 "\n[It is cut here, of {} bytes. For the rest, ask the tool for less at a time.]",
                 text.len()
             );
-            text.truncate(text.floor_char_boundary(task.room.saturating_sub(note.len())));
+            text.truncate(text.floor_char_boundary(room.saturating_sub(note.len())));
             text += &note;
         }
         ToolResult { text, is_error: answer["isError"] == true, media }

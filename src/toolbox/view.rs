@@ -108,6 +108,24 @@ impl View {
         Ok(relative.into())
     }
 
+    /// For a file that is yet to be made. Git may ignore it.
+    pub fn vacant(&self, given: &str) -> Result<Confined, String> {
+        let path = disk::normalize(&self.root.join(given.trim()));
+        let relative = path
+            .strip_prefix(&self.root)
+            .or_else(|_| path.strip_prefix(&self.config.places.project))
+            .map_err(|_| outside(given))?;
+        if self.is_off_limits(relative) {
+            return Err(off_limits(given));
+        }
+        if self.root.join(relative).symlink_metadata().is_ok() {
+            return Err(format!(
+                "{given} exists, and is not replaced. Give the name of a new file."
+            ));
+        }
+        Ok(Confined::at_target_of(self.root.clone()).join(relative))
+    }
+
     /// As [`Self::named`], for what is there now, with links resolved.
     pub fn existing(&self, given: &str) -> Result<Utf8PathBuf, String> {
         let named = self.named(given)?;
@@ -149,7 +167,7 @@ impl Checker<'_> {
     pub fn permit(&mut self, given: &str, relative: &Utf8Path) -> Result<(), String> {
         let is_folder = self.view.root.join(relative).is_dir();
         if self.view.is_off_limits(relative) {
-            Err(format!("{given} is off limits: it may hold secrets, or other sessions."))
+            Err(off_limits(given))
         } else if self
             .ignored
             .as_mut()
@@ -164,6 +182,10 @@ impl Checker<'_> {
     pub fn allows(&mut self, relative: &str) -> bool {
         self.permit("", relative.into()).is_ok()
     }
+}
+
+fn off_limits(given: &str) -> String {
+    format!("{given} is off limits: it may hold secrets, or other sessions.")
 }
 
 fn outside(given: &str) -> String {

@@ -24,6 +24,9 @@ use crate::report::usage::UsageOverview;
 use crate::report::workspace::{DocumentRow, TicketRow};
 use crate::token::Role;
 
+/// It has an origin of its own, so it has no cookie and cannot reach the dashboard. It loads nothing.
+const MOCKUP_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; \
+                             img-src data:; font-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'self'";
 const HISTORY_PAGE: usize = 30;
 const INBOX_ITEMS: usize = 100;
 const USAGE_ROWS: usize = 50;
@@ -40,6 +43,7 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/usage", get(spend))
         .route("/backlog", get(backlog))
         .route("/backlog/{id}", get(ticket))
+        .route("/mockups/{file}", get(mockup))
 }
 
 #[derive(Clone, Serialize)]
@@ -273,6 +277,16 @@ async fn ticket(visit: Visit, Path(id): Path<String>) -> Response {
             let backlog = engine.tickets.backlog(caller)?;
             let page = crate::projection::backlog::ticket(&backlog, backlog.find(&id)?);
             json(Rendered { document: None, html: markdown(&page) })
+        })
+        .await
+}
+
+async fn mockup(visit: Visit, Path(file): Path<String>) -> Response {
+    visit
+        .respond(move |engine, _| {
+            let (bytes, mime) = engine.tickets.mockup(&file)?;
+            Ok(([("content-type", mime), ("content-security-policy", MOCKUP_POLICY)], bytes)
+                .into_response())
         })
         .await
 }

@@ -14,7 +14,7 @@ use super::{Site, refuse};
 use crate::base::limits;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                      connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors \
+                      connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors \
                       'none'";
 const HEADERS: [(&str, &str); 5] = [
     ("content-security-policy", POLICY),
@@ -43,7 +43,10 @@ pub async fn check(State(site): State<Arc<Site>>, request: Request, next: Next) 
         _ => next.run(request).await,
     };
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        // A mockup has a policy of its own.
+        if !(name == "content-security-policy" && response.headers().contains_key(name)) {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
     }
     response
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
 use super::Refusal;
-use super::event::{Event, TicketCreated, TicketUpdated};
+use super::event::{Event, MockupPublished, TicketCreated, TicketUpdated};
 use super::links::Links;
 use crate::base::event::Meta;
 use crate::base::identity::{Actor, Address};
@@ -64,6 +64,8 @@ pub struct Ticket {
     pub created_at: Time,
     pub session: Option<String>,
     pub team: Option<String>,
+    pub idea: Option<Ulid>,
+    pub mockups: Vec<MockupPublished>,
     pub blocked_by: Vec<Ulid>,
     pub comments: Vec<Comment>,
 }
@@ -228,7 +230,7 @@ impl Backlog {
         let comment = |text: String, session| Comment { by: by.clone(), at: *at, text, session };
         match event {
             Event::TicketCreated(created) => {
-                let TicketCreated { title, description, assignee, reviewer, session, team } =
+                let TicketCreated { title, description, assignee, reviewer, session, team, idea } =
                     created.clone();
                 self.push(Ticket {
                     id: *id,
@@ -243,6 +245,8 @@ impl Backlog {
                     created_at: *at,
                     session,
                     team,
+                    idea,
+                    mockups: Vec::new(),
                     blocked_by: Vec::new(),
                     comments: Vec::new(),
                 });
@@ -287,11 +291,15 @@ impl Backlog {
                     ticket.blocked_by.retain(|id| *id != link.blocked_by)
                 });
             }
+            Event::MockupPublished(mockup) => {
+                self.change(mockup.ticket, |ticket| ticket.mockups.push(mockup.clone()))
+            }
             Event::TicketDeleted(deleted) => self.delete(deleted.ticket),
             Event::BacklogReordered(order) => {
                 order.first.iter().rev().for_each(|id| self.move_to_top(*id))
             }
             Event::SignalPlanned(_)
+            | Event::IdeaAdded(_)
             | Event::AgentSpawned(_)
             | Event::AgentClosed(_)
             | Event::SettingChanged(_)

@@ -28,6 +28,8 @@ crate::base::event::events! {
     required QuotaRuleDeleted = "quota_rule_deleted",
     optional FindingDismissed = "finding_dismissed",
     optional FindingRestored = "finding_restored",
+    optional IdeaAdded = "idea_added",
+    optional MockupPublished = "mockup_published",
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +47,26 @@ pub struct TicketCreated {
     /// The name of the team that is to work on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub team: Option<String>,
+    /// The idea that it was promoted from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idea: Option<Ulid>,
+}
+
+/// Something that is worth keeping, and is no ticket yet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct IdeaAdded {
+    pub text: String,
+    /// The id of the session that it comes from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MockupPublished {
+    pub ticket: Ulid,
+    pub title: String,
+    /// In the store's `mockups/`: its hash and its extension.
+    pub file: String,
 }
 
 /// What is absent stays as it was. An empty address means nobody.

@@ -3,6 +3,7 @@
 pub mod action_items;
 pub mod backlog;
 pub mod event;
+pub mod ideas;
 mod links;
 pub mod quota;
 pub mod safeguards;
@@ -24,6 +25,8 @@ use crate::base::identity::Address;
 #[derive(Debug, Default)]
 pub struct WorkspaceState {
     pub backlog: Backlog,
+    /// The oldest first.
+    pub ideas: Vec<ideas::Idea>,
     /// The signals that its changes call for, in order.
     pub signals: Vec<(Meta, SignalPlanned)>,
     /// By name, in lower case.
@@ -41,6 +44,7 @@ impl Ledger for WorkspaceState {
     fn evolve(&mut self, meta: Meta, event: Event) {
         match event {
             Event::SignalPlanned(planned) => self.signals.push((meta, planned)),
+            Event::IdeaAdded(added) => self.ideas.push(ideas::Idea { meta, added }),
             Event::AgentSpawned(agent) => {
                 _ = self.spawned.entry(agent.name.to_lowercase()).or_insert(agent)
             }
@@ -75,6 +79,8 @@ pub enum Refusal {
          ending of it."
     )]
     NoSuchTicket(String),
+    #[error("Idea not found: {0}. List the ideas to see their ids.")]
+    NoSuchIdea(String),
     #[error("`{0}` is ambiguous: it ends both {1} and {2}. Give more of the id.")]
     AmbiguousTicket(String, String, String),
     #[error(

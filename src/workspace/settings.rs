@@ -85,8 +85,32 @@ pub const MOST_STEPS: Setting = Setting {
     default: "25",
     is_consent_gate: false,
 };
-pub const ALL: [&Setting; 6] =
-    [&SPAWN_CONSENT, &MOST_SPAWNED, &MESSAGING, &EFFORT, &SEAT_TOOLS, &MOST_STEPS];
+pub const BROWSER_ACCESS: Setting = Setting {
+    key: "browser_access",
+    variable: "ROUNDTABLE_BROWSER_ACCESS",
+    about: "The agent may use the browser tools",
+    kind: Kind::Flag { strict: false },
+    default: "false",
+    is_consent_gate: true,
+};
+pub const BROWSER_CONSENT: Setting = Setting {
+    key: "ask_before_test_tools",
+    variable: "ROUNDTABLE_ASK_BEFORE_TEST_TOOLS",
+    about: "The user confirms before an agent first uses the browser",
+    kind: Kind::Flag { strict: true },
+    default: "true",
+    is_consent_gate: true,
+};
+pub const ALL: [&Setting; 8] = [
+    &SPAWN_CONSENT,
+    &MOST_SPAWNED,
+    &MESSAGING,
+    &EFFORT,
+    &SEAT_TOOLS,
+    &MOST_STEPS,
+    &BROWSER_ACCESS,
+    &BROWSER_CONSENT,
+];
 
 pub(super) fn keys() -> String {
     ALL.map(|setting| setting.key).join(", ")

@@ -36,6 +36,29 @@ impl Workflow<'_> {
         Ok(vec![created.into()])
     }
 
+    /// The same message is sent once. The ids are for its memory and its signal.
+    pub fn notify_done(
+        &self,
+        ticket: &Ticket,
+        message: &str,
+        [memory, signal]: [Ulid; 2],
+    ) -> Decision {
+        if ticket.status != Status::Done {
+            return Err(Refusal::WrongStatus(ticket.label(), ticket.status, "announced as done"));
+        }
+        let comment =
+            format!("Told its creator that it is done. {}", message.trim()).trim_end().to_owned();
+        if ticket.comments.iter().any(|said| said.text == comment) {
+            return Ok(Vec::new());
+        }
+        let text =
+            format!("Your ticket {} is done. {}", ticket.label(), message.trim()).trim_end().into();
+        Ok(vec![
+            TicketCommented { ticket: ticket.id, text: comment, session: None }.into(),
+            SignalPlanned { memory, signal, recipient: ticket.creator.address(), text }.into(),
+        ])
+    }
+
     pub fn update(&self, ticket: &Ticket, update: TicketUpdated) -> Decision {
         let mut after = ticket.clone();
         after.update(&update);

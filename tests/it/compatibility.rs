@@ -18,6 +18,7 @@ fn frozen_store() -> Sandbox {
 #[test]
 fn the_frozen_store_has_every_released_type_of_event() {
     let unreleased = [
+        "connection_used",
         "files_attached",
         "critique_planned",
         "tools_lent",
@@ -45,6 +46,8 @@ fn the_frozen_store_has_every_released_type_of_event() {
         "fire_ended",
         "finding_dismissed",
         "finding_restored",
+        "idea_added",
+        "mockup_published",
     ];
     let logs: String = Sandbox::files(&Sandbox::fixture("format-1")).into_values().collect();
     let source: String =

@@ -92,14 +92,22 @@ fn every_route_and_tool_is_tried_as_nobody_a_viewer_and_another_user() {
     let signal = string(&note["signal_id"]);
     let ticket = ann.call("backlog_create", json!({"title": "Fix it"})).json()["ticket_id"].take();
     let arguments = |id: &str| {
-        json!({
-            "session_id": id, "collaboration_id": id, "meeting_id": id, "a": id, "b": id, "message_id": mail["message_id"],
-            "memory_id": note["memory_id"], "signal_ids": [signal], "name": "own", "member": "bob/dev", "recipient": "dev", "to": "dev",
-            "agent": "cfo", "agents": "cfo,skeptic", "participants": "cfo", "messages": [{"role": "user", "content": "x"}], "timeout_seconds": 0,
-            "summary": "x", "run_id": id, "agenda": "x", "topic": "x", "message": "x", "prompt": "x", "content": "x", "body": "x", "status": "active",
-        "title": "x", "text": "x", "ticket_id": ticket, "ticket_ids": [ticket], "blocked_by": ticket, "approve": true, "key": "effort",
-        "table": "decide", "command": "true", "value": "low", "provider": "ollama", "metric": "spend", "period": "day", "threshold": 1,
-        })
+        let workbench = json!({
+            "connection": "x", "sql": "SELECT 1", "direction": "upload", "local_path": "x", "remote_path": "x", "host": "x", "url": "x", "target": "x",
+            "function": "x", "mission": "x", "idea_id": "x", "path": "x", "page": "hub", "query": "x", "description": "x",
+        });
+        merged(
+            workbench,
+            json!({
+                "session_id": id, "collaboration_id": id, "meeting_id": id, "a": id, "b": id, "message_id": mail["message_id"],
+                "memory_id": note["memory_id"], "signal_ids": [signal], "name": "own", "member": "bob/dev", "recipient": "dev", "to": "dev",
+                "agent": "cfo", "agents": "cfo,skeptic", "participants": "cfo", "messages": [{"role": "user", "content": "x"}], "timeout_seconds": 0,
+                "summary": "x", "run_id": id, "agenda": "x", "topic": "x", "message": "x", "prompt": "x", "content": "x", "body": "x", "status": "active",
+            "title": "x", "text": "x", "ticket_id": ticket, "ticket_ids": [ticket], "blocked_by": ticket, "approve": true, "key": "effort",
+
+            "table": "decide", "command": "true", "value": "low", "provider": "ollama", "metric": "spend", "period": "day", "threshold": 1,
+            }),
+        )
     };
 
     let (before, calls) = (truth(&sandbox), sandbox.model.count());

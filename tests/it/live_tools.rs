@@ -96,7 +96,7 @@ fn a_real_model_reviews_a_change_to_its_end() {
 }
 
 /// The page's script writes its code, so only a browser can show it.
-fn serve_page() -> String {
+pub fn serve_page() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     let page = "<title>Door</title><h1></h1><script>document.title = document.querySelector('h1').innerText = 'The code is ' + 69 * 71</script>";
@@ -114,17 +114,18 @@ fn serve_page() -> String {
     url
 }
 
+pub fn playwright(tools: &str) -> String {
+    let chromium = which::which(std::env::var("CHROMIUM").unwrap_or("chromium".into())).unwrap();
+    format!(
+        "[mcp.browser]\ncommand = {:?}\nargs = ['--headless', '--isolated', '--no-sandbox', '--executable-path', {chromium:?}]\ntools = [{tools}]",
+        variable("ROUNDTABLE_LIVE_PLAYWRIGHT")
+    )
+}
+
 #[test]
 #[ignore = "run it through tests/live/run"]
 fn a_seat_reads_a_page_through_playwright() {
-    let chromium = which::which(std::env::var("CHROMIUM").unwrap_or("chromium".into())).unwrap();
-    let server = |tools: &str| {
-        format!(
-            "[mcp.browser]\ncommand = {:?}\nargs = ['--headless', '--isolated', '--no-sandbox', '--executable-path', {chromium:?}]\ntools = [{tools}]",
-            variable("ROUNDTABLE_LIVE_PLAYWRIGHT")
-        )
-    };
-    let (url, mut sandbox) = (serve_page(), on("openai-chat", &server("'browser_navigate'")));
+    let (url, mut sandbox) = (serve_page(), on("openai-chat", &playwright("'browser_navigate'")));
     sandbox.set("PATH", variable("PATH"));
     let (_, answer) = ask(
         &sandbox,
@@ -134,7 +135,9 @@ fn a_seat_reads_a_page_through_playwright() {
     assert_has(&answer, &["4899"]);
 
     // The small model takes one step at most, so a script takes the others.
-    sandbox.configure(&server("'browser_navigate', 'browser_snapshot', 'browser_take_screenshot'"));
+    sandbox.configure(&playwright(
+        "'browser_navigate', 'browser_snapshot', 'browser_take_screenshot'",
+    ));
     sandbox.model.script([
         Act::call("browser__browser_navigate", json!({"url": url})),
         Act::call("browser__browser_snapshot", json!({})),

@@ -20,6 +20,11 @@ pub const TOOLSETS: &[&str] = &[
     "teams",
     "triggers",
     "commands",
+    "db",
+    "ssh",
+    "browser",
+    "projects",
+    "workbench",
 ];
 
 fn tools_in(toolsets: Option<&str>) -> Vec<Value> {
@@ -60,7 +65,8 @@ fn the_tool_reference_is_current() {
     let (default, all, mut count) = (tools_in(None), tools_in(Some("all")), 0);
     for toolset in TOOLSETS {
         // Some arguments are listed only with another toolset.
-        let own = tools_in(Some(toolset));
+        let mut own = tools_in(Some(toolset));
+        own.retain(|it| *toolset == "commands" || !string(&it["name"]).starts_with("commands_"));
         let tools: Vec<&Value> =
             all.iter().filter(|tool| own.iter().any(|it| it["name"] == tool["name"])).collect();
         writeln!(

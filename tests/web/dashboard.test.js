@@ -1,6 +1,8 @@
 // The dashboard in a real Chromium. With SCREENSHOTS set to a folder, each page is saved there.
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
@@ -166,4 +168,24 @@ test("panels, history, personas, the board, inboxes and usage", async (t) => {
   await page.getByText("fix is ready").waitFor({ state: "hidden" });
   await button(page, "Ack").click();
   await page.getByText("Nothing is waiting").waitFor();
+});
+
+test("a mockup runs its own script, and cannot act as the dashboard", async (t) => {
+  const box = await sandbox(t, function* () {});
+  writeFileSync(join(box.cwd, "login.html"), `<html lang="en"><title>Login</title><main><h1>Log in</h1><p></p></main><script>
+    const tries = [() => parent.document.title, () => document.cookie, () => localStorage.length, () => fetch("/api/me")];
+    Promise.allSettled(tries.map(async (it) => it())).then((all) => document.querySelector("p").append(all.map((it) => it.status).join()));
+  </script>`);
+  const call = await box.stdio();
+  const { ticket_id } = await call("backlog_create", { title: "A new login" });
+  const { mockups } = await call("backlog_publish_mockup", { ticket_id, path: "login.html" });
+  const { url } = await box.listen("ui", "--port", "0");
+  const page = await open(t, url);
+  await link(page, "Board").click();
+  await button(page, "A new login").click();
+  await page.frameLocator("iframe").getByText("rejected,rejected,rejected,rejected").waitFor();
+  await inspect(page, "mockup");
+  // Opened by itself it is its own parent.
+  await page.goto(new URL(`/api/mockups/${mockups[0].file}`, url).href);
+  await page.getByText("fulfilled,rejected,rejected,rejected").waitFor();
 });

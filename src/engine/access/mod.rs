@@ -66,7 +66,7 @@ impl Caller {
     }
 
     /// For what only someone at this machine may do, whatever route leads to it.
-    pub(in crate::engine) fn require_local(&self, what: &str) -> Result<()> {
+    pub fn require_local(&self, what: &str) -> Result<()> {
         if self.is_remote() {
             Err(Error::Denied(format!("Over HTTP nobody may {what}. Ask the hub's operator.")))
         } else {

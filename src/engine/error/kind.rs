@@ -103,7 +103,7 @@ fn of_workspace(refusal: &workspace::Refusal) -> ErrorKind {
     use workspace::Refusal::*;
     match refusal {
         AmbiguousTicket(..) | NoRoom(_) | NoSuchSetting(_) | BadValue(..) => ErrorKind::Invalid,
-        NoSuchTicket(_) => ErrorKind::NotFound,
+        NoSuchTicket(_) | NoSuchIdea(_) => ErrorKind::NotFound,
         ReviewerIsFixed(_) | OwnWork | NotYours(..) | OwnerOnly(..) => ErrorKind::Denied,
         Cycle(..) | Blocked(..) | NeedsReview(..) | WrongStatus(..) => ErrorKind::Conflict,
     }

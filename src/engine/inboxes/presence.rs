@@ -80,6 +80,7 @@ impl Inboxes {
         {
             return;
         }
+        self.logs.register();
         if let Some(window) = named {
             self.name_window(window, &present.client, &present.actor.agent);
         }

@@ -10,7 +10,7 @@ pub mod partials;
 mod queue;
 pub mod view;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -27,6 +27,7 @@ use crate::os::confined::Confined;
 use crate::os::lock::{Lock, locked};
 use crate::session::{Scope, SessionId};
 use crate::setup::config::Config;
+use crate::setup::projects::Project;
 
 /// For what must happen once: the same `cause` gives the same id in any process.
 pub(in crate::engine) fn derived_id(unix_millis: u64, cause: &str) -> Ulid {
@@ -47,6 +48,7 @@ pub struct Logs {
     queues: queue::Queues,
     last_id: Mutex<Ulid>,
     hints: OnceLock<watch::Receiver<()>>,
+    registered: Once,
 }
 
 impl Logs {
@@ -64,6 +66,7 @@ impl Logs {
             queues: Default::default(),
             last_id: Mutex::default(),
             hints: OnceLock::new(),
+            registered: Once::new(),
         })
     }
 
@@ -109,9 +112,19 @@ impl Logs {
 
     /// Before a write.
     pub(in crate::engine) fn prepare_store(&self) -> Result<()> {
+        self.register();
         Ok(self.store.prepare(|marker| {
             InCheckout::find(&self.config, marker).is_some_and(|marker| marker.is_on_a_branch())
         })?)
+    }
+
+    /// So that the user's other projects can find this one.
+    pub(in crate::engine) fn register(&self) {
+        self.registered.call_once(|| {
+            if let Err(error) = Project::of(&self.config).register(&self.config) {
+                tracing::debug!(%error, "the project is not listed");
+            }
+        });
     }
 
     /// So that nothing personal is added to a file that git tracks.

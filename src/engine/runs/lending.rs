@@ -10,7 +10,7 @@ use crate::model::Target;
 use crate::persona::Frontmatter;
 use crate::session::event::{Event, ToolsLent};
 use crate::session::{Ask, Session};
-use crate::setup::config::{NONE, READ};
+use crate::setup::config::{DATABASE_PREFIX, Database, NONE, READ};
 use crate::toolbox::{self, Toolbox};
 use crate::workspace::settings::{MOST_STEPS, SEAT_TOOLS};
 
@@ -57,7 +57,7 @@ impl Runs {
         Ok(lending)
     }
 
-    /// Each name is `read`, `none` or an MCP server's. With no names, nothing changes.
+    /// Each name is `read`, `none`, `db:NAME` or an MCP server's. With no names, nothing changes.
     pub(super) fn lend(&self, caller: &Caller, named: &[String]) -> Result<Lending> {
         let toolbox = Toolbox::new(&self.config, &self.providers, self.access.hidden_from(caller));
         limits::TOOLS.check("`tools`", named.len())?;
@@ -95,7 +95,8 @@ impl Runs {
                 NONE => Vec::new(),
                 READ if self.config.places.has_project() => toolbox::own_tools(&self.config),
                 READ => return Err(Error::Invalid("The server was not started in a project folder, so there is nothing to read. Leave `tools` out.".into())),
-                _ => {
+                _ if let Some(name) = name.strip_prefix(DATABASE_PREFIX) => self.connections.tools_for_seats(caller, name)?,
+_ => {
                     let listing = toolbox.servers.tools_of(name, file.server(name).map_err(Error::Invalid)?);
                     let listing = self.runtime.shutdown().run_until_cancelled(listing);
                     self.runtime.block_on(listing).ok_or(Error::ShuttingDown)?.map_err(Error::Setup)?
@@ -121,6 +122,9 @@ impl Runs {
     }
 
     pub(super) fn permit_server(&self, caller: &Caller, name: &str) -> Result<()> {
+        if let Some(name) = name.strip_prefix(DATABASE_PREFIX) {
+            return self.connections.get::<Database>(caller, name).map(drop);
+        }
         match self.config.file().server(name) {
             found if caller.is_remote() && !found.as_ref().is_ok_and(|server| server.is_on_hub) => {
                 Err(Error::Denied(format!(

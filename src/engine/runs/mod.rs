@@ -20,6 +20,7 @@ pub mod turns;
 use std::sync::Arc;
 
 use crate::engine::access::Access;
+use crate::engine::connections::Connections;
 use crate::engine::effects::Effects;
 use crate::engine::logs::Logs;
 use crate::engine::runtime::Runtime;
@@ -41,6 +42,7 @@ pub struct Runs {
     effects: Arc<Effects>,
     seating: Arc<Seating>,
     sessions: Arc<Sessions>,
+    connections: Arc<Connections>,
     providers: Arc<Providers>,
 }
 
@@ -56,6 +58,7 @@ impl Runs {
         effects: &Arc<Effects>,
         seating: &Arc<Seating>,
         sessions: &Arc<Sessions>,
+        connections: &Arc<Connections>,
         providers: &Arc<Providers>,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -68,6 +71,7 @@ impl Runs {
             effects: effects.clone(),
             seating: seating.clone(),
             sessions: sessions.clone(),
+            connections: connections.clone(),
             providers: providers.clone(),
         })
     }

@@ -5,10 +5,12 @@ use ulid::Ulid;
 
 use super::model_calls::{ModelCalls, ToolOutcome};
 use super::run::Run;
+use crate::database::Question;
 use crate::engine::Result;
 use crate::model::ToolResult;
 use crate::session::Step;
 use crate::session::event::{Event, ToolAnswered};
+use crate::setup::config::DATABASE_PREFIX;
 use crate::toolbox::{self, Task};
 
 const UNKNOWN: &str = "The run was interrupted during this call, so whether it took effect is \
@@ -58,6 +60,27 @@ impl Run {
                     continue;
                 }
             };
+            if let Some(tool) = &spec.foreign
+                && let Some(name) = tool.server.strip_prefix(DATABASE_PREFIX)
+            {
+                let seat =
+                    format!("{} in {}", self.session().seat_name(step.asked.seat), self.id());
+                let record = |question: Question| {
+                    self.runs.connections.record_question(&self.caller, name, question, Some(seat))
+                };
+                if let Err(error) =
+                    toolbox::databases::with_question(tool, &step.reply.calls[index], record)
+                {
+                    refused.push((
+                        index,
+                        ToolResult::error(format!(
+                            "It was not run, since it could not be logged. {}",
+                            error.without_text()
+                        )),
+                    ));
+                    continue;
+                }
+            }
             debug!(tool = spec.name, "tool started");
             let task = Task {
                 spec,

@@ -67,7 +67,7 @@ impl Upkeep {
         })
     }
 
-    fn check_store(&self, caller: &Caller) -> Vec<Check> {
+    pub(super) fn check_store(&self, caller: &Caller) -> Vec<Check> {
         let (root, quiet) = (self.logs.store().root(), caller.detached());
         let (health, detail) = match self
             .logs
@@ -96,7 +96,7 @@ impl Upkeep {
             .collect()
     }
 
-    fn check_files(&self, caller: &Caller) -> Vec<Check> {
+    pub(super) fn check_files(&self, caller: &Caller) -> Vec<Check> {
         let check = |area, health, detail| Check { area, health, detail };
         let env = match (&self.config.env.file, self.config.env.config_folder()) {
             (Some(file), _) => check(".env", Health::Ok, format!("{file} is read.")),

@@ -23,18 +23,21 @@ pub struct Init {
 }
 
 impl Upkeep {
+    /// What hosts and hooks are to run.
+    pub fn program(&self, caller: &Caller) -> Result<String> {
+        if which::which(PROGRAM).is_ok() {
+            return Ok(PROGRAM.into());
+        }
+        caller.notify(
+            "roundtable is not on your PATH, so hosts get this binary's absolute path. \
+             Install it and run this again before you commit that.",
+        );
+        Ok(std::env::current_exe().doing("find", PROGRAM.into())?.to_string_lossy().into())
+    }
+
     fn server_command(&self, caller: &Caller, init: &Init) -> Result<ServerCommand> {
-        let command = if which::which(PROGRAM).is_ok() {
-            PROGRAM.into()
-        } else {
-            caller.notify(
-                "roundtable is not on your PATH, so hosts get this binary's absolute path. \
-                 Install it and run this again before you commit that.",
-            );
-            std::env::current_exe().doing("find", PROGRAM.into())?.to_string_lossy().into()
-        };
         Ok(ServerCommand {
-            command,
+            command: self.program(caller)?,
             store: init.names_store.then(|| self.config.places.portable(self.logs.store().root())),
         })
     }

@@ -5,6 +5,7 @@ pub mod init;
 pub mod models;
 pub mod reassemble;
 pub mod repair;
+mod report;
 mod sides;
 pub mod verify;
 

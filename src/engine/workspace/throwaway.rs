@@ -6,7 +6,7 @@ use super::Workspace;
 use crate::base::identity::agent_name;
 use crate::base::{limits, text};
 use crate::engine::admit::Admit;
-use crate::engine::{Caller, Error, Result};
+use crate::engine::{Caller, Consent, Error, Result};
 use crate::persona::{Frontmatter, Persona};
 use crate::session::event::PersonaText;
 use crate::workspace::WorkspaceState;
@@ -42,7 +42,7 @@ impl Workspace {
         let agent = Some(caller.actor.agent.as_str());
         let most = self.setting(caller, &MOST_SPAWNED, agent)?.effective().1.as_u64().unwrap_or(0);
         let must_ask = *self.setting(caller, &SPAWN_CONSENT, agent)?.effective().1 != false
-            && !caller.has_consent
+            && caller.consent != Consent::Given
             && !caller.is_operator();
         let is_taken =
             self.personas.find(&name).is_ok() || name.eq_ignore_ascii_case(&caller.actor.agent);

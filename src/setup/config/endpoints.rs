@@ -1,9 +1,10 @@
-//! The user's own endpoints, aliases and MCP servers, from `config.toml`. It is never read from a project,
+//! The user's own endpoints, aliases, MCP servers and connections, from `config.toml`. It is never read from a project,
 //! since it says where text and keys go.
 
 use camino::Utf8PathBuf;
 use toml_edit::{DocumentMut, Item, TableLike};
 
+use super::connections::{Connection, Database, Declared, Location, SshHost, Target};
 use super::{Env, McpServer, Secrets};
 use crate::base::{limits, text};
 use crate::model::registry::Api;
@@ -37,6 +38,8 @@ pub struct ConfigFile {
     endpoints: Vec<(Provider, Result<OwnEndpoint, String>)>,
     /// By name, in lower case.
     pub servers: Vec<(String, Result<McpServer, String>)>,
+    pub(super) databases: Declared<Database>,
+    pub(super) hosts: Declared<SshHost>,
 }
 
 impl ConfigFile {
@@ -73,6 +76,7 @@ impl ConfigFile {
                 }
             }
         }
+        file.url_variables().filter_map(|name| env.get(name)).for_each(|url| secrets.add_url(url));
         let servers = file.servers.iter().flat_map(|(_, server)| server);
         servers
             .flat_map(McpServer::secret_variables)
@@ -110,8 +114,57 @@ impl ConfigFile {
         }
     }
 
+    pub fn connections<T: Target>(&self) -> impl Iterator<Item = &Connection<T>> {
+        T::all_in(self).iter().flat_map(|(_, connection)| connection)
+    }
+
+    pub fn connection<T: Target>(&self, name: &str) -> Result<Connection<T>, String> {
+        if let Some((_, found)) =
+            T::all_in(self).iter().find(|(own, _)| own.eq_ignore_ascii_case(name.trim()))
+        {
+            return found.clone();
+        }
+        let (name, problems) = (text::one_line(name, 40), self.names.problems.join(" "));
+        let known = Vec::from_iter(self.connections::<T>().map(|it| it.name.as_str())).join(", ");
+        let remedy = if known.is_empty() { "Add".into() } else { format!("Use {known}, or add") };
+        let missing = format!(
+            "There is no connection `{name}`. {remedy} [{}.{name}] to {}. {problems}",
+            T::KIND.key(),
+            self.path
+        );
+        Err(missing.trim_end().into())
+    }
+
+    fn url_variables(&self) -> impl Iterator<Item = &str> {
+        self.connections::<Database>().filter_map(|it| match &it.target.location {
+            Location::Variable(name) => Some(name.as_str()),
+            Location::File(_) => None,
+        })
+    }
+
+    /// Those that hold a key or a database's URL. No child gets them.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
-        self.endpoints.iter().filter_map(|(_, endpoint)| endpoint.as_ref().ok()?.key_env.as_deref())
+        let keys = self
+            .endpoints
+            .iter()
+            .filter_map(|(_, endpoint)| endpoint.as_ref().ok()?.key_env.as_deref());
+        keys.chain(self.url_variables())
+    }
+
+    fn read_connections<T: Target>(&mut self, document: &DocumentMut) -> Declared<T> {
+        let entries = document
+            .get(T::KIND.key())
+            .and_then(Item::as_table_like)
+            .into_iter()
+            .flat_map(TableLike::iter);
+        let read = |(name, entry): (&str, &Item)| {
+            let name = name.to_ascii_lowercase();
+            let place = format!("{}.{name}", T::KIND.key());
+            let connection =
+                Connection::read(&name, entry).map_err(|why| self.complain(&place, &why));
+            (name, connection)
+        };
+        entries.map(read).collect()
     }
 
     fn read(&mut self, text: &str) {
@@ -135,10 +188,11 @@ impl ConfigFile {
             }
         };
         for (key, item) in document.iter() {
-            if !["endpoints", "aliases", "mcp"].contains(&key) || !item.is_table_like() {
+            if !["endpoints", "aliases", "mcp", "db", "ssh"].contains(&key) || !item.is_table_like()
+            {
                 self.complain(
                     key,
-                    "only the tables [endpoints.NAME], [aliases] and [mcp.NAME] are read",
+                    "only the tables [endpoints.NAME], [aliases], [mcp.NAME], [db.NAME] and [ssh.NAME] are read",
                 );
             }
         }
@@ -162,6 +216,8 @@ impl ConfigFile {
                 .map_err(|why| self.complain(&format!("mcp.{name}"), &why));
             self.servers.push((name, server));
         }
+        self.databases = self.read_connections(&document);
+        self.hosts = self.read_connections(&document);
         // Without the aliases, so that none can stand for another.
         let providers = Names { endpoints: self.names.endpoints.clone(), ..Names::default() };
         for (name, entry) in entries("aliases") {

@@ -1,5 +1,6 @@
 //! Everything that is decided before the first request: variables, folders and defaults.
 
+mod connections;
 mod endpoints;
 mod env;
 pub mod env_file;
@@ -13,11 +14,14 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+pub use connections::{
+    Connection, ConnectionKind, DATABASE_PREFIX, Database, Location, SshHost, Target,
+};
 pub use endpoints::ConfigFile;
 pub use env::Env;
 pub use places::{Places, slashed};
 pub use secrets::{Secrets, describe_key};
-pub use servers::{Launch, McpServer, NONE, READ};
+pub use servers::{BROWSER, Launch, McpServer, NONE, READ};
 
 use crate::model::UnknownProvider;
 use crate::model::cost::Dollars;

@@ -37,6 +37,18 @@ impl Secrets {
         }
     }
 
+    /// The whole of it, and its password both as written and decoded.
+    pub fn add_url(&self, url: &str) {
+        self.add(url);
+        let Ok(url) = url::Url::parse(url) else { return };
+        let in_query = url.query_pairs().filter(|(name, _)| name == "password");
+        in_query.for_each(|(_, password)| self.add(&password));
+        if let Some(password) = url.password() {
+            self.add(password);
+            self.add(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        }
+    }
+
     fn keys(&self) -> RwLockReadGuard<'_, Vec<String>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }

@@ -9,6 +9,8 @@ use super::endpoints::{as_written, check_keys, is_variable_name, text_in};
 /// What `--tools` calls our own tools, and no tools.
 pub const READ: &str = "read";
 pub const NONE: &str = "none";
+/// The server that the `browser_*` tools use. It need lend seats nothing.
+pub const BROWSER: &str = "browser";
 const KEYS: [&str; 9] =
     ["command", "args", "cwd", "env", "url", "key_env", "tools", "timeout_seconds", "hub"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -44,15 +46,7 @@ pub enum Launch {
 
 impl McpServer {
     pub(super) fn read(name: &str, entry: &Item) -> Result<Self, String> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        if name.len() > NAME_CHARS
-            || !name.starts_with(|c: char| c.is_ascii_alphabetic())
-            || !name.chars().all(is_plain)
-        {
-            return Err(format!(
-                "a name has up to {NAME_CHARS} letters, digits, `-` and `_`, and starts with a letter"
-            ));
-        }
+        check_name(name)?;
         if [READ, NONE].contains(&name) {
             return Err("that name is taken, so choose another".into());
         }
@@ -61,21 +55,12 @@ impl McpServer {
             .ok_or("it must be a table, with `command` or `url`, and `tools`")?;
         check_keys(table, &KEYS)?;
         let tools = list_in(table, "tools")?;
-        if tools.is_empty() {
+        if tools.is_empty() && name != BROWSER {
             return Err("it needs `tools`, the list of its tools that seats may call".into());
         }
-        let timeout = match table.get("timeout_seconds").map(|item| as_written(item).parse()) {
-            None => DEFAULT_TIMEOUT,
-            Some(Ok(seconds @ 1..=86_400)) => Duration::from_secs(seconds),
-            Some(_) => {
-                return Err("`timeout_seconds` must be a whole number from 1 to 86400".into());
-            }
-        };
-        let is_on_hub = table
-            .get("hub")
-            .map_or(Some(false), Item::as_bool)
-            .ok_or("`hub` must be true or false")?;
-        Ok(Self { launch: Launch::read(table)?, tools, timeout, is_on_hub })
+        let timeout = number_in(table, "timeout_seconds", 86_400)?
+            .map_or(DEFAULT_TIMEOUT, Duration::from_secs);
+        Ok(Self { launch: Launch::read(table)?, tools, timeout, is_on_hub: is_on_hub(table)? })
     }
 
     /// The variables whose values must reach no log.
@@ -123,7 +108,38 @@ impl Launch {
     }
 }
 
-fn list_in(table: &dyn TableLike, key: &str) -> Result<Vec<String>, String> {
+pub(super) fn check_name(name: &str) -> Result<(), String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if name.len() <= NAME_CHARS
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(is_plain)
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "a name has up to {NAME_CHARS} letters, digits, `-` and `_`, and starts with a letter"
+    ))
+}
+
+pub(super) fn is_on_hub(table: &dyn TableLike) -> Result<bool, &'static str> {
+    table.get("hub").map_or(Some(false), Item::as_bool).ok_or("`hub` must be true or false")
+}
+
+pub(super) fn number_in(
+    table: &dyn TableLike,
+    key: &str,
+    most: u64,
+) -> Result<Option<u64>, String> {
+    let number = |item| as_written(item).parse().ok().filter(|it| (1..=most).contains(it));
+    table
+        .get(key)
+        .map(|item| {
+            number(item).ok_or_else(|| format!("`{key}` must be a whole number from 1 to {most}"))
+        })
+        .transpose()
+}
+
+pub(super) fn list_in(table: &dyn TableLike, key: &str) -> Result<Vec<String>, String> {
     let Some(item) = table.get(key) else { return Ok(Vec::new()) };
     let text = |value: &toml_edit::Value| {
         value.as_str().map(Into::into).or(value.as_integer().map(|it| it.to_string()))

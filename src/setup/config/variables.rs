@@ -13,6 +13,8 @@ const OWN: &[&str] = &[
     "ALLOWED_BASE_URLS",
     "ALLOWED_HOSTS",
     "ASK_BEFORE_AGENT_SPAWN",
+    "ASK_BEFORE_TEST_TOOLS",
+    "BROWSER_ACCESS",
     "BUDGET_USD",
     "CALL",
     "CONFIG_FILE",

@@ -5,13 +5,21 @@ import { dialog, empty, fill, h, heading, prose, refill } from "./dom.js";
 const COLUMNS = [["todo", "To do"], ["in_progress", "In progress"], ["review", "Review"], ["done", "Done"]];
 const MOST_CARDS = 100;
 
+/** @type {(mockup: { title: string, file: string }) => HTMLElement} */
+function figure({ title, file }) {
+  const src = `/api/mockups/${encodeURIComponent(file)}`;
+  const shown = file.endsWith(".html") ? h("iframe", { src, title, sandbox: "allow-scripts" }) : h("img", { src, alt: title });
+  return h("figure", { class: "mockup" }, shown, h("figcaption", {}, title));
+}
+
 /** @type {(ticket: Ticket) => HTMLElement} */
-function card({ ticket_id, title, blocked, assignee, reviewer, session_id }) {
-  const open = async () => dialog("Ticket", prose((await get(`backlog/${ticket_id}`)).html));
+function card({ ticket_id, title, blocked, assignee, reviewer, session_id, mockups = [] }) {
+  const open = async () => dialog("Ticket", [prose((await get(`backlog/${ticket_id}`)).html), mockups.map(figure)]);
   return h("li", { class: "card" },
     h("button", { class: "ticket", onclick: open }, title),
     h("p", { class: "facts" },
       blocked && h("span", { class: "badge warn" }, "blocked"),
+      mockups.length > 0 && h("span", { class: "badge" }, "mockup"),
       assignee && h("span", {}, assignee),
       reviewer && h("span", {}, `reviewer: ${reviewer}`),
       session_id && h("a", { href: `#/session/${session_id}` }, "Its meeting")));

@@ -39,6 +39,7 @@ export interface Item { id: string; from: string; at: string; about: string; htm
 export interface Inbox { agent: string; total: number; items: Item[] }
 
 export interface Ticket {
+  mockups?: { title: string; file: string }[];
   ticket_id: string; title: string; status: string; blocked: boolean; assignee?: string; reviewer?: string; session_id?: string;
 }
 

@@ -12,7 +12,7 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
-pub use client::{Client, Era};
+pub use client::{Client, Era, ToolResult};
 pub use http::{Hub, Remote};
 pub use model::{Act, Model, Received};
 pub use process::Process;

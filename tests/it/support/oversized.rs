@@ -82,6 +82,7 @@ pub fn calls() -> Vec<(&'static str, &'static str, Value)> {
         ("MAX_PANEL_FILES", "roundtable_hivemind", panel(many(1000).into())),
         ("MAX_INLINED_FILE_BYTES", "roundtable_hivemind", panel("0.txt".into())),
         ("MAX_INLINED_BYTES", "roundtable_hivemind", panel("0.txt,1.txt,2.txt,3.txt,4.txt".into())),
+        ("MAX_NOTE_BYTES", "agents_restart", json!({"prompt": text(8000)})),
         ("MAX_COMMAND_BYTES", "commands_propose", json!({"command": text(8000)})),
         ("MAX_MAIL_BYTES", "agents_send", json!({"to": ["qa"], "body": text(24_000)})),
         ("MAX_RECIPIENTS", "agents_send", json!({"to": many(100), "body": "Go."})),

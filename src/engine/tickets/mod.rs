@@ -1,5 +1,8 @@
 //! The backlog: its changes, the signals that they call for, and what sessions add to it.
 
+mod ideas;
+mod mockups;
+
 use std::sync::Arc;
 
 use ulid::Ulid;
@@ -45,6 +48,8 @@ pub enum TicketChange {
     Link(String),
     Unlink(String),
     Submit,
+    /// Tells its creator that it is done, with this message.
+    NotifyDone(String),
     Review {
         approved: bool,
         note: String,
@@ -253,6 +258,7 @@ impl Tickets {
             reviewer: named(reviewer),
             team: team.filter(|it| !it.is_empty()),
             session: None,
+            idea: None,
         };
         self.change_backlog(caller, |workflow| workflow.create(created.clone()))
             .map(|(backlog, id)| (backlog, id.unwrap_or_default()))
@@ -273,7 +279,7 @@ impl Tickets {
                 self.config
                     .admit_message("The comment", &self.admit_prose("The comment", text)?)?,
             ),
-            TicketChange::Review { note, .. } => {
+            TicketChange::Review { note, .. } | TicketChange::NotifyDone(note) => {
                 (TicketUpdated::default(), self.admit_prose("The note", note)?)
             }
             _ => Default::default(),
@@ -296,6 +302,9 @@ impl Tickets {
                     workflow.unlink(ticket, workflow.backlog.find(blocker)?)
                 }
                 TicketChange::Submit => workflow.submit(ticket),
+                TicketChange::NotifyDone(_) => {
+                    workflow.notify_done(ticket, &said, [self.logs.new_id(), self.logs.new_id()])
+                }
                 TicketChange::Review { approved, .. } => workflow.review(
                     ticket,
                     TicketReviewed { ticket: id, approved: *approved, note: said.clone() },

@@ -1,0 +1,124 @@
+//! MySQL and MariaDB, in a read-only transaction that is never committed.
+
+use std::time::Duration;
+
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, DriverError, Error, Opts, OptsBuilder, SslOpts, Value};
+use url::Url;
+
+use super::tls::{GRACE, Mode, Tls};
+use super::{Question, Rows, Trouble};
+use crate::base::limits;
+
+const SCHEMA: &str = "SELECT IF(c.table_schema = DATABASE(), c.table_name, CONCAT(c.table_schema, '.', c.table_name)) AS `table`,
+    GROUP_CONCAT(c.column_name, ' ', c.column_type, IF(is_nullable = 'NO', ' NOT NULL', ''), IF(column_key = 'PRI', ' PRIMARY KEY', ''),
+      IFNULL(CONCAT(' REFERENCES ', k.referenced_table_name, '(', k.referenced_column_name, ')'), '') ORDER BY c.ordinal_position SEPARATOR ', ') AS definition
+  FROM information_schema.columns c LEFT JOIN information_schema.key_column_usage k
+    ON (k.table_schema, k.table_name, k.column_name) = (c.table_schema, c.table_name, c.column_name) AND k.referenced_table_name IS NOT NULL
+  WHERE IFNULL(c.table_schema = DATABASE(), c.table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys'))
+    AND LOWER(c.table_name) LIKE '%{part}%' GROUP BY c.table_schema, c.table_name ORDER BY 1";
+const RIGHTS: &str = "SELECT COUNT(*) > 0 FROM information_schema.user_privileges
+  WHERE privilege_type IN ('SUPER', 'FILE') AND REPLACE(grantee, CHAR(39), '') = CURRENT_USER()";
+/// What MariaDB and MySQL say of their time limits.
+const LATE: [u16; 2] = [1969, 3024];
+
+pub(super) async fn ask(
+    url: &Url,
+    question: Question<'_>,
+    timeout: Duration,
+    rows: Rows,
+) -> Result<Rows, Trouble> {
+    let (tls, url) = Tls::take_from(url, "mysql")?;
+    let options = Opts::from_url(&url).map_err(|error| Trouble::Unreached(error.to_string()))?;
+    let connect = async || match tokio::time::timeout(timeout, connect(&options, &tls)).await {
+        Ok(connected) => connected.map_err(|error| Trouble::Unreached(said(error))),
+        Err(_) => Err(Trouble::Unreached("it gave no answer".into())),
+    };
+    let (mut connection, sql) = (connect().await?, question.sql(SCHEMA));
+    let outcome =
+        tokio::time::timeout(timeout + GRACE, read(&mut connection, &sql, timeout, rows)).await;
+    // A statement can lift the server's own limits.
+    if outcome.as_ref().map_or(true, |read| read.as_ref().is_ok_and(|rows| rows.truncated))
+        && let Ok(mut other) = connect().await
+        && let Err(error) = other.query_drop(format!("KILL {}", connection.id())).await
+    {
+        tracing::debug!(is_fatal = error.is_fatal(), "a statement was not ended");
+    }
+    outcome.map_err(|_| Trouble::Late(timeout))?
+}
+
+async fn connect(options: &Opts, Tls { mode, roots }: &Tls) -> Result<Conn, Error> {
+    let plain = OptsBuilder::from_opts(options.clone())
+        .prefer_socket(false)
+        .max_allowed_packet(Some(limits::REPLY.max));
+    // The URL may have the driver's own words for TLS.
+    if *mode == Mode::Off || (*mode == Mode::IfOffered && options.ssl_opts().is_some()) {
+        return Conn::new(plain).await;
+    }
+    let encrypted = SslOpts::default()
+        .with_root_certs(Vec::from_iter(roots.clone().map(Into::into)))
+        .with_disable_built_in_roots(roots.is_some())
+        // With rustls, the driver cannot check the issuer without the name.
+        .with_danger_accept_invalid_certs(*mode < Mode::CheckIssuer);
+    match Conn::new(plain.clone().ssl_opts(encrypted)).await {
+        Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if *mode == Mode::IfOffered => {
+            Conn::new(plain).await
+        }
+        connected => connected,
+    }
+}
+
+async fn read(
+    connection: &mut Conn,
+    sql: &str,
+    timeout: Duration,
+    mut rows: Rows,
+) -> Result<Rows, Trouble> {
+    let trouble = |error| match error {
+        Error::Server(said) if LATE.contains(&said.code) => Trouble::Late(timeout),
+        other => Trouble::Refused(said(other)),
+    };
+    rows.has_wide_rights = connection
+        .query_first(RIGHTS)
+        .await
+        .map_err(trouble)?
+        .is_some_and(|count: Value| count != Value::from("0"));
+    let version: Option<Vec<u8>> =
+        connection.query_first("SELECT VERSION()").await.map_err(trouble)?;
+    let time_limit = match String::from_utf8_lossy(&version.unwrap_or_default()).contains("MariaDB")
+    {
+        true => format!("max_statement_time = {}", timeout.as_secs()),
+        false => format!("max_execution_time = {}", timeout.as_millis()),
+    };
+    for step in [
+        format!(
+            "SET SESSION {time_limit}, sql_select_limit = {}, group_concat_max_len = 16000",
+            rows.most + 1
+        ),
+        "SET SESSION TRANSACTION READ ONLY".into(),
+        // A statement such as OPTIMIZE TABLE would commit any other kind of transaction, and then run.
+        format!("XA START 'roundtable-{}'", connection.id()),
+    ] {
+        connection.query_drop(step).await.map_err(trouble)?;
+    }
+    // The server prepares no more than one statement, and one with INTO OUTFILE has no columns.
+    let prepared = connection.prep(sql).await.map_err(trouble)?;
+    rows.set_columns(prepared.columns().iter().map(|column| column.name_str()))?;
+    let mut found = connection.query_iter(sql).await.map_err(trouble)?;
+    while let Some(row) = found.next().await.map_err(trouble)?
+        && rows.push((0..row.len()).map(|index| match row.as_ref(index) {
+            Some(Value::Bytes(bytes)) => Some(bytes),
+            _ => None,
+        }))
+    {}
+    Ok(rows)
+}
+
+fn said(error: Error) -> String {
+    match error {
+        Error::Server(said) => said.message,
+        Error::Driver(error) => error.to_string(),
+        Error::Io(error) => error.to_string(),
+        other => other.to_string(),
+    }
+}
