@@ -9,8 +9,13 @@ use crate::setup::config::{Config, Connection, SshHost};
 /// What `ssh` and `sftp` exit with when they could not connect.
 const NOT_CONNECTED: i32 = 255;
 /// The first value of an option wins, so no file can loosen these.
-const OPTIONS: [&str; 4] =
-    ["BatchMode=yes", "StrictHostKeyChecking=yes", "ConnectTimeout=20", "ClearAllForwardings=yes"];
+const OPTIONS: [&str; 5] = [
+    "RemoteCommand=none",
+    "BatchMode=yes",
+    "StrictHostKeyChecking=yes",
+    "ConnectTimeout=20",
+    "ClearAllForwardings=yes",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,11 +58,15 @@ impl Ssh<'_> {
         let finished = run(command, input.as_bytes(), None, deadline)
             .await
             .map_err(|error| format!("OpenSSH did not start: {error}."))?;
-        if finished.status.code() != Some(NOT_CONNECTED) {
+        // A command may exit with that too.
+        if finished.status.code() != Some(NOT_CONNECTED)
+            || finished.stderr.bytes.is_empty()
+            || (input.is_empty() && !finished.stdout.bytes.is_empty())
+        {
             return Ok(finished);
         }
         Err(format!(
-            "The connection failed or broke off: {} The user must be able to run `ssh {}` without being asked anything: its host key must be known, and their own key unlocked.",
+            "The connection failed or broke off, or the command ran and exited with 255: {} The user must be able to run `ssh {}` without being asked anything: its host key must be known, and their own key unlocked.",
             String::from_utf8_lossy(&finished.stderr.bytes).trim(),
             self.connection.target.host
         ))

@@ -447,7 +447,7 @@ pub struct Search {
     /// Only this kind of session, such as meeting or collab
     #[arg(long)]
     pub kind: Option<Kind>,
-    /// running, waiting, paused, completed, ended, active or interrupted
+    /// running, waiting, paused, completed, ended, interrupted, failed, live, open (none of completed or ended) or active (not ended)
     #[arg(long)]
     pub status: Option<String>,
     /// Started since a date, or within a span such as 7d

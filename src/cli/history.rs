@@ -46,6 +46,7 @@ impl Shell {
             since,
             skip: 0,
             limit,
+            ..Query::default()
         };
         let (hits, total) = self.engine.sessions.search(&self.caller, &query)?;
         if self.json {

@@ -109,7 +109,7 @@ impl Shell {
                     .transpose()?
                     .or(content)
                     .unwrap_or_default();
-                let edit = Edit { name, content, description, dry_run };
+                let edit = Edit { based_on: None, name, content, description, dry_run };
                 let saved = kind.map_or_else(
                     || engine.workspace.save_persona(&caller, &edit),
                     |kind| engine.workspace.save_document(&caller, kind, &edit),

@@ -41,6 +41,7 @@ impl Shell {
         }
         self.tell_of_unread_input("To give it to the seats, add `--files -`.");
         let resume = Resume {
+            retries_all: false,
             goal: args.rounds.map_or(Goal::Owed, Goal::Rounds),
             max_rounds: args.max_rounds,
             // `discuss` sets the cap to its rounds, and asking for more is asking to raise it.

@@ -19,7 +19,11 @@ pub enum ConnectionsCommand {
     #[command(
         after_help = "Example:\n  roundtable connections query sales \"SELECT count(*) FROM orders\""
     )]
-    Query { name: String, sql: String },
+    Query {
+        name: String,
+        #[arg(allow_hyphen_values = true)]
+        sql: String,
+    },
     /// Show who has used which connection lately, and for what
     #[command(after_help = "Example:\n  roundtable connections log")]
     Log,

@@ -1,5 +1,4 @@
-//! One statement on a connection of its own, which the database itself keeps from writing. No SQL is
-//! read here.
+//! One statement on a connection of its own, which the database itself keeps from writing.
 
 #[cfg(feature = "database-servers")]
 mod mysql;
@@ -19,7 +18,7 @@ use url::Url;
 use crate::base::{credentials, limits, text};
 use crate::setup::config::{Config, Connection, Database, Location};
 
-pub const RIGHTS_WARNING: &str = "This connection's user is a superuser, or may use the server's files. A read-only transaction does not stop \
+pub const RIGHTS_WARNING: &str = "This connection's user is a superuser, may use the server's files, or may call stored functions. A read-only transaction does not stop \
                                   all that such a user can do. Give it a user that can only SELECT.";
 
 /// What is asked of a database.
@@ -46,7 +45,7 @@ enum Trouble {
     #[error("refused the statement: {0}")]
     Refused(String),
     #[error(
-        "would return no columns for that statement, so it was not run. Only one statement that reads is run, such as a SELECT."
+        "names no columns for that statement, so it was not run. Only one statement that reads is run, such as a SELECT."
     )]
     NoColumns,
     #[error("was stopped after {} s. Narrow the statement, or raise the connection's `timeout_seconds`.", .0.as_secs())]
@@ -80,7 +79,7 @@ fn address(config: &Config, database: &Database) -> Result<Address, String> {
         };
         Some(Address::Server(dialect, url))
     };
-    Url::parse(url.trim_start_matches("jdbc:")).ok().and_then(known).ok_or_else(|| {
+    Url::parse(url).ok().and_then(known).ok_or_else(|| {
         format!("{name} must be a URL that starts with postgres:// or mysql://, with any of / ? # in its password percent-encoded. For SQLite, use `path`.")
     })
 }
@@ -101,7 +100,10 @@ impl Question<'_> {
             // In LIKE, `_` stands for any character.
             Self::Schema(part) => schema.replace(
                 "{part}",
-                &part.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_"),
+                &part
+                    .trim()
+                    .to_ascii_lowercase()
+                    .replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
             ),
         }
     }

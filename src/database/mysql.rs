@@ -1,9 +1,10 @@
 //! MySQL and MariaDB, in a read-only transaction that is never committed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use mysql_async::consts::ColumnType;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, DriverError, Error, Opts, OptsBuilder, SslOpts, Value};
+use mysql_async::{Conn, DriverError, Error, Opts, OptsBuilder, Row, SslOpts, Value};
 use url::Url;
 
 use super::tls::{GRACE, Mode, Tls};
@@ -17,8 +18,8 @@ const SCHEMA: &str = "SELECT IF(c.table_schema = DATABASE(), c.table_name, CONCA
     ON (k.table_schema, k.table_name, k.column_name) = (c.table_schema, c.table_name, c.column_name) AND k.referenced_table_name IS NOT NULL
   WHERE IFNULL(c.table_schema = DATABASE(), c.table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys'))
     AND LOWER(c.table_name) LIKE '%{part}%' GROUP BY c.table_schema, c.table_name ORDER BY 1";
-const RIGHTS: &str = "SELECT COUNT(*) > 0 FROM information_schema.user_privileges
-  WHERE privilege_type IN ('SUPER', 'FILE') AND REPLACE(grantee, CHAR(39), '') = CURRENT_USER()";
+/// A user sees those that it may call. Each runs with its definer's rights.
+const FUNCTIONS: &str = "SELECT 1 FROM information_schema.routines WHERE routine_type = 'FUNCTION' AND routine_schema <> 'sys' LIMIT 1";
 /// What MariaDB and MySQL say of their time limits.
 const LATE: [u16; 2] = [1969, 3024];
 
@@ -34,9 +35,9 @@ pub(super) async fn ask(
         Ok(connected) => connected.map_err(|error| Trouble::Unreached(said(error))),
         Err(_) => Err(Trouble::Unreached("it gave no answer".into())),
     };
-    let (mut connection, sql) = (connect().await?, question.sql(SCHEMA));
+    let mut connection = connect().await?;
     let outcome =
-        tokio::time::timeout(timeout + GRACE, read(&mut connection, &sql, timeout, rows)).await;
+        tokio::time::timeout(timeout + GRACE, read(&mut connection, question, timeout, rows)).await;
     // A statement can lift the server's own limits.
     if outcome.as_ref().map_or(true, |read| read.as_ref().is_ok_and(|rows| rows.truncated))
         && let Ok(mut other) = connect().await
@@ -70,7 +71,7 @@ async fn connect(options: &Opts, Tls { mode, roots }: &Tls) -> Result<Conn, Erro
 
 async fn read(
     connection: &mut Conn,
-    sql: &str,
+    question: Question<'_>,
     timeout: Duration,
     mut rows: Rows,
 ) -> Result<Rows, Trouble> {
@@ -78,11 +79,13 @@ async fn read(
         Error::Server(said) if LATE.contains(&said.code) => Trouble::Late(timeout),
         other => Trouble::Refused(said(other)),
     };
-    rows.has_wide_rights = connection
-        .query_first(RIGHTS)
-        .await
-        .map_err(trouble)?
-        .is_some_and(|count: Value| count != Value::from("0"));
+    let (sql, grants): (&str, Vec<Vec<u8>>) =
+        (&question.sql(SCHEMA), connection.query("SHOW GRANTS").await.map_err(trouble)?);
+    let functions: Option<Value> = connection.query_first(FUNCTIONS).await.map_err(trouble)?;
+    rows.has_wide_rights =
+        functions.is_some() || grants.iter().any(|grant| is_wide(&String::from_utf8_lossy(grant)));
+    let lists =
+        if matches!(question, Question::Schema(_)) { ", group_concat_max_len = 16000" } else { "" };
     let version: Option<Vec<u8>> =
         connection.query_first("SELECT VERSION()").await.map_err(trouble)?;
     let time_limit = match String::from_utf8_lossy(&version.unwrap_or_default()).contains("MariaDB")
@@ -91,10 +94,7 @@ async fn read(
         false => format!("max_execution_time = {}", timeout.as_millis()),
     };
     for step in [
-        format!(
-            "SET SESSION {time_limit}, sql_select_limit = {}, group_concat_max_len = 16000",
-            rows.most + 1
-        ),
+        format!("SET SESSION {time_limit}, sql_select_limit = {}{lists}", rows.most + 1),
         "SET SESSION TRANSACTION READ ONLY".into(),
         // A statement such as OPTIMIZE TABLE would commit any other kind of transaction, and then run.
         format!("XA START 'roundtable-{}'", connection.id()),
@@ -103,15 +103,39 @@ async fn read(
     }
     // The server prepares no more than one statement, and one with INTO OUTFILE has no columns.
     let prepared = connection.prep(sql).await.map_err(trouble)?;
-    rows.set_columns(prepared.columns().iter().map(|column| column.name_str()))?;
+    if prepared.columns().is_empty() && !is_report(sql) {
+        return Err(Trouble::NoColumns);
+    }
+    let since = Instant::now();
     let mut found = connection.query_iter(sql).await.map_err(trouble)?;
+    rows.set_columns(found.columns_ref().iter().map(|column| column.name_str()))?;
     while let Some(row) = found.next().await.map_err(trouble)?
-        && rows.push((0..row.len()).map(|index| match row.as_ref(index) {
-            Some(Value::Bytes(bytes)) => Some(bytes),
-            _ => None,
-        }))
+        && rows.push((0..row.len()).map(|index| bytes_of(&row, index)))
     {}
-    Ok(rows)
+    // SLEEP and BENCHMARK return a value when they are stopped.
+    if since.elapsed() >= timeout { Err(Trouble::Late(timeout)) } else { Ok(rows) }
+}
+
+fn is_wide(grant: &str) -> bool {
+    let rights = grant.split_once(" ON *.* ").map_or("", |(rights, _)| rights);
+    rights.split([' ', ',']).any(|right| ["ALL", "SUPER", "FILE"].contains(&right))
+}
+
+/// MySQL knows the columns of these only once they run. The transaction holds for them as for any.
+fn is_report(sql: &str) -> bool {
+    let sql = sql.trim_start().to_ascii_lowercase();
+    matches!(sql.split_whitespace().next(), Some("show" | "explain" | "describe" | "desc"))
+        && !sql.contains("into")
+}
+
+fn bytes_of(row: &Row, index: usize) -> Option<Vec<u8>> {
+    let Value::Bytes(bytes) = row.as_ref(index)? else { return None };
+    Some(match row.columns_ref().get(index)?.column_type() {
+        ColumnType::MYSQL_TYPE_BIT => {
+            bytes.iter().fold(0u64, |sum, byte| sum << 8 | u64::from(*byte)).to_string().into()
+        }
+        _ => bytes.clone(),
+    })
 }
 
 fn said(error: Error) -> String {

@@ -58,7 +58,11 @@ impl Tls {
                 )),
                 ("sslrootcert" | "sslca", _) => tls.roots = Some(value.as_ref().into()),
                 // These are for the libraries that the same URL is given to.
-                ("schema" | "pgbouncer" | "connectionlimit" | "pooltimeout" | "charset", _) => {}
+                (
+                    "schema" | "pgbouncer" | "connectionlimit" | "pooltimeout" | "charset"
+                    | "parsetime",
+                    _,
+                ) => {}
                 _ => rest.push(pair),
             }
         }

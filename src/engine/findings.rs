@@ -89,12 +89,22 @@ impl Findings {
 
     /// One for each open finding that has none yet, open or done.
     pub fn create_tickets(&self, caller: &Caller, session: &Session) -> Result<()> {
+        self.create_tickets_for(caller, session, |_| true)
+    }
+
+    /// As [`Self::create_tickets`], for those whose ids are wanted.
+    pub fn create_tickets_for(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         let dismissals = self.dismissals(caller)?;
         let open = session
             .review
             .iter()
             .flat_map(|it| it.standing_findings())
-            .filter(|(_, it)| !dismissals.contains_key(&it.id));
+            .filter(|(_, it)| !dismissals.contains_key(&it.id) && is_wanted(&it.id));
         let ticket = |(_, Finding { id, claim, seats, also, .. }): (usize, &Finding)| {
             let quote: String = claim.quote.lines().flat_map(|line| ["    ", line, "\n"]).collect();
             let raised = if seats.is_empty() {

@@ -118,6 +118,7 @@ impl Call {
             goal,
             max_rounds: self.args.count("max_rounds")?.filter(|cap| *cap > 0),
             raises_cap: false,
+            retries_all: false,
             moves: self.args.list(SEATS.name)?,
             base_url: self.args.word(BASE_URL.name)?,
             delivery: SummaryDelivery::default(),

@@ -77,6 +77,11 @@ pub struct Persona {
 }
 
 impl Persona {
+    /// It changes whenever the text does.
+    pub fn version(&self) -> String {
+        crate::approval::digest(&self.text.verbatim())
+    }
+
     pub fn parse(source: String, text: &str) -> Result<Self, PersonaError> {
         let (frontmatter, body_start) = frontmatter::parse(text);
         let (header, body) = text.split_at(body_start);

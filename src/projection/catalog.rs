@@ -9,7 +9,7 @@ use crate::session::Overview;
 
 /// The number changes whenever [`Overview`] or its folding does. The file is binary, because
 /// parsing JSON took longer than all the rest of a listing.
-const CACHE_FILE: &str = "catalog-8.bin";
+const CACHE_FILE: &str = "catalog-9.bin";
 
 /// Boxed, because a listing is moved about and a large store has many.
 #[derive(Debug)]

@@ -66,7 +66,8 @@ pub fn word_changes(left: &str, right: &str) -> Vec<(Side, String)> {
         flush(&mut runs, &mut [left.to_owned(), right.to_owned()]);
         return runs;
     }
-    let diff = TextDiff::from_words(left, right);
+    let (left, right) = (words(left), words(right));
+    let diff = TextDiff::from_slices(&left, &right);
     let mut changes = diff.iter_all_changes().peekable();
     while let Some(change) = changes.next() {
         let word = change.value();
@@ -92,6 +93,23 @@ pub fn word_changes(left: &str, right: &str) -> Vec<(Side, String)> {
     runs
 }
 
+/// Words, and the spaces between them. In scripts that have no spaces, each character is a word.
+fn words(text: &str) -> Vec<&str> {
+    let stands_alone = |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3000}'..='\u{9fff}' | '\u{ff00}'..='\u{ffef}' | '\u{20000}'..='\u{2ffff}');
+    let (mut words, mut start) = (Vec::new(), 0);
+    for (before, (at, next)) in text.chars().zip(text.char_indices().skip(1)) {
+        if before.is_whitespace() != next.is_whitespace()
+            || stands_alone(before)
+            || stands_alone(next)
+        {
+            words.push(&text[start..at]);
+            start = at;
+        }
+    }
+    words.extend(Some(&text[start..]).filter(|rest| !rest.is_empty()));
+    words
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -103,6 +121,11 @@ mod tests {
         let runs = word_changes("We should raise money now.", "We should cut costs now.");
         let marked: String = runs.iter().map(|(side, text)| side.mark(text)).collect();
         assert_eq!(marked, "We should [-raise money-]{+cut costs+} now.");
+        let marked: String = word_changes("我们应该融资。", "我们不该融资。")
+            .iter()
+            .map(|(side, text)| side.mark(text))
+            .collect();
+        assert_eq!(marked, "我们[-应-]{+不+}该融资。");
     }
 
     proptest! {

@@ -207,7 +207,9 @@ pub fn markdown(text: &str) -> String {
         });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
-    html
+    // The dashboard's policy allows no `style`. A text's own `<` is escaped, so only cells match.
+    html.replace("<th style=\"text-align: ", "<th class=\"align-")
+        .replace("<td style=\"text-align: ", "<td class=\"align-")
 }
 
 #[cfg(test)]
@@ -217,6 +219,10 @@ mod tests {
     #[test]
     fn text_stays_text() {
         for (text, html) in [
+            (
+                "|a|\n|-:|",
+                "<table><thead><tr><th class=\"align-right\">a</th></tr></thead><tbody>\n</tbody></table>\n",
+            ),
             ("<script>alert(1)</script>", "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>\n"),
             ("a <img src=x onerror=y> b", "<p>a &lt;img src=x onerror=y&gt; b</p>\n"),
             ("[go](JavaScript:alert(1)) ![x](data:image/png,1)", "<p>go x</p>\n"),

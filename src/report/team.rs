@@ -119,7 +119,7 @@ pub fn mermaid(graph: &Graph) -> String {
     out
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct RunStanding<'a> {
     pub run_id: crate::session::SessionId,
     /// `running`, `waiting`, `needs_input`, `blocked`, `paused`, `finished` or `cancelled`.

@@ -34,7 +34,7 @@ impl From<&Spend> for Costs {
 #[skip_serializing_none]
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SpendRow {
+pub struct SpendRow {
     /// What the row is for, such as its `model`. The total has none.
     #[serde(flatten)]
     group: Keyed<String>,
@@ -49,7 +49,7 @@ struct SpendRow {
 }
 
 impl SpendRow {
-    fn of(group: Option<(&str, String)>, spend: &Spend) -> Self {
+    pub fn of(group: Option<(&str, String)>, spend: &Spend) -> Self {
         Self {
             group: group.into_iter().collect(),
             calls: spend.calls,

@@ -5,6 +5,7 @@ use super::event::{
     PersonaText, Resumed, RunFinished, RunHalted, RunStarted, SeatMoved, SeatsRetried,
     SessionEnded, StopRequested, TitleSet, TurnStarted,
 };
+use super::format::panel::poll::Poll;
 use super::format::{Ask, NextTurns, SUMMARY_CUE};
 use super::outcome::drop_turns;
 use super::{Format, Overview, Session, SessionId, Status};
@@ -277,7 +278,19 @@ pub fn next(session: &Session) -> Next {
 
 pub fn retry(session: &Session) -> Vec<Event> {
     let is_due = !session.overview.ended && session.rules().has_seats_to_retry(session);
-    Vec::from_iter(is_due.then(|| SeatsRetried {}.into()))
+    Vec::from_iter(is_due.then(|| SeatsRetried { all: false }.into()))
+}
+
+/// As [`retry`], for a person who has asked for it, and so with every panelist that failed.
+pub fn retry_all(session: &Session) -> Vec<Event> {
+    let is_due = |poll: Poll| {
+        !session.overview.ended && !poll.is_judged() && poll.unavailable().next().is_some()
+    };
+    if Poll::latest(session).is_some_and(is_due) {
+        vec![SeatsRetried { all: true }.into()]
+    } else {
+        retry(session)
+    }
 }
 
 pub fn pause_run(reason: String) -> Vec<Event> {

@@ -297,7 +297,11 @@ pub struct ToolAnswered {
 
 /// Independent seats whose failures were final are asked again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct SeatsRetried {}
+pub struct SeatsRetried {
+    /// Panelists too that had taken no step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all: bool,
+}
 
 /// Its batch attaches an image or a PDF, which a build without them would leave out in silence.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

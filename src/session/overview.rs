@@ -1,10 +1,12 @@
 //! Where a session stands, without what was said. It folds on its own and stays small, so that
 //! listings can cache it and read only new events.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde::{Deserialize, Serialize};
 use ulid::Ulid;
 
-use super::event::{Event, Halt, SessionStarted};
+use super::event::{Event, Halt, PersonaText, SessionStarted};
 use super::{Format, SessionId};
 use crate::base::event::Meta;
 use crate::base::time::Time;
@@ -82,6 +84,8 @@ pub struct Overview {
     pub ended: bool,
     /// It is not done with its latest question.
     pub(super) has_open_question: bool,
+    /// No seat has answered its latest question.
+    is_unanswered: bool,
     /// Its opening words, if it is long.
     pub summary: Option<String>,
     pub parent: Option<Parent>,
@@ -116,8 +120,15 @@ pub struct Parent {
 pub struct Seated {
     pub name: String,
     key: Option<String>,
+    /// Of the persona that it began with.
+    source: String,
+    prompt_hash: u64,
     #[serde(with = "WholeTarget")]
     pub target: Target,
+}
+
+fn prompt_hash(text: &PersonaText) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text.body.trim())
 }
 
 impl Seated {
@@ -170,6 +181,8 @@ impl Overview {
     pub fn start(meta: &Meta, started: &SessionStarted) -> Self {
         let seated = |seat: &super::event::Seat| Seated {
             key: seat.key.clone(),
+            source: seat.source.clone(),
+            prompt_hash: started.personas.get(seat.persona).map_or(0, prompt_hash),
             name: seat.name.clone(),
             target: seat.target.clone(),
         };
@@ -195,6 +208,7 @@ impl Overview {
             paused: false,
             ended: false,
             has_open_question: false,
+            is_unanswered: false,
             summary: None,
             parent: None,
             review_key: None,
@@ -239,6 +253,7 @@ impl Overview {
             Event::TurnFailed(failed) => self.update_run(|run| run.error.clone_from(&failed.error)),
             Event::TurnCompleted(turn) => {
                 self.turns += u32::from(!turn.summary);
+                self.is_unanswered = false;
                 if turn.summary {
                     self.summary = Some(text::clip(&turn.reply.text, EXCERPT_CHARS).into_owned());
                 }
@@ -259,10 +274,12 @@ impl Overview {
                 self.summary = Some(text::clip(&concluded.text, EXCERPT_CHARS).into_owned());
             }
             Event::Question(_) => {
+                self.is_unanswered = true;
                 (self.messages, self.summary, self.has_open_question) =
                     (self.messages + 1, None, true)
             }
             Event::ChangeTaken(change) => {
+                self.is_unanswered = true;
                 (self.review_key, self.branch) = (Some(change.key.clone()), change.branch.clone());
                 self.has_open_question = true;
             }
@@ -308,6 +325,8 @@ impl Overview {
                 self.id = fork.session;
                 self.parent = Some(Parent { id: fork.parent, at: fork.at });
                 (self.user, self.started_at) = (meta.by.user.clone(), meta.at);
+                // Its parent's conclusion is not its own.
+                self.summary = None;
                 // A title finds one session.
                 (self.agent, self.title) = (meta.by.agent.clone(), None);
                 (self.ended, self.paused, self.pause_reason, self.spend) =
@@ -361,6 +380,21 @@ impl Overview {
     /// Whether `name` sat in it, once or twice.
     pub fn seats_someone_called(&self, name: &str) -> bool {
         self.seats.iter().any(|seat| super::seat::is_named_after(&seat.name, name))
+    }
+
+    /// By its file, or by its text if that has been renamed.
+    pub fn seats_persona(&self, source: &str, text: &PersonaText) -> bool {
+        let hash = prompt_hash(text);
+        self.seats.iter().any(|seat| {
+            !seat.target.is_live() && (seat.source == source || seat.prompt_hash == hash)
+        })
+    }
+
+    /// Its latest run ended in an error, or every seat that was asked has failed.
+    pub fn has_failed(&self) -> bool {
+        self.run
+            .as_ref()
+            .map_or(self.is_unanswered && !self.has_open_question, |run| run.error.is_some())
     }
 
     pub fn waiting_for(&self) -> Option<String> {

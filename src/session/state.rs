@@ -45,6 +45,8 @@ pub struct Session {
     pub failures: Vec<Failed>,
     /// How many failures and messages there were when failed seats were last asked again.
     pub retried: (usize, usize),
+    /// How many failures there were when that was last done for all of them.
+    pub retried_all: usize,
     pub compactions: Compactions,
     pub steps: Steps,
     pub review: Option<Box<Review>>,
@@ -124,6 +126,7 @@ impl Session {
             open_turns: Vec::new(),
             failures: Vec::new(),
             retried: (0, 0),
+            retried_all: 0,
             compactions: Compactions::default(),
             steps: Steps::default(),
             review: None,
@@ -177,7 +180,10 @@ impl Session {
                     self.steps.lent_at_start.or(is_at_start.then_some(meta.seq));
                 self.steps.lent = Some(lent.clone().into());
             }
-            Event::SeatsRetried(_) => {
+            Event::SeatsRetried(retried) => {
+                if retried.all {
+                    self.retried_all = self.failures.len();
+                }
                 self.retried = (self.failures.len(), self.messages.len());
                 self.review.iter_mut().for_each(|review| review.is_concluded = false);
             }

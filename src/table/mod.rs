@@ -103,7 +103,11 @@ impl Table {
     }
 
     pub fn kind(&self) -> Kind {
-        match self.format() {
+        Self::kind_of(self.format())
+    }
+
+    pub fn kind_of(format: &str) -> Kind {
+        match format {
             "panel" => Kind::Panel,
             "review" => Kind::Review,
             "moderated" => Kind::Forum,

@@ -14,26 +14,42 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "app.css",
     "icon.svg",
-    "app.js",
+    "address.js",
     "api.js",
+    "app.js",
     "board.js",
     "compare.js",
-    "dom.js",
+    "composer.js",
+    "controls.js",
+    "data.js",
     "entries.js",
+    "follow.js",
+    "forms.js",
     "history.js",
     "inbox.js",
+    "parts.js",
     "personas.js",
     "replay.js",
+    "review.js",
     "session.js",
+    "start.js",
     "table.js",
-    "usage.js"
+    "team.js",
+    "ticket.js",
+    "triggers.js",
+    "usage.js",
+    "view.js",
+    "vendor/hooks.js",
+    "vendor/preact.js",
+    "vendor/LICENSE"
 ];
 
 pub async fn serve(Path(name): Path<String>) -> Response {
     let kind = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        _ => "text/plain; charset=utf-8",
     };
     match FILES.iter().find(|(known, _)| *known == name) {
         Some((_, text)) => ([(header::CONTENT_TYPE, kind)], *text).into_response(),

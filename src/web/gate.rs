@@ -1,19 +1,19 @@
-//! Who is let in, and for how long: tokens, cookies, and the cap on open requests.
+//! Who is let in, and for how long: passes, and the cap on open requests.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::{Query, Request, State};
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
 
 use super::origin::text;
-use super::{Site, assets, refuse};
+use super::{Site, refuse};
 use crate::base::identity::{Actor, OWNER};
 use crate::base::limits;
 use crate::base::limits::OverLimit;
@@ -29,18 +29,20 @@ const RECHECK_PERIOD: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Pass {
     hash: String,
+    /// Of the browser's own secret, if it came with a cookie.
+    pub login: Option<String>,
     /// `None` for whoever started `ui`.
     pub token: Option<Token>,
 }
 
 impl Site {
-    fn pass_for(&self, hash: String) -> Option<Pass> {
+    pub(super) fn pass_for(&self, hash: String) -> Option<Pass> {
         let token = if self.operator.as_ref() == Some(&hash) {
             None
         } else {
             Some(self.engine.access.authenticate(&hash)?)
         };
-        Some(Pass { hash, token })
+        Some(Pass { hash, login: None, token })
     }
 
     pub(super) fn caller(&self, pass: &Pass) -> Caller {
@@ -53,16 +55,13 @@ impl Site {
         }
     }
 
-    /// Browsers share cookies between ports, so each server has a name of its own.
-    fn cookie_name(&self) -> String {
-        format!("roundtable-{}", self.port)
-    }
-
-    fn cookie<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
-        let mut pairs = text(headers, header::COOKIE)?
-            .split(';')
-            .filter_map(|pair| pair.trim().split_once('='));
-        pairs.find(|(name, _)| *name == self.cookie_name()).map(|(_, secret)| secret)
+    /// By its token, or else by its cookie.
+    pub(super) fn pass_of(&self, headers: &HeaderMap, cookie: Option<&str>) -> Option<Pass> {
+        if let Some(secret) = bearer(headers) {
+            return self.pass_for(token::hash(secret));
+        }
+        let login = token::hash(cookie?);
+        Some(Pass { login: Some(login.clone()), ..self.pass_for(self.signed_in(&login)?)? })
     }
 
     fn still_holds(&self, pass: &Pass) -> bool {
@@ -70,7 +69,7 @@ impl Site {
         if let Some((hub, token)) = self.hub.as_ref().zip(pass.token.as_ref()) {
             if holds { hub.touch(token) } else { hub.expel(token) }
         }
-        holds
+        holds && pass.login.as_ref().is_none_or(|login| self.signed_in(login).is_some())
     }
 }
 
@@ -86,11 +85,7 @@ pub async fn admit(State(site): State<Arc<Site>>, mut request: Request, next: Ne
     // A browser sends its cookie unasked, but names the page behind every write.
     let takes_cookie = request.uri().path() != "/mcp"
         && (request.method() == Method::GET || headers.contains_key(header::ORIGIN));
-    let secret = match bearer(headers) {
-        None if takes_cookie => site.cookie(headers),
-        given => given,
-    };
-    let Some(pass) = secret.and_then(|secret| site.pass_for(token::hash(secret))) else {
+    let Some(pass) = site.pass_of(headers, site.cookie(headers).filter(|_| takes_cookie)) else {
         let refusal = refuse(
             StatusCode::UNAUTHORIZED,
             "This needs a valid token, sent as `Authorization: Bearer`. The operator makes one \
@@ -159,44 +154,4 @@ impl Drop for OpenRequest {
     fn drop(&mut self) {
         locked(&self.0.0).entry(std::mem::take(&mut self.1)).and_modify(|open| *open -= 1);
     }
-}
-
-/// A token in the address is traded for a cookie, and the address is left without it.
-pub async fn front_page(
-    State(site): State<Arc<Site>>,
-    Query(query): Query<HashMap<String, String>>,
-    headers: HeaderMap,
-) -> Response {
-    if let Some(secret) = query.get("token") {
-        return trade(&site, secret, &headers);
-    }
-    match bearer(&headers)
-        .or(site.cookie(&headers))
-        .and_then(|secret| site.pass_for(token::hash(secret)))
-    {
-        Some(_) => Html(assets::APP).into_response(),
-        None => (StatusCode::UNAUTHORIZED, Html(assets::LOGIN)).into_response(),
-    }
-}
-
-pub async fn log_in(State(site): State<Arc<Site>>, headers: HeaderMap, body: Body) -> Response {
-    let form: Bytes = axum::body::to_bytes(body, limits::NAME.max).await.unwrap_or_default();
-    let secret = url::form_urlencoded::parse(&form)
-        .find(|(name, _)| name == "token")
-        .map(|(_, secret)| secret);
-    trade(&site, secret.unwrap_or_default().trim(), &headers)
-}
-
-fn trade(site: &Site, secret: &str, headers: &HeaderMap) -> Response {
-    if site.pass_for(token::hash(secret)).is_none() {
-        return (StatusCode::UNAUTHORIZED, Html(assets::LOGIN.replace(" hidden>", ">")))
-            .into_response();
-    }
-    let secure = if text(headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
-    let cookie = format!(
-        "{}={}; Path=/; HttpOnly; SameSite=Strict{secure}",
-        site.cookie_name(),
-        secret.trim()
-    );
-    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
 }

@@ -2,12 +2,21 @@
 
 mod api;
 mod assets;
+mod board;
 mod body;
+mod compare;
 mod gate;
 mod hooks;
+mod inbox;
+mod login;
 mod origin;
+mod personas;
+mod review;
 mod sessions;
+mod start;
 mod stream;
+mod triggers;
+mod usage;
 mod view;
 mod visit;
 
@@ -16,6 +25,7 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
+use axum::response::Redirect;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::serve::ListenerExt;
@@ -35,6 +45,7 @@ struct Site {
     hub: Option<Hub>,
     /// The hash of the token that `ui` makes for whoever started it.
     operator: Option<String>,
+    operator_logins: login::OperatorLogins,
     port: u16,
     open_requests: OpenRequests,
 }
@@ -66,6 +77,7 @@ pub async fn serve(
     let site = Arc::new(Site {
         hub: (mode == Mode::Hub).then(|| Hub::new(engine.clone(), warn)),
         operator: secret.as_deref().map(token::hash),
+        operator_logins: Default::default(),
         port: bound.port(),
         open_requests: OpenRequests::default(),
         engine: engine.clone(),
@@ -121,10 +133,10 @@ fn routes(site: Arc<Site>) -> Router {
         .layer(middleware::from_fn(body::check))
         .layer(middleware::from_fn_with_state(site.clone(), gate::admit));
     guarded
-        .route("/", get(gate::front_page))
-        .route("/login", post(gate::log_in))
+        .route("/", get(login::front_page).post(login::log_in))
+        .route("/login", get(async || Redirect::to("/")).post(login::log_in))
         .route("/hooks/{name}", post(hooks::deliver))
-        .route("/assets/{name}", get(assets::serve))
+        .route("/assets/{*name}", get(assets::serve))
         .layer(DefaultBodyLimit::max(limits::REQUEST.max))
         .layer(middleware::from_fn_with_state(site.clone(), origin::check))
         .route("/healthz", get(health))

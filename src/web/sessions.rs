@@ -8,26 +8,33 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::visit::{Visit, json};
-use super::{Site, stream, view};
+use super::visit::{Visit, done, json};
+use super::{Site, compare, review, stream, view};
 use crate::base::time::Time;
 use crate::engine::{
-    Caller, EndOutcome, EndRequest, Engine, Error, Fork, Result, Resume, SessionRef, View,
+    Caller, EndOutcome, EndRequest, Engine, Error, Fork, PanelRequest, Result, Resume, SessionRef,
+    View,
 };
 use crate::projection::transcript;
 use crate::report;
-use crate::report::compare::Parting;
+
 use crate::session::SessionId;
 use crate::session::decide::Goal;
 use crate::session::fork::Cut;
+use crate::session::format::team::events::{Flags, Outcome};
 
 pub fn routes() -> Router<Arc<Site>> {
     Router::new()
         .route("/sessions/{id}", get(at).post(act))
         .route("/sessions/{id}/stream", get(stream::follow))
         .route("/sessions/{id}/prompts/{seq}", get(prompt))
-        .route("/sessions/{id}/compare/{other}", get(compare))
+        .route("/sessions/{id}/compare/{other}", get(compare::compare))
+        .route("/sessions/{id}/brief", get(brief))
+        .route("/sessions/{id}/change", get(review::change))
+        .route("/sessions/{id}/findings", get(review::findings))
+        .route("/sessions/{id}/findings/{finding}", post(review::act))
         .route("/sessions/{id}/export", get(export))
         .route("/sessions/{id}/fork", post(fork))
 }
@@ -49,7 +56,6 @@ struct PageQuery {
     at: Option<u64>,
     /// The entries before this one, and not the last.
     before: Option<usize>,
-    from: Option<usize>,
 }
 
 /// A session as it is, or as it was after some event.
@@ -67,21 +73,29 @@ struct LatestEvent<'a> {
 }
 
 async fn at(visit: Visit, Path(id): Path<String>, Query(position): Query<PageQuery>) -> Response {
-    with_view(visit, id, move |view| {
-        let past = position.at.map(|seq| view.rewound(seq)).transpose()?;
-        let session = past.as_ref().unwrap_or(view.session());
-        let record =
-            view.records().iter().rfind(|record| position.at.is_none_or(|seq| record.seq <= seq));
-        json(Moment {
-            state: match &past {
-                Some(past) => view::State::of_past(past),
-                None => view::State::of(view),
-            },
-            page: view::Page::of(session, 0..position.before.unwrap_or(usize::MAX)),
-            event: record.map(|record| LatestEvent { r#type: &record.kind, at: record.at }),
+    visit
+        .respond(move |engine, caller| {
+            let view = &engine.sessions.read(caller, SessionRef::any(&id))?;
+            let past = position.at.map(|seq| view.rewound(seq)).transpose()?;
+            let session = past.as_ref().unwrap_or(view.session());
+            let record = view
+                .records()
+                .iter()
+                .rfind(|record| position.at.is_none_or(|seq| record.seq <= seq));
+            json(Moment {
+                state: match &past {
+                    Some(past) => view::State::of_past(past),
+                    None => view::State::of(engine, caller, view),
+                },
+                page: view::Page::of(
+                    view::Viewing { view, viewer: &caller.actor },
+                    session,
+                    0..position.before.unwrap_or(usize::MAX),
+                ),
+                event: record.map(|record| LatestEvent { r#type: &record.kind, at: record.at }),
+            })
         })
-    })
-    .await
+        .await
 }
 
 async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response {
@@ -110,34 +124,16 @@ async fn prompt(visit: Visit, Path((id, seq)): Path<(String, u64)>) -> Response 
     .await
 }
 
-#[derive(Clone, Serialize)]
-struct ComparisonPage<'a> {
-    #[serde(flatten)]
-    parting: Parting,
-    topic: &'a str,
-    rows: Vec<[Option<view::ComparedSide>; 2]>,
-    total: usize,
-}
-
-async fn compare(
-    visit: Visit,
-    Path((id, other)): Path<(String, String)>,
-    Query(position): Query<PageQuery>,
-) -> Response {
-    visit
-        .respond(move |engine, caller| {
-            let read = |id| engine.sessions.read(caller, SessionRef::any(id));
-            let (a, b) = (read(&id)?, read(&other)?);
-            let comparison = a.compare(&b);
-            let rows = comparison.rows.iter().skip(position.from.unwrap_or(0)).take(view::PAGE);
-            json(ComparisonPage {
-                parting: Parting::of([&a, &b], &comparison),
-                topic: &a.session().overview.topic,
-                rows: rows.map(view::compared).collect(),
-                total: comparison.rows.len(),
-            })
-        })
-        .await
+/// All that its seats were given at the start.
+async fn brief(visit: Visit, Path(id): Path<String>) -> Response {
+    with_view(visit, id, |view| {
+        let session = view.session();
+        let files = Vec::from_iter(
+            session.files.iter().map(|file| json!({"path": file.path, "text": file.text})),
+        );
+        json(json!({"topic": session.topic, "context": session.context, "files": files}))
+    })
+    .await
 }
 
 async fn export(visit: Visit, Path(id): Path<String>) -> Response {
@@ -194,16 +190,36 @@ enum Action {
     /// In a meeting of two.
     Say {
         message: String,
+        #[serde(default)]
+        seats: Vec<String>,
     },
     Speak {
         message: String,
         next: Option<String>,
+    },
+    /// A panel's next question.
+    Ask {
+        message: String,
+    },
+    /// A team's step, or the owner's answer to it.
+    Step {
+        message: String,
+        #[serde(default)]
+        flags: Flags,
+    },
+    Conclude {
+        outcome: Outcome,
     },
     Pause,
     Stop,
     Continue {
         rounds: Option<u32>,
         budget_usd: Option<f64>,
+        #[serde(default)]
+        retry: bool,
+        /// Each `name=provider:model`.
+        #[serde(default)]
+        seats: Vec<String>,
     },
     End {
         #[serde(default)]
@@ -211,16 +227,12 @@ enum Action {
     },
 }
 
-#[derive(Clone, Serialize)]
-struct Acted {
-    notices: Vec<String>,
-}
-
 async fn act(visit: Visit, Path(id): Path<String>, Json(action): Json<Action>) -> Response {
     visit
         .respond(move |engine, caller| {
+            caller.require(crate::token::Role::Editor)?;
             perform(engine, caller, SessionRef::any(&id), action)?;
-            json(Acted { notices: caller.take_notices() })
+            done(caller, json!({}))
         })
         .await
 }
@@ -237,14 +249,38 @@ fn perform(
         Action::Nudge { message } => {
             engine.sessions.nudge(caller, session, &message, &[]).map(drop)
         }
-        Action::Say { message } => run(Goal::Answer(message).into()),
+        Action::Say { message, seats } => {
+            run(Resume { moves: seats, ..Goal::Answer(message).into() })
+        }
         Action::Speak { message, next } => {
             let spoken = engine.runs.speak(caller, session, &message, next.as_deref())?;
             engine.runs.carry_on(caller, spoken.id)?.map_or(Ok(()), |run| run.spawn())
         }
+        Action::Ask { message } => {
+            let panel =
+                Some(engine.sessions.read(caller, session)?.session().overview.id.to_string());
+            engine
+                .runs
+                .ask_panel(
+                    caller,
+                    &PanelRequest { prompt: message, panel, ..PanelRequest::default() },
+                )?
+                .spawn()
+        }
+        Action::Step { message, flags } => {
+            let run = engine.sessions.read(caller, session)?.session().overview.id.to_string();
+            let id = engine.runs.complete_step(caller, Some(&run), &message, &flags)?;
+            engine.runs.carry_on(caller, id)?.map_or(Ok(()), |run| run.spawn())
+        }
+        Action::Conclude { outcome } => {
+            let run = engine.sessions.read(caller, session)?.session().overview.id.to_string();
+            engine.runs.end_team(caller, &run, outcome).map(drop)
+        }
         Action::Pause => engine.sessions.pause(caller, session).map(drop),
         Action::Stop => engine.sessions.stop(caller, session).map(drop),
-        Action::Continue { rounds, budget_usd } => run(Resume {
+        Action::Continue { rounds, budget_usd, retry, seats } => run(Resume {
+            retries_all: retry,
+            moves: seats,
             raises_cap: true,
             budget_usd,
             ..rounds.map_or(Goal::Owed, Goal::Rounds).into()

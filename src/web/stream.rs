@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -42,7 +42,18 @@ struct Update<'a> {
     is_fresh: bool,
 }
 
-pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) -> Response {
+/// For a page that opens its stream again, and so cannot send `Last-Event-ID`.
+#[derive(serde::Deserialize)]
+pub struct Resumption {
+    after: Option<String>,
+}
+
+pub async fn follow(
+    visit: Visit,
+    Path(id): Path<String>,
+    Query(Resumption { after }): Query<Resumption>,
+    headers: HeaderMap,
+) -> Response {
     let hints = visit.engine.logs.store_hints();
     let view = match visit
         .run(move |engine, caller| engine.sessions.read(caller, SessionRef::any(&id)))
@@ -52,6 +63,7 @@ pub async fn follow(visit: Visit, Path(id): Path<String>, headers: HeaderMap) ->
         Err(refusal) => return *refusal,
     };
     let known = origin::text(&headers, "last-event-id")
+        .or(after.as_deref())
         .and_then(|mark| mark.split_once(':'))
         .and_then(|(count, id)| Some((count.parse().ok()?, id.into())));
     let follower =
@@ -92,10 +104,8 @@ impl Follower {
     /// A page that does not start where the viewer's entries end replaces them.
     fn update(&mut self) -> Option<Event> {
         let (session, records) = (self.view.session(), self.view.records());
-        let mut state = view::State::of(&self.view);
-        state.has_floor =
-            Some(self.engine.sessions.floor_instructions(&self.caller, session).is_some());
-        let state = serde_json::to_value(state).ok()?;
+        let state =
+            serde_json::to_value(view::State::of(&self.engine, &self.caller, &self.view)).ok()?;
         let now = (session.timeline.len(), records.last()?.id.to_string());
         if Some(&state) == self.state.as_ref() && self.known.as_ref() == Some(&now) {
             return None;
@@ -104,7 +114,11 @@ impl Follower {
             id.parse().is_ok_and(|id| records.iter().rev().any(|record| record.id == id))
         };
         let start = self.known.take().filter(is_same_log).map(|(count, _)| count);
-        let page = view::Page::of(session, start.unwrap_or(0)..now.0);
+        let page = view::Page::of(
+            view::Viewing { view: &self.view, viewer: &self.caller.actor },
+            session,
+            start.unwrap_or(0)..now.0,
+        );
         let update = Update { state: &state, page, is_fresh: start.is_none() };
         let event = Event::default()
             .id(format!("{}:{}", now.0, now.1))

@@ -7,20 +7,24 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use crate::base::event::is_default;
+use crate::base::identity::Actor;
 use crate::base::text;
 use crate::base::time::Time;
-use crate::engine::View;
-use crate::projection::compare::{Side, word_changes};
+use crate::engine::{Caller, Engine, View};
+use crate::session::format::SUMMARY_CUE;
+
 use crate::projection::html::markdown;
 use crate::projection::transcript;
 use crate::report::panel::Ranking;
 use crate::report::session::SessionRow;
+use crate::report::team::RunStanding;
 use crate::session::format::panel::poll::Poll;
-use crate::session::{Asked, Entry, Message, Session, Status, Step, decide};
+use crate::session::format::team::events::Graph;
+use crate::session::{Asked, Entry, Message, Origin, Session, Status, Step, decide};
 
 /// How many entries of the timeline are sent at once.
 pub const PAGE: usize = 60;
-/// A longer text would stall the page. The export has all of it.
+/// A longer text would stall the page, which says so and links to the export.
 const SHOWN_CHARS: usize = 200_000;
 
 /// All that is shown around a session's timeline.
@@ -48,14 +52,66 @@ pub struct State<'a> {
     budget: Option<String>,
     events: Option<usize>,
     ranking: Option<Ranking<'a>>,
-    /// Whether the viewer is to speak. Only a stream says.
-    pub has_floor: Option<bool>,
+    failed: bool,
+    /// The seats of a panel or a review that have failed.
+    unanswered: Vec<&'a str>,
+    can_retry: bool,
+    /// What was said in a chat, and has no answer yet.
+    pending: Option<&'a str>,
+    /// Its summary is to go to a ticket, or to become tickets.
+    feeds_board: bool,
+    team: Option<TeamState<'a>>,
+    /// Whether the viewer is to speak. Only the present says.
+    has_floor: Option<bool>,
+    floor: Option<Floor>,
+}
+
+#[derive(Clone, Serialize)]
+struct TeamState<'a> {
+    #[serde(flatten)]
+    standing: RunStanding<'a>,
+    #[serde(flatten)]
+    graph: &'a Graph,
+}
+
+/// The viewer's open turn.
+#[derive(Clone, Serialize)]
+struct Floor {
+    seat: usize,
+    until: Option<Time>,
+    /// Whatever is said now is the summary.
+    closes: bool,
+}
+
+/// A session, and who is looking at it.
+#[derive(Clone, Copy)]
+pub struct Viewing<'a> {
+    pub view: &'a View,
+    pub viewer: &'a Actor,
+}
+
+impl Viewing<'_> {
+    /// Seats know whoever nudges by one name, but people are to see who it was.
+    pub fn speaker(self, message: &Message) -> String {
+        let records = self.view.records();
+        let record = records
+            .binary_search_by_key(&message.seq, |it| it.seq)
+            .ok()
+            .map(|index| &records[index]);
+        match (&message.origin, record) {
+            (Origin::Nudge(_), Some(record)) if record.by == *self.viewer => "You".into(),
+            (Origin::Nudge(_), Some(record)) => record.by.as_seen_by(self.viewer),
+            _ => transcript::heading(message),
+        }
+    }
 }
 
 #[derive(Clone, Serialize)]
 struct SeatState<'a> {
     name: &'a str,
     persona: Option<&'a str>,
+    /// What the other seats know it as, if not by its name.
+    label: Option<&'a str>,
     model: String,
     speaking: bool,
     left: bool,
@@ -72,8 +128,21 @@ struct Partial<'a> {
 }
 
 impl<'a> State<'a> {
-    pub fn of(view: &'a View) -> Self {
+    pub fn of(engine: &Engine, caller: &Caller, view: &'a View) -> Self {
+        let session = view.session();
+        let floor = engine.sessions.open_turn(caller, session).map(|asked| Floor {
+            seat: asked.seat,
+            until: session
+                .overview
+                .waiting
+                .iter()
+                .find(|it| it.turn == asked.id)
+                .and_then(|it| it.until),
+            closes: asked.brief.is(SUMMARY_CUE),
+        });
         Self {
+            has_floor: Some(floor.is_some()),
+            floor,
             row: Some(SessionRow::of(&view.session().overview, &view.condition)),
             status: None,
             max_rounds: None,
@@ -95,6 +164,7 @@ impl<'a> State<'a> {
         let seats = overview.seats.iter().enumerate().map(|(index, seat)| SeatState {
             name: &seat.name,
             persona: if seat.target.is_live() { None } else { Some(session.roles[index].name()) },
+            label: Some(session.label_of(index)).filter(|label| *label != seat.name),
             model: seat.target.to_string(),
             speaking: session
                 .open_turns
@@ -155,13 +225,34 @@ impl<'a> State<'a> {
             budget: overview.budget.map(|budget| budget.to_string()),
             events: None,
             ranking: Poll::latest(session).and_then(|poll| Ranking::of(session, &poll)),
+            failed: overview.has_failed(),
+            unanswered: match session.coverage() {
+                Some(coverage) => coverage.absent.iter().map(|(seat, _)| *seat).collect(),
+                None => Poll::latest(session)
+                    .iter()
+                    .flat_map(|poll| poll.unavailable())
+                    .map(|seat| session.seat_name(seat))
+                    .collect(),
+            },
+            can_retry: !decide::retry_all(session).is_empty(),
+            pending: session.pending.as_ref().map(Message::text),
+            feeds_board: session.work.is_some(),
+            team: session.team.as_ref().map(|run| TeamState {
+                standing: RunStanding::of(session),
+                graph: &run.team.graph,
+            }),
             has_floor: None,
+            floor: None,
         }
     }
 }
 
+pub fn shown(text: &str) -> std::borrow::Cow<'_, str> {
+    text::clip(text, SHOWN_CHARS)
+}
+
 fn html(text: &str) -> String {
-    markdown(&text::clip(text, SHOWN_CHARS))
+    markdown(&shown(text))
 }
 
 /// A part of the timeline.
@@ -173,14 +264,15 @@ pub struct Page {
 
 impl Page {
     /// The last page before `end`, or less if that would start before `start`.
-    pub fn of(session: &Session, Range { start, end }: Range<usize>) -> Self {
+    /// `session` may be the one in view as it was earlier.
+    pub fn of(viewing: Viewing, session: &Session, Range { start, end }: Range<usize>) -> Self {
         let end = end.min(session.timeline.len());
         let from = start.max(end.saturating_sub(PAGE)).min(end);
         Self {
             from,
             entries: session.timeline[from..end]
                 .iter()
-                .map(|it| EntryRow::of(session, it))
+                .map(|it| EntryRow::of(viewing, session, it))
                 .collect(),
         }
     }
@@ -208,10 +300,14 @@ struct EntryRow {
     bill: Option<String>,
     notes: Vec<String>,
     diff: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    is_cut: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    files: Vec<String>,
 }
 
 impl EntryRow {
-    fn of(session: &Session, entry: &Entry) -> Self {
+    fn of(viewing: Viewing, session: &Session, entry: &Entry) -> Self {
         let (message, asked) = match entry {
             Entry::Message(index) => {
                 let message = &session.messages[*index];
@@ -226,7 +322,7 @@ impl EntryRow {
         Self {
             seq: message.map(|said| said.seq),
             speaker: message
-                .map(transcript::heading)
+                .map(|said| viewing.speaker(said))
                 .or(asked.map(|asked| session.seat_name(asked.seat).into())),
             seat: asked.map(|asked| asked.seat),
             model: asked.map(|asked| asked.target.to_string()),
@@ -248,31 +344,13 @@ impl EntryRow {
             bill: message.and_then(Message::turn).and_then(transcript::bill),
             notes: transcript::notes(session, entry),
             diff: transcript::persona_diff(session, entry),
+            is_cut: message.is_some_and(|said| shown(said.text()) != said.text()),
+            files: match message {
+                Some(Message { origin: Origin::Question(question), .. }) => question.files.clone(),
+                said => {
+                    said.iter().flat_map(|said| &said.files).map(|file| file.path.clone()).collect()
+                }
+            },
         }
     }
-}
-
-/// One session's side of a row of a comparison.
-#[derive(Clone, Serialize)]
-pub struct ComparedSide {
-    speaker: String,
-    seat: Option<usize>,
-    model: Option<String>,
-    /// Runs of text, each with whether only this side has it.
-    runs: Vec<(String, bool)>,
-}
-
-pub fn compared(row: &[Option<&Message>; 2]) -> [Option<ComparedSide>; 2] {
-    let [left, right] = row.map(|said| text::clip(said.map_or("", Message::text), SHOWN_CHARS));
-    let runs = word_changes(&left, &right);
-    [(row[0], Side::Left), (row[1], Side::Right)].map(|(said, own)| {
-        let said = said?;
-        let runs = runs.iter().filter(|(side, _)| [own, Side::Both].contains(side));
-        Some(ComparedSide {
-            speaker: transcript::heading(said),
-            seat: said.turn().map(|turn| turn.asked.seat),
-            model: said.turn().map(|turn| turn.asked.target.to_string()),
-            runs: runs.map(|(side, text)| (text.to_string(), *side == own)).collect(),
-        })
-    })
 }

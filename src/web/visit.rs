@@ -49,6 +49,12 @@ impl Visit {
     }
 }
 
+/// The answer to a request that has changed something.
+pub fn done(caller: &Caller, mut result: serde_json::Value) -> Result<Response> {
+    result["notices"] = caller.take_notices().into();
+    json(result)
+}
+
 /// Serialises at once, so the result may borrow from what the request has read.
 pub fn json(result: impl Serialize) -> Result<Response> {
     Ok(Json(result).into_response())

@@ -30,6 +30,10 @@ fn sqlite_is_read_and_no_statement_changes_or_makes_a_file() {
         client.json("db_query", query("SELECT * FROM orders;")),
         json!({"columns": ["id", "total", "note"], "rows": [["1", "9.5", "Café"], ["2", "20.0", null], ["3", "1.0", "\\xff00"]], "truncated": false})
     );
+    assert_eq!(
+        client.json("db_query", json!({"connection": "db:sales", "sql": "SELECT sqrt(4)"}))["rows"],
+        json!([["2.0"]])
+    );
     let before = std::fs::read(&file).unwrap();
     for sql in [
         "DELETE FROM orders RETURNING id",

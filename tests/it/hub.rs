@@ -21,14 +21,27 @@ fn routes(id: &str, signal: &str) -> Vec<(String, Option<Value>)> {
         "inboxes",
         "usage",
         "backlog",
+        "choices",
+        "problems",
+        "triggers",
+        "inboxes?history=true",
     ]
     .map(|path| format!("/api/{path}"));
-    let reads = ["", "?at=3", "/stream", "/prompts/4", "/export", &format!("/compare/{id}")]
-        .map(|path| format!("{session}{path}"));
-    let actions = ["nudge", "say", "speak", "pause", "stop", "continue", "end"]
-        .map(|action| (session.clone(), Some(json!({"action": action, "message": "Hi"}))));
+    let reads =
+        ["", "?at=3", "/stream", "/prompts/4", "/export", "/brief", &format!("/compare/{id}")]
+            .map(|path| format!("{session}{path}"));
+    let actions =
+        ["nudge", "say", "speak", "pause", "stop", "continue", "end", "ask", "step", "conclude"]
+            .map(|action| {
+                (
+                    session.clone(),
+                    Some(json!({"action": action, "message": "Hi", "outcome": "cancelled"})),
+                )
+            });
     let others = [
         (format!("{session}/fork"), Some(json!({}))),
+        (format!("{session}/findings/f-1"), Some(json!({"action": "ticket"}))),
+        ("/api/inboxes/reply".into(), Some(json!({"agent": "dev", "id": signal, "text": "Hi"}))),
         ("/api/inboxes/ack".into(), Some(json!({"agent": "dev", "id": signal}))),
     ];
     lists.into_iter().chain(reads).map(|path| (path, None)).chain(actions).chain(others).collect()
@@ -124,6 +137,23 @@ fn every_route_and_tool_is_tried_as_nobody_a_viewer_and_another_user() {
             viewer.send(&path, body.as_ref()).status,
             if body.is_some() { 403 } else { 200 },
             "{path} {body:?}"
+        );
+    }
+    for (path, body) in [
+        ("sessions".into(), json!({"topic": "Hi", "fields": {"agents": ["cfo,skeptic"]}})),
+        ("backlog".into(), json!({"title": "New"})),
+        (format!("backlog/{}", string(&ticket)), json!({"action": "comment", "text": "Hi"})),
+        (format!("backlog/{}", string(&ticket)), json!({"action": "delete"})),
+        ("personas/new".into(), json!({"content": "You are new.", "version": ""})),
+        ("triggers/any".into(), json!({"action": "run"})),
+        ("triggers/any".into(), json!({"action": "pause"})),
+        ("triggers/any".into(), json!({"action": "resume"})),
+    ] {
+        let path = format!("/api/{path}");
+        assert_eq!(
+            [hub.stranger(), viewer.clone()].map(|it| it.send(&path, Some(&body)).status),
+            [401, 403],
+            "{path}"
         );
     }
     assert_has(
@@ -268,7 +298,7 @@ fn the_dashboard_trades_its_token_for_a_cookie_that_other_sites_cannot_use() {
     let ui = Hub::start(&sandbox, &["ui"]);
     let traded = ui.stranger().get(ui.url.split_once(&ui.host).unwrap().1);
     assert_eq!((traded.status, traded.header("location")), (303, "/"));
-    assert_has(traded.header("set-cookie"), &["HttpOnly", "SameSite=Strict"]);
+    assert_has(traded.header("set-cookie"), &["HttpOnly", "SameSite=Lax", "Max-Age=604800"]);
     let browser =
         ui.stranger().with("cookie", traded.header("set-cookie").split(';').next().unwrap());
     assert_has(
@@ -436,4 +466,51 @@ fn a_user_is_the_same_in_any_case_and_is_told_no_path_of_the_server() {
         pat.call("capabilities_get", json!({})).json()["failed_to_load"],
         json!(["The hub's operator can see 1 problem with `roundtable doctor`."])
     );
+}
+
+#[test]
+fn a_personal_review_is_its_users_alone() {
+    let mut sandbox = Sandbox::new();
+    sandbox.git(&["init"]);
+    sandbox.write("stats.py", crate::review::BEFORE);
+    sandbox.commit_all();
+    sandbox.write("stats.py", crate::review::AFTER);
+    sandbox
+        .model
+        .rule(|_| Some(crate::review::found([crate::review::finding("high", SECRET, "xs[1]")])));
+    let hub = hub(&mut sandbox);
+    let [ann, bob] = ["ann/owner", "bob/owner"].map(|who| hub.admit(&sandbox, who, "editor"));
+    let started = ann
+        .send(
+            "/api/sessions",
+            Some(&json!({"fields": {"format": ["review"], "agents": ["openai"]}})),
+        )
+        .text();
+    let session = format!("/api/sessions/{}", string(&json_lines(&started)[0]["sessionId"]));
+    eventually("it has its finding", || {
+        ann.get(&format!("{session}/findings")).text().contains(SECRET)
+    });
+    let finding = format!(
+        "{session}/findings/{}",
+        string(&ann.json(&format!("{session}/findings"))["findings"][0]["id"])
+    );
+    for path in ["findings", "change", "brief"] {
+        assert_eq!(
+            [&ann, &bob].map(|it| it.get(&format!("{session}/{path}")).status),
+            [200, 404],
+            "{path}"
+        );
+    }
+    for action in ["ticket", "dismiss"] {
+        assert_eq!(
+            bob.send(&finding, Some(&json!({"action": action, "reason": "No."}))).status,
+            404
+        );
+    }
+    assert_eq!(
+        bob.send("/api/personas/new", Some(&json!({"content": "You are new.", "version": ""})))
+            .status,
+        403
+    );
+    assert_eq!([&bob.json("/api/backlog"), &bob.json("/api/usage")["byUser"]], [&json!([]); 2]);
 }

@@ -135,6 +135,18 @@ fn check_database(
         1
     );
     assert!(!Path::new(&server.file("made")).exists());
+    assert!(
+        !admin
+            .call(
+                "db_query",
+                query(if url("", "", "").starts_with("mysql") {
+                    "SHOW PROCESSLIST"
+                } else {
+                    "SHOW ssl"
+                })
+            )
+            .is_error
+    );
     for sql in slow {
         assert_has(&admin.error("db_query", query(sql)), &["stopped after 3 s"]);
     }
@@ -258,6 +270,7 @@ fn mariadb_reads_over_tls_and_nothing_writes() {
         "ANALYZE DELETE FROM orders",
         "BEGIN NOT ATOMIC DELETE FROM orders; SELECT 1; END",
         "SELECT * FROM orders INTO OUTFILE 'MADE'",
+        "EXPLAIN SELECT * FROM orders INTO OUTFILE 'MADE'",
         "SELECT 1 /*! INTO DUMPFILE 'MADE' */",
         "(SELECT 1) UNION (SELECT 2) INTO OUTFILE 'MADE'",
         "EXECUTE IMMEDIATE \"SELECT 1 INTO OUTFILE 'MADE'\"",
@@ -274,6 +287,17 @@ fn mariadb_reads_over_tls_and_nothing_writes() {
         ],
         &writes.map(|sql| sql.replace("MADE", &server.file("made"))),
     );
+    // Rights come through roles too, and a stored function has its definer's.
+    server.run(&format!("{client} -e 'CREATE ROLE files; GRANT FILE ON *.* TO files; GRANT files TO reader; SET DEFAULT ROLE files FOR reader'"));
+    let reader = || {
+        connected(&format!("mysql://reader:{PASSWORD}@127.0.0.1:{}/sales", server.port))
+            .1
+            .call("db_query", query("SELECT 1"))
+            .notices
+    };
+    assert_has(&reader(), &["superuser"]);
+    server.run(&format!("{client} -e 'DROP ROLE files; GRANT EXECUTE ON sales.* TO reader'"));
+    assert_has(&reader(), &["stored functions"]);
     eventually("no statement is left running", || {
         !server.run(&format!("{client} -e 'SHOW PROCESSLIST'")).contains("SLEEP")
     });

@@ -78,6 +78,28 @@ fn the_living_are_listed_and_the_killed_drop_off() {
 }
 
 #[test]
+fn a_hub_pushes_a_notification_and_a_failed_push_loses_nothing() {
+    for (status, is_pushed) in [(200, true), (500, false)] {
+        let mut sandbox = Sandbox::new();
+        sandbox.set("ROUNDTABLE_NOTIFY_URL", format!("{}/my-topic", sandbox.model.url));
+        sandbox.set("ROUNDTABLE_TOOLSETS", "all");
+        sandbox.model.rule(move |_| Some(Act::json(status, json!({}))));
+        let hub = Hub::start(&sandbox, &["serve", "--http", "0"]);
+        let result = hub
+            .admit(&sandbox, "pat/qa", "editor")
+            .call("notify_user", json!({"message": "Tests pass."}));
+        assert_eq!(
+            (&result.json()["pushed"], sandbox.model.latest().body),
+            (&json!(is_pushed), json!("Tests pass."))
+        );
+        assert_has(
+            &hub.admit(&sandbox, "pat/owner", "editor").get("/api/inboxes").text(),
+            &["Tests pass."],
+        );
+    }
+}
+
+#[test]
 fn the_user_is_notified_once_a_minute() {
     let mut sandbox = Sandbox::new();
     sandbox.set("ROUNDTABLE_NOTIFY_URL", format!("{}/my-topic", sandbox.model.url));

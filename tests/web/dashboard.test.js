@@ -1,11 +1,10 @@
-// The dashboard in a real Chromium. With SCREENSHOTS set to a folder, each page is saved there.
+// Watching, steering and looking back, in the dashboard.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { button, inspect, link, open } from "./browser.js";
 import { sandbox } from "./sandbox.js";
 
 const HOSTILE = `<script>window.hacked = 1</script> <img src=x onerror="window.hacked = 1">
@@ -15,34 +14,6 @@ const HOSTILE = `<script>window.hacked = 1</script> <img src=x onerror="window.h
 \`\`\`js
 ship();
 \`\`\``;
-
-async function open(t, url) {
-  const args = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args });
-  t.after(() => browser.close());
-  const page = await browser.newPage({ reducedMotion: "reduce" });
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => request.url().startsWith(url.origin) || faults.push(request.url()));
-  t.after(() => assert.deepEqual(faults, []));
-  await page.goto(url.href);
-  return page;
-}
-
-async function inspect(page, name) {
-  await page.evaluate(axe.source);
-  for (const [colorScheme, width] of [["dark", 375], ["light", 375], ["dark", 1280], ["light", 1280]]) {
-    await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 860 });
-    const { violations } = await page.evaluate(() => window.axe.run());
-    assert.deepEqual(violations.map(({ id, nodes }) => `${name}, ${colorScheme}: ${id}: ${nodes[0].html}`), []);
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} overflows at ${width}`);
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${colorScheme}-${width}.png` });
-  }
-}
-
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const link = (page, name) => page.getByRole("link", { name, exact: true });
 
 test("watches another process, nudges, reconnects, replays and forks", async (t) => {
   const gate = new EventTarget();
@@ -55,7 +26,7 @@ test("watches another process, nudges, reconnects, replays and forks", async (t)
   });
   const ui = await box.listen("ui");
   const page = await open(t, ui.url);
-  await page.getByText("No sessions yet").waitFor();
+  await page.getByText("Start your first session").waitFor();
   assert.ok(!page.url().includes("token"));
   await inspect(page, "empty");
 
@@ -77,7 +48,7 @@ test("watches another process, nudges, reconnects, replays and forks", async (t)
   assert.equal(await page.evaluate(() => window.hacked), undefined);
   await button(page, "Continue").click();
   await page.getByText("Round 2").waitFor();
-  await page.getByText("idle").waitFor();
+  await page.getByText("idle").first().waitFor();
 
   await link(page, "Replay").click();
   await page.getByRole("slider").fill("2");
@@ -114,7 +85,7 @@ test("a person logs in to a hub, speaks, and catches up after a restart", async 
   await page.getByLabel("You have the floor").fill("What would it cost?");
   await button(page, "Speak").click();
   await page.locator(".left", { hasText: "skeptic" }).waitFor();
-  await page.getByText("waiting for owner").waitFor();
+  await page.getByText("waiting for owner").first().waitFor();
   await inspect(page, "floor");
 
   hub.child.kill("SIGKILL");
@@ -128,13 +99,12 @@ test("a person logs in to a hub, speaks, and catches up after a restart", async 
   await page.locator(".summary").waitFor();
 });
 
-test("panels, history, personas, the board, inboxes and usage", async (t) => {
+test("panels, history, personas, the board and usage", async (t) => {
   const box = await sandbox(t, function* ({ messages }) {
     yield messages.at(-1).content.includes("RANKING") ? "RANKING: A > B" : "The lock is sound, but it is held across a slow call.";
   });
   await box.run("ask", "Is this lock safe?", "--agents", "engineer,skeptic,cfo@openai:gpt-6-luna", "--rank", "--synthesize");
   await box.run("discuss", "Hire two more?", "--agents", "cfo,skeptic", "--origin", "https://example.com/task/1");
-  await box.run("signal", "send", "qa", "The **login** fix is ready.");
   const page = await open(t, (await box.listen("ui")).url);
   await link(page, "Origin").waitFor();
   await inspect(page, "history");
@@ -155,19 +125,11 @@ test("panels, history, personas, the board, inboxes and usage", async (t) => {
   await link(page, "Board").click();
   await page.getByRole("region", { name: "To do" }).getByText("backend").waitFor();
   await inspect(page, "board");
-  await button(page, "Fix the login").click();
-  await page.getByRole("dialog").getByText("at night").waitFor();
-  await page.keyboard.press("Escape");
+  await link(page, "Fix the login").click();
+  await page.getByText("at night").waitFor();
   await link(page, "Usage").click();
   await page.getByRole("img", { name: /By day.*\$/ }).waitFor();
   await inspect(page, "usage");
-  await link(page, "Inboxes").click();
-  await page.getByText("fix is ready").waitFor();
-  await inspect(page, "inbox");
-  await page.getByRole("article").filter({ hasText: "fix is ready" }).getByRole("button").click();
-  await page.getByText("fix is ready").waitFor({ state: "hidden" });
-  await button(page, "Ack").click();
-  await page.getByText("Nothing is waiting").waitFor();
 });
 
 test("a mockup runs its own script, and cannot act as the dashboard", async (t) => {
@@ -182,7 +144,7 @@ test("a mockup runs its own script, and cannot act as the dashboard", async (t) 
   const { url } = await box.listen("ui", "--port", "0");
   const page = await open(t, url);
   await link(page, "Board").click();
-  await button(page, "A new login").click();
+  await link(page, "A new login").click();
   await page.frameLocator("iframe").getByText("rejected,rejected,rejected,rejected").waitFor();
   await inspect(page, "mockup");
   // Opened by itself it is its own parent.

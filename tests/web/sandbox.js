@@ -1,10 +1,10 @@
 // A project, a home and a loopback model that hold nothing of this machine's.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
@@ -15,7 +15,12 @@ export const BINARY = process.env.ROUNDTABLE_BINARY ?? join(import.meta.dirname,
 export async function sandbox(t, answer) {
   const model = createServer(async (request, response) => {
     const send = (event) => response.write(`data: ${JSON.stringify(event)}\n\n`);
-    for await (const content of answer(await json(request))) send({ choices: [{ delta: { content } }] });
+    if (request.method === "GET") return response.writeHead(request.url === "/v1/models" ? 200 : 404).end('{"data": [{"id": "gpt-6-luna"}]}');
+    try {
+      for await (const content of answer(await json(request))) send({ choices: [{ delta: { content } }] });
+    } catch ({ message }) {
+      return response.writeHead(400).end(JSON.stringify({ error: { message } }));
+    }
     send({ choices: [{ delta: {}, finish_reason: "stop" }], usage: { prompt_tokens: 900, completion_tokens: 120 } });
     response.end("data: [DONE]\n\n");
   });
@@ -28,6 +33,7 @@ export async function sandbox(t, answer) {
     HOME: root, PATH: "", ROUNDTABLE_ENV_FILE: "/dev/null", ROUNDTABLE_USER: "pat", ROUNDTABLE_TOOLSETS: "all",
     ROUNDTABLE_PROVIDER: "openai", OPENAI_API_KEY: "sk-test-0123456789", OPENAI_BASE_URL: `${url}/v1`, OLLAMA_URL: url,
     ANTHROPIC_BASE_URL: url, TOGETHER_BASE_URL: url, REPLICATE_BASE_URL: url, HF_ENDPOINT: url,
+    LMSTUDIO_BASE_URL: `${url}/absent`, LLAMACPP_BASE_URL: `${url}/absent`, VLLM_BASE_URL: `${url}/absent`,
   };
   const children = [];
   t.after(() => {
@@ -36,18 +42,30 @@ export async function sandbox(t, answer) {
     rmSync(root, { recursive: true, force: true, maxRetries: 5 });
   });
   const start = (...args) => children[children.push(spawn(BINARY, args, { cwd, env })) - 1];
+  const run = async (...args) => {
+    const running = promisify(execFile)(BINARY, args, { cwd, env });
+    running.child.stdin.end();
+    return (await running).stdout.trim();
+  };
   return {
     cwd,
     env,
-    run: async (...args) => (await promisify(execFile)(BINARY, args, { cwd, env })).stdout.trim(),
+    run,
+    json: async (...args) => JSON.parse(await run(...args, "--json")),
+    git: (...args) => promisify(execFile)("/usr/bin/git", ["-c", "user.name=Pat", "-c", "user.email=pat@example.com", ...args], { cwd, env }),
+    write(path, text) {
+      mkdirSync(dirname(join(cwd, path)), { recursive: true });
+      writeFileSync(join(cwd, path), text);
+    },
+    start,
     async listen(...args) {
       const child = start(...args);
       const [line] = await once(createInterface(child.stderr), "line");
       return { child, url: new URL(line.match(/http:\S+/)[0]) };
     },
     // A separate stdio server, and a function that calls its tools.
-    async stdio() {
-      const child = start("serve");
+    async stdio(agent = "editor") {
+      const child = start("serve", "--agent", agent);
       const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
       const request = async (method, params) => {
         child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })}\n`);

@@ -2,6 +2,7 @@
 //! members are part of its own rules.
 
 mod approvals;
+mod logins;
 pub mod tokens;
 
 use std::collections::HashSet;
@@ -80,7 +81,7 @@ impl Caller {
             && crate::session::short_name(name).eq_ignore_ascii_case(&self.actor.agent)
     }
 
-    pub(in crate::engine) fn sees_all_of(&self, scope: Scope, user: &str) -> bool {
+    pub fn sees_all_of(&self, scope: Scope, user: &str) -> bool {
         scope == Scope::Shared || self.actor.has_user(user) || self.role == Some(Role::Manager)
     }
 
@@ -325,7 +326,7 @@ impl Access {
     }
 
     /// Of what a caller starts without naming one.
-    pub(in crate::engine) fn default_scope(&self, caller: &Caller) -> Scope {
+    pub fn default_scope(&self, caller: &Caller) -> Scope {
         self.config.scope.unwrap_or(if caller.is_remote() {
             Scope::Personal
         } else {

@@ -176,6 +176,11 @@ impl Connections {
                 );
                 self.refuse_secrets(relative.as_str(), &bytes)?;
                 std::fs::write(&file, &bytes).doing("copy", &relative)?;
+                view.root
+                    .join(&relative)
+                    .metadata()
+                    .and_then(|own| std::fs::set_permissions(&file, own.permissions()))
+                    .doing("copy", &relative)?;
                 copy(&file, format!("upload `{shown_local}` to `{shown_remote}`"))
                     .map(|()| bytes.len())
             }

@@ -20,6 +20,8 @@ pub struct Resume {
     pub max_rounds: Option<u32>,
     /// Whether rounds that are asked of a completed session are added to its cap.
     pub raises_cap: bool,
+    /// Panelists whose failures were final are asked again.
+    pub retries_all: bool,
     /// Each `name=spec`.
     pub moves: Vec<String>,
     pub base_url: Option<String>,
@@ -37,6 +39,7 @@ impl From<Goal> for Resume {
             goal,
             max_rounds: None,
             raises_cap: false,
+            retries_all: false,
             moves: Vec::new(),
             base_url: None,
             delivery: SummaryDelivery::default(),
@@ -60,6 +63,7 @@ impl Runs {
             mut goal,
             max_rounds,
             raises_cap,
+            retries_all,
             moves,
             base_url,
             delivery,
@@ -98,7 +102,8 @@ impl Runs {
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
         self.effects.complete(&journal, caller, Activity::Idle);
         match &goal {
-            Goal::Owed | Goal::Rounds(_) => journal.commit(caller, |session| Ok(decide::retry(session)))?,
+            Goal::Owed | Goal::Rounds(_) if retries_all => journal.commit(caller, |session| Ok(decide::retry_all(session)))?,
+Goal::Owed | Goal::Rounds(_) => journal.commit(caller, |session| Ok(decide::retry(session)))?,
             Goal::Answer(text) if journal.session().steps.unfinished().next().is_some() && journal.session().pending.as_ref().is_none_or(|it| it.text() != text) => {
                 caller.notify("The turn that was cut short is given up, with its steps. To finish such a turn, continue the session before you say more.")
             }

@@ -116,6 +116,12 @@ impl Run {
         self.spawn()
     }
 
+    /// As [`Self::spawn`], for a new session whose id is given out at once, and so must outlive a failure.
+    pub fn spawn_new(self) -> Result<SessionId> {
+        let id = self.id();
+        self.of_known_session().spawn().map(|()| id)
+    }
+
     /// As [`Self::detach`], for a caller who is watching the log and needs no signal at the end.
     pub fn spawn(mut self) -> Result<()> {
         self.caller = self.caller.detached();

@@ -65,9 +65,15 @@ impl Sessions {
 
     /// What the caller is to do, if it has the floor.
     pub fn floor_instructions(&self, caller: &Caller, session: &Session) -> Option<String> {
-        self.access
-            .as_reader(&caller.actor, |reader| live::turn_of(session, reader))
-            .ok()
-            .map(|asked| session.floor_instructions(asked))
+        self.open_turn(caller, session).map(|asked| session.floor_instructions(asked))
+    }
+
+    /// The turn that waits for this caller.
+    pub fn open_turn<'a>(
+        &self,
+        caller: &Caller,
+        session: &'a Session,
+    ) -> Option<&'a crate::session::Asked> {
+        self.access.as_reader(&caller.actor, |reader| live::turn_of(session, reader)).ok()
     }
 }

@@ -10,13 +10,26 @@ use crate::layout::SessionKey;
 use crate::log::{Log, salvage};
 use crate::os::confined::Confined;
 use crate::os::disk::{self, IoContext};
+use crate::persona::Persona;
 use crate::projection::search::Snippet;
 use crate::projection::{Folded, catalog, search};
-use crate::session::{Kind, LAST, Overview, Session};
+use crate::session::{Format, Kind, LAST, Overview, Session};
 
 const DEFAULT_HITS: usize = 20;
-const STATUSES: [&str; 7] =
-    ["running", "waiting", "paused", "completed", "ended", "active", "interrupted"];
+const STATUSES: [&str; 10] = [
+    "running",
+    "waiting",
+    "paused",
+    "completed",
+    "ended",
+    "active",
+    "interrupted",
+    "open",
+    "live",
+    "failed",
+];
+/// A shorter word may end an id by chance.
+const ID_ENDING_CHARS: usize = 6;
 
 /// A search of all sessions.
 #[derive(Debug, Clone, Default)]
@@ -24,7 +37,11 @@ pub struct Query {
     /// Without any, the newest sessions are found.
     pub text: String,
     pub agent: Option<String>,
+    /// Part of a seat's name.
+    pub participant: Option<String>,
+    pub persona: Option<Persona>,
     pub kind: Option<Kind>,
+    pub format: Option<Format>,
     pub status: Option<String>,
     pub since: Option<String>,
     pub skip: usize,
@@ -99,7 +116,16 @@ impl Sessions {
         let mut found = self.visible(caller, query.kind.as_slice(), all);
         found.retain(|(overview, condition)| keeps(overview, condition));
         if let Some(ranked) = ranked {
-            let ranks: HashMap<_, usize> = ranked.into_iter().zip(0..).collect();
+            let mut ranks: HashMap<_, usize> = ranked.into_iter().zip(1..).collect();
+            let ending = query.text.trim().to_lowercase();
+            if ending.len() >= ID_ENDING_CHARS {
+                ranks.extend(
+                    found
+                        .iter()
+                        .filter(|(it, _)| it.id.to_string().ends_with(&ending))
+                        .map(|(it, _)| (it.id, 0)),
+                );
+            }
             found.retain(|(overview, _)| ranks.contains_key(&overview.id));
             found.sort_by_cached_key(|(overview, _)| ranks[&overview.id]);
         }
@@ -132,10 +158,26 @@ impl Query {
         Ok(move |overview: &Overview, condition: &Condition| {
             let has_status = |status: &String| match status.as_str() {
                 "active" => !overview.ended,
+                "open" => !overview.ended && !overview.is_complete(),
+                "live" => condition.busy,
+                "failed" => overview.has_failed() && !condition.busy,
+                "completed" if overview.has_failed() => false,
                 "interrupted" => condition.interrupted.is_some(),
                 other => other == overview.status().name(),
             };
+            let has_part = |part: &String| {
+                overview
+                    .seats
+                    .iter()
+                    .any(|seat| seat.name.to_lowercase().contains(&part.trim().to_lowercase()))
+            };
             status.as_ref().is_none_or(has_status)
+                && self.participant.as_ref().is_none_or(has_part)
+                && self
+                    .persona
+                    .as_ref()
+                    .is_none_or(|it| overview.seats_persona(&it.source, &it.text))
+                && self.format.is_none_or(|format| overview.format == format)
                 && since.is_none_or(|since| overview.started_at >= since)
                 && self.agent.as_ref().is_none_or(|agent| overview.seats_someone_called(agent))
         })

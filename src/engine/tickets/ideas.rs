@@ -42,11 +42,16 @@ impl Tickets {
         given: &str,
         fields: TicketFields,
     ) -> Result<(Backlog, Ulid)> {
-        let (own, fields) = (
-            self.workspace
-                .read(caller, |it| ideas::find(&it.ideas, given).map(Idea::as_ticket))??,
-            self.admit_fields(caller, fields)?,
-        );
+        let (own, is_promoted) = self.workspace.read(caller, |it| {
+            ideas::find(&it.ideas, given).map(|idea| {
+                (
+                    idea.as_ticket(),
+                    it.backlog.iter().any(|ticket| ticket.idea == Some(idea.meta.id)),
+                )
+            })
+        })??;
+        let fields =
+            self.admit_fields(caller, if is_promoted { TicketFields::default() } else { fields })?;
         let created = TicketCreated {
             title: fields.title.unwrap_or(own.title.clone()),
             assignee: fields.assignee.and_then(|it| named(&it)),

@@ -27,6 +27,8 @@ pub struct Edit {
     pub content: String,
     pub description: Option<String>,
     pub dry_run: bool,
+    /// The [`Persona::version`] that it was written over. Empty for a new one.
+    pub based_on: Option<String>,
 }
 
 pub struct SavedDocument {
@@ -185,6 +187,16 @@ impl Workspace {
     ) -> Result<SavedDocument> {
         self.logs.approvals().check_links(path)?;
         let is_new = !path.exists();
+        if edit.based_on.as_ref().is_some_and(|it| {
+            *it != old
+                .as_ref()
+                .map(|old| self.without_keys(old.clone()).version())
+                .unwrap_or_default()
+        }) {
+            return Err(Error::Conflict(format!(
+                "{name} has a newer text than the one that you began with, so nothing was saved. Compare the two first."
+            )));
+        }
         if !is_new && old.is_none() {
             return Err(Error::Conflict(format!(
                 "{path} is there but cannot be read, and saving would destroy it. Mend or \

@@ -138,5 +138,10 @@ fn relay(
     arguments.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
     let result = engine.connections.browse(caller, tool, &arguments, page::PIECE_CHARS)?;
     locked(images).extend(result.media);
-    if result.is_error { Err(Error::Setup(result.text)) } else { Ok(result.text) }
+    // The server's files are in a folder of its own.
+    let lines = result.text.lines().filter(|line| {
+        !line.contains(".playwright-mcp/") && *line != "### Snapshot" || tool == "browser_snapshot"
+    });
+    let text = Vec::from_iter(lines).join("\n");
+    if result.is_error { Err(Error::Setup(text)) } else { Ok(text) }
 }

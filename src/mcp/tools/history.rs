@@ -74,6 +74,7 @@ fn search(call: &Call) -> Result<String> {
         since: call.args.word("since")?,
         skip: call.from()?,
         limit: call.args.count("limit")?.map(|limit| (limit as usize).min(MOST_HITS)),
+        ..Query::default()
     };
     let (hits, total) = call.engine.sessions.search(&call.caller, &query)?;
     Ok(page::rows(&call.caller, hits.iter().map(SearchHit::of), query.skip, total))

@@ -162,6 +162,7 @@ fn save(call: &Call, write: impl FnOnce(&Edit) -> Result<SavedDocument>) -> Resu
     let args = &call.args;
     let content = args.optional_text("content")?.map_or_else(|| args.text("prompt"), Ok)?;
     let edit = Edit {
+        based_on: None,
         name: args.text("name")?,
         content,
         description: args.word("description")?,

@@ -12,7 +12,7 @@ use crate::mcp::{capabilities, page};
 use crate::report::{self, List};
 use crate::setup::manual;
 
-const RESTART: &str = "roundtable cannot clear your context. End your turn, and ask the user to type /clear (in Codex, /new). The note then opens \
+const RESTART: &str = "roundtable cannot clear your context. End your turn, and ask the user to type /clear . The note then opens \
                        that conversation, if `roundtable inbox --hook` is the host's SessionStart hook.";
 
 pub const TOOLS: &[Tool] = &[
@@ -102,7 +102,12 @@ pub const TOOLS: &[Tool] = &[
 fn help_page(call: &Call) -> Result<String> {
     let given = call.args.text("page")?;
     let wanted = given.trim().to_lowercase();
-    let wanted = wanted.trim_start_matches("docs/").trim_end_matches(".md");
+    let wanted = wanted
+        .split('#')
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("docs/")
+        .trim_end_matches(".md");
     let found = manual::PAGES
         .iter()
         .find(|(name, _)| text::is_spelt_alike(name.trim_end_matches(".md"), wanted));

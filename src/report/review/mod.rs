@@ -58,7 +58,7 @@ pub struct Rest {
 #[skip_serializing_none]
 #[derive(Clone, Serialize)]
 pub struct FindingRow {
-    id: String,
+    pub id: String,
     path: String,
     line: usize,
     end_line: Option<usize>,
@@ -283,7 +283,7 @@ fn some_of(names: &[String]) -> String {
 
 impl FindingRow {
     /// Who raised it, and what came of examining it.
-    fn standing(&self) -> String {
+    pub fn standing(&self) -> String {
         let raised = if self.seats.is_empty() {
             "Found without a model".into()
         } else {

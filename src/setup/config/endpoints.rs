@@ -119,6 +119,11 @@ impl ConfigFile {
     }
 
     pub fn connection<T: Target>(&self, name: &str) -> Result<Connection<T>, String> {
+        let name = name
+            .trim()
+            .strip_prefix(T::KIND.key())
+            .and_then(|it| it.strip_prefix(':'))
+            .unwrap_or(name);
         if let Some((_, found)) =
             T::all_in(self).iter().find(|(own, _)| own.eq_ignore_ascii_case(name.trim()))
         {

@@ -1,43 +1,52 @@
-/** @import { Me, Route } from "./types.js" */
-import { get } from "./api.js";
-import { board } from "./board.js";
-import { compare } from "./compare.js";
-import { empty, fill, heading, toast } from "./dom.js";
-import { sessions } from "./history.js";
-import { inbox } from "./inbox.js";
-import { personas } from "./personas.js";
-import { replay } from "./replay.js";
-import { session } from "./session.js";
-import { usage } from "./usage.js";
+/** @import { Child, Me, Route } from "./types.js" */
+import { useAddress } from "./address.js";
+import { post } from "./api.js";
+import { Board } from "./board.js";
+import { Compare } from "./compare.js";
+import { POLL_MS, keepDraftsOf, useData } from "./data.js";
+import { Button } from "./forms.js";
+import { Sessions } from "./history.js";
+import { Inboxes } from "./inbox.js";
+import { badge, pending } from "./parts.js";
+import { Personas } from "./personas.js";
+import { Replay } from "./replay.js";
+import { Session } from "./session.js";
+import { Start } from "./start.js";
+import { Triggers } from "./triggers.js";
+import { Usage } from "./usage.js";
+import { h, render } from "./view.js";
 
-/** @type {Record<string, (route: Route) => Promise<void>>} */
-const PAGES = { session, replay, compare, board, personas, inbox, usage };
+/** @type {Map<string, (route: Route) => Child>} */
+const PAGES = new Map(Object.entries({
+  start: Start, session: Session, replay: Replay, compare: Compare, board: Board, inbox: Inboxes, personas: Personas, triggers: Triggers, usage: Usage,
+}));
+const LINKS = [["", "Sessions"], ["board", "Board"], ["inbox", "Inbox"], ["personas", "Personas"], ["triggers", "Triggers"], ["usage", "Usage"]];
 
-const main = /** @type {HTMLElement} */ (document.getElementById("main"));
-/** @type {Me} */
-const me = await get("me");
-let leaving = new AbortController();
-
-async function navigate() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  const [address, query] = location.hash.slice("#/".length).split("?");
-  const [name, ...path] = address.split("/");
-  const links = [...document.querySelectorAll("nav a")];
-  const current = links.find((link) => link.getAttribute("href") === `#/${name}`) ?? links[0];
-  for (const link of links) link.setAttribute("aria-current", link === current ? "page" : "false");
-  scrollTo(0, 0);
-  try {
-    await (PAGES[name] ?? sessions)({ main, me, path, query: new URLSearchParams(query), signal });
-  } catch (error) {
-    if (!signal.aborted) fill(main, heading("Not available"), empty("This page could not be shown", /** @type {Error} */ (error).message));
-  }
+async function signOut() {
+  await post("logout", {});
+  keepDraftsOf("");
+  location.replace("/");
 }
 
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  if (event.reason.name !== "AbortError") toast(event.reason.message);
-});
-addEventListener("hashchange", () => navigate().then(() => main.focus({ preventScroll: true })));
-fill(/** @type {HTMLElement} */ (document.getElementById("who")), [me.project, me.user, me.role].filter(Boolean).join(" · "));
-await navigate();
+let draftsUser = "";
+
+function App() {
+  const { where, page, path, query } = useAddress();
+  const { data: me, error } = /** @type {ReturnType<typeof useData<Me>>} */ (useData("me", POLL_MS));
+  if (me && me.user !== draftsUser) keepDraftsOf((draftsUser = me.user));
+  const current = LINKS.some(([name]) => name === page) ? page : "";
+  return [
+    h("header", { class: "bar" },
+      h("a", { class: "brand", href: "#/" }, h("img", { src: "/assets/icon.svg", alt: "", width: 26, height: 26 }), "roundtable"),
+      h("nav", { "aria-label": "Main" }, LINKS.map(([name, label]) =>
+        h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, label, name === "inbox" && !!me?.waiting && [" ", badge(me.waiting, "warn")]))),
+      h("div", { class: "who" }, h("span", {}, [me?.project, me?.user, me?.role].filter(Boolean).join(" · ")), h(Button, { kind: "link", act: signOut }, "Sign out"))),
+    h("main", { tabindex: -1 },
+      me && error && h("p", { class: "offline", role: "alert" }, `${error.message} What you see may be out of date. Trying again…`),
+      me ? h(PAGES.get(page) ?? Sessions, { key: where, me, path, query }) : pending(error)),
+  ];
+}
+
+const root = /** @type {HTMLElement} */ (document.getElementById("app"));
+root.replaceChildren();
+render(h(App, {}), root);

@@ -1,87 +1,62 @@
+// A session's timeline.
 /** @import { Child, Entry, Page, State } from "./types.js" */
-import { get } from "./api.js";
-import { avatar, colour, dialog, fill, h, prose, refill, time } from "./dom.js";
+import { reworded } from "./api.js";
+import { useData } from "./data.js";
+import { Button, Dialog, Opener } from "./forms.js";
+import { Prose, alert, avatar, colour, facts, time } from "./parts.js";
+import { h } from "./view.js";
 
-/** @type {(id: string, entry: Entry) => Promise<void>} */
-async function showPrompt(id, { seq, speaker }) {
-  /** @type {{ role: string, content: string, toolCalls?: { name: string, arguments: string }[] }[]} */
-  const messages = await get(`sessions/${id}/prompts/${seq}`);
-  const parts = messages.map(({ role, content, toolCalls = [] }) =>
+/** @type {(props: { id: string, entry: Entry, close: () => void }) => Child} */
+function Prompt({ id, entry, close }) {
+  /** @type {ReturnType<typeof useData<{ role: string, content: string, toolCalls?: { name: string, arguments: string }[] }[]>>} */
+  const { data = [], error } = useData(`sessions/${id}/prompts/${entry.seq}`);
+  const parts = data.map(({ role, content, toolCalls = [] }) =>
     [h("h3", {}, role), h("pre", {}, [content, ...toolCalls.map((call) => `${call.name} ${call.arguments}`)].join("\n").trim())]);
-  await dialog(`What ${speaker} was sent`, h("div", { class: "sent", tabindex: 0, role: "region", "aria-label": "Messages" }, parts));
+  return h(Dialog, { title: `What ${entry.speaker} was sent`, close }, alert(error?.message), h("div", { class: "sent", tabindex: 0, role: "region", "aria-label": "Messages" }, parts));
 }
 
-/** @type {(id: string, entry: Entry, isPartial?: boolean) => HTMLElement} */
+/** @type {(id: string, entry: Entry, isPartial?: boolean) => Child} */
 function message(id, entry, isPartial = false) {
-  const { speaker = "", seat, model, at, html, notes = [], steps = [], bill } = entry;
+  const { speaker = "", seat, model, at, html, notes = [], steps = [], files = [], bill } = entry;
   const kind = isPartial ? "partial" : entry.isSummary ? "summary" : "";
   return h("article", { class: `message ${colour(seat)} ${kind}` },
     h("header", {}, avatar(speaker, seat), h("b", {}, speaker), h("small", {}, model), at && time(at)),
     steps.length > 0 && h("ol", { class: "steps", "aria-label": "What it looked at" }, steps.map((step) => h("li", {}, step))),
-    (html || isPartial) && prose(html || "<p></p>"),
-    notes.map((note) => h("p", { class: "aside-note" }, note)),
+    (html || isPartial) && h(Prose, { html: html || "<p></p>" }),
+    entry.isCut && h("p", { class: "aside-note" }, "This is only its start. ", h("a", { href: `/api/sessions/${id}/export` }, "The export has all of it.")),
+    files.length > 0 && facts(...files.map((path) => h("code", {}, path))),
+    notes.map((note) => h("p", { class: "aside-note" }, reworded(note))),
     (bill || entry.hasPrompt) && h("footer", {}, h("span", {}, bill),
-      entry.hasPrompt && h("button", { class: "link", onclick: () => showPrompt(id, entry) }, "What it was sent")));
+      entry.hasPrompt && h(Opener, { label: "What it was sent", kind: "link", draw: (close) => h(Prompt, { id, entry, close }) })));
 }
 
 /**
  * Consecutive answers of a panel go side by side.
- * @type {(into: HTMLElement, id: string, entries: Entry[]) => void}
+ * @type {(id: string, page: Page) => Child}
  */
-function append(into, id, entries) {
-  for (const entry of entries) {
-    if (entry.section) into.append(h("h2", { class: "section" }, entry.section));
-    if (entry.isStep) continue;
-    if (entry.isColumn) {
-      if (!into.lastElementChild?.classList.contains("columns")) into.append(h("div", { class: "columns" }));
-      into.lastElementChild?.append(message(id, entry));
-    } else if (entry.speaker) {
-      into.append(message(id, entry));
-    } else {
-      into.append(h("div", { class: "note" }, entry.notes?.join(" "), entry.diff && h("pre", { tabindex: 0 }, entry.diff)));
-    }
+function entries(id, { from, entries }) {
+  const groups = /** @type {{ key: number, own: Entry[] }[]} */ ([]);
+  for (const [index, entry] of entries.entries()) {
+    const last = groups.at(-1)?.own;
+    if (entry.isStep && !entry.section) continue;
+    if (entry.isColumn && !entry.section && last?.[0].isColumn) last.push(entry);
+    else groups.push({ key: from + index, own: [entry] });
   }
+  return groups.map(({ key, own, own: [first] }) => h("div", { key },
+    first.section && h("h2", { class: "section" }, first.section),
+    first.isColumn ? h("div", { class: "columns" }, own.map((entry) => message(id, entry)))
+    : first.speaker ? message(id, first)
+    : !first.isStep && h("div", { class: "note" }, reworded(first.notes?.join(" ") ?? ""), first.diff && h("pre", { tabindex: 0 }, first.diff))));
 }
 
-/** @type {(ranking: State["ranking"]) => Child} */
-const standings = (ranking) => ranking && h("section", { class: "card ranking" },
-  h("h2", {}, "Standings"),
-  h("ol", {}, ranking.standings.map(({ agent, mean_place }) => h("li", {}, h("b", {}, agent), ` mean place ${mean_place}`))),
-  h("p", { class: "facts" }, ranking.note));
-
-/**
- * The latest part of a timeline, what is being written, and a way further back.
- * @param {string} id
- */
-export function conversation(id) {
-  const earlier = h("button", { class: "earlier", hidden: true, onclick: showEarlier }, "Show earlier");
-  const [log, partials, ranking] = [h("div", { role: "log", "aria-label": "Messages" }), h("div"), h("div")];
-  let [first, end] = [0, 0];
-
-  async function showEarlier() {
-    /** @type {{ page: Page }} */
-    const { page } = await get(`sessions/${id}?before=${first}`);
-    if (page.from + page.entries.length !== first) return;
-    const older = h("div");
-    append(older, id, page.entries);
-    log.prepend(older);
-    first = page.from;
-    earlier.hidden = first === 0;
-  }
-
-  /** @type {(state: State, page: Page, isFresh?: boolean) => void} */
-  function update(state, page, isFresh) {
-    if (isFresh || page.from !== end) {
-      fill(log);
-      first = page.from;
-    }
-    append(log, id, page.entries);
-    end = page.from + page.entries.length;
-    earlier.hidden = first === 0;
-    partials.className = state.hasIndependentSeats ? "columns" : "";
-    refill(partials, state.partials, () => state.partials.map((entry) => message(id, entry, true)));
-    refill(ranking, state.ranking ?? null, () => standings(state.ranking));
-  }
-
-  return { element: h("div", { class: "conversation" }, earlier, log, partials, ranking), update };
-}
+/** @type {(id: string, state: State, page: Page, showEarlier: () => unknown) => Child} */
+export const conversation = (id, { partials, ranking, pending, hasIndependentSeats }, page, showEarlier) =>
+  h("div", { class: "conversation" },
+    page.from > 0 && h(Button, { kind: "earlier", act: showEarlier }, "Show earlier"),
+    h("div", { role: "log", "aria-label": "Messages" }, entries(id, page)),
+    pending && h("article", { class: "message neutral" }, h("header", {}, h("b", {}, "Not answered yet")), h("p", { class: "plain", dir: "auto" }, pending)),
+    h("div", { class: hasIndependentSeats ? "columns" : "" }, partials.map((entry) => message(id, entry, true))),
+    ranking && h("section", { class: "card ranking" },
+      h("h2", {}, "Standings"),
+      h("ol", {}, ranking.standings.map(({ agent, mean_place }) => h("li", {}, h("b", {}, agent), ` mean place ${mean_place}`))),
+      facts(ranking.note)));

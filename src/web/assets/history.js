@@ -1,101 +1,69 @@
-/** @import { Listed, Route } from "./types.js" */
-import { get, poll } from "./api.js";
-import { avatar, counted, empty, fill, h, heading, originLink, refill, select, time } from "./dom.js";
+/** @import { Child, Listed, Route } from "./types.js" */
+import { POLL_MS, useData, useSettled } from "./data.js";
+import { filter, search } from "./forms.js";
+import { Heading, alert, avatar, badge, empty, facts, originLink, pager, time } from "./parts.js";
+import { Start } from "./start.js";
+import { h, useRef } from "./view.js";
 
-const KINDS = [["collab", "Collaboration"], ["forum", "Moderated"], ["panel", "Panel"], ["review", "Review"], ["meeting", "Meeting"], ["local", "Local meeting"]];
-const STATUSES = ["active", "waiting", "paused", "interrupted", "completed", "ended"];
-const SPANS = [["24h", "Last day"], ["7d", "Last week"], ["30d", "Last month"]];
+const KINDS = [["collab", "Discussion"], ["forum", "Moderated"], ["panel", "Panel"], ["review", "Review"], ["team", "Team"], ["meeting", "Chat"], ["local", "Local chat"]];
+const DEBATE = "debate";
+const STATUSES = [["", "Any status"], ["open", "active"], ["live"], ["waiting"], ["paused"], ["interrupted"], ["failed"], ["completed"], ["ended"]];
+const SPANS = [["", "Any time"], ["24h", "Last day"], ["7d", "Last week"], ["30d", "Last month"]];
 
-/** @type {(session: Listed) => HTMLElement} */
-export function badge(session) {
-  const { status, busy, damaged, interrupted, lastError, waitingFor } = session;
-  const [kind, text] =
-    damaged ? ["bad", "damaged"]
-    : busy ? ["live", "live"]
-    : interrupted ? ["warn", "interrupted"]
-    : status === "waiting" ? ["warn", `waiting for ${waitingFor}`]
-    : status === "running" ? (lastError ? ["bad", "failed"] : ["", "idle"])
-    : [status === "paused" ? "warn" : "", status];
-  return h("span", { class: `badge ${kind}` }, text);
+/** @typedef {{ sessions: Listed[], total: number, pageSize: number }} Found */
+
+/** @type {(session: Listed) => Child} */
+export function standing({ status, busy, damaged, interrupted, failed, waitingFor }) {
+  if (damaged) return badge("damaged", "bad");
+  if (busy) return badge("live", "live");
+  if (interrupted) return badge("interrupted", "warn");
+  if (status === "waiting") return badge(`waiting for ${waitingFor}`, "warn");
+  if (failed && status !== "ended") return badge("failed", "bad");
+  return badge(status === "running" ? "idle" : status, status === "paused" ? "warn" : "");
 }
 
-/** @type {(session: Listed) => HTMLElement} */
+/** @type {(session: Listed) => string | undefined} */
+export const kindOf = ({ format, kind }) => (format === DEBATE ? "Debate" : KINDS.find(([key]) => key === kind)?.[1]);
+
+/** @type {(session: Listed) => Child} */
 function row(session) {
   const { sessionId, title, topic, agents, snippet, summary } = session;
-  const kind = session.format?.replace(/^./, (first) => first.toUpperCase()) ?? KINDS.find(([key]) => key === session.kind)?.[1];
   const excerpt = snippet?.map(([text, isMatch]) => (isMatch ? h("mark", {}, text) : text)) ?? summary?.replace(/[#*`]/g, "");
-  const tags = [kind, agents.join(", "), session.parent && "fork", session.scope === "personal" && "personal"];
-  return h("li", { class: "card row" },
+  return h("li", { class: "card row", key: sessionId },
     h("div", { class: "faces" }, agents.slice(0, 3).map((name, seat) => avatar(name, seat))),
     h("div", {},
       h("a", { class: "title", href: `#/session/${sessionId}` }, title ?? topic),
-      h("p", { class: "facts" }, tags.map((tag) => tag && h("span", {}, tag)), time(session.startedAt), originLink(session.origin)),
+      facts(kindOf(session), agents.join(", "), session.parent && "fork", session.scope === "personal" && "personal", time(session.startedAt), originLink(session.origin)),
       excerpt && h("p", { class: "excerpt" }, excerpt)),
-    h("div", { class: "aside" }, badge(session), h("span", { class: "cost", title: "Cost" }, session.cost)));
+    h("div", { class: "aside" }, standing(session), h("span", { class: "cost", title: "Cost" }, session.cost)));
 }
 
-/**
- * A paged list that keeps itself current. `reload` starts again with what `filters` then holds.
- * @param {URLSearchParams} filters
- * @param {AbortSignal} signal
- * @param {() => HTMLElement} whenEmpty
- */
-export async function sessionList(filters, signal, whenEmpty) {
-  const element = h("div");
-  let [from, latest] = [0, 0];
-  const load = async () => {
-    const ticket = ++latest;
-    /** @type {{ sessions: Listed[], total: number, pageSize: number }} */
-    const { sessions, total, pageSize } = await get(`sessions?${filters}&from=${from}`, signal);
-    if (ticket !== latest) return;
-    /** @type {(label: string, to: number) => HTMLElement} */
-    const step = (label, to) => h("button", { disabled: to < 0 || to >= total, onclick: () => reload(to) }, label);
-    refill(element, [sessions, total], () => total === 0 ? whenEmpty() : [
-      h("ul", { class: "rows" }, sessions.map(row)),
-      h("div", { class: "pager" },
-        total > pageSize && step("Previous", from - pageSize),
-        h("span", {}, total > pageSize && `${from + 1}–${from + sessions.length} of `, counted(total, "session")),
-        total > pageSize && step("Next", from + pageSize)),
-    ]);
-  };
-  const reload = (to = 0) => {
-    from = to;
-    return load();
-  };
-  await poll(signal, load);
-  return { element, reload };
-}
+/** @type {(filters: URLSearchParams) => ReturnType<typeof useData<Found>>} */
+export const useSessions = (filters) => useData(useSettled(`sessions?${filters}`), POLL_MS);
 
-/** @type {(route: Route) => Promise<void>} */
-export async function sessions({ main, query, signal }) {
-  const list = await sessionList(query, signal, () => query.size > 0
-    ? empty("No session matches", "Every word must occur. Try fewer, or clear a filter.")
-    : empty("No sessions yet", "Start one from your agent or a terminal, and it will appear here as it happens.",
-      'roundtable discuss "Should we raise now?" --agents cfo,skeptic'));
-  /** @type {(name: string) => (value: string) => void} */
-  const set = (name) => (value) => {
-    if (value) query.set(name, value);
-    else query.delete(name);
-    history.replaceState(null, "", `#/?${query}`);
-    list.reload();
-  };
-  /** @type {(name: string, label: string) => HTMLElement} */
-  const field = (name, label) => {
-    const input = h("input", { type: "search", name, placeholder: label, "aria-label": label, value: query.get(name) ?? "" });
-    let timer = 0;
-    input.addEventListener("input", () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => set(name)(input.value.trim()), 200);
-    });
-    return input;
-  };
-  /** @type {(name: string, any: string, options: string[][]) => HTMLElement} */
-  const choice = (name, any, options) => select(name, [["", any], ...options], query.get(name) ?? "", set(name));
-  fill(main, heading("Sessions"),
+/** @type {(found: Found, query: URLSearchParams) => Child} */
+export const sessionList = ({ sessions, total, pageSize }, query) =>
+  [h("ul", { class: "rows" }, sessions.map(row)), pager(Number(query.get("from")), pageSize, total, "session")];
+
+/** @type {(route: Route) => Child} */
+export function Sessions(route) {
+  const { me, query } = route;
+  const filters = new URLSearchParams(query);
+  if (query.get("kind") === DEBATE) [filters.delete("kind"), filters.set("format", DEBATE)];
+  const { data, error, isCurrent } = useSessions(filters);
+  // A session that appears meanwhile must not take the form away.
+  const isFirstVisit = useRef(/** @type {boolean | undefined} */ (undefined));
+  if (data && isCurrent) isFirstVisit.current ??= data.total === 0 && query.size === 0 && me.canWrite;
+  if (!data && !error) return null;
+  if (data && isFirstVisit.current) return [h(Start, { ...route, isFirst: true }), data.total > 0 && [h("h2", { class: "section" }, "Sessions"), sessionList(data, query)]];
+  return [
+    h(Heading, { title: "Sessions", action: me.canWrite && h("a", { class: "button primary", href: "#/start" }, "New session") }),
     h("div", { class: "filters", role: "search" },
-      field("query", "Search what was said"), field("agent", "Participant"),
-      choice("kind", "Any kind", KINDS),
-      choice("status", "Any status", STATUSES.map((status) => [status, status])),
-      choice("since", "Any time", SPANS)),
-    list.element);
+      search(query, "query", "Search what was said, or an id"), search(query, "participant", "Participant"),
+      filter(query, "kind", "Kind", [["", "Any kind"], ...KINDS, [DEBATE, "Debate"]]), filter(query, "status", "Status", STATUSES), filter(query, "since", "Started", SPANS)),
+    alert(!!error?.status && error.message),
+    data && (data.total > 0 ? sessionList(data, query)
+      : query.size > 0 ? empty("No session matches", "Every word must occur. Try fewer, or clear a filter.")
+      : empty("No sessions yet", "Each appears here as it happens.")),
+  ];
 }

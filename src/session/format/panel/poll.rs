@@ -93,7 +93,8 @@ impl<'a> Poll<'a> {
                 && !(how.kind == Some(FailureKind::Forgotten) && has_log)
         };
         let is_retried = |at: usize, failed: &Failed| {
-            at < session.retried.0 && failed.asked.previous_step().is_some()
+            at < session.retried_all
+                || (at < session.retried.0 && failed.asked.previous_step().is_some())
         };
         let failed = session
             .failures
