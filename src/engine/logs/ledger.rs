@@ -181,7 +181,9 @@ impl<S: Ledger> Ledgers<S> {
             let drafts =
                 entries.into_iter().map(|(id, event)| Draft::new(id, now, &caller.actor, &event));
             let drafts = drafts.collect::<Result<Vec<_>, _>>().map_err(LogError::from)?;
-            let (records, end) = (log::numbered(merged.last_seq(), drafts)?, &merged.cursor);
+            let (records, end) = (log::numbered(merged.last_seq(), drafts)?, &{ merged.cursor });
+            // Whoever makes a log then waits for its lock, which a thread that waits for the state may have by then.
+            let _merged = source.log().file().exists().then_some(merged);
             let appended = match (&source.copies, &lock) {
                 (Some(copies), lock) => copies.append(caller, lock.as_ref(), end, added, &records),
                 (None, Some(lock)) => {
