@@ -15,6 +15,7 @@ mod collection;
 mod command;
 mod database;
 mod engine;
+mod eval;
 #[cfg(all(unix, any(test, fuzzing)))]
 pub mod fuzzing;
 mod layout;

@@ -1,5 +1,6 @@
 //! Measures the release binary as a user meets it. `cargo bench -- NAME` runs one group.
 
+mod eval;
 mod growth;
 mod history;
 mod hub;
@@ -23,6 +24,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("steps", steps::run),
     ("grep", steps::grep),
     ("review", review::run),
+    ("eval", eval::run),
     ("limits", limits::run),
     ("history", history::run),
     ("panel", panel::run),

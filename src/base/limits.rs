@@ -29,6 +29,7 @@ pub const TABLE: Limit = Limit::bytes("MAX_TABLE_BYTES", 64_000);
 pub const TEAM: Limit = Limit::count("MAX_TEAM_ITEMS", 200, "items");
 pub const FLAGS: Limit = Limit::count("MAX_STEP_FLAGS", 64, "flags");
 pub const COMMAND: Limit = Limit::bytes("MAX_COMMAND_BYTES", 8000);
+pub const CASES: Limit = Limit::bytes("MAX_CASES_BYTES", 64 * MIB);
 pub const SQL: Limit = Limit::bytes("MAX_SQL_BYTES", 64_000);
 /// Claude Code takes 10,000 characters from a hook.
 pub const NOTE: Limit = Limit::bytes("MAX_NOTE_BYTES", 8000);

@@ -73,6 +73,34 @@ pub fn tip(config: &Config, branch: &str) -> Option<String> {
     )
 }
 
+/// What turns one commit into another, outside the paths that `left_out` matches.
+pub fn diff(config: &Config, [from, to]: [&str; 2], left_out: &[&str]) -> Option<String> {
+    let plain = [
+        "diff",
+        "--no-color",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--unified=10",
+        "--src-prefix=a/",
+        "--dst-prefix=b/",
+        from,
+        to,
+        "--",
+        ".",
+    ];
+    let left_out = Vec::from_iter(left_out.iter().map(|pattern| {
+        // Capitals are meant: `*Test.*` is not to match `latest.rs`.
+        format!(
+            ":(exclude,glob{}){pattern}",
+            if pattern.contains(char::is_uppercase) { "" } else { ",icase" }
+        )
+    }));
+    ask_in_project(
+        config,
+        &Vec::from_iter(plain.into_iter().chain(left_out.iter().map(String::as_str))),
+    )
+}
+
 /// Where git would look for it.
 pub fn hook(config: &Config, name: &str) -> Option<Utf8PathBuf> {
     let path = ask_in_project(config, &["rev-parse", "--git-path", &format!("hooks/{name}")])?;

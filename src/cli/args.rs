@@ -278,7 +278,18 @@ pub enum Command {
     Fork(Fork),
     /// Show where two sessions part, and their turns side by side
     #[command(after_help = "Example:\n  roundtable diff 7q0pnm last")]
-    Diff { a: String, b: String },
+    Diff {
+        a: String,
+        b: String,
+        /// Have this seat compare their conclusions instead, blind and in both orders
+        #[arg(long, value_name = "SEAT")]
+        judge: Option<String>,
+    },
+    /// Find out whether a table beats its best seat, on cases with known answers
+    #[command(
+        after_help = "Example:\n  roundtable eval questions.jsonl --agents groq,google,anthropic --formats vote,panel --budget 5"
+    )]
+    Eval(Box<super::eval::EvalArgs>),
     /// Search what was said in all sessions; with no query, list the history
     #[command(after_help = "Example:\n  roundtable search runway --agent cfo --since 30d")]
     Search(Search),

@@ -8,6 +8,7 @@ mod backlog;
 mod commands;
 mod detach;
 mod diff;
+mod eval;
 mod globbed;
 mod history;
 mod hub;
@@ -239,7 +240,9 @@ impl Shell {
             Command::Watch(args) => self.watch(&args),
             Command::Replay(args) => self.replay(&args),
             Command::Fork(args) => self.fork(args),
-            Command::Diff { a, b } => self.diff(&a, &b),
+            Command::Diff { a, b, judge: None } => self.diff(&a, &b),
+            Command::Diff { a, b, judge: Some(seat) } => self.judge([&a, &b], &seat),
+            Command::Eval(args) => self.eval(*args),
             Command::Search(args) => self.search(args),
             Command::Export(args) => self.export(args),
             Command::Init(args) => self.init(args),

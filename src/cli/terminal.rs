@@ -114,7 +114,7 @@ const LONG_JOB_ITEMS: usize = 200;
 
 /// Draws only on a terminal.
 pub fn show_progress(job: &str, done: usize, total: usize) {
-    if total >= LONG_JOB_ITEMS {
+    if total >= LONG_JOB_ITEMS || job == crate::engine::ASKING {
         let mut bar = crate::os::lock::locked(&BAR);
         let bar = bar.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");

@@ -11,6 +11,7 @@ mod commands;
 mod connections;
 mod effects;
 mod error;
+mod evals;
 mod findings;
 mod inboxes;
 mod logs;
@@ -40,6 +41,10 @@ use connections::Connections;
 pub use connections::uses::Use;
 use effects::Effects;
 pub use error::{Error, ErrorKind, Result, Traced};
+use evals::Evals;
+pub use evals::SavedReport;
+pub use evals::plan::EvalRequest;
+pub use evals::run::{ASKING, Estimate};
 use findings::Findings;
 use inboxes::Inboxes;
 pub use inboxes::collections::{Found, NewMemory, Sent};
@@ -106,6 +111,7 @@ pub struct Engine {
     pub sessions: Arc<Sessions>,
     pub findings: Arc<Findings>,
     pub runs: Arc<Runs>,
+    pub evals: Arc<Evals>,
     pub triggers: Arc<Triggers>,
     pub commands: Arc<Commands>,
     pub connections: Arc<Connections>,
@@ -152,6 +158,7 @@ impl Engine {
             &connections,
             &providers,
         );
+        let evals = Evals::new(&config, &runtime, &logs, &workspace, &sessions, &runs);
         let triggers = Triggers::new(
             &config, &runtime, &logs, &access, &workspace, &inboxes, &spending, &sessions,
             &findings, &runs,
@@ -185,6 +192,7 @@ impl Engine {
             sessions,
             findings,
             runs,
+            evals,
             triggers,
             commands,
             connections,

@@ -298,6 +298,9 @@ impl Store {
     /// The one that has the session: this checkout's, unless it has gone on in another. Else where
     /// it is to be made.
     fn folder_of(&self, SessionKey { id, scope }: SessionKey) -> Confined {
+        if id.is_trial() && scope == Scope::Personal {
+            return self.evals();
+        }
         let own = self.scope_folder(scope);
         let Some(shared) = self.shared.as_ref().filter(|_| scope == Scope::Shared) else {
             return own;
@@ -332,6 +335,26 @@ impl Store {
         log_in(&self.scope_folder(at.scope), at.id).file().exists()
     }
 
+    /// It has the sessions of evaluations, which no listing shows, and their reports.
+    pub fn evals(&self) -> Confined {
+        self.scope_folder(Scope::Personal).join("evals")
+    }
+
+    pub fn stamped_trials(&self) -> Result<Vec<(SessionKey, Option<Stamp>)>, DiskError> {
+        let trial = |entry: cap_std::fs::DirEntry| {
+            let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
+            Some((
+                SessionKey { id, scope: Scope::Personal },
+                entry.metadata().ok().as_ref().map(Stamp::from),
+            ))
+        };
+        self.evals()
+            .join("sessions")
+            .entries()?
+            .filter_map(|entry| entry.map(trial).transpose())
+            .collect()
+    }
+
     pub fn salvage(&self) -> Confined {
         self.private("salvage")
     }
@@ -352,9 +375,11 @@ impl Store {
     }
 
     pub fn find(&self, id: SessionId) -> Option<SessionKey> {
+        // Git could bring a shared log under the id of a trial.
         Scope::ALL
             .map(|scope| SessionKey { id, scope })
             .into_iter()
+            .filter(|at| !id.is_trial() || at.scope == Scope::Personal)
             .find(|at| self.log(*at).file().exists())
     }
 
@@ -387,7 +412,7 @@ impl Store {
                 let entry = entry?;
                 let name = entry.file_name();
                 let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
-                let Some(id) = id else { continue };
+                let Some(id) = id.filter(|id: &SessionId| !id.is_trial()) else { continue };
                 let (stamp, place) =
                     (stamp_of(&entry), *places.entry(id).or_insert(sessions.len()));
                 match sessions.get_mut(place) {

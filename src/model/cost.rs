@@ -157,7 +157,15 @@ impl Spend {
     }
 
     pub fn plus(self, other: Self) -> Self {
-        let sum = |field: fn(&Self) -> u64| field(&self).saturating_add(field(&other));
+        self.joined(other, u64::saturating_add)
+    }
+
+    pub fn minus(self, part: Self) -> Self {
+        self.joined(part, u64::saturating_sub)
+    }
+
+    fn joined(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+        let sum = |field: fn(&Self) -> u64| join(field(&self), field(&other));
         Self {
             calls: sum(|it| it.calls),
             unknown_calls: sum(|it| it.unknown_calls),

@@ -14,6 +14,9 @@ use crate::os::disk::Stamp;
 use crate::setup::config::{Config, Places, slashed};
 
 pub(super) const BUILTIN_PREFIX: &str = "builtin:";
+/// What a bare model is seated as in an evaluation. No file of the project can stand in for it.
+pub const SOLVER: &str = "builtin:solver";
+const SOLVER_ROLE: [(&str, &str); 1] = [("solver", include_str!("roles/solver.txt"))];
 const BUILTIN: [(&str, &str); 5] = [
     ("cfo", include_str!("../../personas/cfo.md")),
     ("engineer", include_str!("../../personas/engineer.md")),
@@ -158,6 +161,9 @@ impl Library {
     }
 
     pub fn find(&self, name: &str) -> Result<Persona, PersonaError> {
+        if let Some((_, solver)) = built_in(&SOLVER_ROLE).find(|_| name == SOLVER) {
+            return Ok(solver);
+        }
         let literal = self.places.resolve(name);
         if has_persona_extension(&literal) && literal.is_file() {
             return self.load(&literal);

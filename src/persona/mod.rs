@@ -7,7 +7,7 @@ mod tools;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use frontmatter::{Frontmatter, with_field};
-pub use library::{Library, Listing};
+pub use library::{Library, Listing, SOLVER};
 pub use tools::allows_tool;
 
 use crate::approval::{Approvals, Waiting};

@@ -24,7 +24,8 @@ pub fn of_sessions(
 ) -> Result<Vec<(Scope, Vec<Bill>)>, DiskError> {
     let path = store.cache(CACHE_FILE);
     let mut cached: HashMap<SessionId, (Option<Stamp>, Vec<Bill>)> = super::cache::load(&path);
-    let (sessions, mut current, mut changed) = (store.stamped_sessions()?, HashMap::new(), false);
+    let (sessions, mut current, mut changed) =
+        ([store.stamped_sessions()?, store.stamped_trials()?].concat(), HashMap::new(), false);
     for (done, (at, stamp)) in sessions.iter().enumerate() {
         let known = cached.remove(&at.id).filter(|(known, _)| known == stamp);
         current.insert(

@@ -16,6 +16,8 @@ pub struct Failure {
     pub cli: Option<Box<CliRun>>,
     /// The attempts that may have been billed.
     pub wasted: Vec<Charge>,
+    /// The model came to an end with no answer.
+    pub no_answer: bool,
     pub(super) status: Option<u16>,
     pub(super) complaint: Option<Box<Complaint>>,
     /// `Some` if the same request is worth sending again, with the wait that was asked for.
@@ -29,6 +31,7 @@ impl Failure {
             message: message.into(),
             cli: None,
             wasted: Vec::new(),
+            no_answer: false,
             status: None,
             complaint: None,
             retry: None,

@@ -149,6 +149,10 @@ impl Providers {
         );
         let what = if reply.text.is_empty() { "gave an empty reply" } else { "withdrew its reply" };
         let message = format!("{label} {what} (finish reason: {reason}). {advice}");
-        Failure { cli: reply.cli.clone(), ..Failure::new(kind, message).after_paying_for(reply) }
+        Failure {
+            cli: reply.cli.clone(),
+            no_answer: !matches!(ending, Ending::Broken | Ending::Unknown),
+            ..Failure::new(kind, message).after_paying_for(reply)
+        }
     }
 }

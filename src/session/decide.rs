@@ -208,6 +208,13 @@ pub fn begin(
             }
             events.push(run.into());
         }
+        // There is nothing to run until a live seat has spoken, which it now may.
+        None if overview.paused
+            && !overview.waiting.is_empty()
+            && overview.open_run().is_none() =>
+        {
+            events.push(Resumed {}.into())
+        }
         // Or whoever drives next would take the dead run for its own.
         None => events.extend(match &overview.run {
             Some(run) if run.open_ended => Some(finish()),
@@ -284,7 +291,10 @@ pub fn retry(session: &Session) -> Vec<Event> {
 /// As [`retry`], for a person who has asked for it, and so with every panelist that failed.
 pub fn retry_all(session: &Session) -> Vec<Event> {
     let is_due = |poll: Poll| {
-        !session.overview.ended && !poll.is_judged() && poll.unavailable().next().is_some()
+        let lacks_synthesis = poll.question.synthesize && poll.turns_left() == 0;
+        !session.overview.ended
+            && !poll.is_judged()
+            && (lacks_synthesis || poll.unavailable().next().is_some())
     };
     if Poll::latest(session).is_some_and(is_due) {
         vec![SeatsRetried { all: true }.into()]

@@ -394,6 +394,9 @@ pub struct TurnFailed {
     /// The seat is asked again without the results of its last step, and must then answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drops_results: bool,
+    /// The provider worked, and the model gave no answer: it refused, or used up its tokens.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_answer: bool,
 }
 
 impl TurnFailed {

@@ -51,6 +51,7 @@ pub fn drop_turn(session: &Session, asked: &Asked, reason: Halt) -> TurnFailed {
         wasted: Vec::from_iter(charge),
         compact_through: None,
         drops_results: false,
+        no_answer: false,
     }
 }
 
@@ -61,11 +62,12 @@ pub struct TurnFailure {
     pub error: String,
     pub cli: Option<Box<CliRun>>,
     pub wasted: Vec<Charge>,
+    pub no_answer: bool,
     pub elapsed_ms: u64,
 }
 
 pub fn fail_turn(session: &Session, asked: &Asked, failure: TurnFailure) -> Vec<Event> {
-    let TurnFailure { kind, error, cli, wasted, elapsed_ms } = failure;
+    let TurnFailure { kind, error, cli, wasted, no_answer, elapsed_ms } = failure;
     let compact_through = match kind {
         FailureKind::ContextFull => session.cut_for(asked),
         _ => None,
@@ -85,6 +87,7 @@ pub fn fail_turn(session: &Session, asked: &Asked, failure: TurnFailure) -> Vec<
         elapsed_ms,
         wasted,
         compact_through,
+        no_answer,
         drops_results,
         ..drop_turn(session, asked, Halt::Failed)
     };

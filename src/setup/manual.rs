@@ -13,6 +13,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "configuration.md",
     "connections.md",
     "costs.md",
+    "eval.md",
     "files.md",
     "git.md",
     "glossary.md",

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::visit::{Visit, json};
-use super::{Site, board, inbox, login, personas, start, triggers, usage};
+use super::{Site, board, evals, inbox, login, personas, start, triggers, usage};
 use crate::engine;
 use crate::engine::{Error, Traced};
 use crate::report::session::SessionRow;
@@ -37,6 +37,8 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/backlog", get(board::backlog).post(board::create))
         .route("/backlog/{id}", get(board::ticket).post(board::change))
         .route("/mockups/{file}", get(board::mockup))
+        .route("/evals", get(evals::list))
+        .route("/evals/{id}", get(evals::one))
         .route("/triggers", get(triggers::list))
         .route("/triggers/{name}", post(triggers::act))
 }

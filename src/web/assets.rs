@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = files![
     "controls.js",
     "data.js",
     "entries.js",
+    "evals.js",
     "follow.js",
     "forms.js",
     "history.js",

@@ -50,6 +50,8 @@ struct Item {
     about: String,
     expired: Option<bool>,
     is_closed: bool,
+    /// A reply would come back to whoever wrote it.
+    is_from_viewer: bool,
     session_id: Option<SessionId>,
     html: String,
 }
@@ -66,7 +68,7 @@ pub async fn all(visit: Visit, Query(part): Query<Part>) -> Response {
             json(
                 readers
                     .iter()
-                    .map(|reader| inbox(engine, reader, &part))
+                    .map(|reader| inbox(engine, caller, reader, &part))
                     .collect::<Result<Vec<_>>>()?,
             )
         })
@@ -77,7 +79,7 @@ fn first_session_in(text: &str) -> Option<SessionId> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').find_map(|word| word.parse().ok())
 }
 
-fn inbox(engine: &Engine, reader: &Caller, part: &Part) -> Result<AgentInbox> {
+fn inbox(engine: &Engine, caller: &Caller, reader: &Caller, part: &Part) -> Result<AgentInbox> {
     let (open, actor) = (engine.inboxes.inbox(reader, None)?, &reader.actor);
     let is_shown = part.agent.as_ref().is_none_or(|agent| *agent == actor.agent);
     let history = (part.history && is_shown)
@@ -111,6 +113,7 @@ fn inbox(engine: &Engine, reader: &Caller, part: &Part) -> Result<AgentInbox> {
                     signal.delivered_at.is_none() && signal.expires_at <= crate::os::now(),
                 ),
                 is_closed: signal.delivered_at.is_some(),
+                is_from_viewer: signal.sender == caller.actor,
                 session_id: memories
                     .find_map(|it| it.memory.session?.parse().ok())
                     .or_else(|| first_session_in(&text)),
@@ -126,6 +129,7 @@ fn inbox(engine: &Engine, reader: &Caller, part: &Part) -> Result<AgentInbox> {
                 about: mail.subject.clone(),
                 expired: None,
                 is_closed: open.mail.iter().all(|unread| unread.id != mail.id),
+                is_from_viewer: mail.sender == caller.actor,
                 session_id: first_session_in(&mail.body),
                 html: markdown(&mail.body),
             }

@@ -5,6 +5,7 @@ mod assets;
 mod board;
 mod body;
 mod compare;
+mod evals;
 mod gate;
 mod hooks;
 mod inbox;

@@ -81,6 +81,8 @@ struct Floor {
     until: Option<Time>,
     /// Whatever is said now is the summary.
     closes: bool,
+    /// What is wanted, if a team waits for an answer.
+    reason: Option<String>,
 }
 
 /// A session, and who is looking at it.
@@ -139,6 +141,7 @@ impl<'a> State<'a> {
                 .find(|it| it.turn == asked.id)
                 .and_then(|it| it.until),
             closes: asked.brief.is(SUMMARY_CUE),
+            reason: session.team.as_ref().map(|_| session.floor_instructions(asked)),
         });
         Self {
             has_floor: Some(floor.is_some()),

@@ -23,6 +23,7 @@ fn routes(id: &str, signal: &str) -> Vec<(String, Option<Value>)> {
         "backlog",
         "choices",
         "problems",
+        "evals",
         "triggers",
         "inboxes?history=true",
     ]

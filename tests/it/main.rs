@@ -17,6 +17,7 @@ mod damage;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod endpoints;
+mod eval;
 mod files;
 mod foreign_tools;
 mod forks;

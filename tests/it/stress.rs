@@ -238,7 +238,7 @@ fn mounted_a_read_only_disk_is_read_and_refuses_before_anything_is_paid_for() {
 fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
     let sandbox = Sandbox::new();
     let (mut server, calls) = (oversized::server(&sandbox), oversized::calls());
-    // The tests of the hub, of clones, of steps, of reviews, of tables, of teams, of commands and of connections have these.
+    // The tests of the hub, of clones, of steps, of reviews, of tables, of teams, of commands, of connections and of evaluations have these.
     let elsewhere = [
         "STREAMS",
         "STORE_FILE",
@@ -253,6 +253,7 @@ fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
         "FINDINGS",
         "PROPOSALS",
         "SQL",
+        "CASES",
     ];
     let limits = include_str!("../../src/base/limits.rs")
         .split('"')

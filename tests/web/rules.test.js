@@ -34,6 +34,10 @@ test("what a person typed or chose is never lost", async (t) => {
   await button(page, "Send").click();
   await button(page, "Send again").waitFor();
   await page.locator(".message", { hasText: "A long thought." }).waitFor();
+  await page.getByLabel("Your message").fill("Another.");
+  await button(page, "Keep both").click();
+  assert.equal(await page.getByLabel("Your message").inputValue(), "A long thought.\n\nAnother.");
+  await page.getByLabel("Your message").fill("");
   isDown = false;
   await button(page, "Send again").click();
   await page.getByText("Noted.").nth(1).waitFor();
@@ -95,6 +99,10 @@ test("an action hits what was meant, once, and a control says why it does nothin
 
   await visit(page, "");
   await link(page, "Mine").click();
+  await button(page, "Pause").click();
+  await page.locator(".dock .badge", { hasText: "paused" }).waitFor();
+  await button(page, "Continue").click();
+  await sees(page, "waiting for owner");
   await refuses(page, "Continue", "It waits for you");
   await page.getByLabel("You have the floor").fill("Thanks, bye");
   await field(page, "Who is next").selectOption("end");

@@ -133,6 +133,9 @@ edges: [{from: plan, to: build}, {from: build, to: end, when: {works: true}}, {f
   await inspect(page, "team");
   await button(page, "Hand in").click();
   await page.locator("[aria-current=step]", { hasText: /^end$/ }).waitFor();
+  await link(page, "Board").click();
+  await link(page, "Fix the login").click();
+  await refuses(page, "Approve", "Its reviewer is qa");
 
   const { ticket_id } = await box.json("backlog", "create", "Add search", "--assignee", "backend", "--reviewer", "owner");
   const backend = await box.stdio("backend");
@@ -150,6 +153,7 @@ edges: [{from: plan, to: build}, {from: build, to: end, when: {works: true}}, {f
   await page.locator(".badge", { hasText: "In progress" }).waitFor();
   await backend("backlog_submit_for_review", { ticket_id });
   await button(page, "Approve").click();
+  assert.equal(await page.getByLabel("A note").inputValue(), "");
   await button(page, "Send the review").click();
   await page.locator(".badge", { hasText: "Done" }).waitFor();
   await button(page, "Edit").click();
@@ -229,4 +233,28 @@ test("a persona is found, and edited with a diff and never over a newer text", a
   await button(page, "Save").click();
   await link(page, "Edit").waitFor();
   assert.equal(readFileSync(join(box.cwd, ".claude/agents/lawyer.md"), "utf8"), "You are a careful lawyer.\n");
+  await link(page, "Personas").click();
+  await link(page, "New persona").click();
+  await field(page, "Name").fill("lawyer");
+  await page.getByLabel("Its file").fill("You are another.");
+  await button(page, "Show the changes").click();
+  await sees(page, "lawyer exists already");
+});
+
+test("an evaluation is plotted, and opens the cases that a table lost", async (t) => {
+  const box = await sandbox(t, function* ({ model, messages }) {
+    const number = Number(JSON.stringify(messages).match(/Repeat (\d+)/)[1]);
+    yield `ANSWER: ${number % (model === "gpt-6-luna" ? 7 : 3) === 0 ? -1 : number}`;
+  });
+  box.write("cases.csv", `input,target\n${Array.from({ length: 12 }, (_, number) => `Repeat ${number},${number}`).join("\n")}`);
+  await box.run("eval", "cases.csv", "--agents", "openai:gpt-6-luna,openai:b,openai:c", "--formats", "vote,panel");
+  const page = await open(t, (await box.listen("ui")).url);
+  await link(page, "Evaluations").click();
+  await link(page, "cases.csv").click();
+  await page.getByText("3 cases that vote lost").click();
+  await sees(page, "cannot tell");
+  assert.equal(await page.locator(".point").count(), 5);
+  await inspect(page, "eval");
+  await link(page, "Answer 2").first().click();
+  await sees(page, "ANSWER: -1");
 });

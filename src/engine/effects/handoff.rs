@@ -103,7 +103,11 @@ impl Effects {
         session: &Session,
         seat: usize,
     ) -> Vec<Event> {
-        let Some(persona) = session.persona_awaiting_signals(seat) else { return Vec::new() };
+        let Some(persona) =
+            session.persona_awaiting_signals(seat).filter(|_| !session.overview.id.is_trial())
+        else {
+            return Vec::new();
+        };
         let persona = Actor { user: caller.actor.user.clone(), agent: persona.into() }.address();
         let found = self.inboxes.look_in(caller, &Name::project(), Need::OPEN, |request| {
             let is_due = |signal: &&Signal| {

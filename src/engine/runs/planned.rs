@@ -50,7 +50,7 @@ impl Runs {
                 let resume = Resume { budget_usd: table.get("budget"), ..Goal::Owed.into() };
                 TableStart::Session(self.resume(caller, id.into(), resume)?.into())
             }
-            None => self.start_table_as(caller, table, Some(ulid))?,
+            None => self.start_table_as(caller, table, Some(ulid), super::table::source(table))?,
         };
         Ok(match started {
             TableStart::Review(ReviewStart::Empty(left_out)) => {

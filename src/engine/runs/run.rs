@@ -89,7 +89,7 @@ impl Run {
         Self { unannounced: true, ..self }
     }
 
-    pub(super) fn of_known_session(self) -> Self {
+    pub(in crate::engine) fn of_known_session(self) -> Self {
         Self { unannounced: false, ..self }
     }
 

@@ -7,7 +7,8 @@ use super::moderated::{DEFAULT_MODERATOR, ModeratorOptions};
 use super::panel::PanelRequest;
 use super::review::{ReviewRequest, ReviewStart, Source};
 use crate::engine::{Caller, ModelChoice, Result, Run, SessionOptions, Start, Unnamed};
-use crate::model::Tuning;
+use crate::model::{Target, Tuning};
+use crate::session::event::PersonaText;
 use crate::session::format::Discussion;
 use crate::session::{Format, Kind, SeatSpec};
 use crate::table::{TOPIC, Table};
@@ -67,16 +68,39 @@ impl Runs {
         Ok(())
     }
 
-    /// The table has no blank left.
-    pub fn start_table(self: &Arc<Self>, caller: &Caller, table: &Table) -> Result<TableStart> {
-        self.start_table_as(caller, table, None)
+    /// Each seat's text and model, as they would be if it started now.
+    pub(in crate::engine) fn seats_of(
+        &self,
+        caller: &Caller,
+        table: &Table,
+    ) -> Result<Vec<(PersonaText, Target)>> {
+        let choice = self.config.file().names.pair(table.text("provider"), table.text("model"))?;
+        let request = PanelRequest {
+            agents: [table.list("agents"), table.list("moderator")].concat(),
+            role: table.get("role"),
+            models: ModelChoice { choice, unnamed: Unnamed::FirstUsable, ..ModelChoice::default() },
+            ..PanelRequest::default()
+        };
+        let seats = self.seat_panel(caller, &request)?.into_iter();
+        seats
+            .map(|seat| {
+                Ok(self.providers.check(&seat.target).map(|()| (seat.text, seat.target))?)
+            })
+            .collect()
     }
 
-    pub(super) fn start_table_as(
+    /// The table has no blank left.
+    pub fn start_table(self: &Arc<Self>, caller: &Caller, table: &Table) -> Result<TableStart> {
+        self.start_table_as(caller, table, None, source(table))
+    }
+
+    /// `source` is the change, if it is a review.
+    pub(in crate::engine) fn start_table_as(
         self: &Arc<Self>,
         caller: &Caller,
         table: &Table,
         planned_id: Option<ulid::Ulid>,
+        source: Source,
     ) -> Result<TableStart> {
         let text = |key| table.text(key).unwrap_or_default().to_owned();
         let (kind, agents, files) =
@@ -106,7 +130,7 @@ impl Runs {
         let run = match kind {
             Kind::Review => {
                 let request = ReviewRequest {
-                    source: source(table),
+                    source,
                     focus: text("focus"),
                     skips_verifying: table.is_on("no_verify"),
                     is_fresh: table.is_on("fresh"),
@@ -168,7 +192,7 @@ impl Runs {
     }
 }
 
-fn source(table: &Table) -> Source {
+pub(super) fn source(table: &Table) -> Source {
     let since = if table.is_on("uncommitted") { Source::BaseAndUncommitted } else { Source::Base };
     (table.get("base").map(since))
         .or(table.get("commit").map(Source::Commit))

@@ -209,6 +209,7 @@ impl Run {
                         error: failure.message,
                         cli: failure.cli,
                         wasted: failure.wasted,
+                        no_answer: failure.no_answer,
                         elapsed_ms,
                     };
                     outcome::fail_turn(session, asked, failure)

@@ -245,7 +245,14 @@ impl Triggers {
             };
             self.read(caller, file).inspect_err(tell).ok()
         };
-        yaml_files::files_in(self.folder()).iter().filter_map(read).collect()
+        let all = Vec::from_iter(yaml_files::files_in(self.folder()).iter().filter_map(read));
+        if !all.is_empty()
+            && let Err(why) =
+                self.access.permit_on_hub(caller, crate::engine::access::HubSwitch::Triggers)
+        {
+            caller.notify(why.to_string());
+        }
+        all
     }
 
     fn file(&self, name: &str) -> Result<YamlFile> {

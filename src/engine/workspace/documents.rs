@@ -193,9 +193,14 @@ impl Workspace {
                 .map(|old| self.without_keys(old.clone()).version())
                 .unwrap_or_default()
         }) {
-            return Err(Error::Conflict(format!(
-                "{name} has a newer text than the one that you began with, so nothing was saved. Compare the two first."
-            )));
+            return Err(Error::Conflict(match edit.based_on.as_deref() {
+                Some("") => {
+                    format!("{name} exists already. Choose another name, or edit that one.")
+                }
+                _ => format!(
+                    "{name} has a newer text than the one that you began with, so nothing was saved. Compare the two first."
+                ),
+            }));
         }
         if !is_new && old.is_none() {
             return Err(Error::Conflict(format!(

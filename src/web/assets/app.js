@@ -4,6 +4,7 @@ import { post } from "./api.js";
 import { Board } from "./board.js";
 import { Compare } from "./compare.js";
 import { POLL_MS, keepDraftsOf, useData } from "./data.js";
+import { Evals } from "./evals.js";
 import { Button } from "./forms.js";
 import { Sessions } from "./history.js";
 import { Inboxes } from "./inbox.js";
@@ -18,9 +19,9 @@ import { h, render } from "./view.js";
 
 /** @type {Map<string, (route: Route) => Child>} */
 const PAGES = new Map(Object.entries({
-  start: Start, session: Session, replay: Replay, compare: Compare, board: Board, inbox: Inboxes, personas: Personas, triggers: Triggers, usage: Usage,
+  start: Start, session: Session, replay: Replay, compare: Compare, board: Board, inbox: Inboxes, personas: Personas, triggers: Triggers, evals: Evals, usage: Usage,
 }));
-const LINKS = [["", "Sessions"], ["board", "Board"], ["inbox", "Inbox"], ["personas", "Personas"], ["triggers", "Triggers"], ["usage", "Usage"]];
+const LINKS = [["", "Sessions"], ["board", "Board"], ["inbox", "Inbox"], ["personas", "Personas"], ["triggers", "Triggers"], ["evals", "Evaluations"], ["usage", "Usage"]];
 
 async function signOut() {
   await post("logout", {});

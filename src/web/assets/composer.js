@@ -1,5 +1,6 @@
 // The box in which the visitor nudges, speaks, asks or answers.
 /** @import { Child, State } from "./types.js" */
+import { reworded } from "./api.js";
 import { act, boardWarning } from "./controls.js";
 import { useDraft } from "./data.js";
 import { Button, Dialog, Form, bound, choice, options } from "./forms.js";
@@ -35,15 +36,19 @@ export function Composer({ state }) {
     await act(state, action, { message: text, next: (floor?.closes ? "end" : next) || undefined, flags: Object.fromEntries(chosen) });
     draft.clear();
   };
-  const send = () => (action === "speak" && isModerator && !floor.closes && ["end", "leave"].includes(next) ? setClosing(true) : say());
-  const closing = () => (draft.values.writer === "model" ? act(state, "end", { summary: true }).then(draft.clear) : say());
-  const hasLostFloor = !floor && !!text && draft.values.isSpeech === "true";
+  const isLeaving = action === "speak" && isModerator && !floor.closes && ["end", "leave"].includes(next);
+  const send = () => (isLeaving ? setClosing(true) : say());
+  const closing = () => (draft.values.writer === "model" || !text.trim() ? act(state, "end", { summary: true }).then(draft.clear) : say());
+  const isReplacing = action === "say" && !!pending && !busy && !!text && !text.includes(pending);
+  const hasLostFloor = !floor && action === "nudge" && !!text && draft.values.isSpeech === "true";
   const typing = bound({ ...draft, set: (changes) => draft.set({ ...changes, isSpeech: String(!!floor || hasLostFloor) }) }, "text");
   return [
-    floor && team?.state === "waiting" && h("p", { class: "facts plain" }, team.nodes.find(({ id }) => id === team.step)?.prompt),
+    floor && team && h("p", { class: "facts plain" }, team.state === "waiting" ? team.nodes.find(({ id }) => id === team.step)?.prompt : reworded(floor.reason ?? "")),
+    isReplacing && h("p", { class: "facts", role: "status" }, "Your last message has no answer, and this one would replace it. ",
+      h(Button, { act: () => draft.set({ text: `${pending}\n\n${text}` }) }, "Keep both")),
     floor?.until && h("p", { class: "facts" }, "The floor passes on at ", time(floor.until)),
     hasLostFloor && h("p", { class: "facts", role: "status" }, "You no longer have the floor. Your text is kept for your next turn, or you can send it as a nudge."),
-    action === "speak" && floor?.closes && boardWarning(state),
+    (action === "step" || (action === "speak" && floor?.closes)) && boardWarning(state),
     h(Form, {
       draft, send, verb, whyNot, kind: `composer ${floor ? "yours" : ""}`,
       beside: [
@@ -52,9 +57,11 @@ export function Composer({ state }) {
         flags.map(([name, values]) => h("select", { "aria-label": name, ...bound(draft, `flag ${name}`) },
           options([["", `${name}: not set`], ...values.map((value) => [JSON.stringify(value), `${name}: ${value}`])]))),
       ],
-    }, h("textarea", { rows: 1, required: true, dir: "auto", placeholder: hint, "aria-label": hint, ...typing })),
+    }, h("textarea", { rows: 1, required: !isLeaving, dir: "auto", placeholder: hint, "aria-label": hint, ...typing })),
     isClosing && h(Dialog, { title: "Close the meeting?", close: () => setClosing(false), send: closing, verb: "Close the meeting" },
-      h("p", {}, "A moderator's last words are the meeting's summary. Yours are:"), h("blockquote", { class: "plain" }, text),
-      choice(draft, "writer", "The summary", [["", "is my text"], ["model", "is written by a model, and my text is dropped"]]), boardWarning(state)),
+      text.trim() ? [
+        h("p", {}, "A moderator's last words are the meeting's summary. Yours are:"), h("blockquote", { class: "plain" }, text),
+        choice(draft, "writer", "The summary", [["", "is my text"], ["model", "is written by a model, and my text is dropped"]]),
+      ] : h("p", {}, "You have written no summary, so a model will, for one more call."), boardWarning(state)),
   ];
 }

@@ -81,16 +81,24 @@ export function keepDraftsOf(user) {
   storeDrafts();
 }
 
-/** @type {(key: string, first?: Record<string, string>) => Draft & { changes: Record<string, string> }} */
+/** @type {(key: string, first?: Record<string, string>) => Draft} */
 export function useDraft(key, first = {}) {
   const [, redraw] = useState({});
   const saved = () => [storeDrafts(), redraw({})];
   const changes = drafts.get(key) ?? {};
+  // What was typed while the text was on its way has not been sent.
+  const clear = () => {
+    const [sent, now] = [changes.text ?? "", drafts.get(key)?.text ?? ""];
+    const text = now.startsWith(sent) ? now.slice(sent.length).trimStart() : now;
+    drafts.delete(key);
+    if (text) drafts.set(key, { text });
+    saved();
+  };
   return {
     changes,
     values: { ...first, ...changes },
     set: (more) => void [drafts.set(key, { ...drafts.get(key), ...more }), saved()],
-    clear: () => void [drafts.delete(key), saved()],
+    clear,
   };
 }
 

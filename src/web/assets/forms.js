@@ -50,9 +50,10 @@ export function Dialog({ title, close, draft, send, verb = "", whyNot, children 
   useLayoutEffect(() => element.current?.showModal(), []);
   const shut = () => element.current?.close();
   const cancel = h("button", { type: "button", onClick: shut }, send ? "Cancel" : "Close");
+  const discard = send && Object.keys(draft?.changes ?? {}).length > 0 && h("button", { type: "button", onClick: () => [draft?.clear(), shut()] }, "Discard");
   const sent = async () => [await send?.(), draft?.clear(), shut()];
   return h("dialog", { ref: element, "aria-label": title, onClose: close }, h("h2", {}, title),
-    send ? h(Form, { draft, send: sent, verb, whyNot, beside: cancel }, children) : [children, h("div", { class: "buttons" }, cancel)]);
+    send ? h(Form, { draft, send: sent, verb, whyNot, beside: [discard, cancel] }, children) : [children, h("div", { class: "buttons" }, cancel)]);
 }
 
 /**

@@ -16,7 +16,7 @@ const SPANS = [["", "Any time"], ["24h", "Last day"], ["7d", "Last week"], ["30d
 export function standing({ status, busy, damaged, interrupted, failed, waitingFor }) {
   if (damaged) return badge("damaged", "bad");
   if (busy) return badge("live", "live");
-  if (interrupted) return badge("interrupted", "warn");
+  if (interrupted && status !== "paused") return badge("interrupted", "warn");
   if (status === "waiting") return badge(`waiting for ${waitingFor}`, "warn");
   if (failed && status !== "ended") return badge("failed", "bad");
   return badge(status === "running" ? "idle" : status, status === "paused" ? "warn" : "");

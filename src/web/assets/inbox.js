@@ -7,7 +7,7 @@ import { Heading, Prose, avatar, badge, counted, empty, pager, pending, sessionL
 import { h, useRef, useState } from "./view.js";
 
 /** @type {(props: { me: Me, agent: string, item: Item }) => Child} */
-function Card({ me, agent, item: { id, from, at, about, html, expired, isClosed, sessionId } }) {
+function Card({ me, agent, item: { id, from, at, about, html, expired, isClosed, isFromViewer, sessionId } }) {
   const [draft, [isAcked, setAcked]] = [useDraft(`reply ${id}`), useState(false)];
   const [verb, closed] = id.startsWith("msg-") ? ["Mark read", "Read"] : ["Ack", "Acked"];
   const send = () => post("inboxes/reply", { agent, id, text: draft.values.text }).then(() => toast(`Sent to ${from}.`));
@@ -16,7 +16,7 @@ function Card({ me, agent, item: { id, from, at, about, html, expired, isClosed,
     h("header", {}, avatar(from), h("b", {}, from), h("small", {}, about), expired && badge("expired", "warn"), time(at)),
     h(Prose, { html }),
     h("footer", {}, h("span", {}, sessionId && sessionLink(sessionId)), me.canWrite && h("div", { class: "buttons" },
-      h(Opener, { label: "Reply", draw: (close) => h(Dialog, { title: `Reply to ${from}`, close, draft, send, verb: "Send" }, field(draft, "text", "Your reply", { rows: 4, required: true })) }),
+      !isFromViewer && h(Opener, { label: "Reply", draw: (close) => h(Dialog, { title: `Reply to ${from}`, close, draft, send, verb: "Send" }, field(draft, "text", "Your reply", { rows: 4, required: true })) }),
       h(Button, { whyNot: isOver && "It is closed, and stays under History.", act: () => post("inboxes/ack", { agent, id }).then(() => setAcked(true)) }, isOver ? closed : verb))));
 }
 

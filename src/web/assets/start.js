@@ -60,7 +60,7 @@ function keyField(draft, choices, name, saved) {
 /** @type {(route: Route & { isFirst?: boolean }) => Child} */
 export function Start({ me, isFirst }) {
   const { data: choices, error } = /** @type {ReturnType<typeof useData<Choices>>} */ (useData("choices"));
-  const draft = useDraft("start", { what: "rotation", topic: isFirst ? EXAMPLE : "" });
+  const draft = useDraft("start", { what: "rotation" });
   if (!me.canWrite) return [h(Heading, { title: "New session" }), empty("You can only read here", "Ask the hub's operator for an editor's token.")];
   if (!choices) return pending(error);
   const saved = choices.tables.find(({ name }) => TABLE + name === draft.values.what);
@@ -68,7 +68,8 @@ export function Start({ me, isFirst }) {
   const [, about, ...personas] = saved ? ["", saved.description] : FORMATS[format];
   const ownFlags = Object.entries(saved?.fields ?? {}).filter(([, value]) => value === true).map(([name]) => [name, "true"]);
   const ownTools = [saved?.fields.tools ?? (format === "review" ? "read" : [])].flat().map((name) => [`tool ${name}`, "true"]);
-  const form = { ...draft, values: { ...Object.fromEntries([...ownFlags, ...ownTools]), ...draft.values } };
+  const topic = isFirst && !saved && format !== "review" ? EXAMPLE : "";
+  const form = { ...draft, values: { topic, ...Object.fromEntries([...ownFlags, ...ownTools]), ...draft.values } };
   const { values } = form;
   /** @type {(name: string) => boolean} */
   const takes = (name) => choices.keys[name].formats.includes(format) || !(format in FORMATS || format === "team");
@@ -76,6 +77,7 @@ export function Start({ me, isFirst }) {
   /** @type {string[][]} */
   const seats = values[seatsKey] ? JSON.parse(values[seatsKey]) : personas.map((name) => [name, ""]);
   const parameters = Object.entries(saved?.parameters ?? {}).filter(([name]) => name !== "topic");
+  const ownTopic = String(saved?.fields.topic ?? "").replace(/{{ *(.*?) *}}/g, (_, name) => values[`parameter ${name}`] || saved?.parameters[name] || `(${name})`);
   const keys = Object.keys(choices.keys).filter((name) => takes(name) && !UNLISTED_KEYS.includes(name) && !(format === "review" && name === "create_tickets"));
   const scope = values.scope || String(saved?.fields.scope ?? choices.scope);
 
@@ -101,12 +103,13 @@ export function Start({ me, isFirst }) {
         h("optgroup", { label: "Saved tables" }, options(choices.tables.map(({ name }) => [TABLE + name, name])))), h("small", {}, about)),
       saved?.fields.nodes && graph({ nodes: saved.fields.nodes, edges: saved.fields.edges }),
       field(form, "topic", format === "review" ? "What to look at above all" : "Topic", {
-        rows: 3, required: format !== "review" && (saved?.needsTopic ?? true) && !values.ticket, placeholder: saved?.needsTopic ? "" : saved?.fields.topic,
+        rows: 3, required: format !== "review" && (saved?.needsTopic ?? true) && !values.ticket, placeholder: saved?.needsTopic ? "" : ownTopic,
       }),
       parameters.map(([name, usual]) => field(form, `parameter ${name}`, name, { required: usual === null, placeholder: usual })),
       takes("agents") && h(Seats, { seats, choices, setSeats: (seats) => form.set({ [seatsKey]: JSON.stringify(seats) }) }),
       !!saved?.fields.agents && seats.length === 0 && h("small", {}, `Its own seats are ${[saved.fields.agents].flat().join(", ")}.`),
       takes("files") && field(form, "files", "Files of the project, one on each line", { rows: 1, placeholder: "docs/plan.md" }),
+      !!saved?.fields.files && !values.files && h("small", {}, `Its own files are ${[saved.fields.files].flat().join(", ")}.`),
       h("fieldset", {}, h("legend", {}, "Tools"), choices.tools.map((name) => check(form, `tool ${name}`, name === "read" ? "Seats may read the project" : name))),
       h("div", { class: "fields" }, FIRST_KEYS.filter(takes).map((name) => keyField(form, choices, name, saved)),
         choice({ ...form, values: { scope } }, "scope", "Who sees it", [["shared", "Everyone in the project"], ["personal", "Only me"]])),

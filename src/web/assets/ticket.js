@@ -1,4 +1,4 @@
-/** @import { Child, Choices, Route, WholeTicket } from "./types.js" */
+/** @import { Child, Choices, Draft, Me, Route, WholeTicket } from "./types.js" */
 import { go } from "./address.js";
 import { post } from "./api.js";
 import { POLL_MS, useData, useDraft } from "./data.js";
@@ -33,19 +33,20 @@ function mockup({ title, file }) {
     file.endsWith(".html") ? h("iframe", { sandbox: "allow-scripts", src, title }) : h("img", { src, alt: title }), h("figcaption", {}, title));
 }
 
-/** @type {(props: { ticket: WholeTicket }) => Child} */
-function Actions({ ticket }) {
+/** @type {(props: { me: Me, ticket: WholeTicket }) => Child} */
+function Actions({ me, ticket }) {
   const { ticket_id: id, status, reviewer, team } = ticket;
-  const [verdict, move] = [useDraft(`verdict ${id}`), useDraft(`move ${id}`, { status })];
+  const [approval, objection, move] = [useDraft(`approve ${id}`), useDraft(`object ${id}`), useDraft(`move ${id}`, { status })];
+  const whyNot = !!reviewer && ![me.agent, `${me.user}/${me.agent}`].includes(reviewer) && `Its reviewer is ${reviewer}. To review it yourself, edit that.`;
   /** @type {(body: object) => Promise<void>} */
   const change = (body) => post(`backlog/${id}`, body);
-  /** @type {(label: string, approved: boolean) => Child} */
-  const review = (label, approved) => h(Opener, { label, kind: approved ? "primary" : "", draw: (close) =>
+  /** @type {(label: string, approved: boolean, verdict: Draft) => Child} */
+  const review = (label, approved, verdict) => h(Opener, { label, whyNot, kind: approved ? "primary" : "", draw: (close) =>
     h(Dialog, { title: label, close, draft: verdict, verb: "Send the review", send: () => change({ action: "review", approved, note: verdict.values.note ?? "" }) },
       field(verdict, "note", approved ? "A note (optional)" : "What must change", { rows: 3, required: !approved })) });
   const startTeam = async () => go(`session/${(await post("sessions", { table: team, fields: { ticket: [id] } })).sessionId}`);
   return h("div", { class: "controls" },
-    status === "review" && [review("Approve", true), review("Request changes", false)],
+    status === "review" && [review("Approve", true, approval), review("Request changes", false, objection)],
     status === "in_progress" && reviewer && h(Button, { act: () => change({ action: "submit" }) }, "Hand in for review"),
     status === "todo" && team && h(Button, { act: startTeam }, `Start ${team}`),
     h(Opener, { label: "Edit", draw: (close) => h(TicketForm, { ticket, close }) }),
@@ -66,7 +67,8 @@ export function TicketPage({ me, path: [id] }) {
     h(Heading, { title }, facts(badge(STATUSES.find(([key]) => key === status)?.[1], status === "review" ? "warn" : ""),
       assignee && `assignee: ${assignee}`, reviewer && `reviewer: ${reviewer}`, `by ${creator}`, time(ticket.created_at), session_id && sessionLink(session_id),
       ...blocked_by.map((other) => h("a", { href: `#/board/${other}` }, `waits for …${other.slice(-6)}`)))),
-    me.canWrite && h(Actions, { ticket }),
+    me.canWrite && h(Actions, { me, ticket }),
+    me.canWrite && me.role && status === "todo" && ticket.team && facts("The team's result will go to this ticket, which everyone sees, even if its run is personal."),
     ticket.description && h("div", { class: "card" }, h(Prose, { html: ticket.description_html })),
     mockups.map(mockup),
     comments.map(({ by, at, html }) => h("article", { class: "message neutral" }, h("header", {}, avatar(by), h("b", {}, by), time(at)), h(Prose, { html }))),

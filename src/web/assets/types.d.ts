@@ -40,7 +40,7 @@ export interface State extends Listed {
   noun: string; isGroup: boolean; hasIndependentSeats: boolean; takesQuestions: boolean; isOverBudget: boolean; owesSummary: boolean;
   seats: Seat[]; partials: Entry[]; turns: number; events: number; unanswered: string[]; canRetry: boolean; pending?: string; feedsBoard: boolean;
   round?: number; maxRounds?: number; turnsLeft?: number; budget?: string; team?: Team;
-  floor?: { seat: number; until: string | null; closes: boolean };
+  floor?: { seat: number; until: string | null; closes: boolean; reason: string | null };
   ranking?: { standings: { agent: string; mean_place: number }[]; note: string };
 }
 
@@ -78,7 +78,7 @@ export interface Models { models: { seat: string }[]; keyVariables: string[]; en
 
 export interface Persona { name: string; source: string; description?: string; html: string; content: string; version: string }
 
-export interface Item { id: string; from: string; at: string; about: string; html: string; expired?: boolean; isClosed: boolean; sessionId?: string }
+export interface Item { id: string; from: string; at: string; about: string; html: string; expired?: boolean; isClosed: boolean; isFromViewer: boolean; sessionId?: string }
 
 export interface Inbox { agent: string; total: number; pageSize: number; items: Item[] }
 
@@ -108,4 +108,15 @@ export interface Cell { day: string; model: string; usd: number; tokens: number;
 export interface Usage extends Record<`by${Capitalize<Grouping>}`, Spend[]> { total: Spend; cells: Cell[]; isWhole: boolean }
 
 /** What is typed in a form, by field. It lasts until it is sent, even across a reload. */
-export interface Draft { values: Record<string, string>; set(changes: Record<string, string>): void; clear(): void }
+export interface Draft { values: Record<string, string>; changes: Record<string, string>; set(changes: Record<string, string>): void; clear(): void }
+
+export interface Arm {
+  name: string; single: boolean; correct: number; total: number; interval: number[]; unreadable: number; calls: number; seconds: number;
+  cost_usd: number | null; unknown_cost_calls: number; review?: { bugs_found: number; bugs: number; false_alarms: number };
+  against_best?: {
+    wins: number; losses: number; p: number;
+    lost: { id: string; target: string; answer: string | null; sessions: string[]; best_seat_session: string }[];
+  };
+}
+
+export interface Report { id: string; source: string; at: string; cases: number; complete: boolean; spent: string; verdict: string; notes: string[]; arms: Arm[] }

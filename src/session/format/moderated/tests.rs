@@ -44,8 +44,14 @@ impl Table {
     }
 
     fn fail(&mut self, kind: FailureKind) -> bool {
-        let failure =
-            TurnFailure { kind, error: "No.".into(), cli: None, wasted: vec![], elapsed_ms: 0 };
+        let failure = TurnFailure {
+            no_answer: false,
+            kind,
+            error: "No.".into(),
+            cli: None,
+            wasted: vec![],
+            elapsed_ms: 0,
+        };
         let events = outcome::fail_turn(&self.session, &self.session.open_turns[0], failure);
         let is_excused = matches!(&events[0], Event::TurnFailed(failed) if failed.excused);
         self.apply(events);

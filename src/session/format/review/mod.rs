@@ -179,7 +179,7 @@ impl Rules for Reviewing {
     }
 }
 
-fn is_verification(brief: &Brief) -> bool {
+pub fn is_verification(brief: &Brief) -> bool {
     brief.is(VERIFY_CUE) || brief.is(VERIFY_AGAIN_CUE)
 }
 
