@@ -48,7 +48,7 @@ fn approve_at(sandbox: &Sandbox, time: &str) {
 fn eight_servers_and_a_tick_race_for_one_slot_and_one_session_results() {
     let sandbox = with_table();
     let _servers = Vec::from_iter((0..8).map(|_| sandbox.serve()));
-    assert_eq!(save(&sandbox, &["--at", "1s"])["state"], "armed");
+    assert_eq!(save(&sandbox, &["--at", "6s"])["state"], "armed");
     eventually("it has fired", || {
         tick(&sandbox);
         outcomes(&sandbox) == ["completed"]
@@ -186,7 +186,7 @@ fn one_signal_fires_each_trigger_that_listens_for_it() {
 fn a_team_that_waited_has_its_result_told_and_then_the_only_slot_fires() {
     let sandbox = with_table();
     sandbox.write(TABLE, "format: team\ntopic: Tidy up\nnodes: [{id: work, seat: backend@live}]\nedges: [{from: work, to: end}]");
-    save(&sandbox, &["--at", "1s"]);
+    save(&sandbox, &["--at", "6s"]);
     assert_eq!(sandbox.run_json(&["trigger", "run", "job"])["outcome"], "waiting");
     eventually("the slot is due", || shown(&sandbox)["next"] == json!([]));
     assert_eq!(tick(&sandbox).len(), 0);
