@@ -48,6 +48,11 @@ enum Trouble {
         "names no columns for that statement, so it was not run. Only one statement that reads is run, such as a SELECT."
     )]
     NoColumns,
+    #[cfg(feature = "database-servers")]
+    #[error(
+        "was not sent that statement, since INTO OUTFILE and INTO DUMPFILE write a file. Leave those words out, even from quotes."
+    )]
+    WritesFile,
     #[error("was stopped after {} s. Narrow the statement, or raise the connection's `timeout_seconds`.", .0.as_secs())]
     Late(Duration),
 }

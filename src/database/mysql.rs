@@ -101,7 +101,10 @@ async fn read(
     ] {
         connection.query_drop(step).await.map_err(trouble)?;
     }
-    // The server prepares no more than one statement, and one with INTO OUTFILE has no columns.
+    if may_write_file(sql) {
+        return Err(Trouble::WritesFile);
+    }
+    // The server prepares no more than one statement.
     let prepared = connection.prep(sql).await.map_err(trouble)?;
     if prepared.columns().is_empty() && !is_report(sql) {
         return Err(Trouble::NoColumns);
@@ -125,7 +128,14 @@ fn is_wide(grant: &str) -> bool {
 fn is_report(sql: &str) -> bool {
     let sql = sql.trim_start().to_ascii_lowercase();
     matches!(sql.split_whitespace().next(), Some("show" | "explain" | "describe" | "desc"))
-        && !sql.contains("into")
+}
+
+/// No transaction stops this, and after ANALYZE it has columns. Quotes and comments are not
+/// skipped, since the server's mode decides where they end.
+fn may_write_file(sql: &str) -> bool {
+    let sql = sql.to_ascii_lowercase();
+    sql.split_once("into")
+        .is_some_and(|(_, rest)| rest.contains("outfile") || rest.contains("dumpfile"))
 }
 
 fn bytes_of(row: &Row, index: usize) -> Option<Vec<u8>> {
@@ -144,5 +154,17 @@ fn said(error: Error) -> String {
         Error::Driver(error) => error.to_string(),
         Error::Io(error) => error.to_string(),
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_write_file;
+
+    #[test]
+    fn a_file_is_noticed_however_the_statement_starts() {
+        assert!(may_write_file("ANALYZE SELECT * FROM orders INTO OUTFILE '/tmp/a'"));
+        assert!(may_write_file("analyze select 1 into/**//*!50000DumpFile*/'/tmp/a'"));
+        assert!(!may_write_file("SELECT outfile FROM jobs WHERE name = 'pinto'"));
     }
 }

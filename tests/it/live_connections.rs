@@ -271,6 +271,7 @@ fn mariadb_reads_over_tls_and_nothing_writes() {
         "BEGIN NOT ATOMIC DELETE FROM orders; SELECT 1; END",
         "SELECT * FROM orders INTO OUTFILE 'MADE'",
         "EXPLAIN SELECT * FROM orders INTO OUTFILE 'MADE'",
+        "ANALYZE SELECT * FROM orders INTO OUTFILE 'MADE'",
         "SELECT 1 /*! INTO DUMPFILE 'MADE' */",
         "(SELECT 1) UNION (SELECT 2) INTO OUTFILE 'MADE'",
         "EXECUTE IMMEDIATE \"SELECT 1 INTO OUTFILE 'MADE'\"",
