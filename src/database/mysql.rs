@@ -128,6 +128,7 @@ fn is_wide(grant: &str) -> bool {
 fn is_report(sql: &str) -> bool {
     let sql = sql.trim_start().to_ascii_lowercase();
     matches!(sql.split_whitespace().next(), Some("show" | "explain" | "describe" | "desc"))
+        && !sql.contains("into")
 }
 
 /// No transaction stops this, and after ANALYZE it has columns. Quotes and comments are not
