@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::engine::{Caller, Error, Result};
 use crate::eval::cases::Case;
 use crate::model::cost::Spend;
-use crate::session::{Origin, Session, SessionId};
+use crate::session::{Session, SessionId};
 
 const CONCLUSION_CHARS: usize = 24_000;
 
@@ -59,13 +59,9 @@ pub struct JudgedOrder {
 
 /// Its summary, or else each seat's last words, with no seat or model of either session named.
 fn blind_conclusion(session: &Session, both: [&Session; 2]) -> Result<String> {
-    let closing = session
-        .messages
-        .last()
-        .filter(|it| it.is_summary() || matches!(it.origin, Origin::Record(..)));
     let last_words =
         (0..session.overview.seats.len()).filter_map(|seat| Some(session.last_turn_of(seat)?.0));
-    let said = closing.map_or_else(|| last_words.collect(), |it| vec![it]);
+    let said = session.closing().map_or_else(|| last_words.collect(), |it| vec![it]);
     if said.is_empty() {
         return Err(Error::Invalid(format!(
             "{} has no reply to judge. Continue it first.",
