@@ -9,6 +9,7 @@ use crate::model::cost::Spend;
 use crate::session::SessionId;
 
 const LEVEL: f64 = 0.05;
+const NO_TABLE: &str = "This run cannot tell whether a table beats its best seat, since it has none. Add one with --formats.";
 
 /// What one arm made of one case.
 #[derive(Debug, Clone, Default)]
@@ -122,10 +123,8 @@ fn row(cases: &[ScoredCase], arm: usize, (name, single): &(String, bool)) -> Arm
     );
     let scores = || scored.iter().map(|(_, score)| score);
     let (correct, total) = (scores().filter(|it| it.is_right).count(), scored.len());
-    let (spend, buggy) = (
-        scores().fold(Spend::default(), |sum, it| sum.plus(it.spend)),
-        scored.iter().filter(|it| it.0 == Some(true)),
-    );
+    let spend: Spend = scores().map(|it| it.spend).sum();
+    let buggy = scored.iter().filter(|it| it.0 == Some(true));
     ArmRow {
         name: name.clone(),
         single: *single,
@@ -234,8 +233,9 @@ impl Report {
             model_labelled: false,
             best_seat: rows[best].name.clone(),
             verdict: match arms.iter().all(|(_, is_single)| *is_single) {
-true => "This run cannot tell whether a table beats its best seat, since it has none. Add one with --formats.".into(),
-false => verdict(&tables, &rows[best], level) },
+                true => NO_TABLE.into(),
+                false => verdict(&tables, &rows[best], level),
+            },
             notes,
             arms: rows,
         }

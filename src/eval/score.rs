@@ -12,9 +12,9 @@ const DIGIT_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 const MOST_EXACT: f64 = 1e15;
 pub const INSTRUCTION: &str = "Whatever else you are asked to write, give your final answer on a line of its own, in this form:\nANSWER: <your answer>";
 const BLANK: &str = "your answer";
+const AMBIGUOUS: &str = "is one choice's text, and could be another's letter or number: write its letter in brackets, as in (B)";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Scorer {
     Number,
     Choice,
@@ -167,8 +167,8 @@ impl Scorer {
                 Self::Choice if choice(target, &case.choices).is_none() => {
                     "is neither a choice's letter nor its text"
                 }
-                Self::Choice if is_ambiguous(target, &case.choices) => "is one choice's text, and could be another's letter or number: write its letter in brackets, as in (B)",
-_ => return Ok(()),
+                Self::Choice if is_ambiguous(target, &case.choices) => AMBIGUOUS,
+                _ => return Ok(()),
             };
             Err(format!(
                 "The target `{}` of case {} {why}. Correct it, or choose another --scorer.",

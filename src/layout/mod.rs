@@ -342,11 +342,7 @@ impl Store {
 
     pub fn stamped_trials(&self) -> Result<Vec<(SessionKey, Option<Stamp>)>, DiskError> {
         let trial = |entry: cap_std::fs::DirEntry| {
-            let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
-            Some((
-                SessionKey { id, scope: Scope::Personal },
-                entry.metadata().ok().as_ref().map(Stamp::from),
-            ))
+            Some((SessionKey { id: session_in(&entry)?, scope: Scope::Personal }, stamp(&entry)))
         };
         self.evals()
             .join("sessions")
@@ -399,7 +395,7 @@ impl Store {
 
     /// As [`Self::sessions`], and much quicker than asking for each log's stamp by its path.
     pub fn stamped_sessions(&self) -> Result<Vec<(SessionKey, Option<Stamp>)>, DiskError> {
-        self.logs_with(|entry| entry.metadata().ok().as_ref().map(Stamp::from))
+        self.logs_with(stamp)
     }
 
     fn logs_with(
@@ -410,9 +406,7 @@ impl Store {
         let mut add = |scope, folder: &Confined| {
             for entry in folder.entries()? {
                 let entry = entry?;
-                let name = entry.file_name();
-                let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok());
-                let Some(id) = id.filter(|id: &SessionId| !id.is_trial()) else { continue };
+                let Some(id) = session_in(&entry).filter(|id| !id.is_trial()) else { continue };
                 let (stamp, place) =
                     (stamp_of(&entry), *places.entry(id).or_insert(sessions.len()));
                 match sessions.get_mut(place) {
@@ -436,6 +430,14 @@ impl Store {
         sessions.sort_by_key(|(at, _)| std::cmp::Reverse(at.id));
         Ok(sessions)
     }
+}
+
+fn session_in(entry: &cap_std::fs::DirEntry) -> Option<SessionId> {
+    entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()
+}
+
+fn stamp(entry: &cap_std::fs::DirEntry) -> Option<Stamp> {
+    entry.metadata().ok().as_ref().map(Stamp::from)
 }
 
 fn log_in(folder: &Confined, id: SessionId) -> Log {

@@ -55,7 +55,7 @@ pub fn group<K: Ord>(bills: &[Bill], key: impl Fn(&Bill) -> K) -> BTreeMap<K, Sp
 }
 
 pub fn total<'a>(bills: impl IntoIterator<Item = &'a Bill>) -> Spend {
-    bills.into_iter().fold(Spend::default(), |sum, bill| sum.plus(bill.spend))
+    bills.into_iter().map(|bill| bill.spend).sum()
 }
 
 /// A way to group bills.

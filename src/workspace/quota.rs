@@ -161,7 +161,7 @@ impl Tally {
         let sums = self.sums.iter().filter(|((day, provider), _)| {
             day.starts_with(&span) && *provider == rule.provider.name()
         });
-        let sum = sums.fold(Spend::default(), |sum, (_, spend)| sum.plus(*spend));
+        let sum: Spend = sums.map(|(_, spend)| *spend).sum();
         match rule.metric {
             Metric::Spend => sum.micro_usd.0,
             Metric::Tokens => sum.input_tokens.saturating_add(sum.output_tokens),

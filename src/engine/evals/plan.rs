@@ -4,8 +4,9 @@ use camino::Utf8Path;
 use sha2::{Digest, Sha256};
 
 use super::Evals;
-use super::trial::{DEBATE_ROUNDS, Refuting, Trial};
+use super::trial::{Refuting, Trial};
 use crate::base::{limits, text};
+use crate::engine::runs::table::DEFAULT_ROUNDS;
 use crate::engine::{Caller, Error, Result, TableCall};
 use crate::eval::bugs;
 use crate::eval::cases::{self, Case, Fields};
@@ -235,14 +236,52 @@ impl Arms<'_> {
         let first = agents
             .first()
             .ok_or_else(|| Error::Invalid("No seat is named. Give some with --agents.".into()))?;
-        // Every table is held against the seats alone, so they are always among the arms.
+        let singles = self.add_singles(&agents)?;
+        let known = if self.is_review { &REVIEW_FORMATS[..] } else { &QUESTION_FORMATS };
+        let mut formats = Vec::from_iter(
+            formats.iter().map(|it| it.trim().to_lowercase()).filter(|it| !it.is_empty()),
+        );
+        if formats.is_empty() && self.is_review {
+            formats.push("review".into());
+        } else if formats.is_empty() && agents.len() > 1 {
+            formats.push("vote".into());
+        }
+        for (index, format) in formats.iter().enumerate() {
+            let trials = match format.as_str() {
+                _ if formats[..index].contains(format) => continue,
+                "single" => continue,
+                name if !known.contains(&name) => vec![self.saved_table(name, &agents, known)?],
+                "review" => self.together(format, &agents, None)?,
+                _ if agents.len() < 2 => {
+                    return Err(Error::Invalid(format!(
+                        "`{format}` needs at least 2 seats. Name another, or the same one twice."
+                    )));
+                }
+                "panel" => self.together(format, &agents, Some(("synthesize", "true".into())))?,
+                "debate" => {
+                    let rounds = rounds.unwrap_or(DEFAULT_ROUNDS).to_string();
+                    self.together(format, &agents, Some(("rounds", rounds)))?
+                }
+                "vote" => singles.clone(),
+                _ => (0..agents.len())
+                    .map(|sample| self.alone(repeat.as_ref().unwrap_or(first), sample))
+                    .collect::<Result<_>>()?,
+            };
+            self.add_arm(format.trim_start_matches("table:"), trials);
+        }
+        Ok(())
+    }
+
+    /// Every table is held against the seats alone, so they are always among the arms.
+    fn add_singles(&mut self, agents: &[String]) -> Result<Vec<usize>> {
         let mut singles = Vec::new();
         for (index, seat) in agents.iter().enumerate() {
-            let mut sample = 0;
-            while singles.contains(&self.alone(seat, sample)?) {
+            let (mut sample, mut trial) = (0, self.alone(seat, 0)?);
+            while singles.contains(&trial) {
                 sample += 1;
+                trial = self.alone(seat, sample)?;
             }
-            singles.push(self.alone(seat, sample)?);
+            singles.push(trial);
             let name = if agents[..index].contains(seat) {
                 format!("{seat} #{}", sample + 1)
             } else {
@@ -251,68 +290,22 @@ impl Arms<'_> {
             self.arms.push(Arm {
                 name,
                 is_single: true,
-                trials: vec![singles[index]],
+                trials: vec![trial],
                 refuting: Refuting::With,
             });
         }
-        let known = if self.is_review { &REVIEW_FORMATS[..] } else { &QUESTION_FORMATS };
-        let usual = if self.is_review {
-            &known[1..]
-        } else if agents.len() > 1 {
-            &known[1..2]
-        } else {
-            &[]
-        };
-        let mut formats = Vec::from_iter(
-            formats.iter().map(|it| it.trim().to_lowercase()).filter(|it| !it.is_empty()),
-        );
-        if formats.is_empty() {
-            formats.extend(usual.iter().map(|it| (*it).into()));
-        }
-        for (index, format) in formats
-            .iter()
-            .enumerate()
-            .filter(|(index, it)| !formats[..*index].contains(it) && *it != "single")
-        {
-            let together = |format: &str, more| {
-                [
-                    vec![("format", vec![format.into()]), ("agents", self.seats(&agents))],
-                    Vec::from_iter(more),
-                ]
-                .concat()
-            };
-            let values = match format.as_str() {
-                name if !known.contains(&name) => None,
-                "vote" | "repeat" | "panel" | "debate" if agents.len() < 2 => {
-                    return Err(Error::Invalid(format!(
-                        "`{format}` needs at least 2 seats. Name another, or the same one twice."
-                    )));
-                }
-                "panel" => Some(together(format, Some(("synthesize", vec!["true".into()])))),
-                "debate" => Some(together(
-                    format,
-                    Some(("rounds", vec![rounds.unwrap_or(DEBATE_ROUNDS).to_string()])),
-                )),
-                "review" => Some(together(format, None)),
-                "vote" => {
-                    self.add_arm(format, singles.clone());
-                    continue;
-                }
-                _ => {
-                    let samples = (0..agents.len())
-                        .map(|sample| self.alone(repeat.as_ref().unwrap_or(first), sample))
-                        .collect::<Result<_>>()?;
-                    self.add_arm(format, samples);
-                    continue;
-                }
-            };
-            let trial = match values {
-                Some(values) => self.add_trial(format, Table::default(), &values, 0)?,
-                None => self.saved_table(&formats[index], &agents, known)?,
-            };
-            self.add_arm(format.trim_start_matches("table:"), vec![trial]);
-        }
-        Ok(())
+        Ok(singles)
+    }
+
+    fn together(
+        &mut self,
+        format: &str,
+        agents: &[String],
+        setting: Option<(&str, String)>,
+    ) -> Result<Vec<usize>> {
+        let mut values = vec![("format", vec![format.into()]), ("agents", self.seats(agents))];
+        values.extend(setting.map(|(key, value)| (key, vec![value])));
+        Ok(vec![self.add_trial(format, Table::default(), &values, 0)?])
     }
 
     /// One that names no seats gets those of the evaluation.

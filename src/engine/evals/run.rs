@@ -1,5 +1,6 @@
 //! Takes a plan's cases through their trials, within its budget, and scores them.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,8 +15,6 @@ use crate::approval;
 use crate::base::text;
 use crate::engine::{Caller, Error, Result, View};
 use crate::eval::report::{Report, Score, ScoredCase};
-use crate::eval::score::Scorer;
-
 use crate::model::cost::{Money, Spend, Usage};
 use crate::os::lock::{Lock, locked};
 use crate::provider::Prices;
@@ -176,6 +175,26 @@ impl Evaluation<'_> {
         }
     }
 
+    /// `None` until it has replied, and then `Some(None)` if it has said neither yes nor no.
+    fn ask_judge(
+        &self,
+        judge: &Trial,
+        index: usize,
+        answer: &str,
+        buying: Buying,
+        spent: &mut Spend,
+    ) -> Result<Option<Option<bool>>> {
+        let PlannedCase { case, key, .. } = &self.plan.cases[index];
+        let text = super::judge::on_answer(case, answer);
+        let task = Task { key: &approval::digest(&(key, &text)), text: &text, files: &[] };
+        let view = self.attempt(judge, &task, buying, spent)?;
+        let said = view.map(|view| super::judge::approves(view.session()));
+        if said == Some(None) {
+            locked(&self.books).unjudged.insert(index);
+        }
+        Ok(said)
+    }
+
     fn score(&self, index: usize, buying: Buying) -> Result<ScoredCase> {
         let planned @ PlannedCase { case, key, .. } = &self.plan.cases[index];
         let text = if case.bugs.is_some() { case.input.clone() } else { case.prompt() };
@@ -195,31 +214,20 @@ impl Evaluation<'_> {
                 arm.trials.iter().map(|trial| views[*trial].as_ref()).collect();
             let mut score = own.map(|own| score_of(arm, planned, &own));
             if let Some(judge) = &self.plan.judge {
-                match score.as_ref().map(|it| it.answer.clone().filter(|_| !it.is_right)) {
-                    Some(Some(answer)) => {
-                        if !verdicts.contains_key(&answer) {
-                            let text = super::judge::on_answer(case, &answer);
-                            let task = Task {
-                                key: &approval::digest(&(key, &text)),
-                                text: &text,
-                                files: &[],
-                            };
-                            verdicts.insert(
-                                answer.clone(),
-                                self.attempt(judge, &task, buying, &mut spent)?
-                                    .map(|view| super::judge::approves(view.session())),
-                            );
-                        }
-                        score = score.zip(verdicts[&answer]).map(|(score, said)| Score {
-                            is_right: said == Some(true),
-                            answer: said.and(score.answer.clone()),
-                            ..score
-                        });
-                        if verdicts[&answer] == Some(None) {
-                            locked(&self.books).unjudged.insert(index);
-                        }
-                    }
+                match &score {
                     None if buying == Buying::No => self.count_as_owed(judge, &task, 0),
+                    Some(own @ Score { is_right: false, answer: Some(answer), .. }) => {
+                        let said = match verdicts.entry(answer.clone()) {
+                            Entry::Occupied(known) => *known.get(),
+                            Entry::Vacant(new) => *new
+                                .insert(self.ask_judge(judge, index, answer, buying, &mut spent)?),
+                        };
+                        score = said.map(|said| Score {
+                            is_right: said == Some(true),
+                            answer: said.map(|_| answer.clone()),
+                            ..own.clone()
+                        });
+                    }
                     _ => {}
                 }
             }
@@ -326,7 +334,7 @@ impl Evaluation<'_> {
             source: plan.source,
             user: caller.actor.user.clone(),
             at: crate::os::now(),
-            spent: books.spent.iter().fold(Spend::default(), |sum, it| sum.plus(*it)).brief(),
+            spent: books.spent.iter().copied().sum::<Spend>().brief(),
             report,
         };
         evals.keep(&saved).map(|()| saved)
@@ -362,8 +370,7 @@ fn score_of(arm: &Arm, PlannedCase { case, scorer, .. }: &PlannedCase, views: &[
         };
     }
     let answers = Vec::from_iter(sessions.into_iter().flat_map(trial::answers));
-    let answer =
-        Scorer::majority(*scorer, &Vec::from_iter(answers.iter().map(String::as_str)), case);
+    let answer = scorer.majority(&Vec::from_iter(answers.iter().map(String::as_str)), case);
     Score {
         is_right: answer.is_some_and(|it| scorer.accepts(it, case)),
         answer: answer.map(Into::into),

@@ -4,6 +4,7 @@ use super::Evals;
 use crate::approval;
 use crate::engine::logs::derived_id;
 use crate::engine::runs::planned::is_done;
+use crate::engine::runs::table::DEFAULT_ROUNDS;
 use crate::engine::{
     Caller, Error, PanelRequest, Result, Resume, ReviewStart, Run, Source, TableStart, View,
 };
@@ -17,8 +18,6 @@ use crate::session::format::review::events::Finding;
 use crate::session::format::review::is_verification;
 use crate::session::{Kind, Session, SessionId, Turn};
 use crate::table::Table;
-
-pub(super) const DEBATE_ROUNDS: u32 = 2;
 
 /// A table that each case is put to.
 pub(super) struct Trial {
@@ -74,7 +73,7 @@ impl Evals {
         ));
         let count = |key| usize::from(table.is_on(key));
         let calls = match table.kind() {
-            Kind::Collab => seats.len() * table.get("rounds").unwrap_or(DEBATE_ROUNDS as usize),
+            Kind::Collab => seats.len() * table.get("rounds").unwrap_or(DEFAULT_ROUNDS as usize),
             Kind::Forum => table.get("max_turns").unwrap_or(3 * seats.len()),
             Kind::Review => seats.len() + 2 * (1 - count("no_verify")),
             _ => seats.len() * (1 + count("critique") + count("rank")) + count("synthesize"),

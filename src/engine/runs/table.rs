@@ -13,7 +13,7 @@ use crate::session::format::Discussion;
 use crate::session::{Format, Kind, SeatSpec};
 use crate::table::{TOPIC, Table};
 
-const DEFAULT_ROUNDS: u32 = 2;
+pub(in crate::engine) const DEFAULT_ROUNDS: u32 = 2;
 
 /// What running a table has led to.
 pub enum TableStart {
