@@ -287,6 +287,20 @@ fn a_judge_labels_what_is_not_plainly_right_and_compares_sessions_blind() {
 }
 
 #[test]
+fn a_judge_reads_a_summary_that_a_nudge_follows() {
+    let sandbox = Sandbox::new();
+    let parent = sandbox.discuss("Raise?", &[]);
+    sandbox.model.script([Act::say("In short, raise.")]);
+    sandbox.run(&["end", &parent, "--summary"]);
+    let events = sandbox.events(&parent).len().to_string();
+    let fork = sandbox.run(&["fork", &parent, "--at", &events, "--nudge", "Flat."]);
+
+    sandbox.run(&["diff", &parent, fork.trim(), "--judge", "together:j"]);
+    let asked = sandbox.model.latest().last();
+    assert_has(&asked, &["\"1\">\nIn short, raise.\n</", "\"2\">\nIn short, raise.\n</"]);
+}
+
+#[test]
 fn reviewers_are_scored_on_bugs_from_history_with_and_without_refuting() {
     let sandbox = Sandbox::new();
     sandbox.git(&["init"]);
