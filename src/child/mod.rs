@@ -77,6 +77,15 @@ pub fn command(config: &Config, program: &Utf8Path) -> Command {
     command
 }
 
+/// Where that cannot be told, it counts as alive.
+pub fn is_alive(pid: u32) -> bool {
+    #[cfg(unix)]
+    if let Some(pid) = pid.try_into().ok().and_then(rustix::process::Pid::from_raw) {
+        return rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH);
+    }
+    pid > 0
+}
+
 /// Where a child runs.
 pub fn folder(Config { places, .. }: &Config) -> &Utf8Path {
     if places.has_project() { &places.project } else { &places.working }

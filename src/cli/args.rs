@@ -43,6 +43,9 @@ pub enum Command {
         /// Serve MCP and the dashboard at this host:port; a bare port is on loopback
         #[arg(long, value_name = "ADDR")]
         http: Option<String>,
+        /// Work in this folder, for a host that starts its servers elsewhere
+        #[arg(long, value_name = "DIR")]
+        project: Option<camino::Utf8PathBuf>,
     },
     /// Serve the dashboard, and print the address that opens it
     #[command(after_help = "Example:\n  roundtable ui --port 7878")]

@@ -1,26 +1,19 @@
-//! `inbox` and `signal`: how a person, a script or a hook takes part.
+//! `inbox` and `signal`: how a person or a script takes part.
 
 use std::collections::HashSet;
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
 
 use super::Shell;
 use super::narrator::Narrator;
-use super::terminal::{ALERT, BOLD, DIM, PLAIN, tell};
+use super::terminal::{ALERT, BOLD, DIM, tell};
 use crate::base::text;
 use crate::cli::{Actor, OWNER};
 use crate::collection::{IdKind, Name};
-use crate::engine::{Inbox, InboxSignal, NewMemory, Result, Window};
+use crate::engine::{Inbox, InboxSignal, NewMemory, Result};
+use crate::os;
 use crate::report::inbox::{Acked, InboxContents, MailRow, SignalReceipt, SignalRow};
-use crate::{os, report};
-
-/// A host writes its hook's input at once; a pipe that stays silent is not from one.
-const HOOK_INPUT_PATIENCE: Duration = Duration::from_millis(300);
-const HOOK_CLIENT: &str = "claude-code";
-const HOOK_LINES: usize = 10;
 
 #[derive(Debug, Args)]
 pub struct InboxArgs {
@@ -33,6 +26,10 @@ pub struct InboxArgs {
     /// For a Claude Code hook: print only what is new, and else nothing
     #[arg(long, conflicts_with_all = ["all", "follow"])]
     hook: bool,
+    /// For a hook that wakes an idle window: wait for news, then print one line. Needs
+    /// ROUNDTABLE_WAKE=1
+    #[arg(long, conflicts_with_all = ["all", "follow", "hook"])]
+    wake: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -116,6 +113,9 @@ impl Shell {
         self.act_for_named_user();
         if args.hook {
             return self.hook();
+        }
+        if args.wake {
+            return self.wake();
         }
         let inboxes = &self.engine.inboxes;
         let mut inbox = if args.all {
@@ -220,72 +220,4 @@ impl Shell {
         self.out.line(ALERT, state);
         Narrator::from_the_start().indented(&mut self.out, &format!("{}\n\n", text.trim_end()));
     }
-
-    fn hook(&mut self) -> Result<()> {
-        let (input, env) = (hook_input(), &self.engine.config.env);
-        let window = Window {
-            id: input["session_id"].as_str().or(env.get("CLAUDE_CODE_SESSION_ID")).map(Into::into),
-            host_pid: env.get("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
-        };
-        if self.named_agent.is_none() {
-            let configured = || env.get("ROUNDTABLE_AGENT").unwrap_or(HOOK_CLIENT).into();
-            self.caller.actor.agent =
-                self.engine.inboxes.window_name(&window, "").unwrap_or_else(configured);
-        }
-        // A conversation that is resumed or compacted is not a new one.
-        let is_fresh = input["hook_event_name"] == "SessionStart"
-            && !matches!(input["source"].as_str(), Some("resume" | "compact"));
-        if let Some(note) =
-            is_fresh.then(|| self.engine.notes.take_after_restart(&self.caller)).flatten()
-        {
-            self.out.line(
-                PLAIN,
-                &format!(
-                    "Before this conversation began, you ({}) left yourself this note:\n\n{note}\n",
-                    self.caller.actor.agent
-                ),
-            );
-        }
-        let (news, reader) =
-            (self.engine.inboxes.news_for(&self.caller, &window)?, &self.caller.actor);
-        if news.is_empty() {
-            return Ok(());
-        }
-        let signals = news.signals.iter().map(|it| {
-            (IdKind::Signal.show(it.signal.id), &it.signal.sender, it.previews.join(" | "))
-        });
-        let mail = news.mail.iter().map(|it| {
-            (IdKind::Message.show(it.id), &it.sender, format!("{} {}", it.subject, it.body))
-        });
-        let mut text = format!(
-            "New in the roundtable inbox of {}: {}. Call inbox_wait for all of it.",
-            reader.agent,
-            report::inbox::summary(&news, reader)
-        );
-        for (id, sender, preview) in signals.chain(mail).take(HOOK_LINES) {
-            text += &format!(
-                "\n- {}",
-                text::one_line(&format!("{id} from {}: {preview}", sender.as_seen_by(reader)), 300)
-            );
-        }
-        // Only some events show a hook's plain output to the model.
-        match input["hook_event_name"].as_str() {
-            Some("Stop") => self.out.json_line(json!({"decision": "block", "reason": text})),
-            Some(event @ ("PreToolUse" | "PostToolUse")) => {
-                self.out.json_line(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}));
-            }
-            _ => self.out.line(PLAIN, &text),
-        }
-        Ok(())
-    }
-}
-
-fn hook_input() -> Value {
-    let (sender, input) = std::sync::mpsc::channel();
-    std::thread::spawn(move || {
-        let stdin = Some(std::io::stdin()).filter(|stdin| !stdin.is_terminal())?;
-        let first = serde_json::Deserializer::from_reader(stdin.lock()).into_iter::<Value>().next();
-        sender.send(first?.ok()?).ok()
-    });
-    input.recv_timeout(HOOK_INPUT_PATIENCE).unwrap_or_default()
 }

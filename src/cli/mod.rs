@@ -11,6 +11,7 @@ mod diff;
 mod eval;
 mod globbed;
 mod history;
+mod hook;
 mod hub;
 mod inbox;
 mod input;
@@ -97,6 +98,12 @@ pub fn run_cli() -> ExitCode {
             return ExitCode::FAILURE;
         }
     };
+    if let Some(Command::Serve { project: Some(folder), .. }) = &cli.command
+        && let Err(error) = std::env::set_current_dir(folder)
+    {
+        terminal::error(&format!("Cannot work in {folder}: {error}. Correct --project."));
+        return ExitCode::FAILURE;
+    }
     let mut config = Config::load(cli.store.as_deref());
     config.warnings.extend(crate::setup::trace::start(&config).err());
     config.warnings.iter().for_each(|warning| terminal::warn(&config.secrets.scrub(warning)));
@@ -157,13 +164,13 @@ async fn run(engine: Arc<Engine>, Cli { command, agent, json, store, to_save }: 
     let named_agent = agent.clone();
     let agent = agent.or_else(|| engine.config.env.get("ROUNDTABLE_AGENT").map(Into::into));
     let command = match command {
-        Some(Command::Serve { http: Some(address) }) => {
+        Some(Command::Serve { http: Some(address), .. }) => {
             return hub::serve(engine, &address, Mode::Hub).await.map(|()| 0);
         }
         Some(Command::Ui { port }) => {
             return hub::serve(engine, &port, Mode::Dashboard).await.map(|()| 0);
         }
-        None | Some(Command::Serve { http: None }) => {
+        None | Some(Command::Serve { http: None, .. }) => {
             crate::mcp::serve_stdio(engine, agent, terminal::warn).await;
             return Ok(0);
         }

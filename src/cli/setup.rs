@@ -18,6 +18,12 @@ pub struct InitArgs {
     /// Only show the host's entry, and write nothing
     #[arg(long, requires = "host")]
     print: bool,
+    /// The tools that the host is to get, such as core, default or all [default: core in a new project]
+    #[arg(long, requires = "host", value_name = "A,B", value_parser = crate::mcp::parse_toolsets)]
+    toolsets: Option<String>,
+    /// Have codex run every tool unasked, which `codex exec` needs
+    #[arg(long, requires = "host")]
+    allow_calls: bool,
     /// Keep collections, and so signals and mail, out of git
     #[arg(long)]
     no_git_inboxes: bool,
@@ -67,14 +73,21 @@ impl Shell {
     }
 
     pub fn init(&mut self, args: InitArgs) -> Result<()> {
+        if args.allow_calls && !args.host.contains(&Host::Codex) {
+            return Err(Error::Invalid(
+                "--allow-calls is a setting of codex's. Add --host codex, or leave it out.".into(),
+            ));
+        }
         let init = Init {
+            toolsets: args.toolsets,
+            allows_calls: args.allow_calls,
             hosts: args.host,
             keeps_inboxes_out_of_git: args.no_git_inboxes,
             names_store: self.names_store,
         };
         if args.print {
-            for (host, entry) in self.engine.upkeep.host_entries(&self.caller, &init)? {
-                tell(&format!("For {}:", host.file()));
+            for (file, entry) in self.engine.upkeep.host_entries(&self.caller, &init)? {
+                tell(&format!("For {}:", self.short(&file)));
                 self.out.put(PLAIN, &entry);
             }
             return Ok(());

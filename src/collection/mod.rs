@@ -8,6 +8,7 @@ mod name;
 mod state;
 #[cfg(test)]
 mod tests;
+pub mod wake;
 
 pub use decide::Refusal;
 pub use name::{IdKind, Name};

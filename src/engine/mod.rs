@@ -50,6 +50,7 @@ use inboxes::Inboxes;
 pub use inboxes::collections::{Found, NewMemory, Sent};
 pub use inboxes::inbox::{Inbox, InboxSignal};
 pub use inboxes::presence::{Attendee, Presence, Window};
+pub use inboxes::wake::Sleeper;
 use logs::Logs;
 pub use logs::ledger::Brought;
 pub use logs::view::{Condition, View};

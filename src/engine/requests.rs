@@ -165,14 +165,13 @@ impl Requests {
     fn waiting_outside_the_store(&self) -> Vec<Request> {
         let places = &self.config.places;
         let documents = [DocumentKind::Prompts, DocumentKind::Skills].map(|it| it.folders(places));
-        let others = Host::value_variants().iter().map(|host| host.file()).chain([
-            crate::persona::ROLES_FOLDER,
-            tables::FOLDER,
-            triggers::FOLDER,
-            commands::FOLDER,
-        ]);
+        let hosts = Host::value_variants().iter().filter(|host| host.has_projects());
+        let folders =
+            [crate::persona::ROLES_FOLDER, tables::FOLDER, triggers::FOLDER, commands::FOLDER];
         let paths = [self.personas.folders(), &documents.concat()].concat().into_iter();
-        let paths = paths.chain(others.map(|path| places.project.join(path)));
+        let paths = paths
+            .chain(hosts.filter_map(|host| host.file(&self.config)))
+            .chain(folders.map(|folder| places.project.join(folder)));
         let links = paths.flat_map(|path| self.logs.approvals().waiting_links(&path));
         let personas = self.personas.list().personas.into_iter();
         let problems = personas.flat_map(|(_, persona)| self.workspace.with_skills(&persona).1);

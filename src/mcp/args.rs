@@ -117,6 +117,32 @@ impl Param {
     }
 }
 
+/// The same arguments, for a tool whose sibling explains them. `N` is their number.
+pub const fn undescribed<const N: usize>(params: &[Param]) -> [Param; N] {
+    let (mut changed, mut at) = ([params[0]; N], 0);
+    while at < N {
+        changed[at] = Param { about: "", ..params[at] };
+        at += 1;
+    }
+    changed
+}
+
+/// The same arguments, of which only some take room in the list. `N` is their number.
+pub const fn listing_only<const N: usize>(params: &[Param], mut listed: &[&str]) -> [Param; N] {
+    let (mut changed, mut at) = ([params[0]; N], 0);
+    while at < N {
+        changed[at] = params[at].unlisted();
+        if let [name, later @ ..] = listed
+            && name.eq_ignore_ascii_case(params[at].name)
+        {
+            (changed[at], listed) = (params[at], later);
+        }
+        at += 1;
+    }
+    assert!(listed.is_empty(), "a name is unknown, or out of order");
+    changed
+}
+
 pub fn schema(params: &[Param], names: &Names) -> Map<String, Value> {
     let providers: Vec<&str> = Provider::NAMES.into_iter().chain(names.own()).collect();
     let properties: Map<_, _> =

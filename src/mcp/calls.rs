@@ -17,8 +17,7 @@ use super::call::{Call, CallProgress};
 use super::connection::Connection;
 use super::consent::Asked;
 use super::tool::{Effect, Tool};
-use super::tools::TOOLSETS;
-use super::{args, consent, page, projects};
+use super::{args, consent, instructions, page, projects};
 use crate::base::text;
 use crate::engine::{Caller, Consent, Engine, Error, Result};
 use crate::os::lock::locked;
@@ -125,7 +124,11 @@ pub async fn answer(
     }
     caller
         .tell_of_names(&outcome.as_ref().map_or_else(|error| error.to_string().into(), Cow::from));
-    let mut result = result(engine, outcome, caller.take_notices());
+    let mut notices = caller.take_notices();
+    let advice = notices.iter().cloned().chain(outcome.as_ref().err().map(Error::to_string));
+    let advice = Vec::from_iter(advice).join(" ");
+    notices.extend(instructions::notice_of_missing_tool(connection, &advice));
+    let mut result = result(engine, outcome, notices);
     result
         .content
         .extend(locked(&images).iter().map(|it| ContentBlock::image(it.base64(), it.kind.mime())));
@@ -133,20 +136,11 @@ pub async fn answer(
 }
 
 fn find(connection: &Connection, name: &str) -> Result<&'static Tool> {
-    let enabled = || connection.toolsets.iter().flat_map(|toolset| toolset.tools());
-    enabled().find(|tool| tool.name == name).ok_or_else(|| {
+    connection.tools().find(|tool| tool.name == name).ok_or_else(|| {
         let name = text::one_line(name, 80);
-        let toolset = TOOLSETS.iter().find(|toolset| toolset.tools().any(|tool| tool.name == name));
-        let remedy = match (
-            toolset,
-            text::near_names(&name, enabled().map(|tool| tool.name)).first(),
-        ) {
-            (Some(toolset), _) => {
-                format!(
-                    "Its toolset is off: add `{0}` to ROUNDTABLE_TOOLSETS, as in `default,{0}`.",
-                    toolset.name
-                )
-            }
+        let near = text::near_names(&name, connection.tools().map(|tool| tool.name));
+        let remedy = match (instructions::how_to_enable(connection, &name), near.first()) {
+            (Some(how), _) => format!("Its toolset is off: {how}."),
             (None, Some(near)) => format!("Did you mean {near}?"),
             (None, None) => "List the tools to see their names.".into(),
         };

@@ -56,7 +56,8 @@ fn overview(engine: &Engine, caller: &Caller, enabled: &[&Toolset]) -> ServerOve
     };
     let off = off.into_iter().map(|toolset| SwitchedOff::Toolset {
         toolset: toolset.name,
-        why: "It is not in ROUNDTABLE_TOOLSETS.",
+        why: "It is not in ROUNDTABLE_TOOLSETS. Add it there, and restart the server.",
+        purpose: toolset.guidance,
         tools: toolset.tools().map(|tool| tool.name).collect(),
     });
     let unusable = Provider::ALL.into_iter().filter_map(|provider| {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use ulid::Ulid;
 
-use super::tool::Toolset;
+use super::tool::{Tool, Toolset};
+use super::tools::CORE;
 use crate::base::identity::Actor;
 use crate::base::text;
 use crate::base::time::Time;
@@ -36,6 +37,15 @@ pub struct Connection {
     told: Mutex<HashSet<Ulid>>,
     used: UsedSessions,
     is_warned: AtomicBool,
+    waking: Mutex<Waking>,
+}
+
+/// How a Codex client is woken.
+#[derive(Default)]
+struct Waking {
+    /// Known while a watcher runs.
+    thread: Option<String>,
+    failure: Option<String>,
 }
 
 /// All that may decide a connection's agent name.
@@ -71,6 +81,7 @@ impl Connection {
             told: Mutex::default(),
             used: UsedSessions::default(),
             is_warned: false.into(),
+            waking: Mutex::default(),
         }
     }
 
@@ -84,6 +95,16 @@ impl Connection {
 
     pub fn has_toolset(&self, name: &str) -> bool {
         self.toolsets.iter().any(|toolset| toolset.name == name)
+    }
+
+    /// Each once, though two toolsets may share one.
+    pub fn tools(&self) -> impl Iterator<Item = &'static Tool> {
+        let mut seen = HashSet::new();
+        self.toolsets.iter().flat_map(|it| it.tools()).filter(move |tool| seen.insert(tool.name))
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.toolsets.iter().flat_map(|it| it.tools()).any(|tool| tool.name == name)
     }
 
     /// Returns true the first time.
@@ -161,9 +182,34 @@ impl Connection {
         locked(&self.told).extend(ids);
     }
 
+    pub fn has_been_told(&self, id: Ulid) -> bool {
+        locked(&self.told).contains(&id)
+    }
+
+    /// Returns whether a watcher is to be started. A hub's client is on another machine.
+    pub fn wake_in(&self, thread: &str) -> bool {
+        self.token.is_none()
+            && self.engine.config.wakes_per_hour > 0
+            && locked(&self.waking).thread.replace(thread.into()).is_none()
+    }
+
+    pub fn codex_thread(&self) -> Option<String> {
+        locked(&self.waking).thread.clone()
+    }
+
+    /// The next call starts a new watcher.
+    pub fn stop_waking(&self, failure: String) {
+        *locked(&self.waking) = Waking { thread: None, failure: Some(failure) };
+    }
+
+    pub fn take_wake_failure(&self) -> Option<String> {
+        locked(&self.waking).failure.take()
+    }
+
     /// One line about what has arrived since the client last heard.
     pub fn take_news(&self) -> Option<String> {
-        let (has_signals, has_mail) = (self.has_toolset("signals"), self.has_toolset("mail"));
+        let (has_core, has_mail) = (self.has_toolset(CORE), self.has_toolset("mail"));
+        let has_signals = has_core || self.has_toolset("signals");
         if !has_signals && !has_mail {
             return None;
         }
@@ -176,6 +222,7 @@ impl Connection {
         inbox.retain(|id| !known.contains(&id));
         let tool = match (inbox.signals.is_empty(), inbox.mail.is_empty()) {
             (true, true) => return None,
+            _ if has_core => "inbox",
             (false, true) => "signal with action check",
             (true, false) if has_mail => "agents_read_inbox",
             _ => "inbox_wait",

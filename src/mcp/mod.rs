@@ -4,10 +4,12 @@ mod args;
 mod call;
 mod calls;
 mod capabilities;
+mod codex;
 mod connection;
 mod consent;
 pub mod http;
 mod inbox;
+mod instructions;
 mod line;
 mod output;
 mod page;
@@ -67,6 +69,15 @@ pub fn capabilities(engine: &Engine, caller: &Caller, topic: &str) -> Result<Cap
         &tool::enabled(tools::TOOLSETS, &engine.config.env, |warning| caller.notify(warning)),
         topic,
     )
+}
+
+/// A value for `ROUNDTABLE_TOOLSETS`, if each of its names is known.
+pub fn parse_toolsets(list: &str) -> Result<String, String> {
+    let names = Vec::from_iter(list.split(',').map(|name| name.trim().to_ascii_lowercase()));
+    match names.iter().find(|name| !tool::is_known(tools::TOOLSETS, name)) {
+        Some(_) => Err(tool::advice(tools::TOOLSETS)),
+        None => Ok(names.join(",")),
+    }
 }
 
 pub fn toolset_problems(engine: &Engine) -> Vec<String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
 
 use super::connection::Connection;
+use super::inbox;
 use super::page;
 use super::subscriptions::Watched;
 use crate::base::text;
@@ -88,7 +89,9 @@ fn parse(uri: &str) -> Result<SessionUri<'_>> {
 
 pub fn read(engine: &Arc<Engine>, caller: &Caller, uri: &str) -> Result<ResourceContents> {
     if uri == INBOX {
-        let json = super::inbox::with_mail(caller, &engine.inboxes.inbox(caller, None)?).0;
+        let waiting = engine.inboxes.inbox(caller, None)?;
+        let json =
+            inbox::with_mail(caller, &waiting, |room| inbox::signals(caller, &waiting, room)).0;
         return Ok(ResourceContents::text(json, uri).with_mime_type(JSON));
     }
     let SessionUri { session, as_json, from } = parse(uri)?;

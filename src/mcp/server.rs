@@ -15,15 +15,10 @@ use tracing::warn;
 
 use super::connection::Connection;
 use super::subscriptions::{Change, Interests, Watched};
-use super::{calls, prompts, resources, subscriptions};
+use super::{calls, codex, instructions, prompts, resources, subscriptions};
 use crate::engine::{Caller, Engine, Error, ErrorKind, Result};
 use crate::os::lock::locked;
 
-const INTRODUCTION: &str = "roundtable seats personas (Markdown files) on any model, for second \
-                            opinions and debates. Every turn is saved in the project, so \
-                            sessions survive restarts: after an error or a restart, continue a \
-                            session rather than starting it again. Wherever an id is taken, so \
-                            is a unique ending of it, or `last`.";
 const PRESENCE_PERIOD: Duration = Duration::from_secs(1);
 /// How soon a task that waits to notify a client sees that the client has gone.
 const DEPARTURE_PERIOD: Duration = Duration::from_secs(30);
@@ -141,12 +136,9 @@ impl ServerHandler for Server {
             .enable_resources()
             .enable_resources_subscribe()
             .enable_resources_list_changed();
-        let guidance = self.connection.toolsets.iter().map(|toolset| toolset.guidance);
         ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("roundtable", env!("CARGO_PKG_VERSION")))
-            .with_instructions(
-                std::iter::once(INTRODUCTION).chain(guidance).collect::<Vec<_>>().join("\n"),
-            )
+            .with_instructions(instructions::for_connection(&self.connection))
     }
 
     async fn initialize(
@@ -277,9 +269,7 @@ impl ServerHandler for Server {
         let names = self.engine.config.file().names;
         Ok(ListToolsResult::with_all_items(
             self.connection
-                .toolsets
-                .iter()
-                .flat_map(|toolset| toolset.tools())
+                .tools()
                 .map(|tool| calls::definition(tool, &self.connection, &names))
                 .collect(),
         ))
@@ -291,6 +281,11 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let caller = self.caller(&context);
+        self.connection.take_wake_failure().into_iter().for_each(|failure| caller.notify(failure));
+        let thread = context.meta.get(codex::TURN).and_then(codex::thread_of);
+        if thread.is_some_and(|thread| self.connection.wake_in(thread)) {
+            codex::keep_waking(&self.engine, &self.connection);
+        }
         Ok(calls::answer(&self.engine, &self.connection, request, caller, &context).await)
     }
 

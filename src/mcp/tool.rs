@@ -47,28 +47,32 @@ impl Toolset {
     }
 }
 
+pub fn is_known(all: &[Toolset], name: &str) -> bool {
+    ["all", "default"].contains(&name) || all.iter().any(|toolset| toolset.name == name)
+}
+
+pub fn advice(all: &[Toolset]) -> String {
+    let names = Vec::from_iter(all.iter().map(|toolset| toolset.name));
+    format!("Use `all`, or any of default, {}.", names.join(", "))
+}
+
 /// The toolsets that `ROUNDTABLE_TOOLSETS` asks for.
 pub fn enabled(
     all: &'static [Toolset],
     env: &Env,
     mut warn: impl FnMut(&str),
 ) -> Vec<&'static Toolset> {
-    let names: Vec<&str> = all.iter().map(|toolset| toolset.name).collect();
     let mut wanted: Vec<String> =
         env.list("ROUNDTABLE_TOOLSETS").map(str::to_ascii_lowercase).collect();
-    let is_known = |name: &str| ["all", "default"].contains(&name) || names.contains(&name);
-    for unknown in wanted.extract_if(.., |name| !is_known(name)) {
-        warn(&format!(
-            "ROUNDTABLE_TOOLSETS: `{unknown}` is ignored. Use `all`, or any of default, {}.",
-            names.join(", ")
-        ));
+    for unknown in wanted.extract_if(.., |name| !is_known(all, name)) {
+        warn(&format!("ROUNDTABLE_TOOLSETS: `{unknown}` is ignored. {}", advice(all)));
     }
     let has = |name: &str| wanted.iter().any(|wanted| wanted == name);
     let is_wanted = |toolset: &&Toolset| {
-        has("all")
-            || has(toolset.name)
- // What `ssh_connect` starts is read and stopped as a command.
- || (toolset.name == "commands" && has("ssh"))
+        has(toolset.name)
+            || (has("all") && toolset.name != super::tools::CORE)
+            // What `ssh_connect` starts is read and stopped as a command.
+            || (toolset.name == "commands" && has("ssh"))
             || (toolset.on_by_default && (wanted.is_empty() || has("default")))
     };
     all.iter().filter(is_wanted).collect()

@@ -26,7 +26,8 @@ pub struct SignalRow<'a> {
     recipient: String,
     collection: &'a Name,
     memory_ids: Vec<String>,
-    previews: Vec<String>,
+    previews: Option<Vec<String>>,
+    text: Option<String>,
     sent_at: Time,
     expires_at: Time,
     delivered_at: Option<Time>,
@@ -43,11 +44,16 @@ impl<'a> SignalRow<'a> {
             recipient: signal.recipient.as_seen_by(reader),
             collection,
             memory_ids: signal.memories.iter().map(|id| IdKind::Memory.show(*id)).collect(),
-            previews: previews.clone(),
+            previews: Some(previews.clone()),
+            text: None,
             sent_at: signal.sent_at,
             expires_at: signal.expires_at,
             delivered_at: signal.delivered_at,
         }
+    }
+
+    pub fn with_text(item: &'a InboxSignal, reader: &Actor, text: String) -> Self {
+        Self { previews: None, text: Some(text), ..Self::of(item, reader) }
     }
 }
 
@@ -57,7 +63,7 @@ impl<'a> SignalRow<'a> {
 pub struct InboxContents<'a> {
     pub signals: Vec<SignalRow<'a>>,
     expired_unacked: usize,
-    expired: Vec<SignalRow<'a>>,
+    expired: Option<Vec<SignalRow<'a>>>,
     /// How many signals did not fit.
     #[serde(skip_serializing_if = "is_default")]
     pub more: usize,
@@ -73,15 +79,26 @@ impl<'a> InboxContents<'a> {
                 text::clip(preview, EXPIRED_PREVIEW_CHARS / item.previews.len()).into()
             };
             SignalRow {
-                previews: item.previews.iter().map(clip).collect(),
+                previews: Some(item.previews.iter().map(clip).collect()),
                 ..SignalRow::of(item, reader)
             }
         };
         Self {
             signals: Vec::new(),
             expired_unacked: inbox.expired.len(),
-            expired: latest.iter().map(brief).collect(),
+            expired: Some(latest.iter().map(brief).collect()),
             more: 0,
+            messages: None,
+        }
+    }
+
+    /// `signals` may be open or expired.
+    pub fn of_rows(inbox: &Inbox, signals: Vec<SignalRow<'a>>) -> Self {
+        Self {
+            more: inbox.signals.len() + inbox.expired.len() - signals.len(),
+            signals,
+            expired_unacked: inbox.expired.len(),
+            expired: None,
             messages: None,
         }
     }

@@ -162,8 +162,16 @@ pub enum ToolAccess {
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum SwitchedOff {
-    Toolset { toolset: &'static str, why: &'static str, tools: Vec<&'static str> },
-    Provider { provider: Provider, why: String },
+    Toolset {
+        toolset: &'static str,
+        why: &'static str,
+        purpose: &'static str,
+        tools: Vec<&'static str>,
+    },
+    Provider {
+        provider: Provider,
+        why: String,
+    },
 }
 
 #[derive(Clone, Serialize)]

@@ -135,7 +135,7 @@ fn add_flags(sandbox: &Sandbox, command: &[&str], surface: &mut BTreeSet<String>
 
 #[test]
 fn every_tool_argument_and_flag_is_pinned() {
-    let (sandbox, mut surface) = (Sandbox::new(), BTreeSet::new());
+    let (mut sandbox, mut surface) = (Sandbox::new(), BTreeSet::new());
     surface.extend(
         ["--store", "--agent", "--json", "-h", "--help"]
             .map(|flag| format!("roundtable {flag}"))
@@ -143,8 +143,8 @@ fn every_tool_argument_and_flag_is_pinned() {
             .filter(|flag| sandbox.run(&["-h"]).contains(&flag["roundtable ".len()..])),
     );
     add_flags(&sandbox, &[], &mut surface);
-    for tool in sandbox.serve_as("qa").request("tools/list", json!({}))["tools"].as_array().unwrap()
-    {
+    sandbox.set("ROUNDTABLE_TOOLSETS", "all,core");
+    for tool in sandbox.serve().request("tools/list", json!({}))["tools"].as_array().unwrap() {
         let (name, schema) = (string(&tool["name"]), &tool["inputSchema"]);
         for (argument, property) in schema["properties"].as_object().unwrap() {
             surface.insert(format!("tool {name} {argument}: {}", string(&property["type"])));

@@ -1,6 +1,7 @@
 //! The real claude, codex and gemini, against the loopback server. `tests/live/clis` installs them.
 
 mod hidden;
+mod hosts;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -34,6 +35,34 @@ fn with_real_clis() -> Sandbox {
     let gemini = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}});
     sandbox.write("../home/.gemini/settings.json", gemini.to_string());
     sandbox
+}
+
+/// The hosts trust the project and find roundtable, which has these variables too.
+fn with_real_hosts(variables: &str) -> Sandbox {
+    let mut sandbox = with_real_clis();
+    sandbox.put_on_path();
+    sandbox.set("PATH", format!("{}/bin:{}", sandbox.root.display(), sandbox.env["PATH"]));
+    sandbox.set("GEMINI_CLI_TRUST_WORKSPACE", true);
+    let trusted = format!("[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.project);
+    sandbox
+        .write("../home/.codex/config.toml", sandbox.read("../home/.codex/config.toml") + &trusted);
+    let projects = json!({sandbox.project.to_str().unwrap(): {"hasTrustDialogAccepted": true}});
+    let claude = json!({"hasCompletedOnboarding": true, "projects": projects});
+    sandbox.write("../home/.claude.json", claude.to_string());
+    // Hosts hand a server few variables, so it has to find these by itself.
+    let url = &sandbox.model.url;
+    let env =
+        format!("ROUNDTABLE_USER=pat\nROUNDTABLE_PROVIDER=ollama\nOLLAMA_URL={url}\n{variables}");
+    sandbox.write("../env", &env);
+    sandbox.write("../home/.config/roundtable/.env", &env);
+    sandbox
+}
+
+fn host(sandbox: &Sandbox, cli: &str, arguments: &[&str]) -> std::process::Command {
+    let mut host = std::process::Command::new(cli);
+    host.args(arguments).env_clear().envs(&sandbox.env).env_remove("ANTHROPIC_API_KEY");
+    host.current_dir(&sandbox.project);
+    host
 }
 
 /// The CLI whose main model a request is for.
@@ -248,8 +277,6 @@ fn drive_host(sandbox: &Sandbox, cli: &'static str, calls: Vec<(&str, Value)>) -
                 "exec",
                 "--skip-git-repo-check",
                 "-c",
-                "mcp_servers.agent-roundtable.default_tools_approval_mode=\"approve\"",
-                "-c",
                 "mcp_servers.agent-roundtable.required=true",
                 "Go",
             ],
@@ -263,36 +290,22 @@ fn drive_host(sandbox: &Sandbox, cli: &'static str, calls: Vec<(&str, Value)>) -
             .map(|(tool, input)| (cli, &*format!("{prefix}{tool}").leak(), input))
             .collect(),
     );
-    let mut host = std::process::Command::new(cli);
-    host.args(arguments)
-        .env_clear()
-        .envs(&sandbox.env)
-        .env_remove("ANTHROPIC_API_KEY")
-        .current_dir(&sandbox.project);
-    Process::spawn(host).expect_exit(0);
+    Process::spawn(host(sandbox, cli, arguments)).expect_exit(0);
     last_request(sandbox, cli)
 }
 
 #[test]
 #[ignore = "needs the real CLIs"]
 fn each_host_is_registered_by_init_holds_a_meeting_and_passes_a_signal_on() {
-    let mut sandbox = with_real_clis();
-    sandbox.put_on_path();
-    sandbox.set("PATH", format!("{}/bin:{}", sandbox.root.display(), sandbox.env["PATH"]));
-    sandbox.set("GEMINI_CLI_TRUST_WORKSPACE", true);
-    let trusted = format!("[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.project);
-    sandbox
-        .write("../home/.codex/config.toml", sandbox.read("../home/.codex/config.toml") + &trusted);
-    // Hosts hand a server few variables, so it has to find these by itself.
-    sandbox.write(
-        "../env",
-        format!(
-            "ROUNDTABLE_USER=pat\nROUNDTABLE_PROVIDER=ollama\nOLLAMA_URL={}",
-            sandbox.model.url
-        ),
-    );
-    sandbox.write("../home/.config/roundtable/.env", sandbox.read("../env"));
-    sandbox.run(&["init", "--host", "claude,codex,gemini"]);
+    let sandbox = with_real_hosts("");
+    sandbox.run(&[
+        "init",
+        "--host",
+        "claude,codex,gemini",
+        "--toolsets",
+        "default",
+        "--allow-calls",
+    ]);
 
     for cli in CLIS {
         let shown = drive_host(
@@ -329,16 +342,8 @@ fn each_host_is_registered_by_init_holds_a_meeting_and_passes_a_signal_on() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn two_hosts_take_a_ticket_through_a_team_whose_server_is_killed_at_each_step() {
-    let mut sandbox = with_real_clis();
-    sandbox.put_on_path();
-    sandbox.set("PATH", format!("{}/bin:{}", sandbox.root.display(), sandbox.env["PATH"]));
-    let trusted = format!("[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.project);
-    sandbox
-        .write("../home/.codex/config.toml", sandbox.read("../home/.codex/config.toml") + &trusted);
-    for file in ["../env", "../home/.config/roundtable/.env"] {
-        sandbox.write(file, "ROUNDTABLE_USER=pat\nROUNDTABLE_TOOLSETS=all");
-    }
-    sandbox.run(&["init", "--host", "claude,codex"]);
+    let sandbox = with_real_hosts("ROUNDTABLE_TOOLSETS=all");
+    sandbox.run(&["init", "--host", "claude,codex", "--allow-calls"]);
     let team = "nodes:
 - {id: build, seat: claude-code@live, check_command: . ../check}
 - {id: review, seat: codex-mcp-client@live, check_command: . ../check}

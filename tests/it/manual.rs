@@ -1,5 +1,6 @@
 //! The manual and the sample store say what the product does.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
@@ -10,6 +11,7 @@ fn repository() -> &'static Path {
 }
 
 pub const TOOLSETS: &[&str] = &[
+    "core",
     "meetings",
     "sessions",
     "panel",
@@ -62,7 +64,7 @@ fn the_tool_reference_is_current() {
     let mut text =
         "# Tool reference\n\nGenerated from the server by `UPDATE_DOCS=1 cargo test reference`.\n"
             .to_owned();
-    let (default, all, mut count) = (tools_in(None), tools_in(Some("all")), 0);
+    let (default, all, mut listed) = (tools_in(None), tools_in(Some("all,core")), BTreeSet::new());
     for toolset in TOOLSETS {
         // Some arguments are listed only with another toolset.
         let mut own = tools_in(Some(toolset));
@@ -75,10 +77,14 @@ fn the_tool_reference_is_current() {
             if default.iter().any(|it| it["name"] == own[0]["name"]) { "On" } else { "Off" }
         )
         .unwrap();
-        text.extend(tools.iter().copied().map(describe));
-        count += tools.len();
+        for tool in tools {
+            text += &match listed.insert(string(&tool["name"])) {
+                true => describe(tool),
+                false => format!("\nIt also has [`{0}`](#{0}).\n", string(&tool["name"])),
+            };
+        }
     }
-    assert_eq!(count, tools_in(Some("all")).len(), "a toolset is missing from TOOLSETS");
+    assert_eq!(listed.len(), all.len(), "a toolset is missing from TOOLSETS");
     let path = repository().join("docs/tool-reference.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, &text).unwrap();

@@ -57,13 +57,13 @@ fn the_log_names_the_connection() {
 #[test]
 fn tool_definitions_are_flat_annotated_and_small() {
     let mut sandbox = Sandbox::new();
-    assert!(tools(&sandbox).to_string().len() <= 36_000);
-    sandbox.set("ROUNDTABLE_TOOLSETS", "all");
+    assert!(tools(&sandbox).to_string().len() <= 32_000);
+    sandbox.set("ROUNDTABLE_TOOLSETS", "all,core");
     let all = tools(&sandbox);
     for toolset in crate::manual::TOOLSETS {
         sandbox.set("ROUNDTABLE_TOOLSETS", toolset);
         let bytes = tools(&sandbox).to_string().len();
-        assert!(bytes <= 14_000, "{toolset}: {bytes}");
+        assert!(bytes <= if *toolset == "core" { 7_000 } else { 14_000 }, "{toolset}: {bytes}");
     }
     for tool in all.as_array().unwrap() {
         let schema = tool["inputSchema"].to_string();

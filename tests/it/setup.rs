@@ -90,7 +90,7 @@ fn init_keeps_what_is_there_and_changes_nothing_the_second_time() {
 #[test]
 fn init_leaves_a_file_that_it_cannot_keep_whole() {
     let sandbox = Sandbox::new();
-    sandbox.write(".gemini/settings.json", "{ // mine\n}");
+    sandbox.write(".gemini/settings.json", "{ \"a\": 1 \"b\": 2 }");
     assert_has(
         &sandbox.fail(&["init", "--host", "claude,gemini"]),
         &["settings.json was left alone", "--print"],

@@ -229,12 +229,8 @@ impl Access {
             HubSwitch::Commands => ("ROUNDTABLE_HUB_COMMANDS", "runs no commands"),
             HubSwitch::Triggers => ("ROUNDTABLE_HUB_TRIGGERS", "fires no triggers"),
         };
-        let is_on = self
-            .config
-            .env
-            .get(variable)
-            .is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
-        if is_on || !caller.is_remote() {
+        // The refusal names the right value, so a wrong one needs no warning.
+        if self.config.env.is_on(variable, &mut Vec::new()) || !caller.is_remote() {
             return Ok(());
         }
         Err(Error::Denied(format!("This hub {what}. Its operator can set {variable}=1.")))

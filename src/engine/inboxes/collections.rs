@@ -98,6 +98,7 @@ impl Inboxes {
             |collection, now| {
                 self.access.as_reader(&caller.actor, |reader| {
                     decide(&Request { name, collection, reader, now })
+                        .inspect(|(entries, _)| self.mark_as_sent_here(entries))
                 })
             },
         )

@@ -7,6 +7,7 @@ pub mod presence;
 mod proposals;
 pub mod recipients;
 pub mod signals;
+pub mod wake;
 
 use std::sync::Arc;
 

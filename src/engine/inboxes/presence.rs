@@ -1,4 +1,4 @@
-//! Who is connected now, and which name each editor window has.  All of it is disposable.
+//! Who is connected now, and which name each editor window has. All of it is disposable.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -189,12 +189,11 @@ impl Inboxes {
     /// What is waiting that this window has not been told of.
     pub fn news_for(&self, caller: &Caller, window: &Window) -> Result<Inbox> {
         let mut inbox = self.inbox(caller, None)?.reviving_expired();
-        let path = self.keyed("told", &(caller.actor.address(), &window.id));
-        let (told, pending): (BTreeSet<Ulid>, BTreeSet<Ulid>) =
-            (read(&path).unwrap_or_default(), inbox.pending().collect());
+        let (told, pending) =
+            (self.told(&caller.actor, window), BTreeSet::from_iter(inbox.pending()));
         inbox.retain(|id| !told.contains(&id));
         if !inbox.is_empty() {
-            write(&path, &pending);
+            write(&self.told_file(&caller.actor, window), &pending);
         }
         Ok(inbox)
     }
@@ -202,28 +201,34 @@ impl Inboxes {
     /// So that the window's hook does not announce what its agent has sent or seen.
     pub fn mark_told(&self, actor: &Actor, window: &Window, ids: &[Ulid]) {
         if window.id.is_some() && !ids.is_empty() {
-            let path = self.keyed("told", &(actor.address(), &window.id));
-            write(
-                &path,
-                &read::<BTreeSet<Ulid>>(&path).iter().flatten().chain(ids).collect::<BTreeSet<_>>(),
-            );
+            let mut told = self.told(actor, window);
+            told.extend(ids);
+            write(&self.told_file(actor, window), &told);
         }
     }
 
+    pub(super) fn told(&self, actor: &Actor, window: &Window) -> BTreeSet<Ulid> {
+        read(&self.told_file(actor, window)).unwrap_or_default()
+    }
+
+    fn told_file(&self, actor: &Actor, window: &Window) -> Confined {
+        self.keyed("told", &(actor.address(), &window.id))
+    }
+
     /// No name is ever part of a path.
-    fn keyed(&self, folder: &str, key: &impl Hash) -> Confined {
+    pub(super) fn keyed(&self, folder: &str, key: &impl Hash) -> Confined {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
         self.logs.store().unstashed(&format!("{folder}/{:016x}.json", hasher.finish()))
     }
 }
 
-fn read<T: DeserializeOwned>(path: &Confined) -> Option<T> {
+pub(super) fn read<T: DeserializeOwned>(path: &Confined) -> Option<T> {
     serde_json::from_slice(&path.read(limits::MESSAGE).ok()?).ok()
 }
 
 /// Nothing here is worth failing a call for.
-fn write(path: &Confined, value: &impl Serialize) {
+pub(super) fn write(path: &Confined, value: &impl Serialize) {
     let json =
         serde_json::to_vec(value).map_err(std::io::Error::from).doing("encode", path.shown());
     if let Err(error) = json.and_then(|json| path.replace(&json, Durability::Buffered)) {

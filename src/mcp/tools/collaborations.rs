@@ -16,12 +16,17 @@ use crate::report::run::{CollaborationContinued, CollaborationStarted};
 use crate::report::session::CollaborationRow;
 use crate::session::decide::Goal;
 use crate::session::format::Discussion;
-use crate::session::{Kind, ORCHESTRATOR, Session, Status};
+use crate::session::{Format, Kind, ORCHESTRATOR, Session, Status};
 
 const ID: &str = "collaboration_id";
 const COLLABORATION_ID: Param = Param::required(ID, Shape::Text, "");
 /// What agents guess for the rounds to run at the start.
 pub const ROUNDS: Param = Param::optional("rounds", Shape::Number, "").unlisted();
+pub const FORMAT: Param = Param::optional(
+    "format",
+    Shape::OneOf(&Discussion::NAMES),
+    "debate: blind first round, anonymous rebuttals, early stop",
+);
 const KINDS: &[Kind] = &[Kind::Collab];
 /// A nudge may be megabytes long, and its sender has it already.
 const ECHO_CHARS: usize = 16_000;
@@ -43,11 +48,7 @@ pub const TOOLS: &[Tool] = &[
                 Shape::Number,
                 "Rounds to run now; without it only the first agent speaks",
             ),
-            Param::optional(
-                "format",
-                Shape::OneOf(&Discussion::NAMES),
-                "debate: blind first round, anonymous rebuttals, early stop",
-            ),
+            FORMAT,
             PROVIDER,
             MODEL,
             EFFORT,
@@ -145,11 +146,7 @@ fn start(call: &Call) -> Result<String> {
             start.max_rounds = rounds.max(DEFAULT_MAX_ROUNDS);
         }
     }
-    if call.args.word("format")?.is_some() {
-        let name = call.args.choice("format")?;
-        let chosen = Discussion::ALL.iter().find(|discussion| discussion.name == name);
-        start.format = chosen.map_or(start.format, |discussion| discussion.format);
-    }
+    start.format = chosen_format(call)?.unwrap_or(start.format);
     let outcome = call.drive_or_detach(call.engine.runs.start(&call.caller, start)?)?;
     let overview = &outcome.view.session().overview;
     Ok(runs::result(call, &outcome, None, |messages, summary| CollaborationStarted {
@@ -158,6 +155,11 @@ fn start(call: &Call) -> Result<String> {
         status: overview.status(),
         summary,
     }))
+}
+
+pub fn chosen_format(call: &Call) -> Result<Option<Format>> {
+    let name = call.args.word(FORMAT.name)?.map(|_| call.args.choice(FORMAT.name)).transpose()?;
+    Ok(Discussion::ALL.iter().find(|it| Some(it.name) == name).map(|it| it.format))
 }
 
 fn resume(call: &Call) -> Result<String> {

@@ -1,7 +1,7 @@
 //! One question to several models at once.
 
 use crate::engine::{CliOptions, PanelRequest, Result, Run};
-use crate::mcp::args::{Param, Shape};
+use crate::mcp::args::{Param, Shape, undescribed};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::params::{
@@ -18,7 +18,7 @@ const fn text(name: &'static str, about: &'static str) -> Param {
     Param::optional(name, Shape::Text, about)
 }
 
-const PARAMS: &[Param] = &[
+pub const PARAMS: &[Param] = &[
     Param::required("prompt", Shape::Text, "").unless("panel_id"),
     FILES,
     CONTEXT,
@@ -52,26 +52,30 @@ const PARAMS: &[Param] = &[
     ORIGIN.unlisted(),
 ];
 
-const fn tool(
+/// Its description points to `roundtable_hivemind`, which explains the arguments.
+const fn sibling(
     name: &'static str,
     description: &'static str,
     run: fn(&Call) -> Result<String>,
 ) -> Tool {
-    Tool { name, description, params: PARAMS, effect: Effect::Spends, run }
+    const BARE: &[Param] = &undescribed::<{ PARAMS.len() }>(PARAMS);
+    Tool { name, description, params: BARE, effect: Effect::Spends, run }
 }
 
 pub const TOOLS: &[Tool] = &[
-    tool(
-        "roundtable_hivemind",
-        "Put one question to a panel in parallel (default: the gemini, codex and claude CLIs, \
-         read-only). Costs one call each. Returns each one's {response, status, session_id} and \
-         meta.panel_id. <cli>_resume takes a session_id. To have them talk to each other use \
-         start_collaboration.",
-        |call| ask(call, ["default"; 3], ""),
-    ),
-    tool(
+    Tool {
+        name: "roundtable_hivemind",
+        description: "Put one question to a panel in parallel (default: the gemini, codex and \
+                      claude CLIs, read-only). Costs one call each. Returns each one's {response, \
+                      status, session_id} and meta.panel_id. <cli>_resume takes a session_id. To \
+                      have them talk to each other use start_collaboration.",
+        params: PARAMS,
+        effect: Effect::Spends,
+        run: ask_plainly,
+    },
+    sibling(
         "roundtable_deepdive",
-        "As roundtable_hivemind in cost and result, for a hard decision: planners give \
+        "As roundtable_hivemind (arguments, cost, result), for a hard decision: planners give \
          conclusions, assumptions and alternatives.",
         |call| {
             ask(
@@ -82,9 +86,9 @@ pub const TOOLS: &[Tool] = &[
             )
         },
     ),
-    tool(
+    sibling(
         "roundtable_architect",
-        "As roundtable_hivemind in cost and result, for an implementation plan: phases, \
+        "As roundtable_hivemind (arguments, cost, result), for an implementation plan: phases, \
          dependencies, risks and milestones.",
         |call| {
             ask(
@@ -95,9 +99,9 @@ pub const TOOLS: &[Tool] = &[
             )
         },
     ),
-    tool(
+    sibling(
         "roundtable_challenge",
-        "As roundtable_hivemind in cost and result, for a critical review: each looks for \
+        "As roundtable_hivemind (arguments, cost, result), for a critical review: each looks for \
          flaws, risks and weaknesses.",
         |call| {
             ask(
@@ -108,13 +112,17 @@ pub const TOOLS: &[Tool] = &[
             )
         },
     ),
-    tool(
+    sibling(
         "roundtable_xray",
-        "As roundtable_hivemind in cost and result, for several angles on `files`: gemini as \
+        "As roundtable_hivemind (arguments, cost, result), for several angles on `files`: gemini as \
          planner, codex as code reviewer, claude as engineer.",
         |call| ask(call, ["planner", "codereviewer", "default"], ""),
     ),
 ];
+
+pub fn ask_plainly(call: &Call) -> Result<String> {
+    ask(call, ["default"; 3], "")
+}
 
 /// `roles` are in the order of [`Provider::CLIS`]. The last also serves any other provider.
 fn ask(call: &Call, roles: [&str; 3], guidance: &'static str) -> Result<String> {

@@ -18,7 +18,7 @@ const ID: &str = "review_id";
 const USUAL_CHARS: usize = 4000;
 const CUTS: [usize; 3] = [1000, 400, 200];
 
-pub const TOOLS: &[Tool] = &[Tool {
+pub const TOOL: Tool = Tool {
     name: "roundtable_review",
     description: "Have several models review a change (default: all that is uncommitted). Quotes \
                   are checked and another model tries to refute each finding. Costs several calls \
@@ -57,7 +57,7 @@ pub const TOOLS: &[Tool] = &[Tool {
     ],
     effect: Effect::Spends,
     run,
-}];
+};
 
 fn run(call: &Call) -> Result<String> {
     let Call { engine, caller, args, .. } = call;

@@ -1,10 +1,10 @@
 //! The tools that work on every kind of session.
 
-use crate::engine::{Result, View};
+use super::CORE;
+use crate::engine::{Result, Resume, View};
 use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
-use crate::mcp::params::SEAT_TOOLS;
-use crate::mcp::params::{BACKGROUND, BUDGET, DETAIL, FILES, FROM, SEATS, WAIT};
+use crate::mcp::params::{BACKGROUND, BUDGET, DETAIL, FILES, FROM, SEAT_TOOLS, SEATS, WAIT};
 use crate::mcp::tool::{Effect, Tool};
 use crate::mcp::{page, runs};
 use crate::report;
@@ -21,6 +21,62 @@ pub const SESSION_ID: Param = Param::required(ID, Shape::Text, "");
 /// Four groups of this many fit one result.
 const MOST_USAGE_ROWS: usize = 25;
 
+pub const GET: Tool = Tool {
+    name: "session_get",
+    description: "Read any session, ended ones too. Free. Returns {status, busy, messages}, \
+                  and `next` to pass as `from` if there is more. To wait for a run use \
+                  session_wait.",
+    params: &[SESSION_ID, FROM, DETAIL],
+    effect: Effect::Reads,
+    run: |call| read(call, &call.read(ID, &[])?),
+};
+
+pub const WAIT_FOR: Tool = Tool {
+    name: "session_wait",
+    description: "Wait until a session is idle, then return what session_get does. Free. If \
+                  `busy` is still true, call again.",
+    params: &[SESSION_ID, WAIT, FROM, DETAIL],
+    effect: Effect::Reads,
+    run: wait,
+};
+
+pub const CONTINUE: Tool = Tool {
+    name: "session_continue",
+    description: "Go on with any kind of session after a pause, stop, failure, fork or \
+                  restart: what it still owes, else one round. Costs one model call per turn \
+                  and repeats no finished one. Returns {status, messages, summary}.",
+    params: &[
+        SESSION_ID,
+        Param::optional("message", Shape::Text, "Said to a discussion's seats first")
+            .listed_with(CORE),
+        Param::optional("rounds", Shape::Number, "Also past its cap").listed_with(CORE),
+        SEATS,
+        BUDGET,
+        BACKGROUND,
+        FILES,
+        SEAT_TOOLS,
+        DETAIL,
+    ],
+    effect: Effect::Spends,
+    run: resume,
+};
+
+pub const CAPABILITIES: Tool = Tool {
+    name: "capabilities_get",
+    description: "Return versions, the tools by family, and what is off or failed to load \
+                  and why. With a `topic`, search the manual instead. Free.",
+    params: &[Param::optional("topic", Shape::Text, "").verbatim()],
+    effect: Effect::Reads,
+    run: |call| {
+        Ok(report::pretty(crate::mcp::capabilities::describe(
+            &call.engine,
+            &call.caller,
+            &call.connection.toolsets,
+            &call.args.text("topic")?,
+        )?))
+    },
+};
+
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "list_personas",
@@ -30,47 +86,10 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         run: list_personas,
     },
-    Tool {
-        name: "session_get",
-        description: "Read any session, ended ones too. Free. Returns {status, busy, messages}, \
-                      and `next` to pass as `from` if there is more. To wait for a run use \
-                      session_wait.",
-        params: &[SESSION_ID, FROM, DETAIL],
-        effect: Effect::Reads,
-        run: |call| read(call, &call.read(ID, &[])?),
-    },
-    Tool {
-        name: "session_wait",
-        description: "Wait until a session is idle, then return what session_get does. Free. If \
-                      `busy` is still true, call again.",
-        params: &[SESSION_ID, WAIT, FROM, DETAIL],
-        effect: Effect::Reads,
-        run: wait,
-    },
-    Tool {
-        name: "session_continue",
-        description: "Go on with any kind of session after a pause, stop, failure, fork or \
-                      restart: what it still owes, else one round. Costs one model call per turn \
-                      and repeats no finished one. Returns {status, messages, summary}.",
-        params: &[SESSION_ID, SEATS, BUDGET, BACKGROUND, FILES, SEAT_TOOLS, DETAIL],
-        effect: Effect::Spends,
-        run: resume,
-    },
-    Tool {
-        name: "capabilities_get",
-        description: "Return versions, the tools by family, and what is off or failed to load \
-                      and why. With a `topic`, search the manual instead. Free.",
-        params: &[Param::optional("topic", Shape::Text, "").verbatim()],
-        effect: Effect::Reads,
-        run: |call| {
-            Ok(report::pretty(crate::mcp::capabilities::describe(
-                &call.engine,
-                &call.caller,
-                &call.connection.toolsets,
-                &call.args.text("topic")?,
-            )?))
-        },
-    },
+    GET,
+    WAIT_FOR,
+    CONTINUE,
+    CAPABILITIES,
     Tool {
         name: "usage_overview",
         description: "Return tokens, cache hit rate and cost: {total, byProvider, byModel, \
@@ -120,12 +139,26 @@ fn wait(call: &Call) -> Result<String> {
 }
 
 fn resume(call: &Call) -> Result<String> {
-    let resume = call.resume(Goal::Owed)?;
+    let (message, rounds) = (call.args.word("message")?, call.args.count("rounds")?);
+    let rounds = rounds.filter(|it| *it > 0).or(message.as_ref().map(|_| 1));
+    let resume = call.resume(rounds.map_or(Goal::Owed, Goal::Rounds))?;
+    let resume = Resume { raises_cap: true, ..resume };
+    if let Some(message) = &message {
+        call.on(ID, &[], |engine, caller, id| engine.sessions.nudge(caller, id, message, &[]))?;
+    }
+    go_on(call, resume).inspect_err(|_| {
+        if message.is_some() {
+            call.caller.notify("Your message is on record. Leave it out when you call again.");
+        }
+    })
+}
+
+fn go_on(call: &Call, resume: Resume) -> Result<String> {
     let run = call.on(ID, &[], |engine, caller, id| engine.runs.resume(caller, id, resume))?;
     if run.session().overview.status() == Status::Completed {
         call.caller.notify(
-            "It has nothing left to do. Raise a collaboration's max_rounds with \
-             continue_collaboration, or put a new question to a panel.",
+            "It has nothing left to do. Pass `rounds` to take a discussion further, or put a new \
+             question to a panel.",
         );
     }
     Ok(runs::continued(call, &call.drive_or_detach(run)?))

@@ -81,17 +81,5 @@ fn signal(call: &Call) -> Result<String> {
 
 fn wait(call: &Call) -> Result<String> {
     let inbox = call.engine.inboxes.await_inbox(&call.caller, call.patience()?)?;
-    call.connection.mark_told(inbox.clone().reviving_expired().pending());
-    let (result, shown) = inbox::with_mail(&call.caller, &inbox);
-    if call.connection.has_toolset("mail") {
-        if !shown.is_empty() {
-            call.caller.notify(
-                "Mail stays unread until you call agents_read_inbox, agents_ack or agents_reply.",
-            );
-        }
-    } else if !call.engine.runtime.is_unwanted(&call.caller) {
-        // This client has no other way to read it, and it would end every later wait.
-        call.engine.inboxes.mark_read(&call.caller, &shown)?;
-    }
-    Ok(result)
+    inbox::deliver(call, &call.caller, &inbox, |room| inbox::signals(&call.caller, &inbox, room))
 }

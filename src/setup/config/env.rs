@@ -143,6 +143,11 @@ impl Env {
         parsed
     }
 
+    /// Off unless it is set.
+    pub fn is_on(&self, name: &str, warnings: &mut Vec<String>) -> bool {
+        self.parsed(name, "true or false", warnings).is_some_and(|Switch(is_on)| is_on)
+    }
+
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
         self.get(name).unwrap_or("").split(',').map(str::trim).filter(|item| !item.is_empty())
     }
@@ -172,6 +177,20 @@ impl Env {
         let base = self.get(xdg_variable).or_else(app_data).map(Utf8PathBuf::from);
         let base = base.filter(|base| base.is_absolute());
         Some(base.or_else(|| Some(self.home()?.join(under_home)))?.join("roundtable"))
+    }
+}
+
+struct Switch(bool);
+
+impl FromStr for Switch {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "on" | "yes" => Ok(Self(true)),
+            "0" | "false" | "off" | "no" => Ok(Self(false)),
+            _ => Err(()),
+        }
     }
 }
 

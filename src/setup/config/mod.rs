@@ -43,6 +43,7 @@ const DEFAULT_CLI_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_OLLAMA_CONTEXT_TOKENS: u32 = 16_384;
 const DEFAULT_FLOOR_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_WAKES_PER_HOUR: usize = 10;
 const DEFAULT_BUDGET_USD: f64 = 10.0;
 
 /// The settings of this process, fixed when it starts.
@@ -68,6 +69,8 @@ pub struct Config {
     /// Zero for none.
     pub budget_usd: f64,
     pub allows_remote_clis: bool,
+    /// For each idle agent. Zero unless the user has turned wake-ups on.
+    pub wakes_per_hour: usize,
     /// Problems with the configuration. None of them stops the server.
     pub warnings: Vec<String>,
 }
@@ -137,9 +140,13 @@ impl Config {
                 .resolve_in_project(env.get("ROUNDTABLE_AGENTS_DIR").unwrap_or(".claude/agents")),
 
             scope: env.parsed("ROUNDTABLE_SCOPE", "`shared` or `personal`", &mut warnings),
-            allows_remote_clis: env.get("ROUNDTABLE_REMOTE_CLIS") == Some("1")
-                || env.parsed("ROUNDTABLE_REMOTE_CLIS", "true or false", &mut warnings)
-                    == Some(true),
+            allows_remote_clis: env.is_on("ROUNDTABLE_REMOTE_CLIS", &mut warnings),
+            wakes_per_hour: match env.is_on("ROUNDTABLE_WAKE", &mut warnings) {
+                true => env
+                    .parsed("ROUNDTABLE_WAKES_PER_HOUR", "a whole number", &mut warnings)
+                    .unwrap_or(DEFAULT_WAKES_PER_HOUR),
+                false => 0,
+            },
             max_tokens,
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             cli_timeout: timeout.unwrap_or(DEFAULT_CLI_TIMEOUT),

@@ -46,6 +46,8 @@ const OWN: &[&str] = &[
     "STORE_DIR",
     "TOOLSETS",
     "USER",
+    "WAKE",
+    "WAKES_PER_HOUR",
 ];
 /// The project's own tests read these.
 const TEST_PREFIX: &str = "ROUNDTABLE_LIVE_";

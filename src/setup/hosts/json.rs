@@ -1,0 +1,107 @@
+//! The hosts whose settings are JSON, with or without comments.
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::Value;
+
+use super::{Entry, Host, SERVER, ServerCommand, TIMEOUT_SECONDS, TOOLSETS, is_remote};
+
+/// No more than the hosts take, or a broken file would pass.
+const DIALECT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// The keys that lead to the server's entry.
+fn keys(host: Host, settings: &Value) -> &'static [&'static str] {
+    match host {
+        Host::Claude | Host::Codex | Host::Gemini | Host::Cursor | Host::ClaudeDesktop => {
+            &["mcpServers", SERVER]
+        }
+        Host::Vscode => &["servers", SERVER],
+        Host::Zed => &["context_servers", SERVER],
+        // Version 2 has one level more.
+        Host::Opencode if settings["mcp"]["servers"].is_object() => &["mcp", "servers", SERVER],
+        Host::Opencode => &["mcp", SERVER],
+    }
+}
+
+fn variables_key(host: Host) -> &'static str {
+    if host == Host::Opencode { "environment" } else { "env" }
+}
+
+fn entry_in(settings: &Value, host: Host) -> &Value {
+    keys(host, settings).iter().fold(settings, |holder, key| &holder[key])
+}
+
+pub fn entry(text: &str, host: Host) -> Option<Entry> {
+    let settings = CstRootNode::parse(text, &DIALECT).ok()?.to_serde_value()?;
+    let entry = Some(entry_in(&settings, host)).filter(|entry| entry.is_object())?;
+    Some(Entry { toolsets: entry[variables_key(host)][TOOLSETS].as_str().map(Into::into) })
+}
+
+pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String, String> {
+    let root =
+        CstRootNode::parse(old, &DIALECT).map_err(|error| format!("it is not JSON ({error})"))?;
+    let settings = root.to_serde_value().unwrap_or_default();
+    let (keys, before) = (keys(host, &settings), entry_in(&settings, host));
+    let mut server = root.object_value_or_create().ok_or("it holds no object")?;
+    for key in keys {
+        server = object_in(&server, key)?;
+    }
+    if before.get("url").or(before.get("httpUrl")).is_some() {
+        return Err(is_remote());
+    }
+    let words = |list: &Value| -> Vec<String> {
+        list.as_array().into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
+    };
+    let (kind, timeout) = match host {
+        Host::Claude | Host::Codex | Host::Gemini => (None, Some(TIMEOUT_SECONDS * 1000)),
+        Host::Cursor | Host::ClaudeDesktop => (None, None),
+        Host::Vscode => (Some("stdio"), None),
+        Host::Opencode => (Some("local"), Some(TIMEOUT_SECONDS * 1000)),
+        Host::Zed => (None, Some(TIMEOUT_SECONDS)),
+    };
+    kind.into_iter().for_each(|kind| set(&server, "type", kind));
+    if host == Host::Opencode {
+        let old = words(&before["command"]);
+        let args = wanted.args(old.first().map(String::as_str), old.get(1..).unwrap_or_default());
+        set(&server, "command", [vec![wanted.command.clone()], args].concat());
+    } else {
+        set(&server, "command", wanted.command.as_str());
+        set(&server, "args", wanted.args(before["command"].as_str(), &words(&before["args"])));
+    }
+    if let Some(timeout) = timeout.filter(|_| before.get("timeout").is_none()) {
+        set(&server, "timeout", timeout);
+    }
+    if let Some(toolsets) = &wanted.toolsets {
+        set(&object_in(&server, variables_key(host))?, TOOLSETS, toolsets.as_str());
+    }
+    Ok(root.to_string())
+}
+
+fn object_in(holder: &CstObject, key: &str) -> Result<CstObject, String> {
+    // Hosts read the last of two such keys, and this would change the first.
+    if holder.properties().iter().filter(|it| it.decoded_name().as_deref() == Some(key)).count() > 1
+    {
+        return Err(format!("it has `{key}` twice"));
+    }
+    holder.object_value_or_create(key).ok_or_else(|| format!("its `{key}` is not an object"))
+}
+
+/// A value that is right already keeps its layout and comments.
+fn set(object: &CstObject, key: &str, value: impl Clone + Into<Value> + Into<CstInputValue>) {
+    match object.get(key) {
+        Some(old) if old.to_serde_value() == Some(value.clone().into()) => {}
+        Some(old) => old.set_value(value.into()),
+        None => _ = object.append(key, value.into()),
+    }
+}

@@ -1,0 +1,143 @@
+//! How each MCP host's configuration names a server. Its file is edited so that all else in it stays.
+
+mod json;
+mod toml;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::config::Config;
+
+/// The name of the server that roundtable replaces, so that permission rules for that still hold.
+const SERVER: &str = "agent-roundtable";
+const TOOLSETS: &str = "ROUNDTABLE_TOOLSETS";
+/// A blocking call may run many turns.
+const TIMEOUT_SECONDS: i64 = 3600;
+
+/// A program that starts MCP servers, and that `init` can register us with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Host {
+    Claude,
+    Codex,
+    Gemini,
+    Cursor,
+    Vscode,
+    Opencode,
+    Zed,
+    ClaudeDesktop,
+}
+
+/// How a host is to start the server.
+#[derive(Debug, Clone, Default)]
+pub struct ServerCommand {
+    pub command: String,
+    /// Each flag with its value.
+    pub flags: Vec<(&'static str, String)>,
+    /// `None` leaves an entry's own alone.
+    pub toolsets: Option<String>,
+    /// Codex is to run every tool unasked.
+    pub allows_calls: bool,
+}
+
+/// What a host's file says of the server already.
+pub struct Entry {
+    pub toolsets: Option<String>,
+}
+
+impl ServerCommand {
+    /// An entry that starts roundtable already keeps its arguments, such as `--agent`.
+    fn args(&self, old_command: Option<&str>, old_args: &[String]) -> Vec<String> {
+        let is_ours =
+            old_command.is_some_and(|old| Utf8Path::new(old).file_stem() == Some("roundtable"));
+        let mut args = if is_ours { old_args.to_vec() } else { vec!["serve".into()] };
+        for (flag, value) in &self.flags {
+            args.retain(|arg| !arg.starts_with(&format!("{flag}=")));
+            if *flag == "--project" && !args.iter().any(|arg| arg == "serve") {
+                args.push("serve".into());
+            }
+            let at = args.iter().position(|arg| arg == flag).unwrap_or(args.len());
+            args.splice(at..args.len().min(at + 2), [(*flag).into(), value.clone()]);
+        }
+        args
+    }
+}
+
+impl Host {
+    /// `None` if it is one of the user's own, and they have no home folder.
+    pub fn file(self, Config { places, env, .. }: &Config) -> Option<Utf8PathBuf> {
+        let with_comments = "opencode.jsonc";
+        Some(places.project.join(match self {
+            Self::Claude => ".mcp.json",
+            Self::Codex => ".codex/config.toml",
+            Self::Gemini => ".gemini/settings.json",
+            Self::Cursor => ".cursor/mcp.json",
+            Self::Vscode => ".vscode/mcp.json",
+            Self::Opencode if places.project.join(with_comments).exists() => with_comments,
+            Self::Opencode => "opencode.json",
+            Self::Zed => ".zed/settings.json",
+            Self::ClaudeDesktop => {
+                let settings = match cfg!(target_os = "macos") {
+                    true => env.home()?.join("Library/Application Support"),
+                    false => env.config_folder()?.parent()?.into(),
+                };
+                return Some(settings.join("Claude/claude_desktop_config.json"));
+            }
+        }))
+    }
+
+    /// Any other has one file for all projects, and starts servers in no project and with no `PATH`.
+    pub fn has_projects(self) -> bool {
+        self != Self::ClaudeDesktop
+    }
+
+    pub fn next_step(self) -> &'static str {
+        match self {
+            Self::Claude => "Start claude here, and approve the server.",
+            Self::Codex => "Start codex here, and trust the project.",
+            Self::Gemini => {
+                "Start gemini here, and trust the folder. It hides keys from servers, so put \
+                 them in roundtable's .env."
+            }
+            Self::Cursor => {
+                "Enable the server in Cursor's settings. It has no setting for long calls, so \
+                 ask for `background`."
+            }
+            Self::Vscode => "Open this folder in VS Code, and trust the server when it asks.",
+            Self::Opencode => "Start opencode here.",
+            Self::Zed => "Open this folder in Zed, and trust the project.",
+            Self::ClaudeDesktop => {
+                "Restart Claude Desktop. It has one entry for all projects, which now serves this \
+                 one. It passes on no keys, so put them in roundtable's .env."
+            }
+        }
+    }
+
+    /// `None` too if the file cannot be read.
+    pub fn entry(self, text: &str) -> Option<Entry> {
+        if self == Self::Codex { toml::entry(text) } else { json::entry(text, self) }
+    }
+
+    /// The file's new text, or what is wrong with the old. A timeout that is there stays.
+    pub fn register(self, old: &str, server_command: &ServerCommand) -> Result<String, String> {
+        if self == Self::Codex {
+            toml::register(old, server_command)
+        } else {
+            json::register(old, server_command, self)
+        }
+    }
+
+    /// What its user needs to know of calls that nobody is there to approve.
+    pub fn advice_on_approval(self, text: &str) -> Option<String> {
+        (self == Self::Codex && !toml::sets_approval(text)).then(|| {
+            format!(
+                "`codex exec` cancels each call that spends, since nobody can approve it. To \
+                 allow them all, run this again with --allow-calls, which writes `{} = \
+                 \"approve\"`.",
+                toml::APPROVAL
+            )
+        })
+    }
+}
+
+fn is_remote() -> String {
+    format!("its `{SERVER}` is a server at a URL")
+}
