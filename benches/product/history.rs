@@ -22,11 +22,16 @@ fn prose(seed: &mut u64) -> String {
 
 /// Copies of one real log of 20 turns, each with its own id and its own words.
 pub fn store_of(sessions: usize) -> Sandbox {
+    store_with(sessions, str::to_owned)
+}
+
+/// As [`store_of`], with each copy's log changed.
+fn store_with(sessions: usize, change: fn(&str) -> String) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.model.script(vec![Act::say("@TEXT@"); 20]);
     sandbox.run(&["discuss", "Raise?", "--agents", "cfo,skeptic", "--rounds", "10"]);
     let original = crate::support::string(&sandbox.run_json(&["list"])[0]["id"]);
-    let template = sandbox.read(sandbox.log_path(&original));
+    let template = change(&sandbox.read(sandbox.log_path(&original)));
     let mut seed = 1;
     for _ in 1..sessions {
         let id = format!("collab-{}", Ulid::generate().to_string().to_lowercase());
@@ -37,8 +42,29 @@ pub fn store_of(sessions: usize) -> Sandbox {
             .reduce(|log, rest| log + &prose(&mut seed) + &rest);
         sandbox.write(sandbox.log_path(&id), log.unwrap());
     }
-    sandbox.run(&["rebuild"]);
+    sandbox.spawn(&["rebuild"]).wait();
     sandbox
+}
+
+/// Each is timed in turns with the one that it is held against, since the machine's speed drifts.
+pub fn unusual() {
+    let cut_off =
+        |log: &str| log[..=log[..log.rfind("turn_completed").unwrap()].rfind('\n').unwrap()].into();
+    let damage = |log: &str| log.replace("{\"v\":1,\"seq\":30,", "<<<<<<< ");
+    let (sound, interrupted, damaged) =
+        (store_of(10_000), store_with(10_000, cut_off), store_with(10_000, damage));
+    assert_eq!(interrupted.run_json(&["list"])[0]["interrupted"], true);
+    assert!(damaged.spawn(&["list"]).expect_exit(0).stderr().contains("9999 logs"));
+    let ratio = |usual: (&Sandbox, &[&str]), unusual: (&Sandbox, &[&str])| {
+        let time = |(store, args): (&Sandbox, &[&str])| process_millis(&mut store.command(args));
+        median(15, || time(unusual) / time(usual))
+    };
+    let common = ratio((&sound, &["search", "w19000"]), (&sound, &["search", "w1"]));
+    hold("search for a word in every session, against a rare one", common, "times", 1.2);
+    for (name, store) in [("interrupted", &interrupted), ("damaged", &damaged)] {
+        let listing = ratio((&sound, &["list"]), (store, &["list"]));
+        hold(&format!("list of {name} sessions, against sound ones"), listing, "times", 1.5);
+    }
 }
 
 pub fn run() {

@@ -27,6 +27,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("eval", eval::run),
     ("limits", limits::run),
     ("history", history::run),
+    ("unusual", history::unusual),
     ("panel", panel::run),
     ("signals", signals::run),
     ("cold", signals::cold),

@@ -50,7 +50,7 @@ pub fn run() {
         millis(|| drop(sender.call("signal", send.clone())))
     });
     show("a bare append and sync", floor, "ms");
-    hold("signal send, from request to result", sending, "ms", 3.0 * floor);
+    hold("signal send, from request to result", sending, "ms", 2.5 * floor);
 
     let waking = median(51, || {
         ack_all(&mut qa);

@@ -27,7 +27,7 @@ pub fn run() {
     let (ours, theirs) = (|| sandbox.command(&[]), peers::memory_server(&sandbox));
     let (millis, mib) = (first_reply_millis(&theirs), mib_after_listing(theirs()));
     show("server-memory: spawn to first reply", millis, "ms");
-    hold("spawn to first reply, 10,000 sessions", first_reply_millis(ours), "ms", millis / 40.0);
+    hold("spawn to first reply, 10,000 sessions", first_reply_millis(ours), "ms", millis / 80.0);
     show("server-memory: memory after tools/list", mib, "MiB");
-    hold("memory after tools/list", mib_after_listing(ours()), "MiB", mib / 5.0);
+    hold("memory after tools/list", mib_after_listing(ours()), "MiB", mib / 6.0);
 }

@@ -136,7 +136,7 @@ pub fn run() {
     let floor = median(RUNS, || floors.pop().unwrap());
     show("AutoGen RoundRobinGroupChat, per turn", autogen, "ms");
     show("the floor: a bare request, an append and a sync", floor, "ms");
-    hold("per turn, 3 seats, 60 turns, against AutoGen", ours, "ms", autogen / 3.0);
+    hold("per turn, 3 seats, 60 turns, against AutoGen", ours, "ms", autogen / 5.0);
     hold("  against the floor", ours, "ms", 2.0 * floor);
     hold("requests that do not extend their seat's last", broken as f64, "", 0.0);
 

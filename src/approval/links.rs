@@ -7,6 +7,7 @@ use super::{Approvals, Grant, Waiting, digest};
 use crate::base::limits;
 use crate::layout::{PRIVATE_FOLDERS, STORE_FOLDERS};
 use crate::os::disk::{self, Durability};
+use crate::os::linkless::is_free_of_links;
 
 const REFUSED: &str = "refused";
 /// More than any system follows.
@@ -76,6 +77,9 @@ impl Approvals {
 
 /// Where a path leads, even if nothing is there, and each link on the way with its target.
 fn resolve(path: &Utf8Path) -> (Utf8PathBuf, Vec<(Utf8PathBuf, Utf8PathBuf)>) {
+    if is_free_of_links(path) {
+        return (disk::normalize(path), Vec::new());
+    }
     let (mut real, mut rest, mut links) = (Utf8PathBuf::new(), path.to_owned(), Vec::new());
     loop {
         let mut parts = rest.components();

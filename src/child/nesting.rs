@@ -3,14 +3,19 @@
 //! Such a CLI gets a variable, but codex does not pass it on to its MCP servers. So the processes
 //! above this one are looked at too.
 
+use std::sync::LazyLock;
+
 pub const MARK: &str = "ROUNDTABLE_ACTIVE";
 const MOST_ANCESTORS: usize = 64;
 
 pub fn is_run_by_a_seat() -> bool {
-    let mut ancestors =
-        std::iter::successors(inspect(std::process::id()), |(parent, _)| inspect(*parent));
-    std::env::var_os(MARK).is_some_and(|value| !value.is_empty())
-        || ancestors.by_ref().take(MOST_ANCESTORS).any(|(_, is_marked)| is_marked)
+    static IS_NESTED: LazyLock<bool> = LazyLock::new(|| {
+        let ancestors =
+            std::iter::successors(inspect(std::process::id()), |(parent, _)| inspect(*parent));
+        std::env::var_os(MARK).is_some_and(|value| !value.is_empty())
+            || ancestors.take(MOST_ANCESTORS).any(|(_, is_marked)| is_marked)
+    });
+    *IS_NESTED
 }
 
 /// A process's parent, and whether it has the mark. Being our own program's child counts too,

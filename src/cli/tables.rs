@@ -74,7 +74,8 @@ impl Given {
     pub fn to_save(matches: &ArgMatches) -> Option<(String, Self)> {
         let (command, matches) = matches.subcommand()?;
         let name = matches.try_get_one::<String>("save").ok()??.clone();
-        let cli = Cli::command();
+        let mut cli = Cli::command();
+        cli.build();
         let ids = cli.find_subcommand(command)?.get_arguments().map(|arg| arg.get_id().as_str());
         let mut given = Self::among(matches, ids.filter(|id| *id != "save"));
         given.0.insert(0, ("format".into(), vec![command.into()]));

@@ -75,6 +75,11 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// At the start of a file that looked like this.
+    pub fn before(stamp: Stamp) -> Self {
+        Self { position: Position::default(), stamp }
+    }
+
     /// The highest so far.
     pub fn seq(&self) -> u64 {
         self.position.seq

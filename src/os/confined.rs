@@ -14,6 +14,7 @@ use tracing::warn;
 
 use crate::base::limits::Limit;
 use crate::os::disk::{self, DiskError, Durability, IoContext, Stamp};
+use crate::os::linkless::Opening;
 use crate::os::machine;
 
 /// In a folder's own `.gitignore`, this holds on every branch.
@@ -91,7 +92,8 @@ impl Confined {
 
     /// For a file outside any store, which may be a link.
     pub fn own_file(path: &Utf8Path) -> Self {
-        Self::at(path.canonicalize_utf8().unwrap_or_else(|_| path.into()))
+        let target = path.is_symlink().then(|| path.canonicalize_utf8().ok()).flatten();
+        Self::at(target.unwrap_or_else(|| path.into()))
     }
 
     /// Whoever makes this folder also hides it from git.
@@ -139,8 +141,27 @@ impl Confined {
         self.steps().last().map_or(".", |(_, name)| name)
     }
 
+    /// Opens what the first `depth` parts name in one system call. `None` leaves it to the walk,
+    /// which also says what is wrong.
+    fn open_at_once(&self, depth: usize, opening: Opening) -> Option<io::Result<File>> {
+        let mut path = self.anchor.to_path_buf();
+        for (_, name) in self.steps().take_while(|(at, _)| *at <= depth) {
+            if name == ".." {
+                return None;
+            }
+            path.push(name);
+        }
+        super::linkless::open(&path, opening)
+    }
+
     /// Opens the folder that the first `depth` parts name. With a durability, makes what is missing.
     fn descend(&self, depth: usize, create: Option<Durability>) -> io::Result<Dir> {
+        if depth > self.trusted
+            && let Some(opened) = self.open_at_once(depth, Opening::Folder)
+            && (opened.is_ok() || create.is_none())
+        {
+            return opened.map(Dir::from_std_file);
+        }
         let open_anchor = || Dir::open_ambient_dir(&*self.anchor, cap_std::ambient_authority());
         let mut folder = match (open_anchor(), create) {
             (Err(error), Some(durability)) if error.kind() == ErrorKind::NotFound => {
@@ -224,12 +245,22 @@ impl Confined {
 
     pub fn open(&self, mode: Mode) -> io::Result<File> {
         let creates = matches!(mode, Mode::Create | Mode::CreateNew);
+        if let Some(opened) = self.open_at_once(usize::MAX, Opening::File(mode))
+            && (opened.is_ok() || !creates)
+        {
+            return opened;
+        }
         self.open_in(&self.folder(creates.then_some(Durability::Buffered))?, mode)
     }
 
     /// Of the name itself, even if that is a link.
     pub fn metadata(&self) -> Result<Metadata, DiskError> {
-        let found = self.folder(None).and_then(|folder| folder.symlink_metadata(self.name()));
+        let found = match self.open_at_once(usize::MAX, Opening::Name) {
+            Some(opened) => {
+                opened.and_then(|name| name.metadata()).map(Metadata::from_just_metadata)
+            }
+            None => self.folder(None).and_then(|folder| folder.symlink_metadata(self.name())),
+        };
         found.doing("read", &self.path)
     }
 
@@ -278,6 +309,21 @@ impl Confined {
     pub fn replace(&self, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
         let folder = self.folder(Some(durability)).doing("write in", self.parent().shown())?;
         self.replace_in(&folder, bytes, durability).doing("write", &self.path)
+    }
+
+    /// As an unsynced [`Self::replace`], for a note that has one writer at a time and that is
+    /// checked when it is read. ext4 takes a rename over a file as a reason to write it out.
+    pub fn overwrite(&self, bytes: &[u8]) -> Result<(), DiskError> {
+        const ONE_BLOCK: usize = 512;
+        let covers = |file: &File| file.metadata().is_ok_and(|old| old.len() <= bytes.len() as u64);
+        match self
+            .open(Mode::Overwrite)
+            .ok()
+            .filter(|file| bytes.len() <= ONE_BLOCK && covers(file))
+        {
+            Some(file) => machine::write(&file, bytes).doing("write", &self.path),
+            None => self.replace(bytes, Durability::Buffered),
+        }
     }
 
     fn replace_in(&self, folder: &Dir, bytes: &[u8], durability: Durability) -> io::Result<()> {

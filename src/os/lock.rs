@@ -77,6 +77,11 @@ impl Lock {
         path.open(Mode::Read).is_ok_and(|file| is_locked(&file))
     }
 
+    /// Whoever waits for it then locks a new file.
+    pub fn delete_file(&self) -> Result<(), DiskError> {
+        if self.is_intact() { self.path.remove() } else { Ok(()) }
+    }
+
     /// Whether the path still names the locked file. `git clean` may have deleted it, and then
     /// it excludes nobody.
     pub fn is_intact(&self) -> bool {

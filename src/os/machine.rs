@@ -67,6 +67,16 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     tokio::task::spawn_blocking(work).await.ok()
 }
 
+/// Runs each job on a thread of its own. `None` stands for one that panics.
+pub fn side_by_side<T: Send>(
+    jobs: impl Iterator<Item = impl FnOnce() -> T + Send>,
+) -> Vec<Option<T>> {
+    std::thread::scope(|scope| {
+        let threads = Vec::from_iter(jobs.map(|job| scope.spawn(job)));
+        threads.into_iter().map(|thread| thread.join().ok()).collect()
+    })
+}
+
 /// One request to another MCP server: a call with these arguments, or with none its list of tools.
 pub async fn ask_server<E>(
     _arguments: Option<&Value>,

@@ -2,6 +2,7 @@
 
 pub mod confined;
 pub mod disk;
+pub mod linkless;
 pub mod lock;
 #[cfg_attr(test, path = "../simulation/machine.rs")]
 pub mod machine;

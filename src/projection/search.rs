@@ -4,7 +4,7 @@
 //! with the logs, and if it is broken builds it again. It holds words but no text: snippets come
 //! from the logs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
@@ -31,6 +31,8 @@ const SCHEMA: &str = "
     );";
 /// A word in the topic counts as much as this many in the discussion.
 const TOPIC_WEIGHT: f64 = 5.0;
+/// So many hits are ranked even if they are most of the store.
+const ALWAYS_RANKED: usize = 500;
 /// Small enough that another search gets its turn, and that an interrupted build is not lost.
 const SESSIONS_PER_COMMIT: usize = 500;
 const BUSY_PATIENCE: Duration = Duration::from_secs(10);
@@ -51,7 +53,7 @@ pub fn search(
         index.busy_timeout(BUSY_PATIENCE)?;
         index.execute_batch(SCHEMA)?;
         catch_up(&mut index, store, sessions, on_progress)?;
-        if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query) }
+        if query.is_empty() { Ok(Vec::new()) } else { rank(&index, query, sessions.len()) }
     };
     let is_writable =
         store.may_cache() && path.parent().create_folder(Durability::Buffered).is_ok();
@@ -152,19 +154,25 @@ fn columns(session: &Session) -> (String, String) {
     (topic, body)
 }
 
-fn rank(index: &Connection, query: &[Phrase]) -> rusqlite::Result<Vec<SessionId>> {
+fn rank(index: &Connection, query: &[Phrase], sessions: usize) -> rusqlite::Result<Vec<SessionId>> {
     // Folded words are letters and digits only, so they cannot end the quotes.
     let quoted = |phrase: &Phrase| {
         format!("\"{}\"{}", phrase.words.join(" "), if phrase.is_open { "*" } else { "" })
     };
     let expression = query.iter().map(quoted).collect::<Vec<_>>().join(" ");
-    index
-        .prepare(
-            "SELECT id FROM words JOIN sessions ON row = words.rowid WHERE words MATCH ? ORDER \
-             BY bm25(words, ?), id DESC",
-        )?
-        .query_map(params![expression, TOPIC_WEIGHT], session_id)?
-        .collect()
+    let found = |order: &str, expression: &str| -> rusqlite::Result<Vec<SessionId>> {
+        let select = "SELECT id FROM words JOIN sessions ON row = words.rowid WHERE words MATCH ?";
+        index.prepare(&format!("{select} {order}"))?.query_map([expression], session_id)?.collect()
+    };
+    let mut all = found("", &expression)?;
+    if all.len() <= ALWAYS_RANKED.max(sessions / 2) {
+        return found(&format!("ORDER BY bm25(words, {TOPIC_WEIGHT}), id DESC"), &expression);
+    }
+    // BM25 gives no weight to a word that most sessions have, and is slow to find that out.
+    let in_topic = HashSet::<_>::from_iter(found("", &format!("topic: ({expression})"))?);
+    all.sort_unstable_by_key(|id| std::cmp::Reverse(*id));
+    all.sort_by_cached_key(|id| !in_topic.contains(id));
+    Ok(all)
 }
 
 /// From the first text that has the most of the query, with who or what that text is from.

@@ -36,7 +36,8 @@ pub fn find(provider: Provider, model: &str) -> Option<Model> {
         return None;
     }
     let row = |provider: &str, model: &str| {
-        let start = TABLE.find(&format!("\n{provider}:{model}\t"))?;
+        let start =
+            memchr::memmem::find(TABLE.as_bytes(), format!("\n{provider}:{model}\t").as_bytes())?;
         parse(TABLE[start + 1..].lines().next()?)
     };
     row(provider.name(), model.trim_start_matches("models/")).or_else(|| {

@@ -5,14 +5,24 @@ use std::collections::BTreeSet;
 use super::commands;
 use super::commands::{RECIPIENT, caller};
 use super::model::{has_lost_events, marks};
+use super::themes;
 use super::world::Process;
-use crate::engine::View;
+use crate::engine::{Error, View};
 use crate::layout::Store;
 use crate::projection::transcript;
 use crate::session::{Format, Kind, RECORD, SessionId, Status};
 
 fn read(Process { engine, .. }: &Process, id: SessionId) -> View {
     engine.sessions.read(&caller("auditor"), id.into()).unwrap()
+}
+
+/// Those of evaluations too.
+fn read_all(process: &Process) -> Vec<View> {
+    let store = Store::at(process.engine.config.places.store.clone()).with_its_repository();
+    let trials = store.stamped_trials().unwrap().into_iter().map(|(at, _)| at.id);
+    let ids =
+        BTreeSet::from_iter(store.sessions().unwrap().into_iter().map(|at| at.id).chain(trials));
+    ids.into_iter().map(|id| read(process, id)).collect()
 }
 
 /// No two of `texts` have the same mark. Returns all that they have.
@@ -55,15 +65,17 @@ pub fn after_reboot(process: &Process) {
     check_damage(process);
     let (engine, recipient) = (&process.engine, caller(RECIPIENT));
     let (mut present, mut summaries) = (BTreeSet::new(), BTreeSet::new());
-    for at in Store::at(process.engine.config.places.store.clone()).sessions().unwrap() {
-        let view = read(process, at.id);
+    let views = read_all(process);
+    themes::check_causes(process, &views);
+    for view in views {
         let session = view.session();
+        let id = session.overview.id;
         assert_eq!((view.condition.busy, &view.condition.fault), (false, &None));
         assert_eq!(
             std::fs::read_to_string(view.transcript_path()).unwrap(),
             transcript::render(session)
         );
-        present.insert(at.id.to_string());
+        present.insert(id.to_string());
         // A debate's record quotes its turns.
         let said = session.messages.iter().filter(|message| message.speaker != RECORD);
         present.extend(each_once(said.map(|message| message.text())));
@@ -74,7 +86,7 @@ pub fn after_reboot(process: &Process) {
         let summary = session
             .messages
             .last()
-            .filter(|last| last.is_summary() && matches!(at.id.kind, Kind::Meeting | Kind::Collab));
+            .filter(|last| last.is_summary() && matches!(id.kind, Kind::Meeting | Kind::Collab));
         summaries.extend(each_once(
             summary.filter(|_| !has_lost_events(session)).map(|summary| summary.text()),
         ));
@@ -114,18 +126,28 @@ pub fn after_reboot(process: &Process) {
             );
         }
     });
+    themes::sleep(process);
 }
 
 /// Whatever was left unfinished can be finished.
 pub fn at_the_end(process: &Process) {
     after_reboot(process);
+    themes::finish(process, read_all);
     for at in Store::at(process.engine.config.places.store.clone()).sessions().unwrap() {
         let view = read(process, at.id);
         if view.condition.interrupted.is_none() || view.session().overview.ended {
             continue;
         }
         drop(view);
-        commands::run(process, "finish", Some(at.id), "").unwrap();
+        match commands::run(process, "finish", Some(at.id), "") {
+            // Its approval was lost, and there is no real git to say that it was made here.
+            Err(Error::Waiting(_))
+                if process.engine.config.places.project.join(".git").exists() =>
+            {
+                continue;
+            }
+            finished => finished.unwrap(),
+        }
         let view = read(process, at.id);
         let overview = &view.session().overview;
         assert_eq!(view.condition.interrupted, None);

@@ -2,6 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::themes::Theme;
 use super::world::Process;
 use crate::base::identity::Actor;
 use crate::engine::{
@@ -31,11 +32,12 @@ pub fn run_one(process: &Process) {
         // Mostly the latest, so that writers get in each other's way.
         let latest = world.model.sessions.iter().rev().take(world.rng.usize(1..4));
         let session = world.rng.choice(Vec::from_iter(latest.copied()));
-        let names = match world.rng.u8(..10) {
+        let own = world.theme.filter(|_| world.rng.bool()).map(Theme::commands);
+        let names = own.unwrap_or_else(|| match world.rng.u8(..10) {
             0..3 => &ON_LEDGERS[..],
             3..9 if session.is_some() => &ON_SESSIONS,
             _ => &STARTS,
-        };
+        });
         (*world.rng.choice(names).unwrap(), session, world.model.new_mark())
     });
     run(process, name, session, &mark).ok();
@@ -65,7 +67,8 @@ pub fn run(
     let outcome = match session {
         _ if STARTS.contains(&name) => writer.start(name),
         Some(id) if ON_SESSIONS.contains(&name) => writer.on_session(name, id),
-        _ => writer.on_ledger(name),
+        _ if ON_LEDGERS.contains(&name) => writer.on_ledger(name),
+        _ => writer.in_theme(name),
     };
     process.shared.with(|world| {
         let error = outcome.as_ref().err().map(ToString::to_string).unwrap_or_default();
@@ -82,34 +85,38 @@ pub fn run(
         if writer.caller.take_notices().iter().any(|notice| notice.contains("unfinished write")) {
             world.tell("salvage", "");
         }
+        let is_excused =
+            world.model.has_had_disk_error(process.number) || world.model.may_have_two_drivers;
+        // Nobody watches these, so a reply that the log would not take goes to the salvage folder.
+        if is_excused && ["evaluate", "tick"].contains(&name) {
+            world.model.forget_replies(process.number);
+        }
         // A reply that is not handed over in the error is said to be stored.
         world.model.acknowledge_replies(process.number, |mark| !error.contains(mark));
         assert_eq!(world.model.broken, None);
         assert!(!error.contains("Internal error"), "{error}");
         assert!(!error.contains("is damaged"), "only a power loss may damage a log: {error}");
-        let is_excused =
-            world.model.has_had_disk_error(process.number) || world.model.may_have_two_drivers;
         assert!(is_excused || !outcome.as_ref().is_err_and(Error::holds_a_reply), "{error}");
     });
     outcome
 }
 
-struct Writer<'a> {
-    process: &'a Process,
-    caller: Caller,
-    mark: &'a str,
+pub struct Writer<'a> {
+    pub process: &'a Process,
+    pub caller: Caller,
+    pub mark: &'a str,
 }
 
 impl Writer<'_> {
-    fn acknowledge(&self, mark: impl ToString) {
+    pub fn acknowledge(&self, mark: impl ToString) {
         self.process.shared.with(|world| world.model.acknowledged.insert(mark.to_string()));
     }
 
-    fn flip(&self) -> bool {
+    pub fn flip(&self) -> bool {
         self.process.shared.with(|world| world.rng.bool())
     }
 
-    fn options(&self) -> SessionOptions {
+    pub fn options(&self) -> SessionOptions {
         let has_tools = self.process.shared.with(|world| world.has_tools);
         SessionOptions {
             tools: Vec::from_iter(has_tools.then(|| "read,desk".into())),
@@ -117,12 +124,12 @@ impl Writer<'_> {
         }
     }
 
-    fn note_session(&self, id: SessionId) {
+    pub fn note_session(&self, id: SessionId) {
         self.process.shared.with(|world| world.model.sessions.push(id));
     }
 
     /// What a run shows its watcher is acknowledged, long before the run ends.
-    fn drive(&self, run: Run) -> Result<crate::engine::RunOutcome> {
+    pub fn drive(&self, run: Run) -> Result<crate::engine::RunOutcome> {
         let Process { shared, number, .. } = self.process;
         let watch = |_: crate::engine::Progress, session: &Session| {
             shared.with(|world| {

@@ -118,6 +118,16 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     if Process::current().is_some() { Some(work()) } else { real::blocking(work).await }
 }
 
+/// A writer is one thread, so its jobs take turns.
+pub fn side_by_side<T: Send>(
+    jobs: impl Iterator<Item = impl FnOnce() -> T + Send>,
+) -> Vec<Option<T>> {
+    match Process::current() {
+        Some(_) => jobs.map(|job| Some(job())).collect(),
+        None => real::side_by_side(jobs),
+    }
+}
+
 pub async fn ask_server<E>(
     arguments: Option<&Value>,
     request: impl Future<Output = Result<Value, E>>,

@@ -6,6 +6,7 @@ mod commands;
 pub mod disk;
 pub mod model;
 pub mod provider;
+mod themes;
 pub mod world;
 
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ const COMMANDS_PER_WRITER: usize = 4;
 fn simulate(seed: u64) -> World {
     // The simulation decides what a sync means, so the files may as well be in memory.
     let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-    if seed % 4 == 1 {
+    if is_in_a_repository(seed) {
         make_repository(folder.path());
     }
     let shared = Shared::new(World::new(seed, Utf8Path::from_path(folder.path()).unwrap()));
@@ -35,6 +36,7 @@ fn simulate(seed: u64) -> World {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let (boots, writers) =
             shared.with(|world| (world.rng.usize(1..=3), world.rng.usize(2..=3)));
+        shared.run_writers(1, 1, themes::set_up);
         for boot in 1..=boots {
             shared.with(World::boot);
             shared.run_writers(writers, COMMANDS_PER_WRITER, commands::run_one);
@@ -56,6 +58,10 @@ fn simulate(seed: u64) -> World {
         resume_unwind(panic);
     }
     world
+}
+
+fn is_in_a_repository(seed: u64) -> bool {
+    seed % 4 == 1
 }
 
 /// Enough of one for the store to keep copies, and too little for the real git to be asked.
@@ -91,6 +97,10 @@ fn the_promises_hold_under_every_fault() {
         "busy",
         "step",
         "booking",
+        "finding examined",
+        "team finished",
+        "fire resumed",
+        "evaluation finished",
     ] {
         assert!(seeds != DEFAULT_SEEDS || counts.contains_key(fault), "no seed had a {fault}");
     }
@@ -106,10 +116,13 @@ fn rare_seeds_pass() {
 
 #[test]
 fn a_seed_gives_the_same_run_every_time() {
-    // The note on a copy is named after a hash of the temporary folder.
-    let told = |line: &String| line.split("/copies/").next().unwrap().to_owned();
+    // Notes and the user's own folder are named after a hash of the temporary folder.
+    let told = |line: &String| {
+        let before = |text: &'_ str, name| text.split(name).next().unwrap().to_owned();
+        before(&before(line, "/copies/"), "/approvals/")
+    };
     let story = |seed| Vec::from_iter(simulate(seed).story.iter().map(told));
-    for seed in 0..8 {
+    for seed in (0..48).step_by(3) {
         assert_eq!(story(seed), story(seed));
     }
 }

@@ -29,8 +29,13 @@ pub struct Model {
     /// Signals that must be open, and that must be closed.
     pub open_signals: BTreeSet<Ulid>,
     pub closed_signals: BTreeSet<Ulid>,
+    /// How many requests the provider has had, and how many slots have passed.
+    pub requests: usize,
+    pub slots: usize,
+    /// The marks of the signals that must each fire a trigger.
+    pub causes: BTreeSet<String>,
     pub claims: BTreeMap<Ulid, usize>,
-    /// `local/` has been deleted, which the promise of one driver allows for.
+    /// `local/` has been deleted, and there is no home folder to hold a second lock.
     pub may_have_two_drivers: bool,
     /// Kept for the writer to raise, since the engine survives a panic in a model call.
     pub broken: Option<String>,
@@ -65,6 +70,11 @@ impl Model {
         self.bought.push(Bought { mark, seat, request });
     }
 
+    /// None of the replies of its present command is said to be stored.
+    pub fn forget_replies(&mut self, writer: usize) {
+        self.commands.entry(writer).or_default().0.clear();
+    }
+
     pub fn note_step(&mut self, mark: String, seat: String, request: Vec<Value>) {
         self.steps.push(Bought { mark, seat, request });
     }
@@ -93,7 +103,7 @@ pub fn marks(text: &str) -> BTreeSet<&str> {
 
 impl World {
     fn session_of(&self, seat: &str) -> Session {
-        let store = Store::at(self.store());
+        let store = Store::at(self.store()).with_its_repository();
         let at = store.find(seat.rsplit_once('-').unwrap().0.parse().unwrap()).unwrap();
         Folded::<Session>::load(&store.log(at)).unwrap().state
     }
@@ -145,6 +155,18 @@ impl World {
             return;
         }
         let session = self.session_of(seat);
+        // A review asks each thing apart, so only the very same request repeats a turn. A seat
+        // whose answer could not be read is asked again with the next review of that change.
+        let is_unread = |mark: &String| {
+            session
+                .messages
+                .iter()
+                .any(|it| it.text().contains(mark) && !it.text().starts_with('{'))
+        };
+        let is_apart = |earlier: &&Bought| {
+            session.review.is_some()
+                && (earlier.request != before_steps(request) || is_unread(&earlier.mark))
+        };
         // A closing summary gets back the turns that others left out, so it extends no request.
         let is_closing = session.overview.open_run().is_some_and(|run| run.summary);
         if is_closing && session.turns().any(|(_, turn)| !turn.asked.brief.omits.is_empty()) {
@@ -170,7 +192,9 @@ impl World {
                     && !is_repeated
             })
         };
-        let mut ignored = ignored.into_iter().filter(|earlier| !is_aside(&earlier.mark));
+        let mut ignored = ignored.into_iter().filter(|earlier| {
+            !is_apart(earlier) && (session.review.is_some() || !is_aside(&earlier.mark))
+        });
         if let Some(earlier) = ignored.find(|earlier| is_finished(&earlier.mark)) {
             self.model.broken =
                 Some(format!("a request for {seat} ignores its finished turn {}", earlier.mark));

@@ -19,6 +19,7 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
     let messages = messages.as_array().unwrap();
     let may_call = body["tools"].is_array() && body["tool_choice"].is_null();
     let (fault, latency) = shared.with(|world| {
+        world.model.requests += 1;
         world.check_request(&seat, messages);
         world.check_steps(&seat, messages);
         let fault = world.rng.choice(["outage", "refusal", "cut stream", "stall"]).unwrap();
@@ -35,7 +36,10 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
     .await;
     let (status, body) = shared.with(|world| {
         let (mark, steering) = (world.model.new_mark(), world.rng.choice(STEERING).unwrap());
-        let text = format!("Yes.\n\nAction items:\n- Do {mark}{steering}");
+        let text = match seat.starts_with("review-") {
+            true => as_reviewer(world, &mark, messages),
+            false => format!("Yes.\n\nAction items:\n- Do {mark}{steering}"),
+        };
         let stream = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": text}}]}));
         match fault {
             Some("outage") => (503, String::new()),
@@ -55,6 +59,21 @@ pub async fn answer(shared: &Shared, request: &Request) -> Response {
         .body(body)
         .unwrap()
         .into()
+}
+
+/// Now and then it cannot be read.
+fn as_reviewer(world: &mut World, mark: &str, request: &[Value]) -> String {
+    let asked = Value::from(before_steps(request)).to_string();
+    if world.chance(100) {
+        format!("Looks fine to me, {mark}.")
+    } else if asked.contains("Try to refute") {
+        world.tell("finding examined", mark);
+        json!({"why": mark, "verdict": world.rng.choice(["confirmed", "refuted"])}).to_string()
+    } else {
+        let path = if asked.contains("one.py") { "one.py" } else { "two.py" };
+        let finding = json!({"path": path, "line": 1, "severity": "high", "title": "Off by one", "quote": "return xs[1]", "why": mark});
+        json!({"findings": [finding]}).to_string()
+    }
 }
 
 /// A step's text has a mark, and so has each file that it reads and each call of the other server.

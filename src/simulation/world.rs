@@ -13,6 +13,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::disk::Disk;
 use super::model::Model;
+use super::themes::Theme;
 use crate::engine::Engine;
 use crate::os::lock::locked;
 use crate::setup::config::Config;
@@ -25,7 +26,7 @@ const VARIABLES: [(&str, &str); 5] = [
     ("OPENAI_API_KEY", "key"),
     ("OPENAI_BASE_URL", "http://127.0.0.1:1/v1"),
     ("ROUNDTABLE_LLM_TIMEOUT_MS", "1000"),
-    ("ROUNDTABLE_USER", "nobody"),
+    ("ROUNDTABLE_USER", "pat"),
 ];
 
 /// How often each fault strikes, per thousand chances. A boot goes without some of them, since
@@ -45,6 +46,9 @@ pub struct World {
     pub project: Utf8PathBuf,
     /// Its seats can read a file, and call another server.
     pub has_tools: bool,
+    /// Its user has a folder of their own, for approvals and second locks.
+    pub has_home: bool,
+    pub theme: Option<Theme>,
     pub micros: u64,
     pub odds: Odds,
     pub disk: Disk,
@@ -68,6 +72,8 @@ impl World {
         Self {
             rng: Rng::with_seed(seed),
             has_tools: matches!(seed % 8, 0 | 1 | 3),
+            has_home: seed % 8 != 7,
+            theme: Theme::of(seed),
             project: project.into(),
             micros: FIRST_MILLISECOND * 1000,
             odds: Odds::default(),
@@ -167,14 +173,11 @@ impl Process {
         let runtime =
             Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let config = shared.with(|world| {
-            // With no home folder for approvals, tools are lent only to the user's own sessions.
-            let file = world.project.join(CONFIG);
-            let for_tools = [("ROUNDTABLE_CONFIG_FILE", file.as_str()), ("ROUNDTABLE_USER", "pat")];
+            let (file, home) = (world.project.join(CONFIG), world.project.join("own"));
+            let for_tools = world.has_tools.then_some(("ROUNDTABLE_CONFIG_FILE", file.as_str()));
+            let own_folder = world.has_home.then_some(("XDG_CONFIG_HOME", home.as_str()));
             Config::new(
-                VARIABLES
-                    .into_iter()
-                    .chain(for_tools.into_iter().filter(|_| world.has_tools))
-                    .collect(),
+                VARIABLES.into_iter().chain(for_tools).chain(own_folder).collect(),
                 world.project.clone(),
                 Some(world.store().as_str()),
             )
@@ -188,7 +191,7 @@ impl Process {
         self.shared.with(|world| {
             world.micros += micros;
             if world.is_powered && world.strikes("git clean", world.odds.git_clean) {
-                world.model.may_have_two_drivers = true;
+                world.model.may_have_two_drivers = !world.has_home;
                 let _ = std::fs::remove_dir_all(world.store().join("local"));
             }
             if world.chance(300) {

@@ -127,6 +127,9 @@ fn usual<'a>(given: &'a str, others: &[(&str, &'a str)]) -> &'a str {
 impl Key {
     /// In any letter case, with or without dashes.
     pub fn named(given: &str) -> Result<&'static Self, String> {
+        if let Some(key) = KEYS.iter().find(|key| key.name == given) {
+            return Ok(key);
+        }
         let name = usual(given, &OTHER_NAMES);
         KEYS.iter().find(|key| text::is_spelt_alike(key.name, name)).ok_or_else(|| {
             let (lower, shown) = (given.to_lowercase(), text::one_line(given, 60));

@@ -142,8 +142,8 @@ fn a_driver_takes_its_lock_back_when_local_is_deleted() {
     assert_eq!(sandbox.model.count(), 4);
 }
 
-#[test]
-fn a_reply_is_committed_only_against_its_own_open_turn() {
+/// A server that is frozen in its first model call, so that it cannot take a lock back, and that call.
+fn frozen_without_local() -> (Sandbox, Client, u64, String) {
     let sandbox = Sandbox::new();
     sandbox.model.script([Act::Hold]);
     let mut slow = sandbox.serve();
@@ -154,6 +154,33 @@ fn a_reply_is_committed_only_against_its_own_open_turn() {
     let pid = rustix::process::Pid::from_child(&slow.process.child);
     rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::UNTRACED).unwrap();
     fs::remove_dir_all(sandbox.store().join("local")).unwrap();
+    (sandbox, slow, call, id)
+}
+
+#[test]
+fn deleting_local_lets_nobody_buy_the_turn_in_flight() {
+    let (sandbox, mut slow, call, id) = frozen_without_local();
+    assert_eq!(sandbox.serve().listed()["busy"], true);
+    assert_has(&sandbox.fail(&["continue", &id]), &["busy"]);
+    sandbox.model.release();
+    slow.process.signal(Signal::CONT);
+    assert_eq!(slow.finish(call).json()["collaborationId"], id);
+    assert_eq!(
+        (sandbox.replies(&id), sandbox.model.count()),
+        (vec!["reply 1".into(), "reply 2".into()], 2)
+    );
+    assert_eq!(
+        Sandbox::files(&sandbox.root.join("home"))
+            .keys()
+            .find(|it| it.ends_with(format!("{id}.drive"))),
+        None
+    );
+}
+
+#[test]
+fn a_reply_is_committed_only_against_its_own_open_turn() {
+    let (mut sandbox, mut slow, call, id) = frozen_without_local();
+    sandbox.set("HOME", sandbox.root.join("another-user").display());
     sandbox.serve().go_on(json!({}));
     sandbox.model.release();
     slow.process.signal(Signal::CONT);

@@ -277,14 +277,10 @@ impl Evaluation<'_> {
             }
             Ok(())
         };
-        std::thread::scope(|scope| {
-            let workers = Vec::from_iter(
-                (0..self.plan.concurrency.min(open.len())).map(|_| scope.spawn(work)),
-            );
-            workers.into_iter().try_for_each(|it| {
-                it.join().unwrap_or_else(|_| Err(Error::Internal("a case panicked".into())))
-            })
-        })?;
+        let workers = (0..self.plan.concurrency.min(open.len())).map(|_| work);
+        for outcome in crate::os::machine::side_by_side(workers) {
+            outcome.ok_or(Error::Internal("a case panicked".into()))??;
+        }
         if self.evals.runtime.is_unwanted(self.caller) {
             return Err(Error::Interrupted(
                 "Interrupted. The same command buys only what is missing.".into(),

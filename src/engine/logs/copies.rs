@@ -138,7 +138,7 @@ impl<'a> Copies<'a> {
         }
         compared.original_len = self.original_len();
         let (file, json) = (self.logs.store.note_on(NOTES, copy), serde_json::to_vec(compared));
-        if let Err(error) = file.replace(&json.unwrap_or_default(), Durability::Buffered) {
+        if let Err(error) = file.overwrite(&json.unwrap_or_default()) {
             warn!(%error, "a copy's state is not noted");
         }
     }

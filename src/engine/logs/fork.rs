@@ -1,13 +1,15 @@
 //! Starts a log as a copy of another's first events.
 
+use std::time::Duration;
+
 use ulid::Ulid;
 
 use super::Logs;
+use crate::engine::logs::drive_lock::DriveLock;
 use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Error, Result};
 use crate::layout::{SessionKey, StoreError};
 use crate::log::Record;
-use crate::os::lock::Lock;
 use crate::session::SessionId;
 use crate::session::event::SessionForked;
 
@@ -41,7 +43,7 @@ impl Journal {
         caller: &Caller,
         turn: Option<Ulid>,
         run: Option<Ulid>,
-    ) -> Result<Option<(Self, Lock)>> {
+    ) -> Result<Option<(Self, DriveLock)>> {
         let (session, records) = (self.session(), self.records());
         let is_still_ours = session.overview.open_run().map(|open| open.id) == run
             && turn.is_none_or(|turn| session.open_turn_with(turn).is_some());
@@ -59,7 +61,7 @@ impl Journal {
         let drive_lock = match self.logs.take_drive_lock(at.id) {
             // The fork goes to a store that is still there.
             Err(Error::Store(StoreError::Removed(_))) => {
-                self.logs.take_drive_lock_unprepared(at.id)?
+                self.logs.drive_lock_unprepared(at.id, Duration::ZERO)?
             }
             lock => lock?,
         };

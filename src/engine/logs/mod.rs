@@ -2,6 +2,7 @@
 
 pub mod append;
 mod copies;
+pub mod drive_lock;
 pub mod fork;
 pub mod journal;
 pub mod ledger;
@@ -24,8 +25,9 @@ use crate::engine::{Caller, Error, Result};
 use crate::layout::Store;
 use crate::log::{AppendLock, Log, LogError};
 use crate::os::confined::Confined;
-use crate::os::lock::{Lock, locked};
-use crate::session::{Scope, SessionId};
+use crate::os::lock::locked;
+use crate::projection::catalog::{self, Listed};
+use crate::session::Scope;
 use crate::setup::config::Config;
 use crate::setup::projects::Project;
 
@@ -70,14 +72,9 @@ impl Logs {
         })
     }
 
-    /// Takes the right to run a session's turns, or says that someone else has it.
-    pub(in crate::engine) fn take_drive_lock(&self, id: SessionId) -> Result<Lock> {
-        self.prepare_store()?;
-        self.take_drive_lock_unprepared(id)
-    }
-
-    fn take_drive_lock_unprepared(&self, id: SessionId) -> Result<Lock> {
-        Lock::acquire(&self.store.drive_lock(id), Duration::ZERO)?.ok_or(Error::Busy(id))
+    /// Every session, newest first, whoever may see it.
+    pub(in crate::engine) fn catalog(&self, caller: &Caller) -> Result<Vec<Listed>> {
+        Ok(catalog::list(&self.store, |id| self.is_driven(id), &caller.progress())?)
     }
 
     /// For an append to a log that is not a session's.
@@ -89,10 +86,6 @@ impl Logs {
     pub(in crate::engine) fn forget_notes(&self) -> Result<()> {
         let folders = [ledger::SNAPSHOTS, copies::NOTES].map(|name| self.store.unstashed(name));
         Ok(folders.iter().try_for_each(Confined::remove_all)?)
-    }
-
-    pub(in crate::engine) fn is_driven(&self, id: SessionId) -> bool {
-        Lock::is_held(&self.store.drive_lock(id))
     }
 
     pub(in crate::engine) fn store(&self) -> &Store {

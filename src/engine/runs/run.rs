@@ -7,10 +7,10 @@ use tracing::{debug, debug_span, warn};
 use ulid::Ulid;
 
 use super::Runs;
+use crate::engine::logs::drive_lock::DriveLock;
 use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Error, Result, View};
 use crate::log::salvage;
-use crate::os::lock::Lock;
 use crate::provider::StreamEvent;
 use crate::session::event::{Halt, Occasion, Paused};
 use crate::session::{Activity, Message, Session, SessionId, decide, outcome};
@@ -33,7 +33,7 @@ pub enum Progress<'a> {
 pub struct Run {
     pub(super) runs: Arc<Runs>,
     pub(super) journal: Journal,
-    pub(super) drive_lock: Lock,
+    pub(super) drive_lock: DriveLock,
     pub(super) caller: Caller,
     pub(super) toolbox: Arc<Toolbox>,
     /// The id of our `run_started`. `None` if there was nothing to do.
@@ -62,7 +62,7 @@ impl Run {
     pub(in crate::engine) fn new(
         runs: &Arc<Runs>,
         mut journal: Journal,
-        drive_lock: Lock,
+        drive_lock: DriveLock,
         caller: &Caller,
         work: TaskTrackerToken,
         toolbox: Arc<Toolbox>,

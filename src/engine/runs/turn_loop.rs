@@ -268,11 +268,7 @@ impl Run {
         }
     }
 
-    /// Takes the lock again if `git clean` has deleted its file.
     fn keep_drive_lock(&mut self) -> Result<()> {
-        if !self.drive_lock.is_intact() {
-            self.drive_lock = self.runs.logs.take_drive_lock(self.id())?;
-        }
-        Ok(())
+        self.runs.logs.keep_drive_lock(&mut self.drive_lock)
     }
 }

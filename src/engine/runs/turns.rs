@@ -120,7 +120,8 @@ impl Runs {
         }
         let (role, frontmatter) = (&session.roles[seat], persona());
         // A persona answers to its declared name and to its file's.
-        let names = frontmatter.word("name").into_iter().chain([role.name()]);
+        let declared = frontmatter.word("name").filter(|name| *name != role.name());
+        let names = declared.into_iter().chain([role.name()]);
         let layers = names
             .map(|name| self.workspace.layers(caller, &EFFORT, Some(name), &frontmatter))
             .filter_map(|layers| layers.traced("a turn runs without the effort setting"))

@@ -12,7 +12,7 @@ use crate::os::confined::Confined;
 use crate::os::disk::{self, IoContext};
 use crate::persona::Persona;
 use crate::projection::search::Snippet;
-use crate::projection::{Folded, catalog, search};
+use crate::projection::{Folded, search};
 use crate::session::{Format, Kind, LAST, Overview, Session};
 
 const DEFAULT_HITS: usize = 20;
@@ -107,7 +107,7 @@ impl Sessions {
         if phrases.is_empty() && !query.text.trim().is_empty() {
             return Ok((Vec::new(), 0));
         }
-        let all = catalog::list(self.logs.store(), &caller.progress())?;
+        let all = self.logs.catalog(caller)?;
         let ranked = if phrases.is_empty() {
             None
         } else {

@@ -1,18 +1,19 @@
 //! Lists and reads the sessions that a caller may see.
 
-use crate::os::confined::Confined;
 use std::time::Duration;
 
 use super::Sessions;
 use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Condition, Result, SessionRef, View};
-
+use crate::os::confined::Confined;
 use crate::os::machine;
+use crate::projection::Folded;
 use crate::projection::catalog::Listed;
-use crate::projection::{Folded, catalog};
 use crate::session::{Activity, Kind, Overview, SessionId};
 
 const WAIT_POLL: Duration = Duration::from_millis(20);
+
+const MOST_FAULTS_TOLD: usize = 8;
 
 pub type SessionList = Vec<(Box<Overview>, Condition)>;
 
@@ -51,7 +52,7 @@ impl Sessions {
 
     /// The sessions of these kinds that the caller may see, newest first. Empty `kinds` means all.
     pub fn list(&self, caller: &Caller, kinds: &[Kind]) -> Result<SessionList> {
-        Ok(self.visible(caller, kinds, catalog::list(self.logs.store(), &caller.progress())?))
+        Ok(self.visible(caller, kinds, self.logs.catalog(caller)?))
     }
 
     /// Up to `count` sessions older than `after`, and whether there are more. It reads only those
@@ -84,8 +85,8 @@ impl Sessions {
         kinds: &[Kind],
         all: Vec<Listed>,
     ) -> SessionList {
-        let mut listing = Vec::with_capacity(all.len());
-        for Listed { at, overview, problem, .. } in all {
+        let (mut listing, mut faults) = (Vec::with_capacity(all.len()), 0);
+        for Listed { at, overview, problem, is_interrupted, .. } in all {
             if !(kinds.is_empty() || kinds.contains(&at.id.kind))
                 || !overview.as_ref().map_or(caller.may_see_unreadable(at), |overview| {
                     self.access.may_see(caller, at, overview)
@@ -94,20 +95,32 @@ impl Sessions {
                 continue;
             }
             let fault = problem.map(|problem| problem.to_string());
-            if let Some(fault) = &fault {
+            faults += usize::from(fault.is_some());
+            if let Some(fault) = fault.as_ref().filter(|_| faults <= MOST_FAULTS_TOLD) {
                 caller.notify(fault);
             }
             let Some(overview) = overview else { continue };
-            // Only a session with an unfinished run can be busy or interrupted.
-            let view = overview
-                .interrupted_run(Activity::Idle)
-                .map(|_| Journal::open(&self.logs, at).and_then(View::of));
+            let owed = overview.interrupted_run(Activity::Idle).map(|run| overview.turns_owed(run));
+            // A run that has its process may be further on by now.
+            let view = (owed.is_some() && !is_interrupted)
+                .then(|| Journal::open(&self.logs, at).and_then(View::of));
             listing.push(match view {
                 Some(Ok(view)) => (view.session().overview.clone().into(), view.condition.clone()),
-                _ => {
-                    (overview, Condition { scope: at.scope, busy: false, interrupted: None, fault })
-                }
+                _ => (
+                    overview,
+                    Condition {
+                        scope: at.scope,
+                        busy: false,
+                        interrupted: owed.filter(|_| is_interrupted),
+                        fault,
+                    },
+                ),
             });
+        }
+        if faults > MOST_FAULTS_TOLD {
+            caller.notify(format!(
+                "{faults} logs have such faults. `roundtable verify` names them all."
+            ));
         }
         listing
     }

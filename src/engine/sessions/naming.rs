@@ -6,7 +6,6 @@ use crate::engine::logs::journal::Journal;
 use crate::engine::{Caller, Error, Result};
 use crate::layout::SessionKey;
 use crate::os::lock::locked;
-use crate::projection::catalog;
 use crate::projection::catalog::Listed;
 use crate::session::{Kind, LAST, Scope, SessionId};
 
@@ -161,7 +160,7 @@ impl Sessions {
 
     /// Newest first.
     fn candidates(&self, caller: &Caller, naming: Naming) -> Result<Vec<Listed>> {
-        let mut all = catalog::list(self.logs.store(), &caller.progress())?;
+        let mut all = self.logs.catalog(caller)?;
         all.retain(|Listed { at, overview, .. }| {
             let may_see = |overview| self.access.may_see(caller, *at, overview);
             naming.admits(at.id)

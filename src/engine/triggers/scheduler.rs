@@ -11,6 +11,7 @@ use super::{ARMED, SavedTrigger, TriggerState, Triggers};
 use crate::base::identity::Actor;
 use crate::engine::access::HubSwitch;
 use crate::engine::{Caller, Error, Result, Traced};
+use crate::os::machine;
 use crate::session::SessionId;
 use crate::token::Role;
 use crate::trigger::When;
@@ -139,15 +140,9 @@ impl Triggers {
         for saved in waiting {
             asker.notify(format!("The trigger {} waits for `roundtable allow`.", saved.name));
         }
-        std::thread::scope(|scope| {
-            let threads = Vec::from_iter(
-                approved.into_iter().map(|it| scope.spawn(move || fire_all(it.name))),
-            );
-            let joined = threads
-                .into_iter()
-                .map(|it| it.join().map_err(|_| Error::Internal("a fire panicked".into())));
-            Ok(joined.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-        })
+        let fired = machine::side_by_side(approved.into_iter().map(|it| move || fire_all(it.name)));
+        let fired = fired.into_iter().collect::<Option<Vec<_>>>();
+        Ok(fired.ok_or(Error::Internal("a fire panicked".into()))?.into_iter().flatten().collect())
     }
 
     /// Whoever lacks the secret learns nothing, not even whether the trigger exists.

@@ -108,7 +108,7 @@ impl Upkeep {
                     .err(),
             );
         }
-        let listed = catalog::list(self.logs.store(), &caller.progress())?;
+        let listed = self.logs.catalog(caller)?;
         search::search(self.logs.store(), &listed, &[], &caller.progress())?;
         Ok((sessions.len() - failures.len(), failures.into_iter().chain(stale).collect()))
     }

@@ -75,7 +75,7 @@ impl Upkeep {
             let unused = (is_whole && own.len() == 1).then_some(folded.cursor.stamp);
             Some(KeptSide { at, inherited, spend: forked.side_spend?, unused })
         };
-        Ok(catalog::list(store, &caller.progress())?.into_iter().filter_map(read).collect())
+        Ok(self.logs.catalog(caller)?.into_iter().filter_map(read).collect())
     }
 
     /// False if someone has used the fork, and so it must stay as it is.

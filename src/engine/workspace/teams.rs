@@ -11,7 +11,6 @@ use crate::base::limits;
 use crate::engine::admit::Admit;
 use crate::engine::{Caller, Error, Result, SavedDocument};
 
-use crate::projection::catalog;
 use crate::session::Kind;
 use crate::session::format::team::events::CopiedTable;
 use crate::table::Table;
@@ -85,7 +84,7 @@ impl Workspace {
     }
 
     fn check_no_live_run(&self, caller: &Caller, name: &str) -> Result<()> {
-        let sessions = catalog::list(self.logs.store(), &caller.progress());
+        let sessions = self.logs.catalog(caller);
         let is_live = |run: &crate::session::Overview| {
             !run.ended
                 && run.team.as_deref().is_some_and(|it| crate::base::text::is_spelt_alike(it, name))

@@ -5,6 +5,7 @@ mod select;
 mod source;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 pub use source::Source;
@@ -14,14 +15,14 @@ use super::Runs;
 use super::panel::PanelRequest;
 use super::start::NewSession;
 use crate::base::{limits, text};
-
 use crate::engine::admit::Admit;
+use crate::engine::logs::derived_id;
 use crate::engine::seating::PlannedSeat;
 use crate::engine::{Caller, Error, ModelChoice, Result, Run, SessionOptions, View};
 use crate::layout::Repository;
 use crate::session::decide::{self, Goal};
 use crate::session::format::review::events::{ChangeTaken, LeftOut};
-use crate::session::{Format, Kind};
+use crate::session::{Format, Kind, SessionId};
 use crate::workspace::settings::EFFORT;
 
 const ROLE: &str = "builtin:change-reviewer";
@@ -30,6 +31,8 @@ const MOST_BYTES: usize = 120_000;
 /// The rest of a window is for what the seat reads and writes.
 const BYTES_PER_WINDOW_TOKEN: usize = 1;
 const HUNK_BYTES: usize = 8000;
+/// For another process to look for the same review, and to start it.
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A change, and who is to review it.
 #[derive(Debug, Clone, Default)]
@@ -99,6 +102,9 @@ impl Runs {
         (change.verifies, change.timeout_ms) = (!request.skips_verifying, timeout_ms);
         change.key = self.key_of(caller, &change, &planned_seats, &request.options)?;
 
+        // Or two who ask at once would both find nothing, and both pay.
+        let lookup = SessionId::new(Kind::Review, derived_id(0, &change.key));
+        let _lookup = self.logs.await_drive_lock(lookup, LOOKUP_PATIENCE)?;
         if let Some(known) = self.reviewed_before(caller, &change.key).filter(|_| !request.is_fresh)
         {
             let (id, session) = (known.session().overview.id, known.session());

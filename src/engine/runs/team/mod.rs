@@ -12,8 +12,8 @@ use crate::base::identity::OWNER;
 use crate::base::limits;
 use crate::engine::access::HubSwitch;
 use crate::engine::admit::Admit;
+use crate::engine::logs::drive_lock::DriveLock;
 use crate::engine::{Caller, Error, Result, Run, SessionRef, Start, View};
-use crate::os::lock::Lock;
 use crate::session::event::Event;
 use crate::session::format::team;
 use crate::session::format::team::events::{Flags, Outcome, TeamCopied};
@@ -91,7 +91,7 @@ impl Runs {
     }
 
     /// Returns its title, and a lock to hold until the run has said on it that it has begun.
-    fn claim_ticket(&self, caller: &Caller, given: &str) -> Result<(String, Lock)> {
+    fn claim_ticket(&self, caller: &Caller, given: &str) -> Result<(String, DriveLock)> {
         let id = self.workspace.read(caller, |it| it.backlog.find(given).map(|it| it.id))??;
         let lock =
             self.logs.take_drive_lock(SessionId::new(Kind::Team, id)).map_err(
