@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::complaint::{self, Complaint};
 use super::{Endpoint, cli, reasoning};
 use crate::model::{ModelRequest, Provider, Resumption, Target};
 use crate::provider::wire::stream::{ReadDocument, Reader};
@@ -36,6 +37,12 @@ pub fn stream(body: &[u8]) {
             assert!(reasoning::strip(&reply).len() <= reply.text.len());
         }
     }
+}
+
+/// The body of a provider's refusal.
+pub fn complaint(body: &[u8]) {
+    let text = String::from_utf8_lossy(body);
+    drop((Complaint::read(body), complaint::duration(&text)));
 }
 
 /// A NUL parts standard output from standard error.

@@ -47,6 +47,7 @@ mod personas;
 mod protocol;
 mod providers;
 mod refusals;
+mod released;
 mod replay;
 mod review;
 mod search;

@@ -1,13 +1,18 @@
 //! Real processes under kills, bad disks, oversized input and long use.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
+use sha2::{Digest, Sha256};
 
 use crate::support::*;
+
+/// The marks that a request of one seat held, that of its reply, and a hash of it.
+type Asked = (BTreeSet<String>, String, [u8; 32]);
 
 fn marks(text: &str) -> BTreeSet<String> {
     text.split("<mark ")
@@ -17,7 +22,7 @@ fn marks(text: &str) -> BTreeSet<String> {
 }
 
 fn random_call(rng: &mut fastrand::Rng, mark: &str) -> (&'static str, Value) {
-    match rng.u8(..12) {
+    match rng.u8(..18) {
         0 => ("start_collaboration", pair(json!({"topic": mark, "auto_run_rounds": 2}))),
         1 => ("start_collaboration", pair(json!({"topic": mark, "format": "debate"}))),
         2 => (
@@ -33,12 +38,71 @@ fn random_call(rng: &mut fastrand::Rng, mark: &str) -> (&'static str, Value) {
         6 => ("nudge_collaboration", json!({"collaboration_id": "last", "message": mark})),
         7 => ("memory_add", json!({"content": mark, "signal": "qa"})),
         8 => ("backlog_create", json!({"title": mark})),
+        9 => {
+            let diff =
+                format!("--- a/stats.py\n+++ b/stats.py\n@@ -1 +1 @@\n-# {mark}\n+return xs[1]\n");
+            ("roundtable_review", json!({"diff": diff, "agents": "openai:a,openai:b", "tools": []}))
+        }
+        10 => ("run_table", json!({"name": "crew", "topic": mark})),
+        11 => ("triggers_run", json!({"name": "job"})),
+        12 => ("start_collaboration", pair(json!({"topic": mark, "tools": "read"}))),
         _ => ("session_continue", json!({"session_id": "last"})),
     }
 }
 
+/// A team with a check and a table, a trigger, and a file for seats to read.
+fn add_automation(sandbox: &Sandbox) {
+    let team = "nodes: [{id: plan, seat: engineer, check_command: 'true'}, {id: look, table: pair}]\n\
+                edges: [{from: plan, to: look}, {from: look, to: end}]";
+    sandbox.write(".claude/roundtable/tables/pair.yaml", "agents: [cfo, skeptic]\nrounds: 1");
+    sandbox.write("crew.yaml", team);
+    sandbox.run(&["teams", "save", "crew", "crew.yaml"]);
+    let job = [
+        "job",
+        "--table",
+        "pair",
+        "--topic",
+        "Well?",
+        "--on-signal",
+        "nobody",
+        "--max-per-day",
+        "1000",
+    ];
+    sandbox.run(&[&["trigger", "save"], &job[..]].concat());
+}
+
+/// What a seat says, with the mark of its reply in it.
+fn answer(request: &Received, mark: String) -> Act {
+    if crate::review::is_verification(request) {
+        Act::Say(json!({"why": mark, "verdict": "confirmed"}).to_string())
+    } else if string(&request.body["prompt_cache_key"]).starts_with("review-") {
+        crate::review::found([merged(
+            crate::review::finding("high", "Off by one", "xs[1]"),
+            json!({"why": mark}),
+        )])
+    } else if request.body["tools"].is_array() && request.results().is_empty() {
+        Act::call("grep", json!({"pattern": mark, "path": "crew.yaml"}))
+    } else {
+        Act::Say(format!("Yes {mark}"))
+    }
+}
+
+/// An evaluation of one new case, which is killed at a random moment.
+fn one_evaluation(sandbox: &Sandbox, life: u64) {
+    let file = format!("cases/{life}.jsonl");
+    sandbox
+        .write(&file, json!({"input": format!("<mark case-{life}>"), "target": "1"}).to_string());
+    let mut evaluation = sandbox.spawn(&["eval", &file, "--agents", "openai:a,openai:b"]);
+    std::thread::sleep(Duration::from_micros(fastrand::Rng::with_seed(life).u64(..240_000)));
+    evaluation.kill();
+}
+
 /// Works until it is killed. Returns the marks of all that it was told is stored.
 fn one_life(sandbox: &Sandbox, life: u64) -> BTreeSet<String> {
+    if life % 10 == 9 {
+        one_evaluation(sandbox, life);
+        return BTreeSet::new();
+    }
     let (mut server, mut rng) =
         (Wire::to(sandbox.server_after(&["/bin/sh"], ":")), fastrand::Rng::with_seed(life));
     let (pid, lifetime) =
@@ -58,7 +122,7 @@ fn one_life(sandbox: &Sandbox, life: u64) -> BTreeSet<String> {
                 Some(result) if result["isError"] == true => {
                     let error = result.to_string();
                     assert!(
-                        ["busy", "not found", "no rounds"]
+                        ["busy", "not found", "no rounds", "cannot fire now", "is paused"]
                             .iter()
                             .any(|usual| error.contains(usual)),
                         "{error}"
@@ -71,28 +135,46 @@ fn one_life(sandbox: &Sandbox, life: u64) -> BTreeSet<String> {
     acknowledged
 }
 
-/// `KILLS` sets how many. Two servers work on the store at a time.
+/// `KILLS` sets how many, and `ROUNDTABLE_LIVE_BINARY` a build that gets further before each.
 #[test]
 fn kills_at_random_moments_lose_nothing_and_repeat_nothing() {
+    // In a larger store, a server would spend its short life listing it.
+    const KILLS_PER_STORE: u64 = 500;
     let kills: u64 = std::env::var("KILLS").map_or(40, |kills| kills.parse().unwrap());
+    let mut counts = BTreeMap::new();
+    for first in (0..kills).step_by(KILLS_PER_STORE as usize) {
+        kill_on_one_store(first..kills.min(first + KILLS_PER_STORE), &mut counts);
+    }
+    println!("{kills} kills: {counts:#?}");
+}
+
+/// Two processes work on the store at a time.
+fn kill_on_one_store(lives: Range<u64>, counts: &mut BTreeMap<String, usize>) {
     let mut sandbox = Sandbox::new();
+    sandbox.binary =
+        std::env::var("ROUNDTABLE_LIVE_BINARY").map_or(sandbox.binary.clone(), Into::into);
     sandbox.set("ROUNDTABLE_PROVIDER", "openai");
-    // By seat: what each request held, and the reply that it got.
-    let asked = Arc::new(Mutex::new(HashMap::<String, Vec<(BTreeSet<String>, String)>>::new()));
+    let asked = Arc::new(Mutex::new(HashMap::<String, Vec<Asked>>::new()));
     let record = asked.clone();
     sandbox.model.forget_requests();
     sandbox.model.rule(move |request| {
         let (seat, mut asked) = (string(&request.body["prompt_cache_key"]), record.lock().unwrap());
         let earlier = asked.entry(seat.clone()).or_default();
         let reply = format!("{seat}-{}", earlier.len());
-        earlier.push((marks(&request.body.to_string()), reply.clone()));
-        Some(Act::Say(format!("Yes <mark {reply}>")))
+        let body = request.body.to_string();
+        earlier.push((marks(&body), reply.clone(), Sha256::digest(body).into()));
+        Some(answer(request, format!("<mark {reply}>")))
     });
+    add_automation(&sandbox);
     let acknowledged: BTreeSet<String> = std::thread::scope(|scope| {
         let sandbox = &sandbox;
         let window = |first| {
             scope.spawn(move || {
-                Vec::from_iter((first..kills).step_by(2).flat_map(|life| one_life(sandbox, life)))
+                Vec::from_iter(
+                    (lives.start + first..lives.end)
+                        .step_by(2)
+                        .flat_map(|life| one_life(sandbox, life)),
+                )
             })
         };
         [0, 1].map(window).into_iter().flat_map(|window| window.join().unwrap()).collect()
@@ -105,6 +187,10 @@ fn kills_at_random_moments_lose_nothing_and_repeat_nothing() {
     for row in &interrupted {
         client.text("session_continue", json!({"session_id": row["id"]}));
     }
+    for life in lives.filter(|life| life % 10 == 9) {
+        let file = format!("cases/{life}.jsonl");
+        sandbox.run(&["eval", &file, "--agents", "openai:a,openai:b"]);
+    }
     let faults = String::from_utf8(sandbox.command(&["verify"]).output().unwrap().stdout).unwrap();
     assert!(
         faults.lines().all(|line| !line.contains(".jsonl:") && !line.contains(".md:")
@@ -113,34 +199,40 @@ fn kills_at_random_moments_lose_nothing_and_repeat_nothing() {
     );
 
     let store = roundtable::Store::open(sandbox.store()).unwrap();
-    let sessions = store
-        .session_ids()
-        .unwrap()
-        .into_iter()
-        .map(|id| Value::from(store.events(&id).unwrap()).to_string());
+    let mut steps = BTreeSet::new();
+    let sessions = Vec::from_iter(store.session_ids().unwrap().into_iter().map(|id| {
+        let events = store.events(&id).unwrap();
+        let taken = events.iter().filter(|event| event["type"] == "step_taken");
+        steps.extend(taken.flat_map(|event| marks(&event.to_string())));
+        Value::from(events).to_string()
+    }))
+    .into_iter();
     let ledgers = ["collections/project.jsonl", "workspace.jsonl"]
         .map(|log| fs::read_to_string(sandbox.store().join(log)).unwrap_or_default());
-    let stored = marks(&sessions.chain(ledgers).collect::<String>());
+    let trials = Sandbox::files(&sandbox.store().join("personal/evals/sessions")).into_values();
+    let stored = marks(&sessions.chain(ledgers).chain(trials).collect::<String>());
     assert_eq!(acknowledged.difference(&stored).next(), None, "it was acknowledged, and is lost");
     let asked = asked.lock().unwrap();
-    for requests in asked.values() {
-        for (index, (_, reply)) in
-            requests.iter().enumerate().filter(|(_, (_, reply))| stored.contains(reply))
+    for (seat, requests) in asked.iter() {
+        for (index, (_, reply, body)) in
+            requests.iter().enumerate().filter(|(_, (_, reply, _))| stored.contains(reply))
         {
-            assert!(
-                requests[index + 1..].iter().all(|(held, _)| held.contains(reply)),
-                "{reply} was bought again"
-            );
+            // Later turns hear no step, and a review asks each thing apart.
+            let is_aside = seat.starts_with("review-") || steps.contains(reply);
+            let repeats = |(held, _, again): &Asked| match is_aside {
+                true => again == body,
+                false => !held.contains(reply),
+            };
+            assert!(!requests[index + 1..].iter().any(repeats), "{reply} was bought again");
         }
     }
-    let (calls, unfinished) = (
-        asked.values().flatten().count(),
-        asked.values().flatten().filter(|(_, reply)| !stored.contains(reply)).count(),
-    );
-    println!(
-        "{kills} kills, {} marks acknowledged, {calls} model calls, {unfinished} of them in flight at a kill",
-        acknowledged.len()
-    );
+    let mut count = |what: String, count: usize| *counts.entry(what).or_default() += count;
+    count("texts acknowledged".into(), acknowledged.len());
+    for (seat, requests) in asked.iter() {
+        let cut_off = requests.iter().filter(|(_, reply, _)| !stored.contains(reply));
+        count(format!("calls in a {}", seat.split('-').next().unwrap()), requests.len());
+        count("calls in flight at a kill".into(), cut_off.count());
+    }
 }
 
 /// The disk fills while the model is answering.

@@ -172,7 +172,7 @@ impl ConfigFile {
         entries.map(read).collect()
     }
 
-    fn read(&mut self, text: &str) {
+    pub fn read(&mut self, text: &str) {
         let document = match text.parse::<DocumentMut>() {
             Ok(document) => document,
             // The error's own text quotes the line, which may hold a key.

@@ -1,7 +1,7 @@
 //! Seats review a change, each alone. What they find is checked against the code and put together,
 //! and then another seat tries to refute each finding.
 
-mod answer;
+pub mod answer;
 pub mod events;
 pub mod group;
 pub mod locate;

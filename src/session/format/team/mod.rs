@@ -178,7 +178,7 @@ pub fn read_flags<'a>(pairs: impl Iterator<Item = &'a str>) -> Flags {
 }
 
 /// From the last line of a reply. One further up may be a quotation.
-fn flags_in(reply: &str) -> Flags {
+pub fn flags_in(reply: &str) -> Flags {
     let last = reply.lines().rfind(|line| line.contains(char::is_alphanumeric)).unwrap_or("");
     let line =
         last.trim_start_matches(|c: char| !c.is_alphanumeric()).split_at_checked(FLAGS_LINE.len());

@@ -1,5 +1,8 @@
 //! What must hold of each parser, whatever it is given. The targets in `tests/fuzz` call these.
 
+mod files;
+mod replies;
+
 use std::collections::HashSet;
 
 use crate::base::event::Ledger;
@@ -9,10 +12,12 @@ use crate::log;
 use crate::log::{Log, Record, salvage};
 use crate::persona::{frontmatter, with_field};
 use crate::projection::{Folded, decode, html, meta, transcript};
-pub use crate::provider::fuzzing::{cli_output, stream};
+pub use crate::provider::fuzzing::{cli_output, complaint, stream};
 use crate::session::format::moderated::steering;
 use crate::session::{Message, SeatMove, SeatSpec, Session, unique_names};
 use crate::workspace::WorkspaceState;
+pub use files::{cases, credentials, settings_file, yaml_file};
+pub use replies::{diff, reply};
 
 pub fn log_lines(bytes: &[u8]) {
     let mut records = Vec::new();
@@ -114,6 +119,13 @@ fn every_kept_input_passes() {
         ("seat_spec", seat_spec),
         ("next_line", next_line),
         ("env_file", env_file),
+        ("cases", cases),
+        ("complaint", complaint),
+        ("credentials", credentials),
+        ("diff", diff),
+        ("reply", reply),
+        ("settings_file", settings_file),
+        ("yaml_file", yaml_file),
     ];
     for (name, check) in targets {
         for file in
