@@ -52,7 +52,7 @@ fn each_build_goes_on_with_what_the_other_began() {
     for first in [true, false] {
         let (start, go_on) =
             (|args: &[&str]| both.by(first, args), |args: &[&str]| both.by(!first, args));
-        for format in ["collaboration", "debate"] {
+        for format in ["rotation", "debate"] {
             start(&[
                 "discuss",
                 "Raise?",
@@ -169,7 +169,7 @@ fn the_released_build_refuses_by_name_only_the_sessions_that_use_something_new()
     both.old(&["signal", "send", "qa", "Ready."]);
     both.old(&["backlog", "create", "Test the retry"]);
     both.old(&["rm", "last", "--yes"]);
-    assert_eq!(column(&both.old(&["backlog", "list"])["tickets"], "title").len(), 2);
+    assert_eq!(column(&both.old(&["backlog", "list"]), "title").len(), 2);
     assert_eq!(column(&new.run_json(&["inbox", "--agent", "qa"])["signals"], "sender"), ["owner"]);
     new.run(&["verify"]);
 }
