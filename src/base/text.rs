@@ -144,6 +144,19 @@ pub fn is_spelt_alike(one: &str, other: &str) -> bool {
     letters(one).next().is_some() && letters(one).eq(letters(other))
 }
 
+/// Why a file that does not parse fails at `line`, if that comes of pasting it from a page or a chat.
+pub fn pasting_mistake(file: &str, line: usize) -> Option<&'static str> {
+    // A parser may notice it only on the next line.
+    let mut around = file.lines().take(line).skip(line.saturating_sub(2));
+    around.find_map(|text| match text {
+        _ if text.starts_with("```") => {
+            Some("it has a Markdown fence, so delete the lines with ```")
+        }
+        _ if text.contains('\u{a0}') => Some("it has a no-break space, so type its spaces again"),
+        _ => None,
+    })
+}
+
 /// Such as `1 turn` or `3 turns`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {

@@ -40,11 +40,12 @@ fn unreadable(yaml: &str, error: &yaml_serde::Error) -> Fault {
     let (said, line) = (error.to_string(), error.location().map_or(1, |it| it.line()));
     let repeated =
         said.split_once("duplicate entry with key \"").and_then(|(_, rest)| rest.split('"').next());
-    match repeated {
-        Some(name) => {
+    match (repeated, text::pasting_mistake(yaml, line)) {
+        (None, Some(why)) => Fault { line, why: format!("This is not YAML: {why}.") },
+        (Some(name), _) => {
             Fault { line: line_of(yaml, name), why: format!("`{name}` is given twice. Keep one.") }
         }
-        None => Fault {
+        (None, None) => Fault {
             line,
             why: format!(
                 "This is not YAML: {}. Indent with spaces, and put quotes around a text that has `: ` in it or starts with `{{{{` or `*`.",

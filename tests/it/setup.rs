@@ -164,3 +164,17 @@ fn blanks_that_editors_leave_reach_no_model_and_another_encoding_is_named() {
         &["doubter.md", "not UTF-8"],
     );
 }
+
+#[test]
+fn a_file_that_was_pasted_badly_is_refused_with_the_cause() {
+    let sandbox = Sandbox::new();
+    for (yaml, toml, cause) in [
+        ("```yaml\ntable: decide\n```", "```toml\nmodel = \"x\"\n```", "Markdown fence"),
+        ("topic:\u{a0}Well?\ntable: decide", "model =\u{a0}\"x\"", "no-break space"),
+    ] {
+        sandbox.write(".claude/roundtable/triggers/job.yaml", yaml);
+        sandbox.write(".codex/config.toml", toml);
+        assert_has(&sandbox.fail(&["trigger", "show", "job"]), &["job.yaml:", cause]);
+        assert_has(&sandbox.fail(&["init", "--host", "codex"]), &["line 1", cause]);
+    }
+}

@@ -175,17 +175,8 @@ impl ConfigFile {
     pub fn read(&mut self, text: &str) {
         let document = match text.parse::<DocumentMut>() {
             Ok(document) => document,
-            // The error's own text quotes the line, which may hold a key.
             Err(error) => {
-                let before =
-                    &text[..text.floor_char_boundary(error.span().map_or(0, |at| at.start))];
-                let line = before.matches('\n').count() + 1;
-                let why = match text.lines().nth(line - 1) {
-                    Some(pasted) if pasted.contains('\u{a0}') => {
-                        "it has a no-break space, so type its spaces again".into()
-                    }
-                    _ => text::one_line(error.message(), 200),
-                };
+                let (line, why) = toml_fault(text, &error);
                 return self.names.problems.push(format!(
                     "{}:{line} is not TOML, so none of the file is used: {why}.",
                     self.path
@@ -283,6 +274,14 @@ pub(super) fn as_written(item: &Item) -> String {
 }
 
 /// And not a key that was pasted in its place.
+/// The line and the cause. The error's own text quotes the line, which may hold a key.
+pub fn toml_fault(toml: &str, error: &toml_edit::TomlError) -> (usize, String) {
+    let before = &toml[..toml.floor_char_boundary(error.span().map_or(0, |at| at.start))];
+    let line = before.matches('\n').count() + 1;
+    let why = text::pasting_mistake(toml, line).unwrap_or(error.message());
+    (line, text::one_line(why, 200))
+}
+
 pub(super) fn is_variable_name(name: &str) -> bool {
     let is_word = |word: &str| word.len() < 20 && word.matches(char::is_numeric).count() < 3;
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

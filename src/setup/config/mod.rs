@@ -17,7 +17,7 @@ use camino::Utf8PathBuf;
 pub use connections::{
     Connection, ConnectionKind, DATABASE_PREFIX, Database, Location, SshHost, Target,
 };
-pub use endpoints::ConfigFile;
+pub use endpoints::{ConfigFile, toml_fault};
 pub use env::Env;
 pub use places::{Places, slashed};
 pub use secrets::{Secrets, describe_key};

@@ -4,6 +4,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 
 use super::{Entry, SERVER, ServerCommand, TIMEOUT_SECONDS, TOOLSETS, is_remote};
 use crate::model::Provider;
+use crate::setup::config::toml_fault;
 
 pub const APPROVAL: &str = "default_tools_approval_mode";
 
@@ -22,9 +23,10 @@ pub fn sets_approval(text: &str) -> bool {
 }
 
 pub fn register(old: &str, wanted: &ServerCommand) -> Result<String, String> {
-    let mut settings: DocumentMut = old
-        .parse()
-        .map_err(|error: toml_edit::TomlError| format!("it is not TOML ({})", error.message()))?;
+    let mut settings: DocumentMut = old.parse().map_err(|error| {
+        let (line, why) = toml_fault(old, &error);
+        format!("its line {line} is not TOML ({why})")
+    })?;
     let mut implicit = Table::new();
     implicit.set_implicit(true);
     let servers = settings.entry("mcp_servers").or_insert(Item::Table(implicit));
