@@ -8,11 +8,9 @@ use crate::{history, peers};
 
 const RUNS: usize = 21;
 
-fn first_reply_millis(command: impl Fn() -> Command) -> f64 {
-    median(RUNS, || {
-        let (command, mut server) = (command(), None);
-        millis(|| server = Some(Wire::to(command)))
-    })
+fn first_reply_millis(command: Command) -> f64 {
+    let mut server = None;
+    millis(|| server = Some(Wire::to(command)))
 }
 
 fn mib_after_listing(command: Command) -> f64 {
@@ -23,11 +21,22 @@ fn mib_after_listing(command: Command) -> f64 {
 }
 
 pub fn run() {
-    let sandbox = history::store_of(10_000);
+    let mut sandbox = history::store_of(10_000);
+    // As it is installed. What the linker has only just written is mapped in larger pieces.
+    let installed = sandbox.root.join("bin/roundtable");
+    std::fs::copy(&sandbox.binary, &installed).unwrap();
+    sandbox.binary = installed;
     let (ours, theirs) = (|| sandbox.command(&[]), peers::memory_server(&sandbox));
-    let (millis, mib) = (first_reply_millis(&theirs), mib_after_listing(theirs()));
+    // In turns, since the machine's speed drifts.
+    let mut own_times = Vec::new();
+    let millis = median(RUNS, || {
+        own_times.push(first_reply_millis(ours()));
+        first_reply_millis(theirs())
+    });
+    let (own_millis, mib) =
+        (median(RUNS, || own_times.pop().unwrap()), mib_after_listing(theirs()));
     show("server-memory: spawn to first reply", millis, "ms");
-    hold("spawn to first reply, 10,000 sessions", first_reply_millis(ours), "ms", millis / 80.0);
+    hold("spawn to first reply, 10,000 sessions", own_millis, "ms", millis / 80.0);
     show("server-memory: memory after tools/list", mib, "MiB");
     hold("memory after tools/list", mib_after_listing(ours()), "MiB", mib / 6.0);
 }

@@ -144,6 +144,12 @@ impl Confined {
     /// Opens what the first `depth` parts name in one system call. `None` leaves it to the walk,
     /// which also says what is wrong.
     fn open_at_once(&self, depth: usize, opening: Opening) -> Option<io::Result<File>> {
+        if depth == usize::MAX
+            && self.path.as_str().starts_with(self.anchor.as_str())
+            && !self.path.as_str().contains("..")
+        {
+            return super::linkless::open(&self.path, opening);
+        }
         let mut path = self.anchor.to_path_buf();
         for (_, name) in self.steps().take_while(|(at, _)| *at <= depth) {
             if name == ".." {
@@ -264,8 +270,14 @@ impl Confined {
         found.doing("read", &self.path)
     }
 
+    /// Only for telling whether a file has changed: to take one system call, it follows a link on
+    /// the way. Whoever then opens the file is refused.
+    pub fn glance(&self) -> Option<Metadata> {
+        self.path.symlink_metadata().ok().map(Metadata::from_just_metadata)
+    }
+
     pub fn stamp(&self) -> Option<Stamp> {
-        self.metadata().ok().as_ref().map(Stamp::from)
+        self.glance().as_ref().map(Stamp::from)
     }
 
     pub fn exists(&self) -> bool {

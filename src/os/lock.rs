@@ -85,8 +85,8 @@ impl Lock {
     /// Whether the path still names the locked file. `git clean` may have deleted it, and then
     /// it excludes nobody.
     pub fn is_intact(&self) -> bool {
-        match (Metadata::from_file(&self.file), self.path.metadata()) {
-            (Ok(held), Ok(named)) => same_file(&held, &named),
+        match (Metadata::from_file(&self.file), self.path.glance()) {
+            (Ok(held), Some(named)) => same_file(&held, &named),
             _ => false,
         }
     }

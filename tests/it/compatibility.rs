@@ -6,50 +6,25 @@ use std::path::Path;
 
 use crate::support::*;
 
-/// `tests/fixtures/format-1` is never rewritten. A new type of event gets a new log in it.
-fn frozen_store() -> Sandbox {
-    let (sandbox, frozen) = (Sandbox::new(), Sandbox::fixture("format-1"));
-    for (path, text) in Sandbox::files(&frozen) {
-        sandbox.write(sandbox.store().join(path.strip_prefix(&frozen).unwrap()), text);
+/// A frozen store is never rewritten. A new type of event gets a new one.
+const FROZEN: [(&str, &str); 2] =
+    [("format-1", "format-1.turns.jsonl"), ("format-1-later/store", "format-1-later.turns.jsonl")];
+
+fn copy_of(fixture: &str) -> Sandbox {
+    let (sandbox, frozen) = (Sandbox::new(), Sandbox::fixture(fixture));
+    for path in Sandbox::files(&frozen).into_keys() {
+        sandbox.write(
+            sandbox.store().join(path.strip_prefix(&frozen).unwrap()),
+            fs::read(&path).unwrap(),
+        );
     }
     sandbox
 }
 
 #[test]
-fn the_frozen_store_has_every_released_type_of_event() {
-    let unreleased = [
-        "connection_used",
-        "files_attached",
-        "critique_planned",
-        "tools_lent",
-        "step_taken",
-        "tool_answered",
-        "media_attached",
-        "seats_retried",
-        "change_taken",
-        "findings_raised",
-        "findings_checked",
-        "verdict_given",
-        "review_concluded",
-        "team_copied",
-        "flags_reported",
-        "check_finished",
-        "table_finished",
-        "team_concluded",
-        "title_set",
-        "trigger_armed",
-        "trigger_paused",
-        "trigger_deleted",
-        "fire_claimed",
-        "fire_skipped",
-        "fire_resumed",
-        "fire_ended",
-        "finding_dismissed",
-        "finding_restored",
-        "idea_added",
-        "mockup_published",
-    ];
-    let logs: String = Sandbox::files(&Sandbox::fixture("format-1")).into_values().collect();
+fn the_frozen_stores_have_every_type_of_event() {
+    let frozen = ["format-1", "format-1-later"].map(|name| Sandbox::files(&Sandbox::fixture(name)));
+    let logs: String = frozen.into_iter().flat_map(|files| files.into_values()).collect();
     let source: String =
         Sandbox::files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).into_values().collect();
     let declarations =
@@ -61,13 +36,16 @@ fn the_frozen_store_has_every_released_type_of_event() {
         Vec::from_iter(
             types.into_iter().filter(|name| !logs.contains(&format!("\"type\":\"{name}\"")))
         ),
-        unreleased
+        [""; 0]
     );
 }
 
 #[test]
-fn the_frozen_store_opens_whole_and_gives_the_same_requests() {
-    let sandbox = frozen_store();
+fn each_frozen_store_opens_whole_and_gives_the_same_requests() {
+    FROZEN.into_iter().for_each(|(store, turns)| assert_same_requests(&copy_of(store), turns));
+}
+
+fn assert_same_requests(sandbox: &Sandbox, recorded: &str) {
     sandbox.run(&["verify"]);
     let ids = roundtable::Store::open(sandbox.store()).unwrap().session_ids().unwrap();
     let turns: Vec<Value> = ids
@@ -79,8 +57,7 @@ fn the_frozen_store_opens_whole_and_gives_the_same_requests() {
                 .clone()
         })
         .collect();
-    let expected =
-        json_lines(&fs::read_to_string(Sandbox::fixture("format-1.turns.jsonl")).unwrap());
+    let expected = json_lines(&fs::read_to_string(Sandbox::fixture(recorded)).unwrap());
     for key in ["seq", "seat", "reply", "system", "messages"] {
         assert_eq!(column(&turns.clone().into(), key), column(&expected, key));
     }
@@ -88,7 +65,7 @@ fn the_frozen_store_opens_whole_and_gives_the_same_requests() {
 
 #[test]
 fn the_frozen_store_keeps_its_inboxes_backlog_and_bills_and_goes_on() {
-    let sandbox = frozen_store();
+    let sandbox = copy_of("format-1");
     let mut qa = sandbox.serve_as("qa");
     assert!(qa.previews().contains(&"The build is ready, again.".into()));
     assert_eq!(column(&qa.json("agents_read_inbox", json!({}))["messages"], "body"), ["Unread."]);
@@ -107,6 +84,29 @@ fn the_frozen_store_keeps_its_inboxes_backlog_and_bills_and_goes_on() {
     sandbox.run(&["continue", &open, "--seat", "cfo=ollama", "--seat", "skeptic=ollama"]);
     assert_eq!(sandbox.replies(&open).last().unwrap(), "reply 1");
     sandbox.run(&["verify"]);
+}
+
+#[test]
+fn the_later_frozen_store_keeps_its_ideas_and_the_user_keeps_their_own_logs() {
+    let sandbox = copy_of("format-1-later/store");
+    assert_has(&sandbox.run(&["ideas"]), &["Try debt", "tkt-01mb7k71p2hh0p5cfds0f8xe3x"]);
+    let triggers = [("resumed", "completed", 1), ("paused", "failed", 3)];
+    for (name, ..) in triggers {
+        sandbox.run(&[
+            "trigger", "save", name, "--table", "decide", "--topic", "Go?", "--every", "1h",
+        ]);
+    }
+    let mut home = Sandbox::files(&sandbox.root.join("home")).into_keys();
+    let log = home.find(|path| path.ends_with("paused.jsonl")).unwrap();
+    let (own, frozen) = (log.ancestors().nth(2).unwrap(), Sandbox::fixture("format-1-later/own"));
+    for (path, text) in Sandbox::files(&frozen) {
+        sandbox.write(own.join(path.strip_prefix(&frozen).unwrap()), text);
+    }
+    for (name, outcome, count) in triggers {
+        let fires = column(&sandbox.run_json(&["trigger", "show", name])["fires"], "outcome");
+        assert_eq!(fires.iter().filter(|it| *it == outcome).count(), count, "{fires:?}");
+    }
+    assert_has(&sandbox.run(&["connections", "log"]), &["db:sales", "SELECT 7"]);
 }
 
 fn add_flags(sandbox: &Sandbox, command: &[&str], surface: &mut BTreeSet<String>) {

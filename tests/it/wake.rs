@@ -124,7 +124,7 @@ fn past_the_limit_a_signal_waits_in_the_inbox() {
 fn codex_is_sent_the_notice_in_its_window_and_told_if_that_fails() {
     let sandbox = with_wakes();
     let codex = sandbox.root.join("bin/codex");
-    sandbox.write(&codex, "#!/bin/sh\necho \"$*\" >>../queued\n! [ -e ../broken ] || { echo No daemon >&2; exit 1; }\n");
+    sandbox.write(&codex, "#!/bin/sh\n! [ -e ../broken ] || status=1\necho \"$*\" >>../queued\necho No daemon >&2\nexit $status\n");
     std::fs::set_permissions(&codex, PermissionsExt::from_mode(0o755)).unwrap();
     let mut client = sandbox.serve_as("coder");
     let mut call = |turn: Value| {
