@@ -91,7 +91,9 @@ impl Shell {
     pub(super) fn wake(&mut self) -> Result<()> {
         let config = &self.engine.config;
         if config.wakes_per_hour == 0 {
-            tell("Wake-ups are off. Set ROUNDTABLE_WAKE=1 in roundtable's .env.");
+            tell(
+                "Wake-ups are off. They need ROUNDTABLE_WAKE=1 in roundtable's .env, and a limit above 0.",
+            );
             return Ok(());
         }
         // `claude -p` and the SDK wait for every hook, so this one would hang them.
@@ -100,7 +102,7 @@ impl Shell {
         let Some(window) = self.window_of(&hook_input()).filter(|_| !is_scripted) else {
             return Ok(());
         };
-        let (inboxes, actor) = (&self.engine.inboxes, |window: &Window| self.actor_in(window));
+        let (inboxes, actor) = (&self.engine.inboxes, || self.actor_in(&window));
         let Some(sleeper) = inboxes.watch_window(&window, &actor)? else { return Ok(()) };
         let notice = inboxes.await_wake(&self.caller, &sleeper)?;
         drop(sleeper);

@@ -10,8 +10,14 @@ const ROUTES: [(&str, [&str; 2]); 4] = [
     ("Hold a discussion", ["discuss", "start_collaboration"]),
     ("Hand work to another agent", ["hand_over", "memory_add with `signal`"]),
 ];
+/// What errors say to every face, and the tool that it takes here.
+const ADVICE: [(&str, &str); 3] = [
+    ("the sessions to see", "session_search"),
+    ("the personas to see", "list_personas"),
+    ("stop it first", "session_stop"),
+];
 const INTRODUCTION: &str = "Every turn is saved in the project: after an error or a restart, \
-                            continue a session rather than starting it again. Wherever an id is \
+                            continue a session rather than starting it again. Wherever its id is \
                             taken, so is a unique ending of it, or `last`.";
 
 /// Codex shows only 247 characters of the first line, and Claude Code 2,048 in all.
@@ -38,7 +44,10 @@ pub fn how_to_enable(connection: &Connection, tool: &str) -> Option<String> {
 pub fn notice_of_missing_tool(connection: &Connection, advice: &str) -> Option<String> {
     let words = advice.split(|c: char| !c.is_ascii_lowercase() && c != '_');
     // Names without an underscore are also plain words.
-    words.filter(|word| word.contains('_')).find_map(|tool| {
+    let named = words.filter(|word| word.contains('_'));
+    let meant =
+        ADVICE.into_iter().filter(|(words, _)| advice.contains(words)).map(|(_, tool)| tool);
+    named.chain(meant).find_map(|tool| {
         Some(format!("{tool} is off. The user can {}.", how_to_enable(connection, tool)?))
     })
 }

@@ -116,4 +116,13 @@ fn a_toolset_that_is_off_can_be_found() {
     let teams = off.as_array().unwrap().iter().find(|it| it["toolset"] == "teams").unwrap();
     assert_has(&teams.to_string(), &["team_start_run", "through steps", "ROUNDTABLE_TOOLSETS"]);
     assert_has(&client.error("session_fork", json!({})), &["`core,sessions`"]);
+    sandbox.model.script([Act::Hold]);
+    client.json("discuss", pair(json!({"background": true})));
+    for (tool, arguments, needed) in [
+        ("session_get", json!({"session_id": "nothing"}), "session_search is off"),
+        ("discuss", pair(json!({"agents": "cfo,nobody"})), "list_personas is off"),
+        ("session_continue", json!({"session_id": "last"}), "session_stop is off"),
+    ] {
+        assert_has(&client.call(tool, arguments).notices, &[needed]);
+    }
 }

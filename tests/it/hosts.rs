@@ -122,3 +122,33 @@ fn codex_is_told_what_to_allow_and_it_is_written_only_if_asked() {
     assert_has(&sandbox.read(".codex/config.toml"), &[setting]);
     assert_has(&sandbox.fail(&["init", "--host", "zed", "--allow-calls"]), &["--host codex"]);
 }
+
+#[test]
+fn an_entry_that_changes_keeps_its_comments_and_what_starts_it() {
+    let sandbox = on_path();
+    let codex = "[mcp_servers.agent-roundtable]\n# one\ncommand = \"/opt/roundtable\" # two\n# three\n\
+                 args = [\n  \"serve\", # four\n  \"--store\", \"old\",\n]\ndefault_tools_approval_mode = \"prompt\" # five\n";
+    sandbox.write(".codex/config.toml", codex);
+    let wrapped = r#"{"command": "op", "args": ["run", /* six */ "--", "roundtable", "serve"]}"#;
+    sandbox.write(".mcp.json", format!(r#"{{"mcpServers": {{"agent-roundtable": {wrapped}}}}}"#));
+    sandbox.write(
+        ".cursor/mcp.json",
+        r#"{"mcpServers": {"agent-roundtable": {"command": "node", "args": ["old.js"]}}}"#,
+    );
+    let mut init = sandbox.spawn(&[
+        "init",
+        "--host",
+        "codex,claude,cursor",
+        "--store",
+        "team",
+        "--allow-calls",
+    ]);
+    assert_has(&init.expect_exit(0).stderr(), &["mcp.json no longer starts `node old.js`"]);
+    let changed = codex.replace("/opt/", "").replace("old", "team").replace("prompt", "approve");
+    assert_has(&sandbox.read(".codex/config.toml"), &[&changed]);
+    let claude: String = sandbox.read(".mcp.json").split_whitespace().collect();
+    assert_has(
+        &claude,
+        &[r#""op","args":["run",/*six*/"--","roundtable","serve","--store","team"]"#],
+    );
+}

@@ -58,11 +58,19 @@ fn a_window_wakes_with_a_fixed_notice_and_its_hook_still_tells_the_news() {
 }
 
 #[test]
-fn nothing_waits_where_it_is_off_unattended_or_has_no_store() {
+fn a_window_in_a_project_with_no_store_wakes_for_its_first_signal() {
     let mut sandbox = Sandbox::new();
     sandbox.set("ROUNDTABLE_WAKE", "1");
-    assert_eq!(watcher(&sandbox, "one").expect_exit(0).stdout(), "");
+    let mut watcher = watcher(&sandbox, "one");
+    eventually("it watches", || !Sandbox::files(&sandbox.root.join("home")).is_empty());
     assert!(!sandbox.store().exists());
+    send(&sandbox, "claude-code");
+    assert_has(&watcher.expect_exit(0).stdout(), &[NOTICE]);
+}
+
+#[test]
+fn nothing_waits_where_it_is_off_unattended_or_gone() {
+    let mut sandbox = with_wakes();
     send(&sandbox, "claude-code");
     sandbox.set("CLAUDE_CODE_ENTRYPOINT", "sdk-cli");
     assert_eq!(watcher(&sandbox, "one").expect_exit(0).stdout(), "");
@@ -86,7 +94,7 @@ fn a_window_has_one_watcher() {
 }
 
 #[test]
-fn what_git_brought_or_the_window_has_heard_wakes_nobody() {
+fn what_git_brought_or_any_window_has_heard_wakes_nobody() {
     let (stranger, sandbox) = (with_wakes(), with_wakes());
     let brought = send(&stranger, "claude-code");
     let log = ".roundtable/collections/project.jsonl";
@@ -94,14 +102,14 @@ fn what_git_brought_or_the_window_has_heard_wakes_nobody() {
     let heard = send(&sandbox, "claude-code");
     hook(&sandbox, "--hook", json!({"session_id": "one"})).expect_exit(0);
 
-    let mut same = watcher(&sandbox, "one");
+    let read = send(&sandbox, "claude-code");
+    sandbox.serve_as("claude-code").check();
+
+    let mut other = watcher(&sandbox, "two");
     let new = send(&sandbox, "claude-code");
-    same.expect_exit(0);
+    other.expect_exit(0);
     assert_has(&counted(&sandbox), &[&id_in(&new)]);
-    assert_lacks(&counted(&sandbox), &[&id_in(&heard)]);
-    watcher(&sandbox, "two").expect_exit(0);
-    assert_has(&counted(&sandbox), &[&id_in(&heard)]);
-    assert_lacks(&counted(&sandbox), &[&id_in(&brought)]);
+    assert_lacks(&counted(&sandbox), &[&id_in(&brought), &id_in(&heard), &id_in(&read)]);
 }
 
 #[test]
@@ -126,7 +134,7 @@ fn codex_is_sent_the_notice_in_its_window_and_told_if_that_fails() {
     let codex = sandbox.root.join("bin/codex");
     sandbox.write(&codex, "#!/bin/sh\n! [ -e ../broken ] || status=1\necho \"$*\" >>../queued\necho No daemon >&2\nexit $status\n");
     std::fs::set_permissions(&codex, PermissionsExt::from_mode(0o755)).unwrap();
-    let mut client = sandbox.serve_as("coder");
+    let mut client = sandbox.serve_as("coder-mcp-client");
     let mut call = |turn: Value| {
         let params = json!({"name": "list_meetings", "_meta": {"x-codex-turn-metadata": turn}});
         let request =
@@ -138,12 +146,14 @@ fn codex_is_sent_the_notice_in_its_window_and_told_if_that_fails() {
     call(json!({"thread_id": "01a2-bb", "thread_source": "subagent"}));
     call(json!({"thread_id": "01a2-cc", "thread_source": "user", "turn_trigger": "exec"}));
     let queued = || std::fs::read_to_string(sandbox.root.join("queued")).unwrap_or_default();
-    send(&sandbox, "coder");
+    let misspelt = sandbox.run_json(&["signal", "send", "coder", "Go."]);
+    assert_has(&string(&misspelt["warning"]), &["Did you mean coder-mcp-client?"]);
+    send(&sandbox, "coder-mcp-client");
     eventually("it is queued", || queued().ends_with('\n'));
     assert!(queued().starts_with(&format!("queue --thread=01a2-aa --message {NOTICE}")));
 
     sandbox.write("../broken", "");
-    send(&sandbox, "coder");
+    send(&sandbox, "coder-mcp-client");
     // A call would tell it the news, and so leave nothing to wake it for.
     eventually("it is tried", || queued().lines().count() == 2);
     eventually("it is told", || {

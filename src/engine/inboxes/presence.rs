@@ -149,7 +149,7 @@ impl Inboxes {
             }
             Ok((self.logs.with_new_ids([AgentJoined {}.into()]), ()))
         })?;
-        if actor != caller.actor
+        if actor.address() != caller.actor.address()
             && self.present().iter().any(|other| other.actor.address() == actor.address())
         {
             caller.notify(format!(
@@ -194,12 +194,14 @@ impl Inboxes {
         inbox.retain(|id| !told.contains(&id));
         if !inbox.is_empty() {
             write(&self.told_file(&caller.actor, window), &pending);
+            self.note_as_heard(&caller.actor, inbox.pending());
         }
         Ok(inbox)
     }
 
     /// So that the window's hook does not announce what its agent has sent or seen.
     pub fn mark_told(&self, actor: &Actor, window: &Window, ids: &[Ulid]) {
+        self.note_as_heard(actor, ids.iter().copied());
         if window.id.is_some() && !ids.is_empty() {
             let mut told = self.told(actor, window);
             told.extend(ids);
@@ -207,7 +209,7 @@ impl Inboxes {
         }
     }
 
-    pub(super) fn told(&self, actor: &Actor, window: &Window) -> BTreeSet<Ulid> {
+    fn told(&self, actor: &Actor, window: &Window) -> BTreeSet<Ulid> {
         read(&self.told_file(actor, window)).unwrap_or_default()
     }
 

@@ -49,7 +49,12 @@ impl Inboxes {
         if is_own_person || known.iter().any(|known| known.overlaps(recipient)) || is_own_email() {
             return None;
         }
-        let near = text::near_names(agent.unwrap_or(""), known.iter().filter_map(Address::agent));
+        let names = || known.iter().filter_map(Address::agent);
+        let mut near = text::near_names(agent.unwrap_or(""), names());
+        // Hosts have longer names than people use, such as codex-mcp-client.
+        let is_longer =
+            |name: &&str| name.split_once('-').is_some_and(|(first, _)| Some(first) == agent);
+        near.extend(names().find(is_longer).filter(|name| !near.contains(name)));
         let suggestion = if near.is_empty() {
             String::new()
         } else {

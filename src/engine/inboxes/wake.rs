@@ -3,6 +3,7 @@
 //! Git may bring a signal from anyone, and a wake-up starts a paid turn. So a sender on this
 //! machine leaves a mark that git cannot bring, and only what has a mark wakes.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tracing::warn;
@@ -10,6 +11,7 @@ use ulid::Ulid;
 
 use super::Inboxes;
 use super::presence::{read, write};
+use crate::approval::digest;
 use crate::base::identity::Actor;
 use crate::base::time::Time;
 use crate::collection::event::Event;
@@ -36,59 +38,46 @@ const LAST_NOTICE: &str = " This is the last wake-up that your limit allows for 
 pub trait Sleeper {
     /// `None` once it has gone.
     fn actor(&self) -> Option<Actor>;
-    fn has_heard_of(&self, id: Ulid) -> bool;
+
+    /// Beyond what is noted for its name.
+    fn has_heard_of(&self, _: Ulid) -> bool {
+        false
+    }
 }
 
 /// A host's window, as its hook sees it.
 pub struct SleepingWindow<'a> {
-    inboxes: &'a Inboxes,
-    /// Where each run of the hook leaves the window's id, which changes when it is cleared.
-    latest_id: Confined,
-    host_pid: Option<u32>,
-    actor: &'a dyn Fn(&Window) -> Actor,
-    _only_watcher: Lock,
+    window: &'a Window,
+    actor: &'a dyn Fn() -> Actor,
+    only_watcher: Lock,
 }
 
-impl SleepingWindow<'_> {
-    fn window(&self) -> Window {
-        Window { id: read(&self.latest_id), host_pid: self.host_pid }
+impl Drop for SleepingWindow<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = self.only_watcher.delete_file() {
+            warn!(%error, "a lock file was left");
+        }
     }
 }
 
 impl Sleeper for SleepingWindow<'_> {
     fn actor(&self) -> Option<Actor> {
-        self.host_pid.is_none_or(crate::child::is_alive).then(|| (self.actor)(&self.window()))
-    }
-
-    fn has_heard_of(&self, id: Ulid) -> bool {
-        let window = self.window();
-        self.inboxes.told(&(self.actor)(&window), &window).contains(&id)
+        self.window.host_pid.is_none_or(crate::child::is_alive).then(self.actor)
     }
 }
 
 impl Inboxes {
-    /// `None` if wake-ups are off, the project has no store, or the window has a watcher already.
+    /// `None` if the window has a watcher already.
     pub fn watch_window<'a>(
-        &'a self,
-        window: &Window,
-        actor: &'a dyn Fn(&Window) -> Actor,
+        &self,
+        window: &'a Window,
+        actor: &'a dyn Fn() -> Actor,
     ) -> Result<Option<SleepingWindow<'a>>> {
-        if self.config.wakes_per_hour == 0 || !self.logs.store().is_in_use() {
-            return Ok(None);
-        }
-        let latest_id = match window.host_pid {
-            Some(pid) => self.keyed("wake/windows", &pid),
-            None => self.keyed("wake/windows", &window.id),
-        };
-        write(&latest_id, &window.id);
-        let lock = Lock::acquire(&latest_id.with_extension("lock"), Duration::ZERO)?;
-        Ok(lock.map(|lock| SleepingWindow {
-            inboxes: self,
-            latest_id,
-            host_pid: window.host_pid,
-            actor,
-            _only_watcher: lock,
-        }))
+        // A window gets a new id when it is cleared. The project may have no store yet.
+        let name = window.host_pid.map_or_else(|| digest(&window.id), |pid| pid.to_string());
+        let file = self.logs.own_folder()?.join(format!("watching/{name}.lock"));
+        let lock = Lock::acquire(&file, Duration::ZERO)?;
+        Ok(lock.map(|lock| SleepingWindow { window, actor, only_watcher: lock }))
     }
 
     /// What to wake it with. `None` once it has gone, or the caller has.
@@ -115,10 +104,11 @@ impl Inboxes {
         sleeper: &impl Sleeper,
     ) -> Result<Option<(Actor, Vec<Ulid>)>> {
         let Some(actor) = sleeper.actor() else { return Ok(None) };
-        let wakes: Wakes = read(&self.wakes_of(&actor)).unwrap_or_default();
+        let mut known = read::<Wakes>(&self.wakes_of(&actor)).unwrap_or_default().seen;
+        known.extend(read::<Vec<Ulid>>(&self.heard_by(&actor)).into_iter().flatten());
         let inbox = self.inbox(&Caller::like(caller, actor.clone()), None)?;
         let is_news = |id: &Ulid| {
-            !wakes.seen.contains(id) && self.mark_of(*id).exists() && !sleeper.has_heard_of(*id)
+            !known.contains(id) && self.mark_of(*id).exists() && !sleeper.has_heard_of(*id)
         };
         let news = Vec::from_iter(inbox.pending().filter(is_news));
         Ok((!news.is_empty()).then_some((actor, news)))
@@ -137,6 +127,17 @@ impl Inboxes {
         // A wake-up that cannot be counted has no limit, so it must not happen.
         path.replace(&json.doing("encode", path.shown())?, Durability::Buffered)?;
         Ok(wake.map(|wake| format!("{NOTICE}{}", if wake.is_last { LAST_NOTICE } else { "" })))
+    }
+
+    /// So that no other window of that name wakes for them, and takes the same work.
+    pub(super) fn note_as_heard(&self, actor: &Actor, ids: impl IntoIterator<Item = Ulid>) {
+        let is_marked = |id: &Ulid| self.mark_of(*id).exists();
+        let mut heard = BTreeSet::from_iter(ids.into_iter().filter(is_marked));
+        if !heard.is_empty() {
+            let path = self.heard_by(actor);
+            heard.extend(read::<Vec<Ulid>>(&path).into_iter().flatten().filter(is_marked));
+            write(&path, &heard);
+        }
     }
 
     /// Also removes the marks that are old.
@@ -176,6 +177,10 @@ impl Inboxes {
 
     fn last_watched(&self) -> Confined {
         self.logs.store().unstashed("wake/watched.json")
+    }
+
+    fn heard_by(&self, actor: &Actor) -> Confined {
+        self.keyed("wake/heard", &actor.address())
     }
 
     fn wakes_of(&self, actor: &Actor) -> Confined {

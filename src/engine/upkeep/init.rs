@@ -10,7 +10,7 @@ use crate::os::confined::Confined;
 use crate::os::disk;
 use crate::os::disk::{Durability, IoContext, ReadError};
 use crate::persona::Library;
-use crate::setup::hosts::{Host, ServerCommand};
+use crate::setup::hosts::{Host, ServerCommand, TOOLSETS};
 
 const PROGRAM: &str = "roundtable";
 const TOOLSETS_OF_A_NEW_PROJECT: &str = "core";
@@ -155,10 +155,20 @@ impl Upkeep {
             ))
         })?;
         host.advice_on_approval(&new).into_iter().for_each(|advice| caller.notify(advice));
-        if wanted.toolsets.as_deref() == Some(TOOLSETS_OF_A_NEW_PROJECT) && new != old {
-            caller.notify(
+        if let Some(other) = host.entry(&old).and_then(|entry| entry.other_program()) {
+            caller.notify(format!(
+                "The entry in {path} no longer starts `{}`.",
+                self.config.secrets.scrub(other)
+            ));
+        }
+        match &wanted.toolsets {
+            Some(_) if self.config.env.is_from_file(TOOLSETS) => caller.notify(format!(
+                "{TOOLSETS} is set in roundtable's .env, and wins over the host's entry."
+            )),
+            Some(few) if few == TOOLSETS_OF_A_NEW_PROJECT && new != old => caller.notify(
                 "Your agent gets the nine core tools. For the others, add --toolsets default.",
-            );
+            ),
+            _ => {}
         }
         Ok(HostEdit { path, old, new })
     }

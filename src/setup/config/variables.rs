@@ -17,6 +17,8 @@ const OWN: &[&str] = &[
     "BROWSER_ACCESS",
     "BUDGET_USD",
     "CALL",
+    "CLAUDE_PATH",
+    "CODEX_PATH",
     "CONFIG_FILE",
     "DEFAULT_AGENTS",
     "DETACHED",
@@ -24,6 +26,8 @@ const OWN: &[&str] = &[
     "ENV_FILE",
     "EXTRA_PATH",
     "FLOOR_TIMEOUT_MS",
+    "GEMINI_PATH",
+    "GH_PATH",
     "HUB_COMMANDS",
     "HUB_TRIGGERS",
     "IDLE_TIMEOUT_MS",
@@ -128,6 +132,13 @@ mod tests {
         ] {
             assert_eq!(nearest(name, &known()), meant, "{name}");
         }
+    }
+
+    #[test]
+    fn the_path_of_each_cli_is_known() {
+        let named =
+            |cli: Provider| (format!("ROUNDTABLE_{}_PATH", cli.name().to_uppercase()), "/a");
+        assert_eq!(misspelt(&Provider::CLIS.map(named).into_iter().collect(), |_| false), [""; 0]);
     }
 
     #[test]

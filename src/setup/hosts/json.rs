@@ -42,10 +42,19 @@ fn entry_in(settings: &Value, host: Host) -> &Value {
     keys(host, settings).iter().fold(settings, |holder, key| &holder[key])
 }
 
+/// Of a text, or of a list of them.
+fn words(value: &Value) -> Vec<String> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(Value::as_str).map(Into::into).collect()
+}
+
 pub fn entry(text: &str, host: Host) -> Option<Entry> {
     let settings = CstRootNode::parse(text, &DIALECT).ok()?.to_serde_value()?;
     let entry = Some(entry_in(&settings, host)).filter(|entry| entry.is_object())?;
-    Some(Entry { toolsets: entry[variables_key(host)][TOOLSETS].as_str().map(Into::into) })
+    Some(Entry {
+        words: [words(&entry["command"]), words(&entry["args"])].concat(),
+        toolsets: entry[variables_key(host)][TOOLSETS].as_str().map(Into::into),
+    })
 }
 
 pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String, String> {
@@ -60,9 +69,9 @@ pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String,
     if before.get("url").or(before.get("httpUrl")).is_some() {
         return Err(is_remote());
     }
-    let words = |list: &Value| -> Vec<String> {
-        list.as_array().into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
-    };
+    if before["command"].is_object() {
+        return Err("its `command` has keys of its own, as older versions wrote it".into());
+    }
     let (kind, timeout) = match host {
         Host::Claude | Host::Codex | Host::Gemini => (None, Some(TIMEOUT_SECONDS * 1000)),
         Host::Cursor | Host::ClaudeDesktop => (None, None),
@@ -71,13 +80,14 @@ pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String,
         Host::Zed => (None, Some(TIMEOUT_SECONDS)),
     };
     kind.into_iter().for_each(|kind| set(&server, "type", kind));
+    let old = [words(&before["command"]), words(&before["args"])].concat();
+    let (command, args) =
+        wanted.words(old.first().map(String::as_str), old.get(1..).unwrap_or_default());
     if host == Host::Opencode {
-        let old = words(&before["command"]);
-        let args = wanted.args(old.first().map(String::as_str), old.get(1..).unwrap_or_default());
-        set(&server, "command", [vec![wanted.command.clone()], args].concat());
+        set_list(&server, "command", &[vec![command.into()], args].concat());
     } else {
-        set(&server, "command", wanted.command.as_str());
-        set(&server, "args", wanted.args(before["command"].as_str(), &words(&before["args"])));
+        set(&server, "command", command);
+        set_list(&server, "args", &args);
     }
     if let Some(timeout) = timeout.filter(|_| before.get("timeout").is_none()) {
         set(&server, "timeout", timeout);
@@ -104,4 +114,21 @@ fn set(object: &CstObject, key: &str, value: impl Clone + Into<Value> + Into<Cst
         Some(old) => old.set_value(value.into()),
         None => _ = object.append(key, value.into()),
     }
+}
+
+/// Item by item, so that the comments among them stay.
+fn set_list(object: &CstObject, key: &str, items: &[String]) {
+    let Some(list) = object.array_value(key) else { return set(object, key, items.to_vec()) };
+    let old = list.elements();
+    for (at, item) in items.iter().enumerate() {
+        match old.get(at) {
+            Some(same) if same.to_serde_value().is_some_and(|it| it == *item) => {}
+            Some(other) => match other.as_string_lit() {
+                Some(text) => _ = text.replace_with(item.into()),
+                None => return set(object, key, items.to_vec()),
+            },
+            None => _ = list.append(item.into()),
+        }
+    }
+    old.into_iter().skip(items.len()).for_each(|extra| extra.remove());
 }

@@ -9,7 +9,7 @@ use super::config::Config;
 
 /// The name of the server that roundtable replaces, so that permission rules for that still hold.
 const SERVER: &str = "agent-roundtable";
-const TOOLSETS: &str = "ROUNDTABLE_TOOLSETS";
+pub const TOOLSETS: &str = "ROUNDTABLE_TOOLSETS";
 /// A blocking call may run many turns.
 const TIMEOUT_SECONDS: i64 = 3600;
 
@@ -40,15 +40,26 @@ pub struct ServerCommand {
 
 /// What a host's file says of the server already.
 pub struct Entry {
+    /// Its command, and then its arguments.
+    words: Vec<String>,
     pub toolsets: Option<String>,
 }
 
 impl ServerCommand {
-    /// An entry that starts roundtable already keeps its arguments, such as `--agent`.
-    fn args(&self, old_command: Option<&str>, old_args: &[String]) -> Vec<String> {
-        let is_ours =
-            old_command.is_some_and(|old| Utf8Path::new(old).file_stem() == Some("roundtable"));
-        let mut args = if is_ours { old_args.to_vec() } else { vec!["serve".into()] };
+    /// The command and its arguments. An entry that starts roundtable already keeps its arguments,
+    /// such as `--agent`, and any program that it is started through.
+    fn words<'a>(
+        &'a self,
+        old_command: Option<&'a str>,
+        old_args: &[String],
+    ) -> (&'a str, Vec<String>) {
+        let (command, mut args) = match old_command {
+            Some(old) if is_roundtable(old) => (self.command.as_str(), old_args.to_vec()),
+            Some(wrapper) if old_args.iter().any(|it| is_roundtable(it)) => {
+                (wrapper, old_args.to_vec())
+            }
+            _ => (self.command.as_str(), vec!["serve".into()]),
+        };
         for (flag, value) in &self.flags {
             args.retain(|arg| !arg.starts_with(&format!("{flag}=")));
             if *flag == "--project" && !args.iter().any(|arg| arg == "serve") {
@@ -57,7 +68,19 @@ impl ServerCommand {
             let at = args.iter().position(|arg| arg == flag).unwrap_or(args.len());
             args.splice(at..args.len().min(at + 2), [(*flag).into(), value.clone()]);
         }
-        args
+        (command, args)
+    }
+}
+
+fn is_roundtable(program: &str) -> bool {
+    Utf8Path::new(program).file_stem() == Some("roundtable")
+}
+
+impl Entry {
+    /// Its command line, if that is not roundtable's and so is to be replaced.
+    pub fn other_program(&self) -> Option<String> {
+        let is_other = !self.words.is_empty() && !self.words.iter().any(|it| is_roundtable(it));
+        is_other.then(|| self.words.join(" "))
     }
 }
 
@@ -127,7 +150,7 @@ impl Host {
 
     /// What its user needs to know of calls that nobody is there to approve.
     pub fn advice_on_approval(self, text: &str) -> Option<String> {
-        (self == Self::Codex && !toml::sets_approval(text)).then(|| {
+        (self == Self::Codex && !toml::allows_calls(text)).then(|| {
             format!(
                 "`codex exec` cancels each call that spends, since nobody can approve it. To \
                  allow them all, run this again with --allow-calls, which writes `{} = \

@@ -1,6 +1,6 @@
 //! Codex, whose settings are TOML.
 
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::{Entry, SERVER, ServerCommand, TIMEOUT_SECONDS, TOOLSETS, is_remote};
 use crate::model::Provider;
@@ -12,14 +12,22 @@ fn entry_in(text: &str) -> Option<Item> {
     text.parse::<DocumentMut>().ok()?.get("mcp_servers")?.get(SERVER).cloned()
 }
 
+/// Of a text, or of a list of them.
+fn words(item: Option<&Item>) -> Vec<String> {
+    let listed = item.and_then(Item::as_array).into_iter().flatten().filter_map(Value::as_str);
+    item.and_then(Item::as_str).into_iter().chain(listed).map(Into::into).collect()
+}
+
 pub fn entry(text: &str) -> Option<Entry> {
     let entry = entry_in(text)?;
     let toolsets = entry.get("env").and_then(|env| env.get(TOOLSETS)?.as_str());
-    Some(Entry { toolsets: toolsets.map(Into::into) })
+    let words = [words(entry.get("command")), words(entry.get("args"))].concat();
+    Some(Entry { words, toolsets: toolsets.map(Into::into) })
 }
 
-pub fn sets_approval(text: &str) -> bool {
-    entry_in(text).is_some_and(|entry| entry.get(APPROVAL).is_some())
+pub fn allows_calls(text: &str) -> bool {
+    entry_in(text)
+        .is_some_and(|entry| entry.get(APPROVAL).and_then(Item::as_str) == Some("approve"))
 }
 
 pub fn register(old: &str, wanted: &ServerCommand) -> Result<String, String> {
@@ -38,14 +46,12 @@ pub fn register(old: &str, wanted: &ServerCommand) -> Result<String, String> {
     if server.contains_key("url") {
         return Err(is_remote());
     }
-    let old_command = server.get("command").and_then(Item::as_str);
-    let old_args = server.get("args").and_then(Item::as_array).into_iter().flatten();
-    let old_args: Vec<String> = old_args.filter_map(|arg| arg.as_str()).map(Into::into).collect();
-    let args = wanted.args(old_command, &old_args);
-    if old_command != Some(&wanted.command) || args != old_args {
-        server.insert("command", value(&wanted.command));
-        server.insert("args", value(Array::from_iter(args)));
-    }
+    let old = [words(server.get("command")), words(server.get("args"))].concat();
+    let (command, args) =
+        wanted.words(old.first().map(String::as_str), old.get(1..).unwrap_or_default());
+    set(server.entry("command").or_insert(value("")), command);
+    let list = server.entry("args").or_insert(value(Array::new())).as_array_mut();
+    set_list(list.ok_or("its `args` is not a list")?, &args);
     server.entry("tool_timeout_sec").or_insert(value(TIMEOUT_SECONDS));
     // codex hands a server only the variables that are named here.
     let variables = Provider::key_variables().chain(["CODEX_HOME"]);
@@ -60,9 +66,31 @@ pub fn register(old: &str, wanted: &ServerCommand) -> Result<String, String> {
     Ok(settings.to_string())
 }
 
-/// A value that is right already keeps its comment.
 fn set(item: &mut Item, text: &str) {
-    if item.as_str() != Some(text) {
-        *item = value(text);
+    match item.as_value_mut() {
+        Some(old) => replace(old, text),
+        None => *item = value(text),
+    }
+}
+
+/// Item by item, so that the comments among them stay.
+fn set_list(list: &mut Array, items: &[String]) {
+    while list.len() > items.len() {
+        list.remove(items.len());
+    }
+    for (at, item) in items.iter().enumerate() {
+        match list.get_mut(at) {
+            Some(old) => replace(old, item),
+            None => list.push(item),
+        }
+    }
+}
+
+/// The comments around it stay.
+fn replace(old: &mut Value, text: &str) {
+    if old.as_str() != Some(text) {
+        let around = old.decor().clone();
+        *old = text.into();
+        *old.decor_mut() = around;
     }
 }
