@@ -344,11 +344,11 @@ impl Store {
         let trial = |entry: cap_std::fs::DirEntry| {
             Some((SessionKey { id: session_in(&entry)?, scope: Scope::Personal }, stamp(&entry)))
         };
-        self.evals()
-            .join("sessions")
-            .entries()?
-            .filter_map(|entry| entry.map(trial).transpose())
-            .collect()
+        let folder = self.evals().join("sessions");
+        let found = folder.entries()?.filter_map(|entry| entry.map(trial).transpose());
+        let mut trials = found.collect::<Result<Vec<_>, _>>()?;
+        trials.sort_by_key(|(at, _)| at.id);
+        Ok(trials)
     }
 
     pub fn salvage(&self) -> Confined {

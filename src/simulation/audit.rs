@@ -140,9 +140,12 @@ pub fn at_the_end(process: &Process) {
         }
         drop(view);
         match commands::run(process, "finish", Some(at.id), "") {
-            // Its approval was lost, and there is no real git to say that it was made here.
+            // A repaired log needs approval. So does one whose approval was lost, with no real git
+            // to say that it was made here.
             Err(Error::Waiting(_))
-                if process.engine.config.places.project.join(".git").exists() =>
+                if process.shared.with(|world| {
+                    world.counts.contains_key("repair") || world.project.join(".git").exists()
+                }) =>
             {
                 continue;
             }

@@ -126,6 +126,15 @@ impl World {
             return;
         }
         let session = self.session_of(seat);
+        // A review asks again, from the start, a seat whose answer could not be read.
+        let was_answered = |turn: &Bought| {
+            turn.seat == seat
+                && turn.request == began
+                && session.messages.iter().any(|it| it.text().contains(&turn.mark))
+        };
+        if session.review.is_some() && self.model.bought.iter().any(was_answered) {
+            return;
+        }
         let is_logged =
             |step: &&Bought| session.steps.taken.iter().any(|it| it.reply.text == step.mark);
         if let Some(step) =

@@ -214,9 +214,15 @@ pub fn check_causes(process: &Process, views: &[View]) {
         return;
     }
     let sessions = || views.iter().map(View::session).filter(|it| !has_lost_events(it));
+    // A fork of a team's run holds its tables anew.
+    let forked = sessions().filter(|it| it.team.is_some() && it.overview.parent.is_some());
+    let forked = Vec::from_iter(forked.map(|it| format!("Panel {}", it.topic)));
     let mut causes = BTreeSet::new();
     for cause in sessions().filter_map(|session| cause_of(session, &session.opening())) {
-        assert!(causes.insert(cause.clone()), "{cause} has two sessions");
+        assert!(
+            causes.insert(cause.clone()) || forked.contains(&cause),
+            "{cause} has two sessions"
+        );
     }
     let timed = sessions().filter(|it| it.topic == "timed" && it.overview.parent.is_none());
     assert!(timed.count() <= process.shared.with(|world| world.model.slots), "a slot fired twice");

@@ -33,7 +33,10 @@ impl Upkeep {
     ) -> Result<Vec<(Utf8PathBuf, Result<Repaired>)>> {
         let sessions = match only {
             Some(session) => vec![self.sessions.locate(caller, session)?],
-            None => self.sessions_here()?,
+            None => {
+                let trials = self.logs.store().stamped_trials()?.into_iter().map(|(at, _)| at);
+                self.sessions_here()?.into_iter().chain(trials).collect()
+            }
         };
         let mut results = Vec::new();
         for (done, &at) in

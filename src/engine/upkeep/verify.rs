@@ -103,6 +103,10 @@ impl Upkeep {
                 ));
             }
         }
+        for (trial, _) in self.logs.store().stamped_trials()? {
+            checked += 1;
+            self.verify_session(trial).into_iter().for_each(&mut report);
+        }
         for AnyLedger { log, ending: find_ending, .. } in self.ledgers()? {
             checked += 1;
             let mut ending = find_ending(&log)?;
