@@ -11,7 +11,7 @@ use crate::session::format::Discussion;
 ///
 /// With no command, serves MCP on standard input and output. Wherever a session ID is taken,
 /// so is its title, a unique end or beginning of it, or `last`.
-#[derive(Debug, Parser)]
+#[derive(Debug, Default, Parser)]
 #[command(name = "roundtable", version, max_term_width = 100)]
 #[command(
     after_help = "Example:\n  roundtable discuss \"Should we raise now?\" --agents cfo,skeptic"

@@ -5,13 +5,24 @@ use std::path::Path;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use super::args::Cli;
+use super::args::{Cli, Command};
 use super::tables::Given;
 use crate::engine::Lines;
 
 const FLAG: &str = "--files";
 
 pub fn parse(words: Vec<OsString>) -> Cli {
+    // How hosts start a server, where building the parser would be a tenth of the start-up.
+    match &words[..] {
+        [_] => return Cli::default(),
+        [_, only] if only == "serve" => {
+            return Cli {
+                command: Some(Command::Serve { http: None, project: None }),
+                ..Cli::default()
+            };
+        }
+        _ => {}
+    }
     let (flagged, text_follows) = flag_each(&words, |path| Path::new(path).exists());
     let read = |words: Vec<OsString>| {
         let matches = Cli::command().try_get_matches_from(words)?;

@@ -220,7 +220,12 @@ impl Log {
         let path = self.path();
         let file = self.file.open(Mode::Append).doing("write", path)?;
         let mut now = *cursor;
-        let ending = read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?;
+        let is_as_read = cursor.position.offset == cursor.stamp.len
+            && Stamp::from(&file.metadata().doing("read", path)?) == cursor.stamp;
+        let ending = match is_as_read {
+            true => Some(Ending::Clean),
+            false => read_file(&file, self.order, &mut now, |_, _| Ok(())).doing("read", path)?,
+        };
         let ending = match ending {
             Some(ending) if now.position == cursor.position && lock.0.is_intact() => ending,
             _ => return Err(LogError::Moved(path.into())),

@@ -1,11 +1,19 @@
 //! Hosted models' prices and limits, from a dated snapshot that is compiled in. It stays text and
-//! is searched when asked, so it costs nothing at start-up.
+//! is indexed when first asked, so it costs nothing at start-up.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use super::prices::{Price, Surcharge};
 use crate::model::Provider;
 
 /// `packaging/refresh_catalogue.py` writes it, and names its columns.
 const TABLE: &str = include_str!("catalogue.tsv");
+
+/// Each line by its `provider:model`, since every turn looks its model up.
+static ROWS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    TABLE.lines().filter_map(|line| Some((line.split_once('\t')?.0, line))).collect()
+});
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Model {
@@ -35,11 +43,7 @@ pub fn find(provider: Provider, model: &str) -> Option<Model> {
     if provider.is_own() {
         return None;
     }
-    let row = |provider: &str, model: &str| {
-        let start =
-            memchr::memmem::find(TABLE.as_bytes(), format!("\n{provider}:{model}\t").as_bytes())?;
-        parse(TABLE[start + 1..].lines().next()?)
-    };
+    let row = |provider: &str, model: &str| parse(ROWS.get(&*format!("{provider}:{model}"))?);
     row(provider.name(), model.trim_start_matches("models/")).or_else(|| {
         let maker = provider.row().resells?;
         row(maker, model.rsplit(&format!("{maker}.")).next()?)
