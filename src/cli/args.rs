@@ -573,7 +573,8 @@ mod tests {
                 Cli::try_parse_from(words(example))
                     .unwrap_or_else(|error| panic!("{example}: {error}"));
             }
-            commands.extend(command.get_subcommands().cloned());
+            commands
+                .extend(command.get_subcommands().filter(|it| it.get_name() != "help").cloned());
         }
     }
 }

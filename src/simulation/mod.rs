@@ -119,7 +119,7 @@ fn a_seed_gives_the_same_run_every_time() {
     // Notes and the user's own folder are named after a hash of the temporary folder.
     let told = |line: &String| {
         let before = |text: &'_ str, name| text.split(name).next().unwrap().to_owned();
-        before(&before(line, "/copies/"), "/approvals/")
+        before(&before(line, "/copies/"), "/own/")
     };
     let story = |seed| Vec::from_iter(simulate(seed).story.iter().map(told));
     for seed in (0..48).step_by(3) {

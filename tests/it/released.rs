@@ -36,8 +36,8 @@ impl Both {
     }
 
     #[track_caller]
-    fn by(&self, is_old: bool, args: &[&str]) -> Value {
-        if is_old { self.old(args) } else { self.new.run_json(args) }
+    fn this(&self, args: &[&str]) -> Value {
+        self.new.run_json(args)
     }
 
     fn last(&self) -> String {
@@ -49,9 +49,10 @@ impl Both {
 #[ignore = "needs the released build"]
 fn each_build_goes_on_with_what_the_other_began() {
     let both = Both::new();
-    for first in [true, false] {
+    let builds: [fn(&Both, &[&str]) -> Value; 2] = [Both::old, Both::this];
+    for [first, second] in [builds, [builds[1], builds[0]]] {
         let (start, go_on) =
-            (|args: &[&str]| both.by(first, args), |args: &[&str]| both.by(!first, args));
+            (|args: &[&str]| first(&both, args), |args: &[&str]| second(&both, args));
         for format in ["rotation", "debate"] {
             start(&[
                 "discuss",
