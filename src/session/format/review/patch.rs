@@ -173,7 +173,7 @@ fn read_hunk(
 ) -> usize {
     let (mut text, mut taken) = (String::new(), 0);
     while let Some(line) = lines.get(taken) {
-        let is_counted = old_left + new_left > 0;
+        let is_counted = old_left.max(new_left) > 0;
         let mark = match line.bytes().next() {
             Some(b'\\') => None,
             None if is_counted => Some(' '),
@@ -192,7 +192,7 @@ fn read_hunk(
     // Counts may be a little too high too, but only if nothing of the hunk follows.
     let has_ended = match &lines[taken..] {
         [next, ..] if next.starts_with("@@ ") || next.starts_with("diff ") => true,
-        [_, after, ..] if after.starts_with([' ', '+', '-']) => old_left + new_left == 0,
+        [_, after, ..] if after.starts_with([' ', '+', '-']) => old_left.max(new_left) == 0,
         _ => old_left == new_left,
     };
     let changes_nothing = text.lines().all(|line| line.starts_with(' '));
