@@ -78,8 +78,12 @@ impl Lock {
     }
 
     /// Whoever waits for it then locks a new file.
-    pub fn delete_file(&self) -> Result<(), DiskError> {
-        if self.is_intact() { self.path.remove() } else { Ok(()) }
+    pub fn delete_file(&self) {
+        if self.is_intact()
+            && let Err(error) = self.path.remove()
+        {
+            tracing::warn!(%error, "a lock file was left");
+        }
     }
 
     /// Whether the path still names the locked file. `git clean` may have deleted it, and then

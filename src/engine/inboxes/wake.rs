@@ -54,9 +54,7 @@ pub struct SleepingWindow<'a> {
 
 impl Drop for SleepingWindow<'_> {
     fn drop(&mut self) {
-        if let Err(error) = self.only_watcher.delete_file() {
-            warn!(%error, "a lock file was left");
-        }
+        self.only_watcher.delete_file();
     }
 }
 

@@ -21,9 +21,7 @@ pub(in crate::engine) struct DriveLock {
 
 impl Drop for DriveLock {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.own.as_ref().map(Lock::delete_file) {
-            warn!(%error, "a lock file was left");
-        }
+        self.own.iter().for_each(Lock::delete_file);
     }
 }
 

@@ -273,7 +273,6 @@ pub(super) fn as_written(item: &Item) -> String {
     item.as_str().map(Into::into).or_else(number).unwrap_or_else(|| item.type_name().into())
 }
 
-/// And not a key that was pasted in its place.
 /// The line and the cause. The error's own text quotes the line, which may hold a key.
 pub fn toml_fault(toml: &str, error: &toml_edit::TomlError) -> (usize, String) {
     let before = &toml[..toml.floor_char_boundary(error.span().map_or(0, |at| at.start))];
@@ -282,6 +281,7 @@ pub fn toml_fault(toml: &str, error: &toml_edit::TomlError) -> (usize, String) {
     (line, text::one_line(why, 200))
 }
 
+/// And not a key that was pasted in its place.
 pub(super) fn is_variable_name(name: &str) -> bool {
     let is_word = |word: &str| word.len() < 20 && word.matches(char::is_numeric).count() < 3;
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

@@ -81,8 +81,7 @@ pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String,
     };
     kind.into_iter().for_each(|kind| set(&server, "type", kind));
     let old = [words(&before["command"]), words(&before["args"])].concat();
-    let (command, args) =
-        wanted.words(old.first().map(String::as_str), old.get(1..).unwrap_or_default());
+    let (command, args) = wanted.words(&old);
     if host == Host::Opencode {
         set_list(&server, "command", &[vec![command.into()], args].concat());
     } else {

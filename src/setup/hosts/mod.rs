@@ -48,15 +48,13 @@ pub struct Entry {
 impl ServerCommand {
     /// The command and its arguments. An entry that starts roundtable already keeps its arguments,
     /// such as `--agent`, and any program that it is started through.
-    fn words<'a>(
-        &'a self,
-        old_command: Option<&'a str>,
-        old_args: &[String],
-    ) -> (&'a str, Vec<String>) {
-        let (command, mut args) = match old_command {
-            Some(old) if is_roundtable(old) => (self.command.as_str(), old_args.to_vec()),
-            Some(wrapper) if old_args.iter().any(|it| is_roundtable(it)) => {
-                (wrapper, old_args.to_vec())
+    fn words<'a>(&'a self, old: &'a [String]) -> (&'a str, Vec<String>) {
+        let (command, mut args) = match old {
+            [program, args @ ..] if is_roundtable(program) => {
+                (self.command.as_str(), args.to_vec())
+            }
+            [wrapper, args @ ..] if args.iter().any(|it| is_roundtable(it)) => {
+                (wrapper.as_str(), args.to_vec())
             }
             _ => (self.command.as_str(), vec!["serve".into()]),
         };

@@ -47,8 +47,7 @@ pub fn register(old: &str, wanted: &ServerCommand) -> Result<String, String> {
         return Err(is_remote());
     }
     let old = [words(server.get("command")), words(server.get("args"))].concat();
-    let (command, args) =
-        wanted.words(old.first().map(String::as_str), old.get(1..).unwrap_or_default());
+    let (command, args) = wanted.words(&old);
     set(server.entry("command").or_insert(value("")), command);
     let list = server.entry("args").or_insert(value(Array::new())).as_array_mut();
     set_list(list.ok_or("its `args` is not a list")?, &args);
