@@ -3,7 +3,9 @@
 use rustix::process::{Pid, Signal, kill_process_group};
 use tracing::{debug, warn};
 
-use super::{CALL_MARK as MARK, Child, Command, Stdio};
+use super::{Child, Command, Stdio};
+
+const MARK: &str = "ROUNDTABLE_CALL";
 
 /// Waits inside the group for our end of a pipe to close, which happens however we die.
 /// While it lives, the group's id cannot pass to anyone else.
@@ -27,16 +29,17 @@ pub fn spawn(
     scratch: Option<&std::path::Path>,
 ) -> std::io::Result<(Child, Group)> {
     let call = ulid::Ulid::generate().to_string();
-    let child = command.env(MARK, &call).process_group(0).spawn()?;
-    let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    let watchdog = leader.and_then(|leader| {
-        guard(WATCHDOG, scratch.map(AsRef::as_ref), leader.as_raw_nonzero().get())
-    });
+    // First, since we may be killed before the watchdog has a group to join.
     let sweeper = if cfg!(target_os = "linux") {
         guard(SWEEPER, Some(format!("{MARK}={call}").as_ref()), 0)
     } else {
         None
     };
+    let child = command.env(MARK, &call).process_group(0).spawn()?;
+    let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let watchdog = leader.and_then(|leader| {
+        guard(WATCHDOG, scratch.map(AsRef::as_ref), leader.as_raw_nonzero().get())
+    });
     Ok((child, Group { leader, _guards: [watchdog, sweeper] }))
 }
 

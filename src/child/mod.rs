@@ -28,7 +28,6 @@ use crate::base::limits;
 use crate::model::Provider;
 use crate::setup::config::{CERTIFICATE_VARIABLES, Config, PROXY_VARIABLES};
 
-const CALL_MARK: &str = "ROUNDTABLE_CALL";
 const STDERR_BYTES: usize = 512 * 1024;
 /// A process that left the group can hold the pipes open for ever.
 const PIPE_GRACE: Duration = Duration::from_secs(1);
