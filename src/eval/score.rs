@@ -10,6 +10,7 @@ const MARKUP: &[char] = &['*', '`', '$', '"', ' ', '\t'];
 const DIGIT_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 /// Up to here a float has every whole number.
 const MOST_EXACT: f64 = 1e15;
+const SCALES: [(&str, u8); 4] = [("thousand", 3), ("million", 6), ("billion", 9), ("trillion", 12)];
 pub const INSTRUCTION: &str = "Whatever else you are asked to write, give your final answer on a line of its own, in this form:\nANSWER: <your answer>";
 const BLANK: &str = "your answer";
 const AMBIGUOUS: &str = "is one choice's text, and could be another's letter or number: write its letter in brackets, as in (B)";
@@ -106,6 +107,17 @@ fn only_number(answer: &str) -> Option<String> {
     number(last.trim()).or(first.filter(|first| numbers.all(|other| other.as_ref() == Some(first))))
 }
 
+/// As [`only_number`], but `3 million` is 3000000.
+fn scaled_number(answer: &str) -> Option<String> {
+    let (number_read, last) = (only_number(answer)?, plain(answer.rsplit('=').next()?));
+    let after = last.rsplit(|c: char| c.is_ascii_digit()).next()?;
+    let word = after.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
+    match SCALES.iter().find(|(name, _)| Some(*name) == word) {
+        Some((_, zeros)) => number(&format!("{number_read}e{zeros}")),
+        None => Some(number_read),
+    }
+}
+
 pub fn letter(index: usize) -> char {
     (b'A' + index as u8) as char
 }
@@ -149,11 +161,13 @@ impl Scorer {
         let is_bracketed = |target: &String| {
             target.len() == 3 && target.starts_with('(') && choice(target, &[]).is_some()
         };
+        let is_number = |target: &String| {
+            let digits = SCALES.iter().find_map(|(name, _)| target.strip_suffix(name));
+            number(digits.unwrap_or(target).trim_matches(['$', '%', ' '])).is_some()
+        };
         match &case.targets {
             targets if !case.choices.is_empty() || targets.iter().all(is_bracketed) => Self::Choice,
-            targets if targets.iter().all(|it| number(it.trim_matches(['$', '%'])).is_some()) => {
-                Self::Number
-            }
+            targets if targets.iter().all(is_number) => Self::Number,
             _ => Self::Exact,
         }
     }
@@ -181,7 +195,7 @@ impl Scorer {
     /// In the form in which two answers are the same vote. `None` if it is no answer of this kind.
     pub fn read(self, answer: &str, case: &Case) -> Option<String> {
         match self {
-            Self::Number => only_number(answer),
+            Self::Number => scaled_number(answer),
             Self::Choice => choice(answer, &case.choices).map(Into::into),
             _ => Some(plain(answer)),
         }
@@ -193,6 +207,8 @@ impl Scorer {
         case.targets.iter().any(|target| match self {
             Self::Contains => plain(answer).contains(&plain(target)),
             Self::Regex => pattern(target).is_ok_and(|it| it.is_match(answer.as_bytes())),
+            // The question may have asked how many millions.
+            Self::Number if read.is_some() && only_number(answer) == scaled_number(target) => true,
             _ => read.is_some() && read == self.read(target, case),
         })
     }
@@ -243,6 +259,11 @@ mod tests {
             ("-3", &[], "4 - 7 = −3", Some(true)),
             ("0,125", &[], "1/8", Some(true)),
             ("18", &[], "180", Some(false)),
+            ("1,100,000", &[], "$1.1 Million", Some(true)),
+            ("3 million", &[], "3,000,000", Some(true)),
+            ("3 million", &[], "3 billion", Some(false)),
+            ("3 million", &[], "3", Some(false)),
+            ("3", &[], "3 million people", Some(true)),
             ("12\u{a0}000", &[], "12,000", Some(true)),
             ("Gene\u{300}ve", &[], "GENÈVE", Some(true)),
             ("18", &[], "18 or 19", None),
