@@ -2,6 +2,7 @@
 
 use super::Session;
 use super::event::{CapRaised, Event};
+use super::format::team::events::Outcome;
 
 /// The last thing that a fork inherits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +69,7 @@ pub fn is_closing(event: &Event) -> bool {
     match event {
         Event::RunStarted(run) => run.summary,
         Event::TurnCompleted(turn) => turn.summary,
+        Event::TeamConcluded(concluded) => concluded.outcome == Outcome::Cancelled,
         Event::TurnStarted(_)
         | Event::SessionEnded(_)
         | Event::HandoffPlanned(_)

@@ -114,6 +114,19 @@ fn a_ticket_goes_through_a_failing_check_a_failing_review_and_out() {
 }
 
 #[test]
+fn a_fork_of_a_cancelled_run_goes_on_at_the_open_step() {
+    let sandbox = with_team(FEATURE);
+    let id = start(&sandbox, &[]);
+    sandbox.run(&["teams", "cancel", &id]);
+    sandbox.run(&["fork", &id]);
+    assert_has(
+        &sandbox.spawn(&["continue", "last"]).expect_exit(0).stderr(),
+        &["waits for backend"],
+    );
+    assert_eq!(sandbox.model.count(), 1);
+}
+
+#[test]
 fn a_server_that_is_killed_in_a_check_or_a_table_loses_no_step_and_pays_for_none_twice() {
     let sandbox = with_team(&FEATURE.replace("strict-review", "decide"));
     sandbox.model.script([Act::say("A plan."), Act::say("One."), Act::say("Two."), Act::Hold]);
