@@ -82,7 +82,7 @@ impl Confined {
 
     /// For a folder that the user chose. If it is a link, it stays where that leads now.
     pub fn at_target_of(folder: Utf8PathBuf) -> Self {
-        let target = folder.is_symlink().then(|| folder.canonicalize_utf8().ok()).flatten();
+        let target = disk::link_target(&folder);
         let at = Self::at(folder);
         match target {
             Some(target) => Self { anchor: target.into(), trusted: at.top, ..at },
@@ -92,8 +92,7 @@ impl Confined {
 
     /// For a file outside any store, which may be a link.
     pub fn own_file(path: &Utf8Path) -> Self {
-        let target = path.is_symlink().then(|| path.canonicalize_utf8().ok()).flatten();
-        Self::at(target.unwrap_or_else(|| path.into()))
+        Self::at(disk::link_target(path).unwrap_or_else(|| path.into()))
     }
 
     /// Whoever makes this folder also hides it from git.

@@ -128,6 +128,11 @@ pub enum ReadError {
     Undecodable(Utf8PathBuf, DecodeError),
 }
 
+/// Where `path` leads in the end, if it is a link to something.
+pub fn link_target(path: &Utf8Path) -> Option<Utf8PathBuf> {
+    path.is_symlink().then(|| path.canonicalize_utf8().ok())?
+}
+
 /// Reads a text file that a person wrote, never more of it than `limit` allows.
 pub fn read_text(path: &Utf8Path, limit: Limit) -> Result<String, ReadError> {
     read_text_from(File::open(path).doing("read", path)?, path, limit)

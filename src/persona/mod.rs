@@ -129,8 +129,7 @@ fn has_persona_extension(path: &Utf8Path) -> bool {
 /// A persona's text goes to a provider and into a log, so a link must not lead to a key file.
 fn read_file(approvals: &Approvals, path: &Utf8Path) -> Result<String, PersonaError> {
     approvals.check_links(path)?;
-    let target = path.is_symlink().then(|| path.canonicalize_utf8().ok()).flatten();
-    let real = target.unwrap_or_else(|| path.to_owned());
+    let real = disk::link_target(path).unwrap_or_else(|| path.to_owned());
     if !has_persona_extension(&real) || real.metadata().is_ok_and(|it| !it.is_file()) {
         return Err(PersonaError::WrongKind(real));
     }
