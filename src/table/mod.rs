@@ -233,7 +233,7 @@ impl Table {
             || (filled.kind() == Kind::Team && filled.text("ticket").is_some());
         missing.extend((missing.is_empty() && !has_task).then(|| TOPIC.into()));
         let wanted = missing.into_iter().map(|name: String| match name.as_str() {
-            TOPIC => "a topic, after its name".into(),
+            TOPIC => "a topic, after its name or as a trigger's --topic".into(),
             name => format!("`--set {name}=VALUE`"),
         });
         match Vec::<String>::from_iter(wanted) {

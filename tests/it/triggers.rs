@@ -154,12 +154,14 @@ fn what_could_not_fire_is_refused_when_it_is_saved() {
         ".claude/roundtable/tables/meet.yaml",
         "format: moderated\ntopic: Ship?\nagents: [cfo, stranger@live]",
     );
+    sandbox.write(".claude/roundtable/tables/alone.yaml", "topic: Ship?\nagents: [cfo]");
     for (table, when, why) in [
+        ("alone", ["--every", "1h"], "at least 2 agents"),
         ("pair", ["--at", "2020-01-01 09:00"], "has passed"),
         ("pair", ["--cron", "0 0 31 2 *"], "never comes"),
         ("pair", ["--on-commit", "main"], "no branch"),
         ("pair", ["--on-quota", "daily"], "no quota rule"),
-        ("decide", ["--every", "1h"], "needs a topic"),
+        ("decide", ["--every", "1h"], "--topic"),
         ("meet", ["--every", "1h"], "roster"),
     ] {
         assert_has(

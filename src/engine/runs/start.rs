@@ -95,14 +95,10 @@ impl Runs {
         let format = start.format;
         let topic_name = if format.facts().is_group { "The topic" } else { "The agenda" };
         limits::SEATS.check("The number of agents", start.seats.len())?;
-        limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
         limits::ROUNDS.check("The number of rounds", start.rounds as usize)?;
-        if format.facts().is_group && start.kind != Kind::Team && start.seats.len() < 2 {
-            return Err(Error::Invalid(
-                "A collaboration needs at least 2 agents. Name another, or hold a meeting with \
-                 one."
-                    .into(),
-            ));
+        limits::ROUNDS.check("max_rounds", start.max_rounds as usize)?;
+        if format.facts().is_group && start.kind != Kind::Team {
+            check_group(&start.seats)?;
         }
         let topic = self.config.admit_message(topic_name, &start.topic)?;
         let context = self.admit_context(caller, &start.context)?;
@@ -254,4 +250,10 @@ impl Runs {
 
 pub(in crate::engine) fn seat_names(planned_seats: &[PlannedSeat]) -> Vec<String> {
     unique_names(&planned_seats.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>())
+}
+
+pub(super) fn check_group(seats: &[String]) -> Result<()> {
+    const TOO_FEW: &str =
+        "A collaboration needs at least 2 agents. Name another, or hold a meeting with one.";
+    if seats.len() < 2 { Err(Error::Invalid(TOO_FEW.into())) } else { Ok(()) }
 }

@@ -53,6 +53,9 @@ impl Runs {
     pub(in crate::engine) fn check_unattended(&self, caller: &Caller, table: &Table) -> Result<()> {
         self.check_personas(caller, table)?;
         self.config.file().names.pair(table.text("provider"), table.text("model"))?;
+        if table.kind() == Kind::Collab {
+            super::start::check_group(table.list("agents"))?;
+        }
         if table.kind() == Kind::Forum {
             self.invite_from_roster(
                 caller,

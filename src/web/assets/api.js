@@ -6,7 +6,7 @@ const REWORDINGS = /** @type {[RegExp, string][]} */ ([
   [/budget_usd/g, "budget"],
   [/To move its seat instead, continue with `[^`]*`\./g, "Or use Move a seat."],
   [/`--set ([^=`]+)=VALUE`/g, "a value for $1"],
-  [/a topic, after its name/g, "a topic"],
+  [/a topic, after its name or as a trigger's --topic/g, "a topic"],
   [/: `roundtable teams complete [^]*?gives it up\./g, "."],
   [/`roundtable continue [^`]*`/g, "Continue"],
 ]);
