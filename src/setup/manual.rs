@@ -79,24 +79,32 @@ pub fn headings(page: &'static str, text: &'static str) -> Vec<&'static str> {
         .collect()
 }
 
-/// The sections with any word of the query, the best first. A word in a heading counts thrice.
+/// The sections with any word of the query, the best first. A word in a heading counts thrice, and
+/// a heading that is the query goes before all.
 pub fn search(query: &str) -> Vec<Section> {
     let all: Vec<Section> = PAGES.iter().flat_map(|(page, text)| sections(page, text)).collect();
     let texts: Vec<String> =
         all.iter().map(|it| format!("{0} {0} {1}", it.heading, it.text)).collect();
-    let query = words::parse_query(query);
-    let hits: Vec<_> = texts.iter().map(|text| words::Hits::in_text(text, &query)).collect();
+    let words = words::parse_query(query);
+    let hits: Vec<_> = texts.iter().map(|text| words::Hits::in_text(text, &words)).collect();
     let mut ranked: Vec<_> =
         words::scores(&hits).into_iter().zip(all).filter(|(score, _)| *score > 0.0).collect();
     // The caller has the tools' own descriptions already.
-    ranked.sort_by(|a, b| {
-        (a.1.page == REFERENCE).cmp(&(b.1.page == REFERENCE)).then(b.0.total_cmp(&a.0))
-    });
+    let tier =
+        |it: &Section| (it.page == REFERENCE, !it.heading.eq_ignore_ascii_case(query.trim()));
+    ranked.sort_by(|a, b| tier(&a.1).cmp(&tier(&b.1)).then(b.0.total_cmp(&a.0)));
     ranked.into_iter().map(|(_, section)| section).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_section_is_found_first_by_its_heading() {
+        for heading in ["Variables", "Limits", "Signals"] {
+            assert_eq!(super::search(&heading.to_lowercase())[0].heading, heading);
+        }
+    }
+
     #[test]
     fn every_page_is_compiled_in() {
         let folder = camino::Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
