@@ -33,7 +33,7 @@ use axum::serve::ListenerExt;
 use axum::{Extension, Router, middleware};
 use gate::{OpenRequests, Pass};
 use tokio::net::TcpListener;
-use tracing::{debug, warn};
+use tracing::debug;
 
 use crate::base::limits;
 use crate::engine::{Engine, Error, Result, Venue, new_secret};
@@ -122,7 +122,7 @@ fn allow_many_files() {
             Rlimit { current: limit.current.map(|now| now.max(wanted)), ..limit },
         );
         if let Err(error) = raised {
-            warn!(%error, "the limit on open files stays low");
+            tracing::warn!(%error, "the limit on open files stays low");
         }
     }
 }
