@@ -65,6 +65,7 @@ impl Grant {
         match self {
             Self::Proposal { .. } => "The proposal",
             Self::Trigger { .. } => "The trigger",
+            Self::SavedCommand { .. } => "The command's file",
             _ => "The repository",
         }
     }

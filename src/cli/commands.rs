@@ -125,6 +125,9 @@ impl Shell {
         };
         match self.json {
             true => self.out.json(rows),
+            false if rows.is_empty() => terminal::tell(
+                "No commands. Save one with: roundtable commands create NAME COMMAND",
+            ),
             false => terminal::table(
                 &mut self.out,
                 &["NAME", "STATE", "COMMAND"],

@@ -123,6 +123,7 @@ impl Shell {
         } else {
             inboxes.inbox(&self.caller, None)?
         };
+        let is_all_closed = args.all && inbox.signals.is_empty() && inbox.expired.is_empty();
         if args.all {
             inbox.signals.extend(inbox.expired.iter().cloned().chain(inbox.acked.drain(..)));
             inbox.signals.sort_by_key(|item| (item.signal.sent_at, item.signal.id));
@@ -137,6 +138,7 @@ impl Shell {
         self.print_inbox(&inbox);
         tell(&match inbox.is_empty() {
             true => format!("Nothing is waiting for {}.", self.caller.actor.agent),
+            false if is_all_closed => "No signal is open.".into(),
             false => format!(
                 "Close one with: roundtable signal ack ID{}",
                 self.named_agent

@@ -247,7 +247,7 @@ impl Shell {
         let outcome = outcome?;
         if outcome.halt.is_some() {
             self.caller.notify(
-                "To finish it, run the same command again, with a higher --budget if that stopped it. No finished call is paid for twice.",
+                "To finish it, run the same command again without --fresh, and with a higher --budget if that stopped it. No finished call is paid for twice.",
             );
         }
         Ok(outcome.view)

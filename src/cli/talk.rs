@@ -273,6 +273,11 @@ impl Shell {
             Status::Completed if view.session().review.is_some() => {
                 format!("\nIts findings: roundtable review show {id}")
             }
+            Status::Completed if overview.concluded => {
+                format!(
+                    "\nIt has concluded. For another round: roundtable continue {id} --rounds 1"
+                )
+            }
             Status::Completed => format!(
                 "\nAll its rounds are done. For another: roundtable continue {id} --rounds 1"
             ),

@@ -59,7 +59,7 @@ fn explain(path: &Utf8Path, Fault { line, problem }: &Fault) -> String {
     match problem {
         Problem::Damage(why) => format!(
             "The log is damaged at {path}:{line}: {why}. It can be read up to there but takes no \
-             new events. Restore the file from git, or run `roundtable repair`."
+             new events. Run `roundtable repair`, or restore the file if git tracks it."
         ),
         Problem::Newer(what) => format!(
             "The log is read-only: {path}:{line} holds {what}. Upgrade roundtable to go on with it."

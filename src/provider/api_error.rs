@@ -96,7 +96,9 @@ impl Failure {
                 "It asks for a wait of {:.1} s. Try again later, or use another provider.",
                 wait.as_secs_f64()
             ),
-            _ if is_retryable => "Try again later, or use another provider.".into(),
+            _ if is_retryable || effective >= 500 => {
+                "Try again later, or use another provider.".into()
+            }
             _ => "Change the request or the model accordingly.".into(),
         };
         let kind = match is_retryable {

@@ -38,7 +38,13 @@ impl Providers {
                 return Err(Failure::rejected(format!("{variable} is not set.")));
             }
             Transport::Http(api) if api.wire == Wire::Ollama => {
-                (Some(self.ollama_model(provider).await?), "Ollama is running and has it".into())
+                let (model, is_preferred) = self.ollama_model(provider).await?;
+                let variable = provider.model_variable();
+                let reason = match self.config.env.get(&variable).filter(|_| !is_preferred) {
+                    Some(named) => format!("Ollama is running, but lacks {named} ({variable})"),
+                    None => "Ollama is running and has it".into(),
+                };
+                (Some(model), reason)
             }
             Transport::Http(_) if provider.row().model.is_empty() => {
                 (Some(self.served_model(provider).await?), format!("{label} is running"))
@@ -62,14 +68,15 @@ impl Providers {
         Ok(Usable { provider, model, reason })
     }
 
-    async fn ollama_model(&self, provider: Provider) -> Result<String, Failure> {
+    /// With whether it is the default one, and no stand-in for that.
+    async fn ollama_model(&self, provider: Provider) -> Result<(String, bool), Failure> {
         let (models, preferred) =
             (self.served_models(provider).await?, default_model(&self.config, provider));
         let is_preferred = |model: &&String| {
             model.strip_suffix(":latest").unwrap_or(model) == preferred || **model == preferred
         };
-        let model = models.iter().find(is_preferred).or(models.first()).cloned();
-        model.ok_or_else(|| {
+        let model = models.iter().find(is_preferred).or(models.first());
+        model.map(|model| (model.clone(), is_preferred(&model))).ok_or_else(|| {
             Failure::rejected(format!(
                 "Ollama is running, but has no chat model. Fetch one with `ollama pull \
                  {preferred}`."

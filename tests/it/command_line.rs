@@ -56,6 +56,8 @@ fn the_first_usable_provider_is_taken_and_named() {
         |sandbox: &Sandbox| sandbox.spawn(&discuss(&["--rounds", "1"])).expect_exit(0).stderr();
     sandbox.model.install(&["nomic-embed-text", "tiny:latest"]);
     assert_has(&said(&sandbox), &["Using ollama:tiny:latest"]);
+    sandbox.set("ROUNDTABLE_OLLAMA_MODEL", "tyni");
+    assert_has(&said(&sandbox), &["Using ollama:tiny:latest", "lacks tyni"]);
     sandbox.install("claude");
     assert_has(&said(&sandbox), &["Using claude"]);
     sandbox.write("../home/claude.sh", "echo '{\"loggedIn\": false}'; exit 1");

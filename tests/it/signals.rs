@@ -45,6 +45,8 @@ fn a_signal_waits_across_restarts_until_its_recipient_acks_it() {
     assert_eq!((qa.json("signal", ack(&id)), qa.previews()), (acked.clone(), vec![]));
     let history = sandbox.run_json(&["inbox", "--agent", "qa", "--all"]);
     assert_eq!(history["signals"][0]["delivered_at"], acked["acked"][0]["delivered_at"]);
+    let mut shown = sandbox.spawn(&["inbox", "--agent", "qa", "--all"]);
+    assert_has(&shown.expect_exit(0).stderr(), &["No signal is open"]);
 }
 
 #[test]

@@ -121,8 +121,8 @@ impl Access {
         }
         let own = decide::budget(self.config.budget_usd)?;
         caller.notify(format!(
-            "Someone else let this session {theirs}. Its budget is now yours, {own}; give a \
-             budget to change that."
+            "This session comes from elsewhere, where it could {theirs}. Its budget is now yours, \
+             {own}; give a budget to change that."
         ));
         Some(BudgetSet { micro_usd: Some(own) }.into())
     }

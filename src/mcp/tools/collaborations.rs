@@ -204,6 +204,9 @@ fn pause(call: &Call) -> Result<String> {
             overview.status().name()
         ));
     };
+    if overview.status() == Status::Completed {
+        call.caller.notify("It had no round left to pause, and stays completed.");
+    }
     Ok(format!(
         "Collaboration {} paused at round {}/{cap}",
         overview.id,

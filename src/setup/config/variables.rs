@@ -53,6 +53,8 @@ const OWN: &[&str] = &[
     "WAKE",
     "WAKES_PER_HOUR",
 ];
+/// Those of [`OWN`] that roundtable sets for its children, and no user should.
+const INTERNAL: &[&str] = &["ACTIVE", "CALL", "DETACHED", "JOB"];
 /// The project's own tests read these.
 const TEST_PREFIX: &str = "ROUNDTABLE_LIVE_";
 
@@ -103,7 +105,8 @@ pub(super) fn misspelt(env: &Env, in_use: impl Fn(&str) -> bool) -> Vec<String> 
 fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a str> {
     const MOST_CHANGES: usize = 2;
     let name = name.to_ascii_uppercase();
-    let known = || known.iter().map(String::as_str);
+    let is_internal = |it: &str| it.strip_prefix(PREFIX).is_some_and(|it| INTERNAL.contains(&it));
+    let known = || known.iter().map(String::as_str).filter(|it| !is_internal(it));
     let retyped = text::near_names(&name, known()).first().copied();
     let has_its_words = |longer: &&str| {
         name.contains('_')
@@ -128,6 +131,7 @@ mod tests {
             ("ANTROPIC_API_KEY", Some("ANTHROPIC_API_KEY")),
             ("MISTRAL_KEY", Some("MISTRAL_API_KEY")),
             ("STRIPE_API_KEY", None),
+            ("roundtable_jobs", None),
             ("API_KEY", None),
         ] {
             assert_eq!(nearest(name, &known()), meant, "{name}");
