@@ -204,7 +204,11 @@ fn cause_of(Session { overview, review, topic, .. }: &Session, opening: &str) ->
     match review {
         _ if overview.parent.is_some() || is_given_up || topic == "timed" => None,
         Some(review) => Some(review.change.key.clone()),
-        None => Some(format!("{:?} {}", overview.id.kind, marks(opening).first()?)),
+        // A team's table has the run's topic, and a fire has its signal in the context.
+        None => {
+            let mark = [topic, opening].into_iter().find_map(|it| marks(it).into_iter().next())?;
+            Some(format!("{:?} {mark}", overview.id.kind))
+        }
     }
 }
 
