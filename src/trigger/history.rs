@@ -253,6 +253,13 @@ impl History {
         self.known.iter().any(|known| known == key)
     }
 
+    /// Unlike a claim that is still open, this cannot be taken back by a failed sync.
+    pub fn is_through_with(&self, key: &str) -> bool {
+        let is_its =
+            |open: &Fire| matches!(&open.cause, Cause::Event { key: its, .. } if its == key);
+        self.knows(key) && !self.open().is_some_and(is_its)
+    }
+
     pub fn latest_key(&self) -> Option<&str> {
         self.known.front().map(String::as_str)
     }

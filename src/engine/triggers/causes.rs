@@ -92,7 +92,7 @@ impl Triggers {
         })
     }
 
-    /// Also acks those that have fired every trigger that listens for them.
+    /// Also acks those that every trigger that listens for them is through with.
     fn next_signal(
         &self,
         caller: &Caller,
@@ -109,9 +109,10 @@ impl Triggers {
                     matches!(&other.trigger.when, When::Signal(name) if name == agent)
                         && other.state() == TriggerState::Armed
                         && other.since() <= Some(signal.sent_at)
-                        && !other.history.knows(&key)
+                        && !other.history.is_through_with(&key)
                 };
-                if !self.list(caller).iter().any(is_owed_to) {
+                if saved.history.is_through_with(&key) && !self.list(caller).iter().any(is_owed_to)
+                {
                     self.inboxes.ack_signals(&reader, &[signal.id.to_string()])?;
                 }
             } else if signal.sent_at >= since && signal.recipient.agent() == Some(agent) {
