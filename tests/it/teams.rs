@@ -268,6 +268,13 @@ fn a_table_with_too_few_answers_does_not_pass() {
     start(&sandbox, &[]);
     assert_eq!(hand_in(&mut sandbox.serve_as("backend"), json!({}))["step"], "build");
 
+    sandbox.model.rule(|it| (it.model().len() == 1).then(|| Act::fail(400, "No.")));
+    let id = start(&sandbox, &[]);
+    let built = json!({"summary": "Built.", "runId": id});
+    assert_has(&sandbox.serve_as("backend").error("team_complete_step", built), &["No."]);
+    sandbox.model.rule(|_| None);
+    assert_eq!(sandbox.run_json(&["continue", &id])["status"], "ended");
+
     sandbox.write(".claude/roundtable/tables/strict-review.yaml", "agents: cfo, nobody");
     let before = sandbox.model.count();
     assert_has(&sandbox.fail(&["run", "feature", "More"]), &["nobody"]);

@@ -46,8 +46,12 @@ impl Runs {
         let id = SessionId::new(table.kind(), ulid);
         let started = match self.planned_session(caller, id)? {
             Some(view) if is_done(view.session(), table) => return Ok(Planned::Done(view.into())),
-            Some(_) => {
-                let resume = Resume { budget_usd: table.get("budget"), ..Goal::Owed.into() };
+            Some(view) => {
+                // Or a panel whose seats have all failed could never come to an end.
+                let retries_all = view.session().overview.run.is_none();
+                drop(view);
+                let budget_usd = table.get("budget");
+                let resume = Resume { budget_usd, retries_all, ..Goal::Owed.into() };
                 TableStart::Session(self.resume(caller, id.into(), resume)?.into())
             }
             None => self.start_table_as(caller, table, Some(ulid), super::table::source(table))?,

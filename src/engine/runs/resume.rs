@@ -102,11 +102,14 @@ impl Runs {
         journal.commit(caller, |session| Ok(live::skip_silent(session, os::now())))?;
         self.effects.complete(&journal, caller, Activity::Idle);
         match &goal {
-            Goal::Owed | Goal::Rounds(_) if retries_all => journal.commit(caller, |session| Ok(decide::retry_all(session)))?,
-Goal::Owed | Goal::Rounds(_) => journal.commit(caller, |session| Ok(decide::retry(session)))?,
-            Goal::Answer(text) if journal.session().steps.unfinished().next().is_some() && journal.session().pending.as_ref().is_none_or(|it| it.text() != text) => {
-                caller.notify("The turn that was cut short is given up, with its steps. To finish such a turn, continue the session before you say more.")
+            Goal::Owed | Goal::Rounds(_) => {
+                let retry = if retries_all { decide::retry_all } else { decide::retry };
+                journal.commit(caller, |session| Ok(retry(session)))?
             }
+            Goal::Answer(text) if gives_up_a_turn(journal.session(), text) => caller.notify(
+                "The turn that was cut short is given up, with its steps. To finish such a turn, \
+                 continue the session before you say more.",
+            ),
             Goal::Answer(_) | Goal::Summary => {}
         }
         journal.commit(caller, |session| {
@@ -158,4 +161,9 @@ Goal::Owed | Goal::Rounds(_) => journal.commit(caller, |session| Ok(decide::retr
         }
         Ok(())
     }
+}
+
+fn gives_up_a_turn(session: &Session, message: &str) -> bool {
+    session.steps.unfinished().next().is_some()
+        && session.pending.as_ref().is_none_or(|it| it.text() != message)
 }
