@@ -134,19 +134,19 @@ pub enum Command {
     #[command(after_help = "Example:\n  roundtable connections log")]
     Connections {
         #[command(subcommand)]
-        command: Option<super::workbench::ConnectionsCommand>,
+        command: Option<super::connections::ConnectionsCommand>,
     },
     /// List the projects in which you have used roundtable
     #[command(after_help = "Example:\n  roundtable projects")]
     Projects {
         #[command(subcommand)]
-        command: Option<super::workbench::ProjectsCommand>,
+        command: Option<super::projects::ProjectsCommand>,
     },
     /// List what is worth keeping, and is no ticket yet
     #[command(after_help = "Example:\n  roundtable ideas add \"Bill by the hour\"")]
     Ideas {
         #[command(subcommand)]
-        command: Option<super::workbench::IdeasCommand>,
+        command: Option<super::ideas::IdeasCommand>,
     },
     /// For git's prepare-commit-msg hook: offer an agent's draft
     #[command(after_help = "Example:\n  roundtable commit-draft .git/COMMIT_EDITMSG")]

@@ -6,6 +6,7 @@ mod args;
 mod ask;
 mod backlog;
 mod commands;
+mod connections;
 mod detach;
 mod diff;
 mod eval;
@@ -13,6 +14,7 @@ mod globbed;
 mod history;
 mod hook;
 mod hub;
+mod ideas;
 mod inbox;
 mod input;
 mod inspect;
@@ -20,11 +22,13 @@ mod library;
 mod meet;
 mod models;
 mod narrator;
+mod projects;
 mod replay;
 mod review;
 mod settings;
 mod setup;
 mod start_flags;
+mod steer;
 mod tables;
 mod talk;
 mod teams;
@@ -32,7 +36,6 @@ mod terminal;
 mod triggers;
 mod upkeep;
 mod usage;
-mod workbench;
 
 use std::io::{BufRead, IsTerminal, Read};
 use std::process::ExitCode;
@@ -280,6 +283,19 @@ impl Shell {
             Command::Share { id } => self.share(&id),
             Command::Rm(args) => self.remove(&args),
             Command::Personas => self.files(None, None),
+        }
+    }
+
+    fn answer_with_table(
+        &mut self,
+        json: impl serde::Serialize,
+        headings: &[&str],
+        cells: &[Vec<(anstyle::Style, String)>],
+    ) {
+        if self.json {
+            self.out.json(json);
+        } else if !cells.is_empty() {
+            terminal::table(&mut self.out, headings, cells);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::base::time::Time;
 
 const HOUR_MILLIS: i64 = 3_600_000;
 /// A day allows this many times what an hour does.
-const HOURS_A_DAY: usize = 4;
+const DAILY_FACTOR: usize = 4;
 
 /// When one agent was woken, and for what.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ impl Wakes {
         self.seen.extend(news);
         self.times.retain(|at| *at > now.plus_millis(-24 * HOUR_MILLIS));
         let this_hour = self.times.iter().filter(|at| **at > now.plus_millis(-HOUR_MILLIS)).count();
-        let left_today = per_hour.saturating_mul(HOURS_A_DAY).saturating_sub(self.times.len());
+        let left_today = per_hour.saturating_mul(DAILY_FACTOR).saturating_sub(self.times.len());
         let left = per_hour.saturating_sub(this_hour).min(left_today);
         if left == 0 || self.seen.len() == known {
             return None;

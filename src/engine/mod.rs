@@ -1,8 +1,8 @@
 //! The only place where logs, rules, personas and providers meet.
 //!
 //! It is a few parts, each holding only the earlier ones that it needs: see [`Engine::new`].
-//! Everything here blocks, and reads top to bottom; only model calls run on the async runtime.
-//! Call it from a thread that may wait.
+//! Everything here blocks, and reads top to bottom; only model calls and tools run on the async
+//! runtime. Call it from a thread that may wait.
 
 mod access;
 mod admit;

@@ -1,11 +1,10 @@
-//! Connections, and the user's other projects.
+//! A database or a host, in a list.
 
 use serde::Serialize;
 
 use crate::database::Dialect;
 use crate::engine::{Caller, Engine};
 use crate::setup::config::{Connection, ConnectionKind, Database, SshHost, Target};
-use crate::setup::projects::Project;
 
 /// It has no address and no credential.
 #[serde_with::skip_serializing_none]
@@ -56,19 +55,5 @@ impl ConnectionRow {
             ..Self::of(it)
         };
         engine.connections.list(caller).iter().map(row).collect()
-    }
-}
-
-#[derive(Clone, Serialize)]
-pub struct ProjectRow<'a> {
-    #[serde(flatten)]
-    pub project: &'a Project,
-    pub open_here: bool,
-}
-
-impl<'a> ProjectRow<'a> {
-    /// The first is the one that is open.
-    pub fn all(projects: &'a [Project]) -> impl Iterator<Item = Self> {
-        projects.iter().enumerate().map(|(index, project)| Self { project, open_here: index == 0 })
     }
 }

@@ -10,6 +10,7 @@ pub mod inbox;
 pub mod memory;
 pub mod message;
 pub mod panel;
+pub mod project;
 pub mod request;
 pub mod review;
 pub mod run;

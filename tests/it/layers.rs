@@ -153,8 +153,6 @@ fn forbidden_imports(source: &Source) -> BTreeSet<String> {
             let own = part_rank(part).expect("every part needs a place in ENGINE");
             part_rank(named).is_some_and(|named| named <= own)
         }
-        // In tests, the simulation stands in for the machine.
-        _ if path[0] == "simulation" && source.module == ["os", "machine"] => true,
         _ => rank(&path[0]).is_some_and(|named| {
             let mut listed = MODULES[own].1.split(' ');
             named == own || (named < own && listed.any(|name| name == ".." || name == path[0]))

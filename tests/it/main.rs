@@ -36,7 +36,7 @@ mod mail;
 mod manual;
 mod media;
 mod meetings;
-mod memory;
+mod memory_use;
 mod moderated;
 mod naming;
 mod near_misses;

@@ -1,6 +1,8 @@
-//! Saved and proposed commands.
+//! Saved and proposed commands, and their secrets.
 
 use std::time::Duration;
+
+use serde_json::json;
 
 use crate::command::Command;
 use crate::engine::{CommandScope, Error, KnownCommand, Result};
@@ -8,8 +10,8 @@ use crate::mcp::args::{Param, Shape};
 use crate::mcp::call::Call;
 use crate::mcp::page;
 use crate::mcp::tool::{Effect, Tool};
-use crate::report;
 use crate::report::command::{CommandRow, DEFAULT_LINES};
+use crate::report::{self, List};
 
 const NAME: Param = Param::required("name", Shape::Text, "").unless("command_id");
 const ID: Param = Param::optional("command_id", Shape::Text, "").or_camel_case().unlisted();
@@ -138,3 +140,18 @@ fn with_output(call: &Call, known: &KnownCommand) -> Result<String> {
     let lines = call.args.count(LINES.name)?.map_or(DEFAULT_LINES, |it| it as usize);
     Ok(report::pretty(CommandRow::with_output(known, lines)))
 }
+
+pub const SECRETS: Tool = Tool {
+    name: "secrets_list",
+    description: "List the names of the user's {secrets}, and never a value. A saved command takes one as {{secret:NAME}}. Free.",
+    params: &[],
+    effect: Effect::Reads,
+    run: |Call { engine, caller, .. }| {
+        let rows = engine
+            .connections
+            .secret_names(caller)?
+            .into_iter()
+            .map(|(name, is_set)| json!({"name": name, "is_set": is_set}));
+        Ok(report::pretty(List::Secrets(page::first_rows(caller, rows.collect()))))
+    },
+};

@@ -7,6 +7,7 @@ mod commands;
 mod core;
 mod databases;
 mod direct;
+mod help;
 mod history;
 mod ideas;
 mod library;
@@ -14,6 +15,7 @@ mod mail;
 mod meetings;
 mod memories;
 mod moderated;
+mod notes;
 mod panels;
 mod projects;
 mod review;
@@ -24,7 +26,6 @@ mod ssh;
 mod tables;
 mod teams;
 mod triggers;
-mod workbench;
 
 use super::tool::Toolset;
 
@@ -150,6 +151,6 @@ pub static TOOLSETS: &[Toolset] = &[
         name: "workbench",
         on_by_default: false,
         guidance: "Keep what is no ticket yet with ideas_add. Before your context runs out, use agents_restart.",
-        tools: &[ideas::TOOLS, workbench::TOOLS],
+        tools: &[ideas::TOOLS, notes::TOOLS, &[commands::SECRETS], help::TOOLS],
     },
 ];

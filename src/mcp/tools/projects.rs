@@ -6,7 +6,7 @@ use crate::mcp::page;
 use crate::mcp::params::FROM;
 use crate::mcp::tool::{Effect, Tool};
 use crate::projects;
-use crate::report::connection::ProjectRow;
+use crate::report::project::ProjectRow;
 use crate::report::{self, List};
 
 pub const TOOLS: &[Tool] = &[

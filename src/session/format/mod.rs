@@ -1,6 +1,6 @@
 //! The formats: the one thing in which sessions differ.
 //!
-//! Each is a folder that implements [`Rules`]. Only this file knows which there are.
+//! Each is a folder that implements [`Rules`]. Only this file maps a format to its rules.
 
 mod collaboration;
 mod debate;

@@ -137,7 +137,7 @@ fn an_examiner_that_fails_is_named_and_asked_again() {
 }
 
 #[test]
-fn an_answer_that_is_cut_short_is_no_clean_bill() {
+fn an_answer_that_is_cut_short_is_no_pass() {
     let sandbox = edited();
     sandbox
         .model

@@ -145,7 +145,6 @@ impl Model {
     }
 
     /// Keeps only the latest request from now on, for long sessions.
-    #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn forget_requests(&self) {
         self.with(|state| state.is_forgetful = true);
     }

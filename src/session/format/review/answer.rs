@@ -173,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_unreadable_is_no_clean_bill() {
+    fn what_is_unreadable_is_no_pass() {
         let cut = &ONE[..ONE.len() - 1];
         for said in [
             "Looks good.",

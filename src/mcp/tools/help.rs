@@ -1,4 +1,4 @@
-//! Notes for hooks, the manual, and reports of faults.
+//! The manual, and reports of faults.
 
 use serde_json::json;
 
@@ -12,44 +12,7 @@ use crate::mcp::{capabilities, page};
 use crate::report::{self, List};
 use crate::setup::manual;
 
-const RESTART: &str = "roundtable cannot clear your context. End your turn, and ask the user to type /clear . The note then opens \
-                       that conversation, if `roundtable inbox --hook` is the host's SessionStart hook.";
-
 pub const TOOLS: &[Tool] = &[
-    Tool {
-        name: "agents_restart",
-        description: "When your context is nearly full, keep a note that opens your next conversation, once. Returns what the user must do.",
-        params: &[Param::required("prompt", Shape::Text, "All that you will need to go on")],
-        effect: Effect::Sets,
-        run: |Call { engine, caller, args, .. }| {
-            engine.notes.keep_for_restart(caller, &args.text("prompt")?)?;
-            Ok(report::pretty(json!({"kept_for": caller.actor.agent, "next": RESTART})))
-        },
-    },
-    Tool {
-        name: "git_set_commit_message",
-        description: "Keep a draft that the user's editor shows at their next `git commit`. It commits nothing, and replaces no text of theirs. Returns {kept}.",
-        params: &[Param::required("message", Shape::Text, "")],
-        effect: Effect::Sets,
-        run: |Call { engine, caller, args, .. }| {
-            let replaced = engine.notes.keep_draft(caller, &args.text("message")?)?;
-            Ok(report::pretty(json!({"kept": true, "replaced_draft": replaced})))
-        },
-    },
-    Tool {
-        name: "secrets_list",
-        description: "List the names of the user's {secrets}, and never a value. A saved command takes one as {{secret:NAME}}. Free.",
-        params: &[],
-        effect: Effect::Reads,
-        run: |Call { engine, caller, .. }| {
-            let rows = engine
-                .connections
-                .secret_names(caller)?
-                .into_iter()
-                .map(|(name, is_set)| json!({"name": name, "is_set": is_set}));
-            Ok(report::pretty(List::Secrets(page::first_rows(caller, rows.collect()))))
-        },
-    },
     Tool {
         name: "product_help_index",
         description: "List the {pages} of roundtable's manual, each with its headings. Free.",
