@@ -59,7 +59,8 @@ impl Upkeep {
     fn verify_logs(&self, caller: &Caller, mut report: impl FnMut(Finding)) -> Result<usize> {
         let mut total = 0;
         for scope in Scope::ALL {
-            total += self.logs.store().logs(scope).names()?.len();
+            let names = self.logs.store().logs(scope).names()?;
+            total += names.iter().filter(|name| name.ends_with(".jsonl")).count();
         }
         if (total > 0 || self.logs.store().exists())
             && layout::format_of(self.logs.store().root()).is_none()
