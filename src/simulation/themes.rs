@@ -219,7 +219,8 @@ pub fn check_causes(process: &Process, views: &[View]) {
     }
     let sessions = || views.iter().map(View::session).filter(|it| !has_lost_events(it));
     // A fork of a team's run holds its tables anew.
-    let forked = sessions().filter(|it| it.team.is_some() && it.overview.parent.is_some());
+    let is_forked_team = |it: &&Session| it.team.is_some() && it.overview.parent.is_some();
+    let forked = views.iter().map(View::session).filter(is_forked_team);
     let forked = Vec::from_iter(forked.map(|it| format!("Panel {}", it.topic)));
     let mut causes = BTreeSet::new();
     for cause in sessions().filter_map(|session| cause_of(session, &session.opening())) {
