@@ -48,7 +48,7 @@ impl Runs {
             Some(view) if is_done(view.session(), table) => return Ok(Planned::Done(view.into())),
             Some(view) => {
                 // Or a panel whose seats have all failed could never come to an end.
-                let retries_all = view.session().overview.run.is_none();
+                let retries_all = view.session().overview.turns == 0;
                 drop(view);
                 let budget_usd = table.get("budget");
                 let resume = Resume { budget_usd, retries_all, ..Goal::Owed.into() };

@@ -149,6 +149,9 @@ impl Run {
 
     fn hold_table(&mut self, run: &TeamRun, node: &Node) -> Result<Option<Event>> {
         let Some(copied) = run.team.tables.get(&node.id) else { return Ok(None) };
+        // Whoever logged the step before may have died before syncing it, and without that step
+        // this table would be bought again.
+        self.journal.log.sync()?;
         let (runs, table, ulid) =
             (self.runs.clone(), self.table_for(run, copied, node)?, self.id_for_table(run));
         let (mut caller, id) = (self.caller.clone(), SessionId::new(table.kind(), ulid));
