@@ -1,7 +1,7 @@
 //! The hosts whose settings are JSON, with or without comments.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use super::{Entry, Host, SERVER, ServerCommand, TIMEOUT_SECONDS, TOOLSETS, is_remote};
@@ -84,6 +84,8 @@ pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String,
     let (command, args) = wanted.words(&old);
     if host == Host::Opencode {
         set_list(&server, "command", &[vec![command.into()], args].concat());
+        // It reads none, and those that were copied from another host's file are in `command` now.
+        server.get("args").into_iter().for_each(CstObjectProp::remove);
     } else {
         set(&server, "command", command);
         set_list(&server, "args", &args);
