@@ -123,17 +123,11 @@ impl Shell {
                 (DIM, text::one_line(row.command, 100)),
             ]
         };
-        match self.json {
-            true => self.out.json(rows),
-            false if rows.is_empty() => terminal::tell(
-                "No commands. Save one with: roundtable commands create NAME COMMAND",
-            ),
-            false => terminal::table(
-                &mut self.out,
-                &["NAME", "STATE", "COMMAND"],
-                &Vec::from_iter(rows.iter().map(cells)),
-            ),
+        if rows.is_empty() && !self.json {
+            terminal::tell("No commands. Save one with: roundtable commands create NAME COMMAND");
         }
+        let cells = Vec::from_iter(rows.iter().map(cells));
+        self.answer_with_table(rows, &["NAME", "STATE", "COMMAND"], &cells);
     }
 
     pub(super) fn show_command(&mut self, known: &KnownCommand) {
