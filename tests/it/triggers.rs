@@ -161,7 +161,7 @@ fn what_could_not_fire_is_refused_when_it_is_saved() {
         ("pair", ["--cron", "0 0 31 2 *"], "never comes"),
         ("pair", ["--on-commit", "main"], "no branch"),
         ("pair", ["--on-quota", "daily"], "no quota rule"),
-        ("decide", ["--every", "1h"], "--topic"),
+        ("decide", ["--every", "1h"], "needs a topic, after its name or as a trigger's --topic"),
         ("meet", ["--every", "1h"], "roster"),
     ] {
         assert_has(
