@@ -218,16 +218,16 @@ pub fn check_causes(process: &Process, views: &[View]) {
         return;
     }
     let sessions = || views.iter().map(View::session).filter(|it| !has_lost_events(it));
-    // A fork of a team's run holds its tables anew.
+    // Each fork of a team's run may hold its table once more.
     let is_forked_team = |it: &&Session| it.team.is_some() && it.overview.parent.is_some();
     let forked = views.iter().map(View::session).filter(is_forked_team);
-    let forked = Vec::from_iter(forked.map(|it| format!("Panel {}", it.topic)));
+    let mut spare = Vec::from_iter(forked.map(|it| format!("Panel {}", it.topic)));
     let mut causes = BTreeSet::new();
     for cause in sessions().filter_map(|session| cause_of(session, &session.opening())) {
-        assert!(
-            causes.insert(cause.clone()) || forked.contains(&cause),
-            "{cause} has two sessions"
-        );
+        if !causes.insert(cause.clone()) {
+            let fork = spare.iter().position(|it| *it == cause);
+            spare.swap_remove(fork.unwrap_or_else(|| panic!("{cause} has a session too many")));
+        }
     }
     let timed = sessions().filter(|it| it.topic == "timed" && it.overview.parent.is_none());
     assert!(timed.count() <= process.shared.with(|world| world.model.slots), "a slot fired twice");
