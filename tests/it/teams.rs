@@ -236,6 +236,23 @@ fn a_ticket_gets_one_run_and_a_summary_one_step() {
 }
 
 #[test]
+fn a_reviews_base_is_looked_up_before_any_step_is_paid_for() {
+    let sandbox = with_team(FEATURE);
+    let set_base = |base: &str| {
+        let yaml = format!("format: review\nbase: {base}");
+        sandbox.write(".claude/roundtable/tables/strict-review.yaml", yaml)
+    };
+    set_base("mian");
+    assert_has(&sandbox.fail(&["run", "feature", "Add first()"]), &["`mian` is no commit"]);
+    assert_eq!(sandbox.model.count(), 0);
+
+    // The live step has yet to make the commit that gives HEAD a parent.
+    set_base("HEAD~1");
+    start(&sandbox, &[]);
+    assert_eq!(sandbox.model.count(), 1);
+}
+
+#[test]
 fn a_table_with_too_few_answers_does_not_pass() {
     let sandbox = with_team(FEATURE);
     let table = |yaml: &str| {

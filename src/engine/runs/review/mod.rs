@@ -161,24 +161,30 @@ impl Runs {
     }
 
     /// With a few words for it.
+    fn project_as_seen_by(&self, caller: &Caller) -> Result<crate::toolbox::View> {
+        crate::toolbox::View::new(&self.config, &self.access.hidden_from(caller)).map_err(|why| {
+            Error::Invalid(format!("{why} Start roundtable in the project's folder."))
+        })
+    }
+
+    /// For a review that comes later. By then `HEAD~1` may exist, so only the name is looked up.
+    pub(super) fn check_base(&self, caller: &Caller, base: &str) -> Result<()> {
+        let (view, name) =
+            (self.project_as_seen_by(caller)?, base.split(['~', '^']).next().unwrap_or(base));
+        self.runtime.block_on(async { Taker::new(caller, &view).await?.commit(name).await })?;
+        Ok(())
+    }
+
     async fn take_change(
         &self,
         caller: &Caller,
         request: &ReviewRequest,
     ) -> Result<(String, ChangeTaken)> {
-        let view = crate::toolbox::View::new(&self.config, &self.access.hidden_from(caller));
-        let view = view.map_err(|why| {
-            Error::Invalid(format!("{why} Start roundtable in the project's folder."))
-        })?;
-        let repository = Repository::around(&view.root);
-        let git = match &repository {
-            Some(_) => Some(source::git_at(&view).await?),
-            None => None,
-        };
-        if repository.is_some_and(|it| it.here.root != view.root) {
+        let view = self.project_as_seen_by(caller)?;
+        let taker = Taker::new(caller, &view).await?;
+        if Repository::around(&view.root).is_some_and(|it| it.here.root != view.root) {
             caller.notify("The project is a part of its repository. Only changes within it are reviewed, and paths start from it.");
         }
-        let taker = Taker { caller, view: &view, git };
         let mut taken = taker.take(&request.source).await?;
         for (label, text) in [
             ("The project's rules for reviews", taken.rules.take().unwrap_or_default()),

@@ -70,7 +70,15 @@ pub(super) struct Taker<'a> {
     pub git: Option<ReadOnlyGit<'a>>,
 }
 
-impl Taker<'_> {
+impl<'a> Taker<'a> {
+    pub async fn new(caller: &'a Caller, view: &'a View) -> Result<Self> {
+        let git = match Repository::around(&view.root) {
+            Some(_) => Some(git_at(view).await?),
+            None => None,
+        };
+        Ok(Self { caller, view, git })
+    }
+
     async fn ask(&self, arguments: &[&str]) -> Result<String> {
         let outside = || {
             Error::Invalid(
@@ -104,7 +112,7 @@ impl Taker<'_> {
         self.word(&["rev-parse", "--is-shallow-repository"]).await.is_some_and(|it| it == "true")
     }
 
-    async fn commit(&self, rev: &str) -> Result<String> {
+    pub async fn commit(&self, rev: &str) -> Result<String> {
         limits::NAME.check("A commit's name", rev.len())?;
         if let Some(id) = self.find(rev).await {
             return Ok(id);

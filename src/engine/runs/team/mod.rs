@@ -30,7 +30,7 @@ fn among_teams(id: &str) -> SessionRef<'_> {
 }
 
 impl Runs {
-    /// The seats and checks of later steps are looked at now, before anything is paid for.
+    /// The seats, checks and bases of later steps are looked at now, before anything is paid for.
     pub(super) fn start_team(
         self: &Arc<Self>,
         caller: &Caller,
@@ -51,7 +51,9 @@ impl Runs {
                 let copied = self.workspace.copy_for_step(name)?;
                 let step =
                     self.workspace.permit_copied(&copied)?.for_step(&Table::default(), "task");
-                self.check_personas(caller, &step.map_err(Error::Invalid)?)?;
+                let step = step.map_err(Error::Invalid)?;
+                self.check_personas(caller, &step)?;
+                step.text("base").map(|base| self.check_base(caller, base)).transpose()?;
                 tables.insert(node.id.clone(), copied);
             }
             start.seats.extend(node.seat.clone().filter(|seat| {
