@@ -85,6 +85,17 @@ fn logs_give_rising_ids_and_one_driver_at_a_time() {
 }
 
 #[test]
+fn a_planned_session_is_never_started_over() {
+    let Project { engine, .. } = &Project::new();
+    let (mut table, id) = (crate::table::Table::default(), engine.logs.new_id());
+    table.set_verbatim("agents", &["cfo".into(), "skeptic".into()]).unwrap();
+    table.set_verbatim("topic", &["Raise?".into()]).unwrap();
+    let start = || engine.runs.start_table_as(&owner(), &table, Some(id), Default::default());
+    drop(start().unwrap());
+    assert!(matches!(start(), Err(Error::Busy(_))));
+}
+
+#[test]
 fn access_ends_with_the_revocation_of_a_token() {
     let Project { engine, .. } = &Project::new();
     let secret = engine.access.create_token(&owner(), "Sam", "qa", Role::Viewer).unwrap();

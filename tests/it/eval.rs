@@ -124,6 +124,7 @@ fn after_a_kill_only_what_is_missing_is_bought() {
     eventually("five replies are on record", || {
         sandbox.run_json(&["usage"])["total"]["calls"].as_u64() >= Some(5)
     });
+    std::fs::remove_dir_all(sandbox.store().join("local")).unwrap();
     assert_has(&sandbox.fail(&args), &["Another process is evaluating"]);
     running.kill();
     assert_eq!(arm(&sandbox.run_json(&args), "panel")["calls"], 2 * 4);

@@ -4,7 +4,6 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use serde::Serialize;
 
@@ -13,11 +12,13 @@ use super::trial::{self, Buying, Progress, Task, Trial};
 use super::{Evals, SavedReport};
 use crate::approval;
 use crate::base::text;
+use crate::engine::logs::derived_id;
 use crate::engine::{Caller, Error, Result, View};
 use crate::eval::report::{Report, Score, ScoredCase};
 use crate::model::cost::{Money, Spend, Usage};
-use crate::os::lock::{Lock, locked};
+use crate::os::lock::locked;
 use crate::provider::Prices;
+use crate::session::{Kind, SessionId};
 
 /// Then the rest of its cases are left for the next run.
 const FAILURES_IN_A_ROW: usize = 8;
@@ -249,17 +250,13 @@ impl Evaluation<'_> {
 
     /// Buys what is missing, case by case, so that whatever stops it leaves the arms comparable.
     pub fn finish(self) -> Result<SavedReport> {
-        self.evals.logs.prepare_store()?;
-        let lock_file = self
-            .evals
-            .logs
-            .store()
-            .local(&format!("eval-{:.12}.lock", approval::digest(&self.plan.source)));
-        let _only_one = Lock::acquire(&lock_file, Duration::ZERO)?.ok_or_else(|| {
-            Error::Conflict(format!(
-                "Another process is evaluating {}. Wait for it to end, or end it.",
-                self.plan.source
-            ))
+        let source = &self.plan.source;
+        let taken =
+            || format!("Another process is evaluating {source}. Wait for it to end, or end it.");
+        let id = SessionId::new(Kind::Panel, derived_id(0, &format!("eval {source}")));
+        let _only_one = self.evals.logs.take_drive_lock(id).map_err(|error| match error {
+            Error::Busy(_) => Error::Conflict(taken()),
+            other => other,
         })?;
         let open = Vec::from_iter(
             (0..self.scored.len())

@@ -239,6 +239,10 @@ impl Runs {
             .collect();
 
         let drive_lock = self.logs.take_drive_lock(id)?;
+        // Whoever had the same plan may have come and gone since the caller looked for it.
+        if options.planned_id.is_some() && self.logs.store().find(id).is_some() {
+            return Err(Error::Busy(id));
+        }
         let at = SessionKey { id, scope };
         let journal = Journal::create(&self.logs, caller, at, &[], &events)?;
         self.access.remember_choices(at, &events, None);
