@@ -98,6 +98,10 @@ pub fn after_reboot(process: &Process) {
         .chain(&inbox.acked)
         .map(|item| engine.inboxes.text_of(&recipient, item))
         .collect();
+    // Without a summary a signal names its session, and quotes what a fork has too.
+    let (quoting, told): (Vec<_>, Vec<_>) =
+        told.into_iter().partition(|text| text.contains("ended without a summary"));
+    assert_eq!(BTreeSet::from_iter(&quoting).len(), quoting.len(), "a session ended twice");
     let (told, backlog) =
         (each_once(told.iter().map(String::as_str)), engine.tickets.backlog(&recipient).unwrap());
     let tickets = each_once(backlog.iter().map(|ticket| ticket.title.as_str()));
