@@ -45,6 +45,33 @@ fn approve_at(sandbox: &Sandbox, time: &str) {
 }
 
 #[test]
+fn repair_mends_the_logs_in_the_home_folder() {
+    let sandbox = with_table();
+    save(&sandbox, &["--every", "1h"]);
+    sandbox.run(&["trigger", "run", "job"]);
+    for scope in ["global", "project"] {
+        sandbox.run(&["settings", "set", "effort", "low", "--scope", scope]);
+        sandbox.run(&["settings", "set", "effort", "high", "--scope", scope]);
+    }
+    let mut logs = Sandbox::files(&sandbox.root.join("home"));
+    logs.retain(|path, _| path.to_string_lossy().ends_with(".jsonl"));
+    for (path, log) in &logs {
+        std::fs::write(path, log.replacen('\n', "\n\0\0\0\n", 1)).unwrap();
+    }
+    assert_has(&sandbox.fail(&["trigger", "run", "job"]), &["roundtable repair"]);
+    let faults = sandbox.spawn(&["verify"]).expect_exit(1).stdout();
+    assert_has(&faults, &["job.jsonl:2", "settings.jsonl:2", "safeguards.jsonl:2"]);
+
+    sandbox.run(&["repair"]);
+    sandbox.run(&["verify"]);
+    for (path, log) in &logs {
+        assert_eq!(&std::fs::read_to_string(path).unwrap(), log);
+    }
+    sandbox.run(&["trigger", "run", "job"]);
+    assert_eq!(outcomes(&sandbox).len(), 2);
+}
+
+#[test]
 fn eight_servers_and_a_tick_race_for_one_slot_and_one_session_results() {
     let sandbox = with_table();
     let _servers = Vec::from_iter((0..8).map(|_| sandbox.serve()));

@@ -25,6 +25,7 @@ use crate::engine::workspace::Workspace;
 use crate::engine::{Caller, Consent, Error, Result};
 use crate::log::Log;
 use crate::model::ToolSpec;
+use crate::os::confined::Confined;
 use crate::projection::Need;
 use crate::provider::Providers;
 use crate::setup::config::{Config, Connection, DATABASE_PREFIX, Database, Target};
@@ -44,6 +45,11 @@ pub struct Connections {
     uses: Ledgers<RecentUses>,
     /// Of each agent that has been allowed one.
     browsers: Mutex<HashMap<Address, Arc<Servers>>>,
+}
+
+/// The record of their uses.
+pub(super) fn log_in(own_folder: &Confined) -> Log {
+    Log::merged(own_folder.join("connections.jsonl"))
 }
 
 impl Connections {
@@ -101,7 +107,7 @@ impl Connections {
     }
 
     fn log(&self) -> Result<Log> {
-        Ok(Log::merged(self.logs.own_folder()?.join("connections.jsonl")))
+        Ok(log_in(self.logs.own_folder()?))
     }
 
     /// What cannot be logged is not done.

@@ -42,6 +42,7 @@ use crate::trigger::{DEFAULT_BUDGET_USD, Trigger, Values, When};
 pub const FOLDER: &str = ".claude/roundtable/triggers";
 /// It has an empty file for each trigger that may yet fire, so that a server has one thing to look at.
 const ARMED: &str = "armed";
+const HISTORIES: &str = "triggers";
 
 /// Saves, approves and fires triggers.
 pub struct Triggers {
@@ -141,6 +142,13 @@ impl SavedTrigger {
     }
 }
 
+/// The history of every trigger that there has been.
+pub(super) fn logs_in(own_folder: &Confined) -> Result<Vec<Log>> {
+    let folder = own_folder.join(HISTORIES);
+    let names = folder.names()?.into_iter().filter(|name| name.ends_with(".jsonl"));
+    Ok(names.map(|name| Log::merged(folder.join(name))).collect())
+}
+
 impl Triggers {
     #[expect(clippy::too_many_arguments, reason = "they are all that this part may touch")]
     pub(super) fn new(
@@ -175,7 +183,7 @@ impl Triggers {
     }
 
     fn own_file(&self, name: &str, extension: &str) -> Result<Confined> {
-        Ok(self.logs.own_folder()?.join(format!("triggers/{}.{extension}", key(name))))
+        Ok(self.logs.own_folder()?.join(format!("{HISTORIES}/{}.{extension}", key(name))))
     }
 
     fn log(&self, name: &str) -> Result<Log> {

@@ -7,10 +7,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Upkeep;
 use crate::base::text;
 use crate::collection::Collection;
+use crate::engine::connections::uses::RecentUses;
 use crate::engine::logs::journal::Journal;
 use crate::engine::logs::ledger::AnyLedger;
 use crate::engine::logs::media;
-use crate::engine::{Caller, Error, Result};
+use crate::engine::{Caller, Error, Result, connections, triggers};
 use crate::layout;
 use crate::layout::SessionKey;
 use crate::log::{Ending, Fault, Log, LogError, Problem, salvage};
@@ -21,6 +22,7 @@ use crate::os::disk;
 use crate::projection::{Folded, transcript, transcript_file};
 use crate::session::{Scope, Session, SessionId};
 use crate::token::Tokens;
+use crate::trigger::history::History;
 use crate::workspace::WorkspaceState;
 
 const REPAIR: &str = "Run `roundtable repair`.";
@@ -135,7 +137,20 @@ impl Upkeep {
             .ledgers_in_the_store()?
             .into_iter()
             .flat_map(|it| [it.original(&self.logs), Some(it)]);
-        Ok(all.flatten().filter(|it| it.log.file().exists()).collect())
+        let all = all.flatten().chain(self.ledgers_of_the_user()?);
+        Ok(all.filter(|it| it.log.file().exists()).collect())
+    }
+
+    /// They are outside the store. Some may not exist.
+    fn ledgers_of_the_user(&self) -> Result<Vec<AnyLedger>> {
+        let settings = [self.workspace.global_settings(), self.logs.approvals().safeguards()];
+        let mut all =
+            Vec::from_iter(settings.into_iter().flatten().map(AnyLedger::of::<WorkspaceState>));
+        if let Ok(folder) = self.logs.own_folder() {
+            all.push(AnyLedger::of::<RecentUses>(connections::log_in(folder)));
+            all.extend(triggers::logs_in(folder)?.into_iter().map(AnyLedger::of::<History>));
+        }
+        Ok(all)
     }
 
     /// Some may not exist.

@@ -15,7 +15,7 @@ use crate::workspace::settings::{EFFORT, Held, Layers, MESSAGING, Setting, Sourc
 use crate::workspace::{Refusal, settings};
 
 impl Workspace {
-    fn global_settings(&self) -> Option<Log> {
+    pub(in crate::engine) fn global_settings(&self) -> Option<Log> {
         let path = self.config.env.config_folder()?.join("settings.jsonl");
         Some(Log::merged(Confined::own_file(&path)))
     }
