@@ -160,7 +160,6 @@ impl Runs {
         ))
     }
 
-    /// With a few words for it.
     fn project_as_seen_by(&self, caller: &Caller) -> Result<crate::toolbox::View> {
         crate::toolbox::View::new(&self.config, &self.access.hidden_from(caller)).map_err(|why| {
             Error::Invalid(format!("{why} Start roundtable in the project's folder."))
@@ -175,6 +174,7 @@ impl Runs {
         Ok(())
     }
 
+    /// With a few words for it.
     async fn take_change(
         &self,
         caller: &Caller,
