@@ -65,7 +65,7 @@ impl Journal {
             }
             lock => lock?,
         };
-        let mut journal = Self::create(&self.logs, caller, at, inherited, &[forked])?;
+        let mut journal = Self::create(&self.logs, caller, at, inherited, vec![forked])?;
         journal.is_driving = true;
         Ok(Some((journal, drive_lock)))
     }

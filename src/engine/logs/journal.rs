@@ -97,7 +97,7 @@ impl Journal {
         caller: &Caller,
         at: SessionKey,
         inherited: &[Record],
-        events: &[Event],
+        mut events: Vec<Event>,
     ) -> Result<Self> {
         caller.require(Role::Editor)?;
         let log = logs.store.log(at);
@@ -106,10 +106,10 @@ impl Journal {
         } else {
             logs.approvals.note_rewrite(&log);
         }
-        let mut events = events.to_vec();
         let media_lock = logs.keep_media(&log, &mut events)?;
         log.create(inherited, &drafts(logs, caller, &events)?)?;
-        drop(media_lock);
+        // They may be large, and the log and the transcript are about to be in memory too.
+        drop((media_lock, events));
         let mut journal = Self::open(logs, at)?;
         if let Some(parent) = journal.session().overview.parent {
             let parent = logs.store.log(SessionKey { id: parent.id, ..at });

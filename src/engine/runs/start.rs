@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Runs;
+use crate::approval::Grant;
 use crate::base::limits;
 use crate::engine::admit::Admit;
 use crate::engine::logs::journal::Journal;
@@ -244,8 +245,9 @@ impl Runs {
             return Err(Error::Busy(id));
         }
         let at = SessionKey { id, scope };
-        let journal = Journal::create(&self.logs, caller, at, &[], &events)?;
-        self.access.remember_choices(at, &events, None);
+        let chosen = Vec::from_iter(events.iter().flat_map(|it| Grant::chosen_by(it, id, scope)));
+        let journal = Journal::create(&self.logs, caller, at, &[], events)?;
+        self.access.remember(chosen);
         caller.note_use(id);
         self.spending.warn_of_unpriced(caller, &journal.session().overview, &self.providers);
         Ok(Run::new(self, journal, drive_lock, caller, work, lending.toolbox).of_new_session())

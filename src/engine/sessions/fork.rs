@@ -78,6 +78,6 @@ impl Sessions {
             .chain(changes)
             .collect();
         caller.note_use(at.id);
-        View::of(Journal::create(&self.logs, caller, at, inherited, &events)?)
+        View::of(Journal::create(&self.logs, caller, at, inherited, events)?)
     }
 }

@@ -55,7 +55,7 @@ impl Upkeep {
             }
         }
         let events = events(fork.id, uncounted);
-        Ok(Journal::create(&self.logs, caller, fork, &side.records, &events)?.id())
+        Ok(Journal::create(&self.logs, caller, fork, &side.records, events)?.id())
     }
 
     fn kept_sides(&self, caller: &Caller, parent: SessionKey) -> Result<Vec<KeptSide>> {
