@@ -37,6 +37,6 @@ export const field = (page, label) => page.getByLabel(label, { exact: true });
 export const sees = (page, text) => page.getByText(text).first().waitFor();
 /** Clicks a control that only says why it does nothing. */
 export const refuses = async (page, name, why) => {
-  await button(page, name).dispatchEvent("click");
+  await button(page, name).and(page.locator("[aria-disabled=true]")).dispatchEvent("click");
   await sees(page, why);
 };

@@ -86,9 +86,18 @@ test("an action hits what was meant, once, and a control says why it does nothin
   await link(page, "Mine").waitFor();
   assert.equal(await page.getByRole("dialog").count(), 0);
 
+  // A click in the very frame that draws the form.
+  await page.evaluate(() => new MutationObserver((_, observer) => {
+    const nudge = document.querySelector(".composer .primary");
+    if (!nudge) return;
+    observer.disconnect();
+    nudge.click();
+  }).observe(document.body, { childList: true, subtree: true }));
   await link(page, "Rounds").click();
   isHeld = true;
-  await refuses(page, "Nudge", "no seat would hear this");
+  await button(page, "Nudge").waitFor();
+  await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+  await sees(page, "no seat would hear this");
   await button(page, "One more round").click();
   await sees(page, "Turn 5.");
   await page.getByText("no seat would hear this").waitFor({ state: "hidden" });

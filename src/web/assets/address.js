@@ -1,6 +1,6 @@
 // The address holds the page, its filters and its position.
 import { toast } from "./api.js";
-import { useEffect, useLayoutEffect, useState } from "./view.js";
+import { useLayoutEffect, useState } from "./view.js";
 
 /** By address, how far down it was left. */
 const scrolled = /** @type {Map<string, number>} */ (new Map());
@@ -47,7 +47,7 @@ const decoded = (part) => new URLSearchParams(`p=${part.replaceAll("+", "%2B")}`
 
 export function useAddress() {
   const [{ hash, visit }, setPlace] = useState({ hash: location.hash, visit: { top: 0 } });
-  useEffect(() => {
+  useLayoutEffect(() => {
     history.scrollRestoration = "manual";
     const arrive = () => setPlace({ hash: location.hash, visit: { top: (history.state && scrolled.get(location.hash)) || 0 } });
     addEventListener("go", arrive);

@@ -5,7 +5,7 @@ import { setQuery } from "./address.js";
 import { toast } from "./api.js";
 import { useWork } from "./data.js";
 import { alert } from "./parts.js";
-import { h, useEffect, useLayoutEffect, useRef, useState } from "./view.js";
+import { h, useLayoutEffect, useRef, useState } from "./view.js";
 
 // The second click of two would land on whatever the first has put there.
 addEventListener("click", (event) => {
@@ -32,7 +32,8 @@ export function Button({ act, whyNot, kind, label, children }) {
  */
 export function Form({ draft, send, verb, whyNot, kind, beside, children }) {
   const [{ run, isBusy }, [error, setError]] = [useWork(), useState("")];
-  useEffect(() => setError(""), [JSON.stringify(draft?.values), verb, whyNot]);
+  // An effect that waited for the paint would wipe the error of a click that came before it.
+  useLayoutEffect(() => setError(""), [JSON.stringify(draft?.values), verb, whyNot]);
   const submit = () => (whyNot ? setError(whyNot) : run(() => [setError(""), send()][1], setError));
   return h("form", {
     class: kind,
