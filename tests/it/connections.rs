@@ -57,6 +57,24 @@ fn sqlite_is_read_and_no_statement_changes_or_makes_a_file() {
 }
 
 #[test]
+fn repair_mends_the_log_of_uses() {
+    let sandbox = with_sales("");
+    let mut client = sandbox.serve_as("cfo");
+    client.json("db_query", query("SELECT 1"));
+    client.json("db_query", query("SELECT 2"));
+    let (path, log) = Sandbox::files(&sandbox.root.join("home"))
+        .into_iter()
+        .find(|(path, _)| path.ends_with("connections.jsonl"))
+        .unwrap();
+    std::fs::write(path, log.replacen('\n', "\n\0\0\0\n", 1)).unwrap();
+    assert_has(&sandbox.spawn(&["verify"]).expect_exit(1).stdout(), &["connections.jsonl:2"]);
+
+    sandbox.run(&["repair"]);
+    sandbox.run(&["verify"]);
+    assert_has(&sandbox.run(&["connections", "log"]), &["SELECT 1", "SELECT 2"]);
+}
+
+#[test]
 fn a_result_is_capped_and_a_statement_is_stopped() {
     let sandbox = with_sales("max_rows = 2\ntimeout_seconds = 1");
     let (mut client, endless) = (
