@@ -55,6 +55,11 @@ pub enum LogError {
     Encode(#[from] serde_json::Error),
 }
 
+fn whole(inherited: &[Record], drafts: &[Draft]) -> Result<Vec<u8>, LogError> {
+    let new = encode(inherited.last().map_or(0, |record| record.seq), drafts)?;
+    Ok(if inherited.is_empty() { new } else { [lines_of(inherited), new].concat() })
+}
+
 fn explain(path: &Utf8Path, Fault { line, problem }: &Fault) -> String {
     match problem {
         Problem::Damage(why) => format!(
@@ -123,9 +128,12 @@ impl Log {
     /// Writes a whole log: the `inherited` events as they are, then `drafts`. It appears whole
     /// and synced, or not at all.
     pub fn create(&self, inherited: &[Record], drafts: &[Draft]) -> Result<(), LogError> {
-        let new = encode(inherited.last().map_or(0, |record| record.seq), drafts)?;
-        let bytes = if inherited.is_empty() { new } else { [lines_of(inherited), new].concat() };
-        Ok(self.file.replace(&bytes, Durability::Synced)?)
+        Ok(self.file.replace(&whole(inherited, drafts)?, Durability::Synced)?)
+    }
+
+    /// As [`Self::create`], but never in place of a log that is there.
+    pub fn create_new(&self, inherited: &[Record], drafts: &[Draft]) -> Result<(), LogError> {
+        Ok(self.file.create(&whole(inherited, drafts)?, Durability::Synced)?)
     }
 
     /// Feeds `sink` the events after `cursor`. Needs no lock: an append under way looks torn.

@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -19,6 +20,8 @@ use crate::os::machine;
 
 /// In a folder's own `.gitignore`, this holds on every branch.
 const IGNORE_ALL: &[u8] = b"*\n";
+
+type Rename = fn((&Dir, &str), (&Dir, &str), &Path) -> io::Result<()>;
 
 /// What a file is opened for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -199,7 +202,12 @@ impl Confined {
         }
         let folder = parent.open_dir_nofollow(name)?;
         if self.ignored == Some(at) {
-            self.prefix(at).join(".gitignore").replace_in(&folder, IGNORE_ALL, durability)?;
+            self.prefix(at).join(".gitignore").place_in(
+                &folder,
+                IGNORE_ALL,
+                durability,
+                machine::rename,
+            )?;
         }
         Ok(folder)
     }
@@ -318,8 +326,17 @@ impl Confined {
 
     /// Puts a whole file in place by rename, creating its folder if need be.
     pub fn replace(&self, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
+        self.place(bytes, durability, machine::rename)
+    }
+
+    /// As [`Self::replace`], for a file that must not be there yet.
+    pub fn create(&self, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
+        self.place(bytes, durability, machine::rename_new)
+    }
+
+    fn place(&self, bytes: &[u8], durability: Durability, by: Rename) -> Result<(), DiskError> {
         let folder = self.folder(Some(durability)).doing("write in", self.parent().shown())?;
-        self.replace_in(&folder, bytes, durability).doing("write", &self.path)
+        self.place_in(&folder, bytes, durability, by).doing("write", &self.path)
     }
 
     /// As an unsynced [`Self::replace`], for a note that has one writer at a time and that is
@@ -337,7 +354,13 @@ impl Confined {
         }
     }
 
-    fn replace_in(&self, folder: &Dir, bytes: &[u8], durability: Durability) -> io::Result<()> {
+    fn place_in(
+        &self,
+        folder: &Dir,
+        bytes: &[u8],
+        durability: Durability,
+        by: Rename,
+    ) -> io::Result<()> {
         let temporary = self.parent().join(format!(".tmp-{}", ulid::Ulid::generate()));
         let file = temporary.open_in(folder, Mode::CreateNew)?;
         let written = machine::write(&file, bytes).and_then(|()| match durability {
@@ -345,7 +368,7 @@ impl Confined {
             Durability::Buffered => Ok(()),
         });
         drop(file);
-        let placed = written.and_then(|()| self.rename_from(folder, temporary.name(), folder));
+        let placed = written.and_then(|()| self.rename_from(folder, temporary.name(), folder, by));
         if placed.is_err()
             && let Err(error) = folder.remove_file(temporary.name())
         {
@@ -354,15 +377,15 @@ impl Confined {
         placed.and_then(|()| sync_folder(folder, durability))
     }
 
-    fn rename_from(&self, from: &Dir, name: &str, into: &Dir) -> io::Result<()> {
+    fn rename_from(&self, from: &Dir, name: &str, into: &Dir, by: Rename) -> io::Result<()> {
         let to = (into, self.name());
-        disk::patiently(|| machine::rename((from, name), to, self.path.as_std_path()))
+        disk::patiently(|| by((from, name), to, self.path.as_std_path()))
     }
 
     pub fn move_to(&self, to: &Self) -> Result<(), DiskError> {
         let moved = || {
             let (from, into) = (self.folder(None)?, to.folder(Some(Durability::Synced))?);
-            to.rename_from(&from, self.name(), &into)?;
+            to.rename_from(&from, self.name(), &into, machine::rename)?;
             [into, from].iter().try_for_each(|folder| sync_folder(folder, Durability::Synced))
         };
         moved().doing("move", &self.path)
@@ -382,7 +405,9 @@ impl Confined {
         if present.is_ok_and(|present| present.trim_ascii() == IGNORE_ALL.trim_ascii()) {
             return Ok(());
         }
-        rules.replace_in(&folder, IGNORE_ALL, Durability::Synced).doing("write", &rules.path)
+        rules
+            .place_in(&folder, IGNORE_ALL, Durability::Synced, machine::rename)
+            .doing("write", &rules.path)
     }
 
     /// Tries a write in this folder, or in the nearest above it while it does not exist.

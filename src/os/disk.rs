@@ -35,6 +35,10 @@ impl DiskError {
         matches!(self.source.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
     }
 
+    pub fn is_name_taken(&self) -> bool {
+        self.source.kind() == ErrorKind::AlreadyExists
+    }
+
     pub fn is_forbidden(&self) -> bool {
         matches!(self.source.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
     }

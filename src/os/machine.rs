@@ -58,6 +58,20 @@ pub fn rename(from: (&Dir, &str), to: (&Dir, &str), _whole: &Path) -> io::Result
     from.0.rename(from.1, to.0, to.1)
 }
 
+/// As [`rename`], but it fails if `to` is there. Windows and NFS cannot tell, and replace it.
+pub fn rename_new(from: (&Dir, &str), to: (&Dir, &str), whole: &Path) -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{RenameFlags, renameat_with};
+        if let settled @ (Ok(()) | Err(rustix::io::Errno::EXIST)) =
+            renameat_with(from.0, from.1, to.0, to.1, RenameFlags::NOREPLACE)
+        {
+            return Ok(settled?);
+        }
+    }
+    rename(from, to, whole)
+}
+
 pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     request.send().await
 }

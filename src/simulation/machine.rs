@@ -107,6 +107,11 @@ pub fn rename(from: (&Dir, &str), to: (&Dir, &str), whole: &Path) -> io::Result<
     real::rename(from, to, whole)
 }
 
+pub fn rename_new(from: (&Dir, &str), to: (&Dir, &str), whole: &Path) -> io::Result<()> {
+    operate(|world| (!whole.exists()).then(|| world.note_rename(whole)));
+    real::rename_new(from, to, whole)
+}
+
 pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     match Process::current().map(|process| process.shared.clone()) {
         Some(shared) => Ok(provider::answer(&shared, &request.build()?).await),

@@ -107,7 +107,11 @@ impl Journal {
             logs.approvals.note_rewrite(&log);
         }
         let media_lock = logs.keep_media(&log, &mut events)?;
-        log.create(inherited, &drafts(logs, caller, &events)?)?;
+        match log.create_new(inherited, &drafts(logs, caller, &events)?) {
+            // Someone with the same plan got in when `local/` was deleted.
+            Err(LogError::Disk(error)) if error.is_name_taken() => return Err(Error::Busy(at.id)),
+            created => created?,
+        }
         // They may be large, and the log and the transcript are about to be in memory too.
         drop((media_lock, events));
         let mut journal = Self::open(logs, at)?;
