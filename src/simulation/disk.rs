@@ -1,6 +1,6 @@
 //! What a disk has really kept. The files themselves are real, and play the page cache.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,9 @@ pub struct Disk {
     /// By inode, how many bytes are safe. A file is held open so that no other gets its number.
     synced: HashMap<u64, (u64, File)>,
     /// Names that a rename has changed and no sync has covered, with what they held before.
-    renamed: BTreeMap<PathBuf, Option<Vec<u8>>>,
+    renamed: HashMap<PathBuf, Option<Vec<u8>>>,
+    /// Every name that a rename has given, oldest first.
+    named: Vec<PathBuf>,
     /// How many more writes a full disk refuses.
     pub refusals: u32,
     /// Logs in which a power loss has zeroed bytes but kept later ones.
@@ -26,6 +28,14 @@ impl Disk {
         let mut bytes = fs::read(path).ok()?;
         bytes.truncate(self.safe_len(path).unwrap_or(bytes.len()));
         Some(bytes)
+    }
+
+    /// By name, but the notes on copies by age: their names hash the temporary folder's.
+    fn order(&self, path: &Path) -> (PathBuf, Option<usize>) {
+        match path.parent().filter(|folder| folder.ends_with("local/copies")) {
+            Some(folder) => (folder.into(), self.named.iter().position(|it| it == path)),
+            None => (path.into(), None),
+        }
     }
 
     fn safe_len(&self, path: &Path) -> Option<usize> {
@@ -84,16 +94,17 @@ impl World {
     pub fn note_rename(&mut self, to: &Path) {
         let before = self.disk.safe_bytes(to);
         self.disk.renamed.entry(to.into()).or_insert(before);
+        self.disk.named.push(to.into());
     }
 
     /// Each unsynced end is kept, dropped, torn, zeroed to its end, or zeroed in its middle.
     pub fn lose_unsynced(&mut self) {
-        let files = walkdir::WalkDir::new(&self.project).sort_by_file_name().into_iter().flatten();
+        let files = walkdir::WalkDir::new(&self.project).into_iter().flatten();
         // A temporary file's name is not the seed's choice.
-        for path in files
-            .filter(|file| !file.file_name().to_string_lossy().starts_with(".tmp-"))
-            .map(walkdir::DirEntry::into_path)
-        {
+        let files = files.filter(|file| !file.file_name().to_string_lossy().starts_with(".tmp-"));
+        let mut paths = Vec::from_iter(files.map(walkdir::DirEntry::into_path));
+        paths.sort_by_cached_key(|path| self.disk.order(path));
+        for path in paths {
             let Some((safe, mut bytes)) = self
                 .disk
                 .safe_len(&path)
@@ -122,7 +133,9 @@ impl World {
             .synced
             .values_mut()
             .for_each(|(synced, file)| *synced = file.metadata().unwrap().len());
-        for (path, before) in std::mem::take(&mut self.disk.renamed) {
+        let mut renamed = Vec::from_iter(std::mem::take(&mut self.disk.renamed));
+        renamed.sort_by_cached_key(|(path, _)| self.disk.order(path));
+        for (path, before) in renamed {
             if self.rng.bool() {
                 self.tell("lost rename", &path.to_string_lossy());
                 let _ = fs::remove_file(&path);

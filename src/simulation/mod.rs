@@ -122,7 +122,8 @@ fn a_seed_gives_the_same_run_every_time() {
         before(&before(line, "/copies/"), "/own/")
     };
     let story = |seed| Vec::from_iter(simulate(seed).story.iter().map(told));
-    for seed in (0..48).step_by(3) {
+    // In the last three, a power loss finds two notes unsynced.
+    for seed in (0..48).step_by(3).chain([330_097, 330_137, 330_205]) {
         assert_eq!(story(seed), story(seed));
     }
 }
