@@ -109,7 +109,7 @@ fn the_promises_hold_under_every_fault() {
 /// Each breaks a promise if one safeguard is taken out, in a way that the default seeds miss.
 #[test]
 fn rare_seeds_pass() {
-    for seed in [718, 2345, 10_934, 11_007, 131_168, 359_327, 521_295, 536_181] {
+    for seed in [718, 2345, 10_934, 11_007, 131_168, 359_327, 521_295, 536_181, 934_043] {
         simulate(seed);
     }
 }

@@ -137,6 +137,8 @@ impl Runs {
                     run => Ok(ReviewStart::Due(run?.into())),
                 };
             }
+            // Whoever ended it may have died before syncing, and a power loss would open it again.
+            known.journal().log.sync()?;
         }
         let on = change.branch.iter().map(|branch| format!(" on {branch}"));
         let new_session = NewSession {

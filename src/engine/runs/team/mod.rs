@@ -109,13 +109,17 @@ impl Runs {
         let runs = self.sessions.list(&caller.detached(), &[Kind::Team])?;
         let has_it =
             |id: SessionId| ticket.comments.iter().any(|it| it.session == Some(id.to_string()));
-        match runs.iter().find(|(run, _)| !run.ended && has_it(run.id)) {
-            Some((run, _)) => Err(Error::Conflict(format!(
-                "{} is at work on that ticket. Continue it, or cancel it first.",
-                run.id
-            ))),
-            None => Ok((ticket.title, lock)),
+        for (run, _) in runs.iter().filter(|(run, _)| has_it(run.id)) {
+            if !run.ended {
+                return Err(Error::Conflict(format!(
+                    "{} is at work on that ticket. Continue it, or cancel it first.",
+                    run.id
+                )));
+            }
+            // Whoever ended it may have died before syncing, and a power loss would open it again.
+            self.logs.store().find(run.id).map_or(Ok(()), |at| self.logs.store().log(at).sync())?;
         }
+        Ok((ticket.title, lock))
     }
 
     pub(super) fn permit_command(&self, caller: &Caller, text: &str) -> Result<()> {
