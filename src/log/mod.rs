@@ -133,7 +133,7 @@ impl Log {
 
     /// As [`Self::create`], but never in place of a log that is there.
     pub fn create_new(&self, inherited: &[Record], drafts: &[Draft]) -> Result<(), LogError> {
-        Ok(self.file.create(&whole(inherited, drafts)?, Durability::Synced)?)
+        Ok(self.file.create_new(&whole(inherited, drafts)?, Durability::Synced)?)
     }
 
     /// Feeds `sink` the events after `cursor`. Needs no lock: an append under way looks torn.

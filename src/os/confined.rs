@@ -330,7 +330,7 @@ impl Confined {
     }
 
     /// As [`Self::replace`], for a file that must not be there yet.
-    pub fn create(&self, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
+    pub fn create_new(&self, bytes: &[u8], durability: Durability) -> Result<(), DiskError> {
         self.place(bytes, durability, machine::rename_new)
     }
 
