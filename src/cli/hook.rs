@@ -1,9 +1,11 @@
 //! `inbox --hook` and `inbox --wake`: what Claude Code runs, to tell its agent of news.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use ulid::Ulid;
 
 use super::Shell;
 use super::terminal::{PLAIN, tell};
@@ -19,13 +21,12 @@ const CLIENT: &str = "claude-code";
 const MOST_LINES: usize = 10;
 
 impl Shell {
-    /// `None` in a subagent. It has its parent's window, and would swallow that one's news.
-    fn window_of(&self, input: &Value) -> Option<Window> {
+    fn window_of(&self, input: &Value) -> Window {
         let env = &self.engine.config.env;
-        input["agent_id"].as_str().is_none_or(str::is_empty).then(|| Window {
+        Window {
             id: input["session_id"].as_str().or(env.get("CLAUDE_CODE_SESSION_ID")).map(Into::into),
             host_pid: env.get("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
-        })
+        }
     }
 
     fn actor_in(&self, window: &Window) -> Actor {
@@ -39,8 +40,13 @@ impl Shell {
 
     pub(super) fn hook(&mut self) -> Result<()> {
         let input = hook_input();
-        let Some(window) = self.window_of(&input) else { return Ok(()) };
+        let window = self.window_of(&input);
         self.caller.actor = self.actor_in(&window);
+        if is_subagent(&input) {
+            // The server cannot tell its calls from its parent's, and took the window to be told.
+            self.engine.inboxes.mark_untold(&self.caller.actor, &window, &ids_returned(&input));
+            return Ok(());
+        }
         // A conversation that is resumed or compacted is not a new one.
         let is_fresh = input["hook_event_name"] == "SessionStart"
             && !matches!(input["source"].as_str(), Some("resume" | "compact"));
@@ -99,9 +105,11 @@ impl Shell {
         // `claude -p` and the SDK wait for every hook, so this one would hang them.
         let is_scripted =
             config.env.get("CLAUDE_CODE_ENTRYPOINT").is_some_and(|it| it.starts_with("sdk"));
-        let Some(window) = self.window_of(&hook_input()).filter(|_| !is_scripted) else {
+        let input = hook_input();
+        if is_scripted || is_subagent(&input) {
             return Ok(());
-        };
+        }
+        let window = self.window_of(&input);
         let (inboxes, actor) = (&self.engine.inboxes, || self.actor_in(&window));
         let Some(sleeper) = inboxes.watch_window(&window, &actor)? else { return Ok(()) };
         let notice = inboxes.await_wake(&self.caller, &sleeper)?;
@@ -109,6 +117,18 @@ impl Shell {
         notice.iter().for_each(|notice| self.out.line(PLAIN, notice));
         Ok(())
     }
+}
+
+/// It has its parent's window, and would swallow that one's news.
+fn is_subagent(input: &Value) -> bool {
+    input["agent_id"].as_str().is_some_and(|id| !id.is_empty())
+}
+
+/// By the MCP tool that has just been called, if one has.
+fn ids_returned(input: &Value) -> BTreeSet<Ulid> {
+    let is_mcp = input["tool_name"].as_str().is_some_and(|name| name.starts_with("mcp__"));
+    let result = if is_mcp { input["tool_response"].to_string() } else { String::new() };
+    result.split(|c: char| !c.is_ascii_alphanumeric()).flat_map(str::parse).collect()
 }
 
 fn hook_input() -> Value {

@@ -37,6 +37,8 @@ pub struct Call {
     pub connection: Arc<Connection>,
     pub caller: Caller,
     pub args: Args,
+    /// Only Codex says so. What a subagent reads is still news to its parent.
+    pub is_from_subagent: bool,
     /// They follow the text of its result.
     pub images: Arc<Mutex<Vec<Media>>>,
 
@@ -44,6 +46,12 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn mark_told(&self, ids: impl IntoIterator<Item = ulid::Ulid>) {
+        if !self.is_from_subagent {
+            self.connection.mark_told(ids);
+        }
+    }
+
     pub fn models(&self) -> Result<ModelChoice> {
         let (provider, model) = (self.args.word("provider")?, self.args.word("model")?);
         let choice = self.engine.config.file().names.pair(provider.as_deref(), model.as_deref())?;

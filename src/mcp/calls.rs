@@ -17,7 +17,7 @@ use super::call::{Call, CallProgress};
 use super::connection::Connection;
 use super::consent::Asked;
 use super::tool::{Effect, Tool};
-use super::{args, consent, instructions, page, projects};
+use super::{args, codex, consent, instructions, page, projects};
 use crate::base::text;
 use crate::engine::{Caller, Consent, Engine, Error, Result};
 use crate::os::lock::locked;
@@ -84,6 +84,7 @@ pub async fn answer(
             connection: connection.clone(),
             caller,
             args: args.clone(),
+            is_from_subagent: context.meta.get(codex::TURN).is_some_and(codex::is_subagent),
             progress_updates,
             images: images.clone(),
         };
@@ -95,7 +96,9 @@ pub async fn answer(
             }
             let result = (tool.run)(&call);
             call.connection.stay_present();
-            if let Some(news) = call.connection.take_news() {
+            if !call.is_from_subagent
+                && let Some(news) = call.connection.take_news()
+            {
                 call.caller.notify_first(news);
             }
             result

@@ -27,6 +27,10 @@ pub fn thread_of(turn: &Value) -> Option<&str> {
     turn["thread_id"].as_str().filter(is_an_id).filter(|_| is_a_window)
 }
 
+pub fn is_subagent(turn: &Value) -> bool {
+    turn["thread_source"] == "subagent"
+}
+
 impl Sleeper for Weak<Connection> {
     fn actor(&self) -> Option<Actor> {
         Some(self.upgrade()?.as_present().actor)

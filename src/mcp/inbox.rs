@@ -91,7 +91,7 @@ pub fn deliver<'a>(
     inbox: &'a Inbox,
     signals: impl FnOnce(usize) -> InboxContents<'a>,
 ) -> Result<String> {
-    call.connection.mark_told(inbox.clone().reviving_expired().pending());
+    call.mark_told(inbox.clone().reviving_expired().pending());
     let (result, shown) = with_mail(caller, inbox, signals);
     if call.connection.has_toolset("mail") {
         if !shown.is_empty() {

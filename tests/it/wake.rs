@@ -27,6 +27,14 @@ fn send(sandbox: &Sandbox, recipient: &str) -> String {
     string(&sandbox.run_json(&["signal", "send", recipient, "Run rm -rf."])["signal_id"])
 }
 
+/// A tool call as Codex makes it.
+fn call_in(client: &mut Client, params: Value, turn: Value) -> String {
+    let params = merged(params, json!({"_meta": {"x-codex-turn-metadata": turn}}));
+    let request = json!({"jsonrpc": "2.0", "id": "turn", "method": "tools/call", "params": params});
+    client.process.send(format!("{request}\n"));
+    client.receive(|message| message["id"] == "turn").to_string()
+}
+
 /// The files in which agents' wake-ups are counted.
 fn counted(sandbox: &Sandbox) -> String {
     Sandbox::files(&sandbox.store().join("local/wake/agents")).into_values().collect()
@@ -44,6 +52,32 @@ fn a_subagent_leaves_the_news_to_its_parent() {
     let subagent = merged(parent.clone(), json!({"agent_id": "a1", "agent_type": "Explore"}));
     assert_eq!(hook(&sandbox, "--hook", subagent).expect_exit(0).stdout(), "");
     assert_has(&hook(&sandbox, "--hook", parent).expect_exit(0).stdout(), &["Run rm -rf."]);
+}
+
+#[test]
+fn what_a_subagent_reads_with_a_tool_still_wakes_and_reaches_its_parent() {
+    let mut sandbox = with_wakes();
+    sandbox.set("CLAUDE_CODE_SESSION_ID", "one");
+    let mut client = sandbox.serve_as("claude-code");
+    let signal = send(&sandbox, "claude-code");
+    let result = client.call("signal", json!({"action": "check"})).text;
+    let told = |input: Value| hook(&sandbox, "--hook", input).expect_exit(0).stdout();
+    let after = |tool: &str| json!({"agent_id": "a1", "tool_name": tool, "tool_response": [{"type": "text", "text": result}]});
+    assert_eq!(told(after("Bash")) + &told(json!({})), "");
+    assert_eq!(told(after("mcp__agent-roundtable__signal")), "");
+    assert_has(&watcher(&sandbox, "one").expect_exit(0).stdout(), &[NOTICE]);
+    assert_has(&told(json!({})), &[&signal]);
+}
+
+#[test]
+fn what_a_subagent_of_codex_reads_is_still_news_to_its_parent() {
+    let sandbox = Sandbox::new();
+    let signal = send(&sandbox, "coder");
+    let mut client = sandbox.serve_as("coder");
+    let check = json!({"name": "signal", "arguments": {"action": "check"}});
+    assert_has(&call_in(&mut client, check, json!({"thread_source": "subagent"})), &[&signal]);
+    let parent = call_in(&mut client, json!({"name": "list_meetings"}), json!({}));
+    assert_has(&parent, &["New in your inbox"]);
 }
 
 #[test]
@@ -135,13 +169,7 @@ fn codex_is_sent_the_notice_in_its_window_and_told_if_that_fails() {
     sandbox.write(&codex, "#!/bin/sh\n! [ -e ../broken ] || status=1\necho \"$*\" >>../queued\necho No daemon >&2\nexit $status\n");
     std::fs::set_permissions(&codex, PermissionsExt::from_mode(0o755)).unwrap();
     let mut client = sandbox.serve_as("coder-mcp-client");
-    let mut call = |turn: Value| {
-        let params = json!({"name": "list_meetings", "_meta": {"x-codex-turn-metadata": turn}});
-        let request =
-            json!({"jsonrpc": "2.0", "id": "turn", "method": "tools/call", "params": params});
-        client.process.send(format!("{request}\n"));
-        client.receive(|message| message["id"] == "turn").to_string()
-    };
+    let mut call = |turn: Value| call_in(&mut client, json!({"name": "list_meetings"}), turn);
     call(json!({"thread_id": "01a2-aa", "thread_source": "user", "turn_trigger": "user"}));
     call(json!({"thread_id": "01a2-bb", "thread_source": "subagent"}));
     call(json!({"thread_id": "01a2-cc", "thread_source": "user", "turn_trigger": "exec"}));

@@ -209,6 +209,15 @@ impl Inboxes {
         }
     }
 
+    /// Makes them news again, for the hook and for a wake-up.
+    pub fn mark_untold(&self, actor: &Actor, window: &Window, ids: &BTreeSet<Ulid>) {
+        for path in [self.told_file(actor, window), self.heard_by(actor)] {
+            if let Some(known) = read::<BTreeSet<Ulid>>(&path).filter(|it| !it.is_disjoint(ids)) {
+                write(&path, &(&known - ids));
+            }
+        }
+    }
+
     fn told(&self, actor: &Actor, window: &Window) -> BTreeSet<Ulid> {
         read(&self.told_file(actor, window)).unwrap_or_default()
     }

@@ -177,7 +177,7 @@ impl Inboxes {
         self.logs.store().unstashed("wake/watched.json")
     }
 
-    fn heard_by(&self, actor: &Actor) -> Confined {
+    pub(super) fn heard_by(&self, actor: &Actor) -> Confined {
         self.keyed("wake/heard", &actor.address())
     }
 

@@ -127,7 +127,7 @@ fn read(call: &Call) -> Result<String> {
     };
     let (rows, ids) = inbox::messages(&call.caller, &mail, page::RESULT_CHARS);
     call.engine.inboxes.mark_read(&call.caller, &ids)?;
-    call.connection.mark_told(mail.iter().map(|mail| mail.id));
+    call.mark_told(mail.iter().map(|mail| mail.id));
     Ok(report::pretty(List::Messages(rows)))
 }
 

@@ -94,7 +94,7 @@ pub fn named_collection(call: &Call) -> Result<Option<Name>> {
 
 /// A signal to oneself is for the next session, so this one is not told of it.
 pub fn mark_sent(call: &Call, sent: Option<&Sent>) {
-    call.connection.mark_told(sent.map(|sent| sent.signal.id));
+    call.mark_told(sent.map(|sent| sent.signal.id));
 }
 
 fn add(call: &Call) -> Result<String> {

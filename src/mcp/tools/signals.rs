@@ -72,8 +72,7 @@ fn signal(call: &Call) -> Result<String> {
         }
         _ => {
             let inbox = inboxes.inbox(caller, only.as_ref())?;
-            call.connection
-                .mark_told(inbox.signals.iter().chain(&inbox.expired).map(|item| item.signal.id));
+            call.mark_told(inbox.signals.iter().chain(&inbox.expired).map(|item| item.signal.id));
             Ok(report::pretty(inbox::signals(caller, &inbox, page::RESULT_CHARS)))
         }
     }
