@@ -152,3 +152,37 @@ fn an_entry_that_changes_keeps_its_comments_and_what_starts_it() {
         &[r#""op","args":["run",/*six*/"--","roundtable","serve","--store","team"]"#],
     );
 }
+
+#[test]
+fn no_command_is_kept_or_changed_without_a_word() {
+    let sandbox = on_path();
+    let init = |entry: &Value| {
+        sandbox.write(".mcp.json", json!({"mcpServers": {"agent-roundtable": entry}}).to_string());
+        let told = sandbox.spawn(&["init", "--host", "claude"]).expect_exit(0).stderr();
+        (told, settings(&sandbox, ".mcp.json")["mcpServers"]["agent-roundtable"].clone())
+    };
+    let (told, entry) =
+        init(&json!({"command": "npm", "args": ["-C", "/opt/roundtable", "start"], "cwd": "/old"}));
+    assert_has(&told, &["no longer starts `npm -C /opt/roundtable start`", "its `cwd`, /old."]);
+    assert_eq!(entry["command"], "roundtable");
+    assert_has(&init(&json!({"command": "/opt/v2/roundtable"})).0, &["no longer starts `/opt/v2"]);
+    assert_lacks(&init(&json!({"command": "roundtable"})).0, &["The entry"]);
+
+    let shell = json!({"command": "sh", "args": ["-c", ". ~/.keys && exec roundtable serve --agent qa"], "timeout": 5});
+    let (told, entry) = init(&shell);
+    assert_has(&told, &["keeps `sh -c . ~/.keys"]);
+    assert_eq!(entry, shell);
+    let refused = sandbox.fail(&["init", "--host", "claude", "--store", "team"]);
+    assert_has(&refused, &["left alone", "--store cannot be added"]);
+}
+
+#[test]
+fn a_printed_entry_fits_the_file_that_it_is_for() {
+    let sandbox = on_path();
+    sandbox.write("opencode.json", r#"{"mcp": {"servers": {"other": {}}}}"#);
+    sandbox.run(&["init", "--host", "opencode", "--toolsets", "all"]);
+    let mut written = settings(&sandbox, "opencode.json");
+    written["mcp"]["servers"].as_object_mut().unwrap().remove("other");
+    let printed = sandbox.run(&["init", "--host", "opencode", "--print"]);
+    assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), written);
+}

@@ -78,7 +78,8 @@ impl Upkeep {
     /// What each host's file would hold if it held nothing else.
     pub fn host_entries(&self, caller: &Caller, init: &Init) -> Result<Vec<(Utf8PathBuf, String)>> {
         let entry = |host: &Host| {
-            let text = host.register("", &self.server_command(caller, init, *host)?);
+            let old = self.read_host(*host).map(|(_, text)| text).unwrap_or_default();
+            let text = host.register_alone(&old, &self.server_command(caller, init, *host)?);
             let text = text.map_err(Error::Internal)?;
             host.advice_on_approval(&text).into_iter().for_each(|advice| caller.notify(advice));
             Ok((self.host_file(*host)?, text))
@@ -155,11 +156,9 @@ impl Upkeep {
             ))
         })?;
         host.advice_on_approval(&new).into_iter().for_each(|advice| caller.notify(advice));
-        if let Some(other) = host.entry(&old).and_then(|entry| entry.other_program()) {
-            caller.notify(format!(
-                "The entry in {path} no longer starts `{}`.",
-                self.config.secrets.scrub(other)
-            ));
+        let entries = host.entry(&old).zip(host.entry(&new));
+        if let Some(notice) = entries.and_then(|(old, new)| old.notice_of_change(&new)) {
+            caller.notify(format!("The entry in {path} {}", self.config.secrets.scrub(notice)));
         }
         match &wanted.toolsets {
             Some(_) if self.config.env.is_from_file(TOOLSETS) => caller.notify(format!(

@@ -48,13 +48,26 @@ fn words(value: &Value) -> Vec<String> {
     items.iter().filter_map(Value::as_str).map(Into::into).collect()
 }
 
+fn settings_in(text: &str) -> Option<Value> {
+    CstRootNode::parse(text, &DIALECT).ok()?.to_serde_value()
+}
+
 pub fn entry(text: &str, host: Host) -> Option<Entry> {
-    let settings = CstRootNode::parse(text, &DIALECT).ok()?.to_serde_value()?;
+    let settings = settings_in(text)?;
     let entry = Some(entry_in(&settings, host)).filter(|entry| entry.is_object())?;
     Some(Entry {
         words: [words(&entry["command"]), words(&entry["args"])].concat(),
         toolsets: entry[variables_key(host)][TOOLSETS].as_str().map(Into::into),
+        folder: entry["cwd"].as_str().map(Into::into),
     })
+}
+
+/// All that must stay of a file for a new entry to go under the same keys.
+pub fn emptied(text: &str, host: Host) -> &'static str {
+    match keys(host, &settings_in(text).unwrap_or_default()) {
+        ["mcp", "servers", ..] => "{\n  \"mcp\": {\n    \"servers\": {}\n  }\n}\n",
+        _ => "",
+    }
 }
 
 pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String, String> {
@@ -81,7 +94,7 @@ pub fn register(old: &str, wanted: &ServerCommand, host: Host) -> Result<String,
     };
     kind.into_iter().for_each(|kind| set(&server, "type", kind));
     let old = [words(&before["command"]), words(&before["args"])].concat();
-    let (command, args) = wanted.words(&old);
+    let (command, args) = wanted.words(&old)?;
     if host == Host::Opencode {
         set_list(&server, "command", &[vec![command.into()], args].concat());
         // It reads none, and those that were copied from another host's file are in `command` now.

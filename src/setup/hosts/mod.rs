@@ -43,17 +43,48 @@ pub struct Entry {
     /// Its command, and then its arguments.
     words: Vec<String>,
     pub toolsets: Option<String>,
+    /// Where it is started.
+    folder: Option<String>,
+}
+
+/// What an entry's command line starts.
+#[derive(Debug, PartialEq, Eq)]
+enum Starts {
+    Roundtable,
+    /// As in `op run -- roundtable serve`, or `./roundtable.sh`.
+    Wrapper,
+    /// As in `sh -c "exec roundtable serve"`.
+    ShellCommand,
+    OtherProgram,
+}
+
+impl Starts {
+    fn of(words: &[String]) -> Self {
+        let in_shell = words.iter().flat_map(|it| it.split([' ', '\t', '\n', ';', '&', '"', '\'']));
+        match words {
+            [program, ..] if is_roundtable(program) => Self::Roundtable,
+            [script, ..] if Utf8Path::new(script).file_stem() == Some("roundtable") => {
+                Self::Wrapper
+            }
+            _ if has_server(words.iter().map(String::as_str)) => Self::Wrapper,
+            _ if has_server(in_shell.filter(|it| !it.is_empty())) => Self::ShellCommand,
+            _ => Self::OtherProgram,
+        }
+    }
 }
 
 impl ServerCommand {
     /// The command and its arguments. An entry that starts roundtable already keeps its arguments,
     /// such as `--agent`, and any program that it is started through.
-    fn words<'a>(&'a self, old: &'a [String]) -> (&'a str, Vec<String>) {
-        let (command, mut args) = match old {
-            [program, args @ ..] if is_roundtable(program) => {
-                (self.command.as_str(), args.to_vec())
+    fn words<'a>(&'a self, old: &'a [String]) -> Result<(&'a str, Vec<String>), String> {
+        let (command, mut args) = match (Starts::of(old), old, self.flags.first()) {
+            (Starts::ShellCommand, _, Some((flag, _))) => {
+                return Err(format!(
+                    "its entry is a shell command, which {flag} cannot be added to"
+                ));
             }
-            [wrapper, args @ ..] if args.iter().any(|it| is_roundtable(it)) => {
+            (Starts::Roundtable, [_, args @ ..], _) => (self.command.as_str(), args.to_vec()),
+            (Starts::Wrapper | Starts::ShellCommand, [wrapper, args @ ..], _) => {
                 (wrapper.as_str(), args.to_vec())
             }
             _ => (self.command.as_str(), vec!["serve".into()]),
@@ -66,19 +97,33 @@ impl ServerCommand {
             let at = args.iter().position(|arg| arg == flag).unwrap_or(args.len());
             args.splice(at..args.len().min(at + 2), [(*flag).into(), value.clone()]);
         }
-        (command, args)
+        Ok((command, args))
     }
 }
 
 fn is_roundtable(program: &str) -> bool {
-    Utf8Path::new(program).file_stem() == Some("roundtable")
+    let name = Utf8Path::new(program).file_name().unwrap_or_default().to_lowercase();
+    name == "roundtable" || name == "roundtable.exe"
+}
+
+/// A folder may have that name too, as in `npm --prefix /opt/roundtable start`.
+fn has_server<'a>(words: impl Iterator<Item = &'a str>) -> bool {
+    let words = Vec::from_iter(words.chain(["serve"]));
+    words.windows(2).any(|it| is_roundtable(it[0]) && (it[1] == "serve" || it[1].starts_with('-')))
 }
 
 impl Entry {
-    /// Its command line, if that is not roundtable's and so is to be replaced.
-    pub fn other_program(&self) -> Option<String> {
-        let is_other = !self.words.is_empty() && !self.words.iter().any(|it| is_roundtable(it));
-        is_other.then(|| self.words.join(" "))
+    /// What its user should know, now that `init` has made `new` of it.
+    pub fn notice_of_change(&self, new: &Self) -> Option<String> {
+        let line = self.words.join(" ");
+        if self.words.first()? == new.words.first()? {
+            return (Starts::of(&self.words) != Starts::Roundtable)
+                .then(|| format!("seems to start roundtable already, and keeps `{line}`."));
+        }
+        let folder = self.folder.iter().map(|folder| {
+            format!(" It keeps its `cwd`, {folder}. Remove that unless it is this project.")
+        });
+        Some(format!("no longer starts `{line}`.{}", String::from_iter(folder)))
     }
 }
 
@@ -146,6 +191,13 @@ impl Host {
         }
     }
 
+    /// A file of the same version as `old`, with only the entry in it.
+    pub fn register_alone(self, old: &str, wanted: &ServerCommand) -> Result<String, String> {
+        let kept = self.entry(old).and_then(|entry| entry.toolsets);
+        let wanted = ServerCommand { toolsets: wanted.toolsets.clone().or(kept), ..wanted.clone() };
+        self.register(json::emptied(old, self), &wanted)
+    }
+
     /// What its user needs to know of calls that nobody is there to approve.
     pub fn advice_on_approval(self, text: &str) -> Option<String> {
         (self == Self::Codex && !toml::allows_calls(text)).then(|| {
@@ -161,4 +213,33 @@ impl Host {
 
 fn is_remote() -> String {
     format!("its `{SERVER}` is a server at a URL")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_roundtable_run_as_a_server_counts_as_started() {
+        for (line, starts) in [
+            ("/opt/my tools/roundtable|serve", Starts::Roundtable),
+            ("Roundtable.EXE", Starts::Roundtable),
+            ("op|run|--|roundtable|serve", Starts::Wrapper),
+            ("./roundtable.sh", Starts::Wrapper),
+            ("docker|run|-i|roundtable", Starts::Wrapper),
+            ("nice|roundtable|--agent|qa", Starts::Wrapper),
+            ("bash|-c|. ~/.keys&&roundtable  serve --agent qa", Starts::ShellCommand),
+            ("sh|-c|exec \"$HOME/bin/roundtable\" serve", Starts::ShellCommand),
+            ("npm|--prefix|/opt/roundtable|start", Starts::OtherProgram),
+            ("sh|-c|cd /opt/roundtable && npm start", Starts::OtherProgram),
+            ("node|/opt/agent-roundtable/roundtable.js", Starts::OtherProgram),
+            ("", Starts::OtherProgram),
+        ] {
+            assert_eq!(
+                Starts::of(&Vec::from_iter(line.split('|').map(Into::into))),
+                starts,
+                "{line}"
+            );
+        }
+    }
 }

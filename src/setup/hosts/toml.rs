@@ -22,7 +22,8 @@ pub fn entry(text: &str) -> Option<Entry> {
     let entry = entry_in(text)?;
     let toolsets = entry.get("env").and_then(|env| env.get(TOOLSETS)?.as_str());
     let words = [words(entry.get("command")), words(entry.get("args"))].concat();
-    Some(Entry { words, toolsets: toolsets.map(Into::into) })
+    let folder = entry.get("cwd").and_then(Item::as_str).map(Into::into);
+    Some(Entry { words, toolsets: toolsets.map(Into::into), folder })
 }
 
 pub fn allows_calls(text: &str) -> bool {
@@ -47,7 +48,7 @@ pub fn register(old: &str, wanted: &ServerCommand) -> Result<String, String> {
         return Err(is_remote());
     }
     let old = [words(server.get("command")), words(server.get("args"))].concat();
-    let (command, args) = wanted.words(&old);
+    let (command, args) = wanted.words(&old)?;
     set(server.entry("command").or_insert(value("")), command);
     let list = server.entry("args").or_insert(value(Array::new())).as_array_mut();
     set_list(list.ok_or("its `args` is not a list")?, &args);
