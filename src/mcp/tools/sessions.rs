@@ -157,8 +157,8 @@ fn go_on(call: &Call, resume: Resume) -> Result<String> {
     let run = call.on(ID, &[], |engine, caller, id| engine.runs.resume(caller, id, resume))?;
     if run.session().overview.status() == Status::Completed {
         call.caller.notify(
-            "It has nothing left to do. Pass `rounds` to take a discussion further, or put a new \
-             question to a panel.",
+            "It has nothing left to do, so no seat was asked. Pass `rounds` to take a discussion \
+             further, or ask a panel a new question with its `panel_id`.",
         );
     }
     Ok(runs::continued(call, &call.drive_or_detach(run)?))
