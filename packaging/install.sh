@@ -33,6 +33,7 @@ main() {
     *) fail "It has no archive for $system. Build roundtable with cargo, or on Windows unpack its archive." ;;
   esac
   archive=roundtable-$target.tar.gz
+  [ ! -d "$to/roundtable" ] || fail "$to/roundtable is a folder. Move it, or give another folder with --to."
 
   mkdir -p "$to" || fail "Cannot make $to. Give another folder with --to."
   # Beside its place, so that the last step is a rename, which a running server survives.
@@ -54,7 +55,7 @@ main() {
 
   echo "Installed $version in $to."
   case :$PATH: in
-    *:"$to":*) ;;
+    *:"${to%/}":* | *:"${to%/}/":*) ;;
     *) echo "That folder is not on your PATH. Add it, so that your coding agent finds roundtable." ;;
   esac
 }
