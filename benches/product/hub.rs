@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::measure::{hold, median, millis, show};
-use crate::support::{Act, Hub, Remote, Sandbox, json, pair};
+use crate::support::{Act, Hub, Remote, Sandbox, json, pair, string};
 
 const CLIENTS: usize = 200;
 
@@ -41,11 +41,13 @@ pub fn run() {
 
     sandbox.model.rule(|_| Some(Act::Say("A few **plain** words. ".repeat(10))));
     sandbox.model.forget_requests();
-    sandbox.run(&["discuss", "Raise?", "--agents", "cfo,skeptic", "--rounds", "1000"]);
+    let long = ["discuss", "Raise?", "--agents", "cfo,skeptic", "--rounds", "1000"];
+    let id = string(&sandbox.run_json(&long)["sessionId"]);
     for (name, path) in [("open", ""), ("scrub", "?at=3000")] {
         let time = median(9, || {
             millis(|| {
-                assert!(clients[1].json(&format!("/api/sessions/last{path}"))["state"].is_object())
+                let moment = clients[1].json(&format!("/api/sessions/{id}{path}"));
+                assert!(moment["page"]["from"].as_u64() > Some(1000), "not the long session");
             })
         });
         show(&format!("dashboard: {name} a session of 2,000 turns"), time, "ms");
